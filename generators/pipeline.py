@@ -222,9 +222,9 @@ def _judge(converted: _Converted, case: CaseSpec, seed: int) -> Made:
         lines = [f"{name}: {difference}" for name, difference in verdict.disputes]
         log = "\n".join(lines[1:])
         record = replace(record, outcome="disputed", stage="cross-check", message=lines[0], log=log)
-        errors = (difference.error for _, difference in verdict.disputes)
         failures = tuple(
-            Failure("disputed", t, error=e) for t, e in zip(lines, errors, strict=True)
+            Failure("disputed", line, "", d.error, name, d.check, d.got, d.want)
+            for line, (name, d) in zip(lines, verdict.disputes, strict=True)
         )
     elif nothing := _nothing_to_test(model, case.id.mode, emits):
         return Made(Packed(replace(record, outcome="not_emitted", message=nothing)))

@@ -63,9 +63,9 @@ class Policy:
         if result.outcome not in FAILURES:
             return self.own.note(record, ())
         failures = [
-            Failure("mismatch", each.text, error=each.error or math.inf)
-            for each in result.mismatches
-            if not (each.as_reference and record.known_bug)
+            Failure("mismatch", m.text, "", m.error or math.inf, m.output, m.check, m.got, m.want)
+            for m in result.mismatches
+            if not (m.as_reference and record.known_bug)
         ]
         if result.outcome != "mismatch":
             failures = [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]

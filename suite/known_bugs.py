@@ -82,7 +82,12 @@ class Failure:
     outcome: str
     text: str = ""
     signal: str = ""
-    error: float | None = None  # of a mismatch, in ULP or steps
+    # Of a wrong output:
+    error: float | None = None  # in ULP or steps
+    output: str = ""
+    check: str = ""
+    got: str = ""
+    want: str = ""
 
 
 class Selection(BaseModel):
