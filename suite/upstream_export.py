@@ -1,5 +1,6 @@
 """The files that LiteRT's C++ zip-test driver reads, written beside our own."""
 
+import struct
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,12 +9,15 @@ from .arrays import Array, dtype_name, is_inexact, to_bytes, widen
 from .bounds.bound import tolerance
 from .cases import LAYER, WHOLE, Case, Expected
 from .ids import INTEGER_MODES
+from .signature import read_ports
 
 
 def belongs_in_manifest(case: Case) -> bool:
     """Whether the driver, with its one flat tolerance, can judge the case fairly."""
     values = case.record.case_id.values
     if case.params.get(LAYER) == WHOLE and case.record.measure:  # honest drift would fail it
+        return False
+    if not all(_can_be_fed(x) for each in case.invocations for x in each.inputs.values()):
         return False
     if case.record.upstream_tolerance:
         return values == "random"
@@ -38,11 +42,16 @@ def files(case: Case) -> dict[str, bytes]:
     # The format does not say that state outlives a block, and some readers reload the model.
     invocations = case.invocations[:1] if case.record.stateful else case.invocations
     listing = [f"test_cases,{len(invocations)}"]
-    for invocation in invocations:
+    repeated = _second_names(case)
+    for number, invocation in enumerate(invocations, 1):
         inputs = invocation.inputs
         outputs = {
-            name: _as_driver_reads(e, case.record.outcome) for name, e in invocation.outputs.items()
+            name: _as_driver_reads(expected, case.record.outcome)
+            for name, expected in invocation.outputs.items()
+            if name not in repeated
         }
+        # The driver never forgets a tensor's shape, and refuses a second one.
+        shaped = outputs if number == len(invocations) else {}
         given, wanted = ({n: _values(a) for n, a in group.items()} for group in (inputs, outputs))
         script += [
             "reshape {",
@@ -51,7 +60,7 @@ def files(case: Case) -> dict[str, bytes]:
             "invoke {",
             *(_entry("input", name, text) for name, text in given.items()),
             *(_entry("output", name, text) for name, text in wanted.items()),
-            *(_entry("output_shape", name, _shape(array)) for name, array in outputs.items()),
+            *(_entry("output_shape", name, _shape(array)) for name, array in shaped.items()),
             "}",
         ]
         listing += _listed("inputs", inputs, given) + _listed("outputs", outputs, wanted)
@@ -59,6 +68,33 @@ def files(case: Case) -> dict[str, bytes]:
         f"{stem}_tests.txt": "\n".join([*script, ""]).encode(),
         f"{stem}.inputs": "\n".join([*listing, ""]).encode(),
     }
+
+
+def _can_be_fed(value: Array) -> bool:
+    if dtype_name(value) == "string":  # readers in Python turn a lone empty string into a NUL
+        return value.ndim > 0 or len(value.item()) > 0
+    return value.dtype.kind != "c" or _flushed(value).tobytes() == value.tobytes()
+
+
+def _flushed(value: Array) -> Array:
+    """Complex values without their subnormal parts, on which the driver's parser throws."""
+    flushed = value.copy()
+    for part in (flushed.real, flushed.imag):
+        part[np.abs(part) < np.finfo(value.dtype).tiny] *= 0
+    return flushed
+
+
+def _second_names(case: Case) -> set[str]:
+    """Outputs whose tensor has an earlier name. The driver takes one expectation for a tensor."""
+    names = list(dict.fromkeys(name for each in case.invocations for name in each.outputs))
+    if len(names) < 2:
+        return set()
+    try:
+        ports = read_ports(case.model)[1]
+    except (ValueError, IndexError, struct.error):  # the runtime should be the one to say so
+        return set()
+    first = {ports[name].position: name for name in reversed(names) if name in ports}
+    return ports.keys() - set(first.values())
 
 
 def _fits_upstream_tolerance(expected: Expected) -> bool:
@@ -77,7 +113,7 @@ def _as_driver_reads(expected: Expected, outcome: str) -> Array:
         value = expected.tensorflow
     if bound.scale and value.dtype in (np.int8, np.int16):
         return np.asarray((value.astype(np.float64) - bound.zero_point) * bound.scale, np.float32)
-    return value
+    return _flushed(value) if value.dtype.kind == "c" else value
 
 
 def _entry(kind: str, name: str, text: str) -> str:

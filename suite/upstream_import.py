@@ -5,9 +5,10 @@ import hashlib
 import math
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from .reader import RawCase
 
 _BLOCK = re.compile(r"^(reshape|invoke)\s*\{", re.MULTILINE)
 _ENTRY = re.compile(r'(input|output|output_shape)\s*\{\s*key:\s*"([^"]*)"\s*value:\s*"([^"]*)"')
+_LISTED_GROUP = re.compile(r"^(inputs|outputs),", re.MULTILINE)
+_LISTED_SHAPE = re.compile(r"^name,(.*?)\r?\ndtype,.*\nshape,([\d,]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,20 @@ class UpstreamSuite:
             raise InputError(f"{self.archive}: {MANIFEST} lists no case")
 
     def fetch(self, record: Record) -> RawCase:
-        read = self.archive.read
-        return RawCase(record, read(record.model), read(record.tensors), str(self.archive), _parse)
+        model, script = self.archive.read(record.model), self.archive.read(record.tensors)
+        listing = record.tensors.removesuffix("_tests.txt") + ".inputs"
+        shapes = []
+        # The driver lets only the last block state shapes. The listing has those of the others.
+        if script.count(b"invoke") > 1 and self.archive.has(listing):
+            shapes = _listed_shapes(self.archive.read(listing).decode(errors="replace"))
+        return RawCase(record, model, script, str(self.archive), partial(_parse, shapes))
+
+
+def _listed_shapes(listing: str) -> list[dict[str, str]]:
+    """Of each invocation's outputs."""
+    pieces = _LISTED_GROUP.split(listing)
+    groups = zip(pieces[1::2], pieces[2::2], strict=True)
+    return [dict(_LISTED_SHAPE.findall(body)) for group, body in groups if group == "outputs"]
 
 
 def _identify(suite_name: str, label: str) -> tuple[str, dict[str, Any]]:
@@ -77,12 +92,15 @@ def label_value(text: str) -> Any:
     return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text.replace("tf.", "")).strip("_") or "_"
 
 
-def _parse(record: Record, flatbuffer: bytes, script: bytes) -> Case:
-    model = read_model(flatbuffer)
+def _parse(
+    listed: Sequence[dict[str, str]], record: Record, flatbuffer: bytes, script: bytes
+) -> Case:
+    model, content = read_model(flatbuffer), script.decode(errors="replace")
     loose = record.case_id.mode in ("int8", "16x8")
     shapes = {name: tensor.shape for name, tensor in model.inputs.items()}
-    invocations = []
-    pieces = _BLOCK.split(script.decode(errors="replace"))
+    invocations: list[Invocation] = []
+    stated = {n: t for kind, n, t in _ENTRY.findall(content) if kind == "output_shape"}
+    pieces = _BLOCK.split(content)
     for block, body in zip(pieces[1::2], pieces[2::2], strict=True):
         entries: dict[str, dict[str, str]] = {"input": {}, "output": {}, "output_shape": {}}
         for kind, name, text in _ENTRY.findall(body):
@@ -96,8 +114,10 @@ def _parse(record: Record, flatbuffer: bytes, script: bytes) -> Case:
             name: _values(entries["input"].get(name), tensor.dtype, shapes[name])
             for name, tensor in model.inputs.items()
         }
+        own = listed[len(invocations)] if len(invocations) < len(listed) else {}
+        known = stated | own | entries["output_shape"]
         outputs = {
-            name: _expected(text, entries["output_shape"].get(name), model.outputs[name], loose)
+            name: _expected(text, known.get(name), model.outputs[name], loose)
             for name, text in entries["output"].items()
         }
         invocations.append(Invocation(inputs, outputs))
