@@ -1,27 +1,64 @@
-"""TensorFlow Lite for Microcontrollers, through its Python package."""
+"""TensorFlow Lite for Microcontrollers, through its Python package.
 
+It raises the same error for every failure, and only prints why. The known-bug rules recognise the
+refusals that say "not supported"; those that look like faults are recognised here.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import metadata
+from typing import Any
 
 from tflite_micro.python.tflite_micro import runtime
+from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
 from ...suite.arrays import Feed
 from ...suite.signature import read_ports
+from .. import in_worker
 from ..backend import Choice, Unsupported, with_defaults
+
+# Assertions by which a kernel states its limits.
+_LIMITS = re.compile(
+    r"NumDimensions\(\w+\) <= \w+ was not true|dimension length must not exceed"
+    r"|num_inputs <= kMaxInputNum|lhs_data->type == output->type"
+    r"|internal_tensors_\[i\] [!=]= nullptr"  # an LSTM with optional tensors, or without a gate
+    r"|lstm_eval_common.cc:\d+ tensor->dims->size != 2 \(1 "  # one with diagonal weights
+)
+# Checks of a stored shape. They are faults, unless the model leaves that shape to run time.
+_STORED_SHAPE = re.compile(
+    r"num_input_elements != num_output_elements|output_dim != expected_dim"
+    r"|bytes >= \S+ was not true|out_idx < output_dims->size|\[shape_size\] != dim_shape"
+)
+_NO_NUMPY_TYPE = re.compile(r"Got value of type NOTYPE")
+_MIRROR_PAD_TYPES = {schema.TensorType.FLOAT32, schema.TensorType.INT8}  # others fail silently
 
 
 class MicroSession:
     def __init__(self, model: bytes, arena_size: int) -> None:
+        self._model, self._arena_size = model, arena_size
         # Tensors go by position, which often differs from the signature's order.
         self._inputs, self._outputs = read_ports(model)
-        self._interpreter = runtime.Interpreter.from_bytes(model, arena_size=arena_size)
+        with _telling_refusals(model, self._load):
+            self._interpreter = self._load()
 
     def invoke(self, inputs: Feed) -> Feed:
+        if any(value.shape != self._inputs[name].shape for name, value in inputs.items()):
+            raise Unsupported("tflite-micro cannot resize an input")
+        with _telling_refusals(self._model, lambda: self._run(self._load(), inputs)):
+            return self._run(self._interpreter, inputs)
+
+    def _load(self) -> Any:
+        return runtime.Interpreter.from_bytes(self._model, arena_size=self._arena_size)
+
+    def _run(self, interpreter: Any, inputs: Feed) -> Feed:
         for name, value in inputs.items():
-            if value.shape != self._inputs[name].shape:
-                raise Unsupported("tflite-micro cannot resize an input")
-            self._interpreter.set_input(value, self._inputs[name].position)
-        self._interpreter.invoke()
-        return {n: self._interpreter.get_output(port.position) for n, port in self._outputs.items()}
+            interpreter.set_input(value, self._inputs[name].position)
+        if status := interpreter.invoke():  # it raises only for kTfLiteError
+            raise RuntimeError(f"Interpreter invocation failed with status {status}.")
+        return {name: interpreter.get_output(port.position) for name, port in self._outputs.items()}
 
 
 class Micro:
@@ -32,6 +69,56 @@ class Micro:
 
     def load(self, model: bytes) -> MicroSession:
         return MicroSession(model, self._arena_size)
+
+
+@contextmanager
+def _telling_refusals(model: bytes, repeat: Callable[[], object]) -> Iterator[None]:
+    """Outside a worker, the step is repeated to hear why: a crash's last words must get out."""
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        if reason := _refusal(model, f"{error}\n{in_worker.printed() or _printed_by(repeat)}"):
+            raise Unsupported(reason) from error
+        raise
+
+
+def _printed_by(step: Callable[[], object]) -> str:
+    with tempfile.TemporaryFile() as file:
+        stderr = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        try:
+            with suppress(RuntimeError, ValueError):
+                step()
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        file.seek(0)
+        return file.read().decode(errors="replace")
+
+
+def _refusal(model: bytes, said: str) -> str:
+    """Which of the runtime's limits explains a failure, if any does."""
+    if _LIMITS.search(said):
+        return "The model is past a limit of tflite-micro's kernel."
+    if _NO_NUMPY_TYPE.search(said):
+        return "tflite-micro's Python package cannot pass a tensor of this type."
+    root = schema.Model.GetRootAs(model)
+    graphs = [root.Subgraphs(i) for i in range(root.SubgraphsLength())]
+    tensors = [graph.Tensors(i) for graph in graphs for i in range(graph.TensorsLength())]
+    if any(tensor.Type() == schema.TensorType.STRING for tensor in tensors):
+        return "tflite-micro has no string tensors."
+    if _STORED_SHAPE.search(said) and any(map(_is_dynamic, tensors)):
+        return "tflite-micro cannot resize a tensor."
+    if node := re.search(r"Node MIRROR_PAD \(number (\d+)\) failed to invoke", said):
+        padded = graphs[0].Operators(int(node[1])).Inputs(0) if len(graphs) == 1 else None
+        if padded is not None and tensors[padded].Type() not in _MIRROR_PAD_TYPES:
+            return "tflite-micro mirrors only float32 and int8."
+    return ""
+
+
+def _is_dynamic(tensor: Any) -> bool:
+    sizes = [tensor.ShapeSignature(i) for i in range(tensor.ShapeSignatureLength())]
+    return -1 in sizes or not (tensor.HasRank() or tensor.ShapeLength())
 
 
 create = Micro

@@ -9,6 +9,7 @@ import pytest
 
 import helpers as h
 from helpers import ROOT, compiled, in_process, op_file, opgrid, require, run, write
+from opgrid import read_cases
 
 FAULTY = ROOT / "tests/data/faulty.py"
 OLD_PYTHON = ROOT / ".venv-tflite-runtime/bin/python"
@@ -53,6 +54,47 @@ def test_tflite_micro(sample, tmp_path):
     assert {result.outcomes[case] for case in (h.RESIZED, h.TOPK, h.ABS_INT)} == {"unsupported"}
     assert "TOPK_V2" in result.lines[h.TOPK]["log"]
     assert "ABS: " in result.lines[h.ABS_INT]["message"]
+
+
+MICRO_REFUSES = [
+    "gather/float/edges/axis=0,dtype=string,*",
+    "cast/float/random/dtype=uint16,to=float32",
+    "cond/float/edges/branches=resize,pred=true,shape=67",
+    "l2norm/float/nonfinite/shape=2x3x1x2x3",
+    "mirror_pad/16x8/edges/layout=67_3x1,mirror=REFLECT",
+    "pad/float/nonfinite/kind=constant,layout=nonex5_1x0_2x3",
+    "unidirectional_sequence_lstm_variants/float/random/features=cifg,shape=3x5x3,*,units=4",
+]
+# It reads int64 paddings as int32, and fails the check that a dynamic shape fails too.
+MICRO_FAULT = "padv2/float/nonfinite/fill=0,index_dtype=int64,kind=constant,layout=3x17_2x0_1x3"
+
+
+@pytest.fixture(scope="module")
+def past_micros_limits(tmp_path_factory):
+    out, cases = tmp_path_factory.mktemp("micro"), [*MICRO_REFUSES, MICRO_FAULT]
+    sets = [case.partition("/")[0] for case in cases]
+    in_process("generate", *sets, *(f"--only={case}" for case in cases), "--out", out)
+    assert {case.record.id.partition("/")[0] for case in read_cases(out)} == set(sets)
+    return out
+
+
+@pytest.mark.parametrize("where", [[], ["--python", sys.executable]], ids=["worker", "agent"])
+def test_tflite_micros_refusals_are_told_from_its_faults(past_micros_limits, tmp_path, where):
+    installed("tflite_micro")
+    outcomes = run(tmp_path, past_micros_limits, "--backend", "tflite-micro", *where).outcomes
+    assert {case: each for case, each in outcomes.items() if each != "unsupported"} == {
+        MICRO_FAULT: "error"
+    }
+
+
+def test_tflite_micro_gives_no_outputs_after_a_bad_status(sample, monkeypatch):
+    installed("tflite_micro")
+    from opgrid.runners.backends import micro
+
+    (case,) = [case for case in read_cases(sample) if case.record.id == h.ABS]
+    monkeypatch.setattr(micro.runtime.Interpreter, "invoke", lambda _: 8)  # kTfLiteCancelled
+    with pytest.raises(RuntimeError, match="status 8"):
+        micro.MicroSession(case.model, 1 << 20).invoke(case.invocations[0].inputs)
 
 
 def test_openvino(sample, tmp_path):
