@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
 from ..suite.arrays import Array
 from ..suite.signature import SIGNATURE
 from .tf_import import tf
@@ -33,6 +36,8 @@ SINGLE_BATCH_RANK_REDUCTION = {"_experimental_unsafe_single_batch_rank_reduction
 TF_QUANTIZATION_MODE = "_experimental_tf_quantization_mode"
 INT32_BIAS = {"_experimental_full_integer_quantization_bias_type": tf.int32}  # 16x8 has int64
 
+# A symbol's name says nothing of what it does to its buffer, so only tested releases are trusted.
+TESTED_VERSIONS = SpecifierSet(">=2.22,<2.23")
 _STAMPERS = (
     "_ZN6tflite15UpdateOpVersionEPh",
     "_ZN6tflite35UpdateMinimumRuntimeVersionForModelEPh",
@@ -49,6 +54,8 @@ def is_stateful(op: str) -> bool:
 def version_stamper() -> Callable[[bytes], bytes] | None:
     """The converter's own way to raise a model's operator and runtime versions, if it is here."""
     try:
+        if not TESTED_VERSIONS.contains(Version(tf.__version__), prereleases=False):
+            return None
         (path,) = Path(tf.sysconfig.get_lib()).glob("libtensorflow_cc.so*")
         functions = [getattr(ctypes.CDLL(str(path)), name) for name in _STAMPERS]
     except (ValueError, OSError, AttributeError):

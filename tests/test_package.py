@@ -2,6 +2,11 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
 import opgrid
 from helpers import ROOT
 
@@ -27,3 +32,22 @@ def test_the_run_only_requirements_are_all_but_tensorflow():
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     lines = (ROOT / "requirements-run.txt").read_text().splitlines()[1:]
     assert lines == [each for each in needed if not each.startswith("tensorflow")]
+
+
+def test_tensorflow_is_limited_to_the_tested_minor_version():
+    from opgrid.generators import tf_private
+
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (allowed,) = [each.specifier for each in map(Requirement, needed) if each.name == "tensorflow"]
+    pins = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().split())
+    major, minor, _ = Version(pins["tensorflow"]).release
+    assert allowed == SpecifierSet(f">={major}.{minor},<{major}.{minor + 1}")
+    assert allowed == tf_private.TESTED_VERSIONS
+
+
+@pytest.mark.parametrize("version", ["2.21.0", "2.99.0", "2.22.1-dev20261201", "2.22.0-rc0", "own"])
+def test_the_symbols_of_an_untested_tensorflow_are_not_called(monkeypatch, version):
+    from opgrid.generators import tf_private
+
+    monkeypatch.setattr(tf_private.tf, "__version__", version)
+    assert tf_private.version_stamper.__wrapped__() is None
