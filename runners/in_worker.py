@@ -7,15 +7,18 @@ Outside a worker these functions do nothing.
 import math
 import os
 import signal
+import struct
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-_HEADER_BYTES = 100  # process, position, where the stage's output starts, and stage
+_CLOCK = struct.Struct("dd")  # when the item was begun, and when it must be done
+_HEADER_BYTES = 128  # the clock; then position, where the stage's output starts, and stage
 FINISHED = "finished"
 _TAIL_BYTES = 1 << 16
 # Imports and connections are not the first case's fault.
-_START_UP_SECONDS = 60
+START_UP_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,8 @@ class Progress:
     position: int | None = None  # in the batch; None while the work is for several items
     stage: str = ""
     printed: str = ""
-    process: int = 0
+    started: float = 0.0  # by `time.monotonic`; 0 if the worker never began the batch
+    deadline: float = 0.0
 
 
 _log: Path | None = None
@@ -54,7 +58,7 @@ def start_batch(log: Path, timeout: float) -> None:
     if _log:
         os.close(_header)
     _header = os.open(log, os.O_WRONLY | os.O_CREAT)
-    os.write(_header, f"{os.getpid()} None {_HEADER_BYTES}".encode().ljust(_HEADER_BYTES))
+    os.write(_header, (bytes(_CLOCK.size) + b"None %d" % _HEADER_BYTES).ljust(_HEADER_BYTES))
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
@@ -71,7 +75,7 @@ def end_batch() -> None:
 
 def allow_start_up() -> None:
     if _log:
-        signal.setitimer(signal.ITIMER_REAL, max(_timeout, _START_UP_SECONDS))
+        _start_clock(max(_timeout, START_UP_SECONDS))
 
 
 def begin(position: int | None, at_most: float = math.inf) -> None:
@@ -79,15 +83,15 @@ def begin(position: int | None, at_most: float = math.inf) -> None:
     global _position
     if _log:
         _position = position
-        signal.setitimer(signal.ITIMER_REAL, min(_timeout, at_most))
+        _start_clock(min(_timeout, at_most))
 
 
 def announce(stage: str) -> None:
     """Start a stage: forget what was printed before, and name the stage for a crash report."""
     if _log:
         _flush()
-        header = f"{os.getpid()} {_position} {os.lseek(_header, 0, os.SEEK_END)} {stage}"
-        os.pwrite(_header, header.encode().ljust(_HEADER_BYTES), 0)
+        header = f"{_position} {os.lseek(_header, 0, os.SEEK_END)} {stage}"
+        os.pwrite(_header, header.encode().ljust(_HEADER_BYTES - _CLOCK.size), _CLOCK.size)
 
 
 def printed() -> str:
@@ -99,13 +103,20 @@ def printed() -> str:
 def read_progress(log: Path) -> Progress:
     try:
         with log.open("rb") as file:
-            process, position, start, *stage = file.read(_HEADER_BYTES).decode().split()
+            started, deadline = _CLOCK.unpack(file.read(_CLOCK.size))
+            position, start, *stage = file.read(_HEADER_BYTES - _CLOCK.size).decode().split()
             file.seek(max(int(start), file.seek(0, os.SEEK_END) - _TAIL_BYTES))
             tail = file.read().decode(errors="replace")
-    except (FileNotFoundError, ValueError):  # it died before it began
+    except (FileNotFoundError, ValueError, struct.error):  # it died before it began
         return Progress()
     at = int(position) if position.isdigit() else None
-    return Progress(at, " ".join(stage), tail, int(process))
+    return Progress(at, " ".join(stage), tail, started, deadline)
+
+
+def _start_clock(seconds: float) -> None:
+    now = time.monotonic()
+    os.pwrite(_header, _CLOCK.pack(now, now + seconds), 0)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
 
 
 def _flush() -> None:

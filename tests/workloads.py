@@ -1,15 +1,37 @@
 """Work for the pool's tests. Workers must be able to import it."""
 
 import os
+import signal
+import sys
 import time
 from pathlib import Path
 
 from opgrid.runners import in_worker
+from opgrid.suite.errors import InputError
 
 
 class SlowToRead:
     def __reduce__(self):
         return time.sleep, (2,)
+
+
+class DeadlyToRead:
+    def __reduce__(self):
+        return os._exit, (7,)
+
+
+class Picky(Exception):
+    def __init__(self, *, why):
+        super().__init__(why)
+
+
+def numbers(items):
+    """Each item is a number and some ballast."""
+    for position, _ in enumerate(items):
+        in_worker.begin(position)
+        in_worker.announce("work")
+        time.sleep(0.001)
+    return [number for number, _ in items]
 
 
 def act(items):
@@ -27,5 +49,17 @@ def _act(position, item):
             file.write("done\n")
     if str(item).startswith("exit"):
         os._exit(int(item.split()[1]))
+    if item == "sys.exit":
+        sys.exit(0)
+    if item == "bad input":
+        raise InputError("no such thing")
+    if item == "picky":
+        raise Picky(why="it cannot be unpickled")
+    if item == "stop":
+        os.kill(os.getpid(), signal.SIGSTOP)
+    if item == "fork and die":
+        if not os.fork():
+            time.sleep(10)
+        os._exit(5)
     time.sleep({"slow": 0.3, "hang": 1000}.get(item, 0))
     return {"pid": os.getpid(), "slow to read": SlowToRead()}.get(item, item)
