@@ -26,6 +26,7 @@ from opgrid import read_cases
 from opgrid.runners import in_worker
 from opgrid.runners.backend import Identity
 from opgrid.runners.judge import judge
+from opgrid.runners.judging import load_reference
 from opgrid.runners.pool import Death, Workers, default_jobs
 from opgrid.suite.bounds.bound import Bound
 from opgrid.suite.bounds.compare import compare
@@ -64,9 +65,10 @@ def usable_cases(suite: Path) -> list[tuple[Case, Model]]:
 
 
 def outcome(case: Case, change: Change, builtin: str = "") -> Result:
-    return judge(
-        case, lambda c: Simulation(c.model, change, builtin), Identity("planted"), "strict"
-    )
+    def load(case: Case) -> Simulation:
+        return Simulation(case.model, change, builtin)
+
+    return judge(case, load, Identity("planted"), "strict", load_reference)
 
 
 def is_felt(case: Case, change: Change, builtin: str) -> bool:

@@ -32,7 +32,7 @@ app = typer.Typer(
 )
 app.command("generate")(generate.command)
 app.command("list")(list_sets.command)
-app.command("run")(run.command)
+app.command("run", cls=run.RunCommand)(run.command)
 app.command("report")(report.command)
 app.command("diff")(diff.command)
 app.command("hunt")(hunt.command)

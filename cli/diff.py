@@ -19,5 +19,5 @@ def command(
     found = diff.diff(old, new)
     show = {"text": diff.as_text, "markdown": diff.as_markdown, "html": diff.as_html}[format]
     print(show(found), end="")
-    if found.changes[diff.REGRESSED]:
+    if found.fails:
         raise typer.Exit(1)

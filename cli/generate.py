@@ -52,6 +52,7 @@ def command(
     from ..generators.settings import Flags, Settings
     from ..generators.stamps import recall_run, remember_run
     from ..runners.pool import start_fork_server
+    from ..suite.files import prepare_output_folder
     from ..suite.known_bugs import load_rules
     from ..suite.selection import parse_shard
 
@@ -76,6 +77,7 @@ def command(
         chosen, errors = choose_sets(sets, sources)
         generation = Generation(shard_of(chosen, *part), selection, settings, rules, timeout)
         if combine:
+            prepare_output_folder(out)
             summary = generate_one_zip(generation, executor, out / combine, progress_bar)
         else:
             summary = generate(generation, executor, out, force or audit, progress_bar)

@@ -75,7 +75,7 @@ def command(
         "kind": "hunt",
         "seed": seed,
         "profile": profile,
-        "back end": vars(lane.judging.backend),
+        **lane.judging.backend.for_study(),
     }
     subject["search space"] = [sets, [str(space.size) for space in spaces]]
     claim_folder(out, "hunt")

@@ -2,14 +2,28 @@
 
 from collections import defaultdict
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import typer.core
 
 from ..suite.errors import InputError
 from . import options
 from .progress import progress_bar
+
+
+class RunCommand(typer.core.TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Even wrong usage must not leave the last run's JUnit file to speak for this one."""
+        paths = [value for flag, value in pairwise(args) if flag == "--junit"]
+        paths += [word.partition("=")[2] for word in args if word.startswith("--junit=")]
+        if paths and not {"-h", "--help"} & set(args):
+            from ..runners.sinks import remove_former_junit
+
+            remove_former_junit(Path(paths[-1]))
+        return super().parse_args(ctx, args)
 
 
 def command(
@@ -38,8 +52,22 @@ def command(
     known_bugs: options.KnownBugs = None,
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
     nonfinite_are_errors: Annotated[
-        bool, typer.Option("--nonfinite-are-errors", help="Fail on nonfinite mismatches too.")
+        bool,
+        typer.Option(
+            "--nonfinite-are-errors", help="Fail where a NaN or infinity plays a part too."
+        ),
     ] = False,
+    reference_bugs_are_errors: Annotated[
+        bool,
+        typer.Option(
+            "--reference-bugs-are-errors",
+            help="Fail on what is wrong as the reference kernels are.",
+        ),
+    ] = False,
+    require: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Fail if fewer of the cases are judged, such as 80%."),
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on stale rules.")] = False,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fail only on what is worse than this.")
@@ -60,7 +88,9 @@ def command(
     from ..runners import baseline as baselines
     from ..runners.choices import choose
     from ..runners.pool import start_fork_server
+    from ..runners.share import parse_share
 
+    required = parse_share(require)
     if resume and not results:
         raise InputError("--resume needs --results")
     if scheduler and outputs:
@@ -75,11 +105,12 @@ def command(
     from ..runners.junit import JUnit
     from ..runners.policy import Strictness
     from ..runners.run import Run, open_lanes
-    from ..runners.sinks import Tally, logged, prepare_outputs
+    from ..runners.sinks import Tally, logged, prepare_outputs, reuse
+    from ..suite.completeness import stopped_after
     from .run_summary import print_summary, print_verdict, run_problems
 
     cases = options.chosen_cases(suites, only, shard)
-    strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors)
+    strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors, reference_bugs_are_errors)
     # A command usually reaches one device, which can serve one case at a time.
     executor = options.chosen_executor(context, jobs, scheduler, default=1 if command else None)
     lanes = open_lanes(choices, profile, known_bugs or (), strictness, baseline, executor)
@@ -95,24 +126,32 @@ def command(
 
     collector = Collector(everything=bool(report))
     tally, xml = Tally(), JUnit(junit) if junit else None
-    outcomes: dict[str, dict[str, str]] = defaultdict(dict)
-    with progress_bar(run.size) as advance, closing(logged(run, results, resume)) as stream:
-        for result in stream:
-            tally.add(result)
-            collector.add(result)
-            advance(result.backend)
-            if xml:
-                xml.add(result)
-            if baseline or write_baseline:
-                outcomes[result.backend][result.id] = result.outcome
-            if fail_fast and result.unexpected:
-                break
+    outcomes: dict[str, dict[str, baselines.Accepted]] = defaultdict(dict)
+    reused = reuse(run, results) if results and resume and results.exists() else 0
+    try:
+        with progress_bar(run.size) as advance, closing(logged(run, results, reused)) as stream:
+            for result in stream:
+                tally.add(result)
+                collector.add(result)
+                advance(result.backend)
+                if xml:
+                    xml.add(result)
+                if baseline or write_baseline:
+                    outcomes[result.backend][result.id] = baselines.Accepted.of(result)
+                if fail_fast and result.unexpected:
+                    break
+    finally:
+        if tally.total < run.size:
+            print(f"UNFINISHED: {stopped_after(tally.total, run.size)}\n", flush=True)
 
     finished = tally.total == run.size
     stale = run.stale_rules() if finished else []
     absent = run.absent(outcomes) if finished and not write_baseline else []
-    problems = run_problems(run, tally, absent, stale if strict else [], bool(write_baseline))
+    accepting = bool(write_baseline)
+    problems = run_problems(run, tally, absent, stale if strict else [], accepting, required)
     print_summary(run, tally, stale, collector.unexpected_causes(cases.sources))
+    if resume:
+        print(f"Reused {reused:,} of {run.size:,} results from {results}")
     if report:
         write_report(cases.sources, collector.columns, report)
         print(f"\nReport: {report / INDEX}")
@@ -124,6 +163,6 @@ def command(
         baselines.write_baseline(write_baseline, profile, outcomes, cases.filter)
         print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
         return
-    print_verdict(tally, problems)
+    print_verdict(run, tally, problems)
     if problems or tally.unexpected:
         raise typer.Exit(1)

@@ -6,6 +6,7 @@ from typing import get_args
 
 from ..report.causes import Cause
 from ..runners.run import Run
+from ..runners.share import judged_share, too_few_judged
 from ..runners.sinks import Tally
 from ..suite.results import RunOutcome
 from .progress import counted
@@ -19,13 +20,18 @@ _EXCUSES = {
 
 
 def run_problems(
-    run: Run, tally: Tally, absent: Sequence[str], stale: Sequence[str], accepting: bool
+    run: Run,
+    tally: Tally,
+    absent: Sequence[str],
+    stale: Sequence[str],
+    accepting: bool,
+    required: float,
 ) -> list[str]:
     """What fails the run, apart from unexpected results. `accepting` makes those a baseline."""
-    problems = []
+    problems: list[str] = []
     if tally.total == run.size and (accepting or not tally.unexpected):
-        idle = [lane.name for lane in run.lanes if not tally.judged[lane.name]]
-        problems += [f"nothing was judged on {name}: it gave no output of its own" for name in idle]
+        for name, judged in tally.judged.items():
+            problems += filter(None, [too_few_judged(name, judged, run.cases.count, required)])
     if absent:
         listed = ", ".join(absent[:3]) + (", ..." if len(absent) > 3 else "")
         problems.append(f"absent, though passed in the baseline: {len(absent):,} ({listed})")
@@ -42,12 +48,17 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
     if tally.excuses:
         excused = (f"{count:,} {_EXCUSES[excuse]}" for excuse, count in tally.excuses.items())
         print(f"Failures that do not fail the run: {', '.join(excused)}")
+    for name, count in tally.like_reference.items():
+        hint = "--reference-bugs-are-errors fails on these"
+        print(f"Wrong in the same way as the reference, on {name}: {count:,} ({hint})")
+    accepted = (each for lane in run.lanes for each in lane.policy.baseline.values())
+    if any(each.outcome == "mismatch" and each.severity is None for each in accepted):
+        print("The baseline does not say how bad its mismatches were, so it excuses any mismatch")
+        print("in those cases. Write it again with --write-baseline.")
     if stale:
         print(f"Stale rules, whose cases all passed: {', '.join(stale)}")
     if tally.unexpected and (idle := run.idle_rules()):
         print(f"Rules of yours that cover none of these cases: {', '.join(idle)}")
-    if tally.total < run.size:
-        print(f"Stopped after {tally.total:,} of {run.size:,} results.")
     if tally.total == 1 and tally.last_failure:  # the repeat of one case explains it in any event
         result = tally.last_failure
         known = f" (known bug: {result.known_bug})" if result.known_bug else ""
@@ -72,13 +83,20 @@ def _told(cause: Cause) -> list[str]:
     return lines + ([f"It passes with {cause.difference}"] if cause.neighbour else [])
 
 
-def print_verdict(tally: Tally, problems: Sequence[str]) -> None:
+def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
     if tally.unexpected:
         print(f"\nFAILED: {counted(tally.unexpected, 'unexpected result')}")
     for problem in problems:
         print(f"FAILED: {problem}")
     if not (tally.unexpected or problems):
-        print(f"OK: {counted(tally.total, 'result')}, none unexpected")
+        caveats = [
+            judged_share(name, judged, run.cases.count)
+            for name, judged in tally.judged.items()
+            if judged < run.cases.count / 2
+        ]
+        if copied := tally.like_reference.total():
+            caveats.append(f"{copied:,} wrong in the same way as the reference")
+        print("; ".join([f"OK: {counted(tally.total, 'result')}, none unexpected", *caveats]))
 
 
 def _table(run: Run, tally: Tally) -> list[str]:

@@ -68,11 +68,12 @@ def failing_case(
     lab = chosen_lab(context, [case_id.partition("/")[0]], ops, out)
 
     from ..generators.expand import case_named
+    from ..suite.cases import NO_VALID_CASE
 
     (op_set,) = lab.generation.sets
     (examined,) = lab.examine([case_named(op_set, case_id)])
     record = examined.packed.record
-    if record.outcome == "tf_error":
+    if record.outcome in NO_VALID_CASE:
         raise InputError(f"{case_id} is no valid case: {record.message}")
     if not (examined.verdict and examined.verdict.failed):
         raise InputError(does_not_fail(case_id, (examined.result or record).outcome, lab.lane))

@@ -128,7 +128,7 @@ def command(
     with open_tuning(flatbuffer, samples, choice, goal) as tuning:
         subject: dict[str, Any] = {
             "kind": "tune",
-            "back end": vars(identity),
+            **identity.for_study(),
             "metric": tuning.metric,
             "options": varied,
         }

@@ -17,8 +17,10 @@ def command(
 ) -> None:
     """Write models and inputs as plain files. A device can then compute outputs offline."""
     from ..runners.offline import write_case
+    from ..suite.files import prepare_output_folder
 
     cases = options.chosen_cases(suites, only, shard)
+    prepare_output_folder(out)
     for entry in cases:
         write_case(entry.suite.fetch(entry.record).parse(), out)
     print(f"Wrote {counted(cases.count, 'case')}. Add the outputs, then use run --outputs {out}")

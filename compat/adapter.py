@@ -15,7 +15,7 @@ from ..generators.expand import CaseSpec
 from ..generators.graph import BuiltGraph
 from ..generators.settings import Flags
 from ..generators.summary import Summary
-from ..suite.cases import Record
+from ..suite.cases import NEEDS_A_RULE, NO_VALID_CASE, Record
 from ..suite.ids import SET_NAME
 from .aliases import upstream_imports
 from .building import INVALID_POINT, build, forget_layer_names
@@ -26,7 +26,12 @@ from .points import Points, declared_size, points_of
 from .registry import REGISTERED, Call, MakeTests, listener, set_name_of
 
 _MOST_FAILING = 0.8
-_EXPECTED_FAILURE, _DISPUTE = "invalid-point", "reference-differs-from-tensorflow"
+_EXPECTED_FAILURE = "invalid-point"
+# By stage. Upstream's generator never runs the reference kernels, so they cannot fail its run.
+_OF_THE_REFERENCE = {
+    "reference": "reference-kernels-fail",
+    "cross-check": "reference-differs-from-tensorflow",
+}
 
 
 @contextmanager
@@ -79,11 +84,12 @@ class _Adapted:
         if record.stage == "converter":
             known = (each for call in self._calls for each in call.options.known_bugs.items())
             return next((str(bug) for text, bug in known if re.search(text, record.label)), "")
-        return _DISPUTE if record.outcome == "disputed" else ""
+        return _OF_THE_REFERENCE.get(record.stage, "") if record.outcome in NEEDS_A_RULE else ""
 
     def review(self, summary: Summary) -> str:
         attempted = self._points.attempted
-        failures = attempted - (summary.outcomes.total() - summary.outcomes["tf_error"])
+        invalid = sum(summary.outcomes[outcome] for outcome in NO_VALID_CASE)
+        failures = attempted - (summary.outcomes.total() - invalid)
         expected = sum(call.expected_tf_failures for call in self._calls)
         if failures > _MOST_FAILING * attempted:
             return f"TensorFlow fails in {failures} of {attempted} cases, which is over 80%"

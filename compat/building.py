@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..generators.convert import conversion_failure
 from ..generators.export import ports_of, write_from_session, write_saved_model
 from ..generators.failure import CaseFailure
 from ..generators.graph import BuiltGraph, Recording, new_session, without_counters
@@ -84,7 +85,7 @@ def build(call: Call, place: tuple[int, ...], seed: int) -> BuiltGraph:
         details = {"extra_convert_options": extra, "test_params": params}
         flatbuffer, log = wrapped(options, str(folder), described, list(results), **details)
         if not flatbuffer:
-            raise RuntimeError(log)
+            raise conversion_failure(log)
         return bytes(flatbuffer)
 
     recording = Recording(

@@ -133,7 +133,7 @@ def _convert_alone(request: Request, new_converter: Callable[[Path], Any]) -> Co
                 if built.direct:
                     return built.direct.flatbuffer(built.inputs, built.outputs)
                 export(built, request.export, folder)
-            with _blaming_the_converter():
+            with _blaming_the_converter(built.converter_options):
                 if built.recording and built.recording.convert:
                     return built.recording.convert(folder)
                 # Outside any graph or session: there, it would fall back to the V1 converter.
@@ -152,14 +152,19 @@ def _saved_model_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def _blaming_the_converter() -> Iterator[None]:
-    in_worker.announce("converter")
+def _blaming_the_converter(options: Mapping[str, Any]) -> Iterator[None]:
     try:
-        yield
-    except (CaseFailure, OSError):
-        raise
-    except Exception as error:
-        raise _failure(str(error) or type(error).__name__) from error
+        with failing_as("converter_error", "converter"):
+            yield
+    except CaseFailure as failure:
+        cause = failure.__cause__
+        if failure.outcome != "converter_error" or cause is None:
+            raise
+        # The converter's Python checks its options, and its native part raises other errors.
+        if options and isinstance(cause, ValueError | TypeError | AttributeError):
+            text = f"the converter rejects the options {', '.join(options)}: {cause}"
+            raise CaseFailure("set_error", "options", text) from cause
+        raise conversion_failure(str(cause) or type(cause).__name__) from cause
 
 
 def configure(
@@ -183,11 +188,11 @@ def configure(
     for name, value in options.items():
         owner = converter.target_spec if hasattr(converter.target_spec, name) else converter
         if not hasattr(owner, name):
-            raise CaseFailure("tf_error", "graph", f"the converter has no option {name!r}")
+            raise CaseFailure("set_error", "options", f"the converter has no option {name!r}")
         setattr(owner, name, value)
 
 
-def _failure(text: str) -> CaseFailure:
+def conversion_failure(text: str) -> CaseFailure:
     if unsupported := _UNSUPPORTED.search(text):
         return CaseFailure("unconvertible", "converter", unsupported[0], text)
     diagnostic = re.search(r"error: (?:loc\(.*?\): )?(.+)", text)

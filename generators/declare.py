@@ -235,6 +235,10 @@ def call_by_name(function: Callable[..., Any], available: Mapping[str, Any], *fi
     parameters = _parameters(function)
     if _takes_any(function):
         return function(*first, **available)
+    for name, parameter in islice(parameters.items(), len(first), None):
+        needed = parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL
+        if needed and name not in available:
+            raise unknown("parameter", name, available)
     return function(*first, **{name: available[name] for name in parameters if name in available})
 
 

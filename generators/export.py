@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ..suite.errors import InputError
 from ..suite.signature import SIGNATURE
 from .graph import BuiltGraph, new_session, without_counters
 from .tf_import import tf
@@ -28,7 +29,7 @@ def export(built: BuiltGraph, how: str, folder: Path) -> None:
         session.run(built.initializers)
         if how == "frozen":
             if built.stateful:
-                raise ValueError("a graph that assigns to a variable cannot be frozen")
+                raise InputError("a graph that assigns to a variable cannot be frozen")
             names = [tensor.op.name for tensor in built.outputs.values()]
             names += [spec.tensor.partition(":")[0] for spec in built.inputs.values()]
             frozen = _v1.graph_util.convert_variables_to_constants(session, built.definition, names)

@@ -1,13 +1,15 @@
 """How a step says that a case ends here."""
 
 import errno
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..runners import in_worker
+from ..suite.bounds.derive import BoundError
 from ..suite.cases import Outcome
 from ..suite.logs import first_line, scrub
-from .user_errors import describe
+from .user_errors import describe, raised_by
 
 
 class CaseFailure(Exception):
@@ -20,7 +22,10 @@ class CaseFailure(Exception):
 
 @contextmanager
 def failing_as(outcome: Outcome, stage: str, place: str = "") -> Iterator[None]:
-    """Run one stage. Any error in it, but a full disk, becomes the case's outcome."""
+    """Run one stage. Any error in it, but a full disk, ends the case.
+
+    `outcome` is for an error of TensorFlow or LiteRT. A fault of the set or of ours has its own.
+    """
     in_worker.announce(stage)
     try:
         yield
@@ -31,5 +36,11 @@ def failing_as(outcome: Outcome, stage: str, place: str = "") -> Iterator[None]:
             raise
         if "No space left on device" in str(error):  # TensorFlow's own file errors
             raise OSError(errno.ENOSPC, "No space left on device") from error
-        text = describe(error, place) if outcome == "tf_error" else str(error)
+        culprit = "set" if isinstance(error, BoundError) else raised_by(error)
+        if culprit == "opgrid":
+            log = "".join(traceback.format_exception(error))
+            raise CaseFailure("opgrid_error", stage, describe(error), log) from error
+        if culprit == "set":
+            raise CaseFailure("set_error", stage, describe(error, place)) from error
+        text = describe(error, place) if outcome == "tf_error" else str(error) or repr(error)
         raise CaseFailure(outcome, stage, text) from error

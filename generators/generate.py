@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ..report.pages import ZipReport, prepare_report, write_index
 from ..runners.executor import Executor, Job
-from ..runners.pool import Again, Death
+from ..runners.pool import Death
 from ..suite.cases import NEEDS_A_RULE, Record
 from ..suite.errors import InputError
 from ..suite.files import prepare_folder
@@ -184,8 +183,6 @@ def _refresh_index(out: Path) -> None:
         remember(out / "index.html", key, {}, Summary())
 
 
-def _died(case: CaseSpec, death: Death) -> Any:
-    if case.label and death.stage == "reference" and not case.skipped_by:  # upstream ships it
-        return Again(replace(case, skipped_by=f"the reference kernels: {death.message}"))
+def _died(case: CaseSpec, death: Death) -> Made:
     failure = CaseFailure(death.outcome, death.stage, death.message, death.stderr)
     return failed(case, failure, death.signal)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..suite.arrays import Feed
+from ..suite.errors import InputError
 from ..suite.flatbuffer import Model
 from .declare import OpSet, call_by_name
 from .direct import Direct
@@ -122,5 +123,5 @@ def _named(returned: Any) -> dict[str, Any]:
         returned = {f"y{i}": value for i, value in enumerate(returned)}
     named = dict(returned) if isinstance(returned, Mapping) else {"y": returned}
     if not named or any(value is None for value in named.values()):
-        raise ValueError("the function must return a tensor, or a tuple or dict of tensors")
+        raise InputError("the function must return a tensor, or a tuple or dict of tensors")
     return named

@@ -24,7 +24,7 @@ def half_drift(
             continue
         feeds = halved
         try:
-            moved = oracle.run(halved[1:], halved[0])
+            moved = oracle.run_again(halved[1:], halved[0])
         except tf.errors.OpError:  # the rounded values are not valid for the op
             moved = [{} for _ in inputs]
         for total, before, after in zip(drift, exact, moved, strict=True):

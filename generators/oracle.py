@@ -39,6 +39,7 @@ class Oracle:
         self._built = built
         self._native: BareSession | None = None
         self._wide: BareSession | None = None
+        self._used_float64 = False
         self._initializers = built.initializers
         self._fetches = [tensor.name for tensor in built.outputs.values()]
         if float64:
@@ -61,11 +62,16 @@ class Oracle:
     def run(self, invocations: Sequence[Feed], constants: Mapping[str, Array]) -> list[Feed]:
         """The outputs of each invocation, from fresh state, with some constants replaced."""
         if self._wide:
-            try:
-                return self._run(self._wide, invocations, constants, wide=True)
-            except tf.errors.OpError:
-                self._wide.close()
-                self._wide = None
+            self._used_float64 = True
+            with suppress(tf.errors.OpError):
+                return self.run_again(invocations, constants)
+        self._used_float64 = False
+        return self.run_again(invocations, constants)
+
+    def run_again(self, invocations: Sequence[Feed], constants: Mapping[str, Array]) -> list[Feed]:
+        """In the precision of the last `run`, so that the two can be compared."""
+        if self._wide and self._used_float64:
+            return self._run(self._wide, invocations, constants, wide=True)
         self._native = self._native or BareSession(self._built.definition, session_config())
         return self._run(self._native, invocations, constants, wide=False)
 

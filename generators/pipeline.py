@@ -1,6 +1,5 @@
 """The way of a case through a worker, from its parameters to the files that ship."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
@@ -27,14 +26,10 @@ from .half_drift import half_drift
 from .loading import load_sets
 from .oracle import Oracle
 from .reads import files_read, watching
-from .recorded import recorded_case
-from .reference import Run, run_reference
+from .recorded import recorded_case, reference_or_reason
 from .settings import Settings
 from .variants import flag_options, horizon
 from .weights import HeldWeights, held_weights
-
-_SKIPPED = "a known bug keeps it from the reference kernels"
-_NO_KERNEL = re.compile("unresolved custom op|(Select|Regular) TensorFlow op")
 
 
 @dataclass(frozen=True)
@@ -191,7 +186,8 @@ def _finish_recorded(case: CaseSpec, request: Request, flatbuffer: bytes | CaseF
 def _checked_model(flatbuffer: bytes, built: BuiltGraph) -> Model:
     model = read_model(flatbuffer)
     if set(model.outputs) != set(built.outputs) or not set(model.inputs) <= set(built.inputs):
-        raise ValueError(f"the signature has {sorted(model.inputs)} -> {sorted(model.outputs)}")
+        ports = f"{sorted(model.inputs)} -> {sorted(model.outputs)}"
+        raise CaseFailure("converter_error", "converter", f"the signature has {ports}")
     return model
 
 
@@ -206,7 +202,7 @@ def _judge(converted: _Converted, case: CaseSpec, seed: int) -> Made:
         if not (case.id.mode in INTEGER_MODES and model.is_quantized):
             drift = half_drift(oracle, real_inputs, weights.replaced, exact)
         inputs = [as_model_takes(feed, model) for feed in real_inputs]
-    reference, no_kernel = (None, _SKIPPED) if case.skipped_by else _reference(converted, inputs)
+    reference, no_kernel = reference_or_reason(converted.flatbuffer, model, inputs, case.skipped_by)
     # A flag may let in a Flex or custom op that the set did not foresee, and gave no bound for.
     foreign = any(op.custom and op.name not in emits for op in model.operators())
     if unbounded := foreign and not (reference or op_set.bound):
@@ -238,16 +234,6 @@ def _judge(converted: _Converted, case: CaseSpec, seed: int) -> Made:
     )
     invocations = tuple(map(Invocation, inputs, verdict.outputs))
     return Made(pack(Case(record, converted.flatbuffer, invocations)), failures)
-
-
-def _reference(converted: _Converted, inputs: Sequence[Feed]) -> tuple[Run | None, str]:
-    try:
-        with failing_as("reference_error", "reference"):
-            return run_reference(converted.flatbuffer, converted.model, inputs), ""
-    except CaseFailure as failure:
-        if not _NO_KERNEL.search(failure.log):
-            raise
-        return None, failure.message
 
 
 def _emits(op_set: OpSet, case: CaseSpec) -> Any:

@@ -1,5 +1,7 @@
 """Make a case whose op file gave its inputs and outputs, and stated no bound."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,19 +15,22 @@ from ..suite.ids import INTEGER_MODES
 from .failure import CaseFailure, failing_as
 from .feeds import as_tensor_holds
 from .graph import Recording
-from .reference import run_reference
+from .reference import Run, run_reference
+
+_NO_KERNEL = re.compile("unresolved custom op|(Select|Regular) TensorFlow op")
 
 
 def recorded_case(
     record: Record, recording: Recording, flatbuffer: bytes, model: Model, skipped_by: str
 ) -> Case:
-    """It ships whatever the reference kernels make of it, as upstream's would."""
+    """Its expected outputs are TensorFlow's, as upstream's would be."""
     if missing := set(recording.must_hold) - {op.name for op in model.operators()}:
         raise CaseFailure("converter_error", "converter", f"the model has no {min(missing)}")
     with failing_as("tf_error", "tensorflow"):
         inputs = _inputs(recording, model)
         meaning = {n: as_tensor_holds(v, model.outputs[n]) for n, v in recording.outputs.items()}
-    reference, reason = ({}, skipped_by) if skipped_by else _reference(flatbuffer, model, inputs)
+    run, reason = reference_or_reason(flatbuffer, model, [inputs], skipped_by)
+    reference = run.outputs[0] if run else {}
     if recording.other_inputs:  # TensorFlow has not seen these
         if reason:
             raise CaseFailure("reference_error", "reference", reason)
@@ -61,12 +66,19 @@ def _blank(tensor: Tensor) -> Array:
     return np.zeros(tensor.shape, numpy_dtype(tensor.dtype))
 
 
-def _reference(flatbuffer: bytes, model: Model, inputs: Feed) -> tuple[Feed, str]:
+def reference_or_reason(
+    flatbuffer: bytes, model: Model, inputs: Sequence[Feed], skipped_by: str
+) -> tuple[Run | None, str]:
+    """Raises CaseFailure if the reference kernels have the model's operators, and fail."""
+    if skipped_by:
+        return None, "a known bug keeps it from the reference kernels"
     try:
         with failing_as("reference_error", "reference"):
-            return run_reference(flatbuffer, model, [inputs]).outputs[0], ""
+            return run_reference(flatbuffer, model, inputs), ""
     except CaseFailure as failure:
-        return {}, failure.message or "the reference kernels failed"
+        if not _NO_KERNEL.search(failure.log):
+            raise
+        return None, failure.message
 
 
 def _bound(tensor: Tensor, mode: str) -> Bound:

@@ -1,20 +1,31 @@
-"""Describe an exception by the line of the op file that caused it."""
+"""Find whose code raised an exception, and describe it by the op file's line that caused it."""
 
 import sysconfig
 import traceback
-from pathlib import Path
+from typing import Literal
 
 from ..suite.errors import InputError
+from ..suite.versions import PACKAGE
 
-_GENERATORS = Path(__file__).parent
-_LIBRARIES = (
-    str(_GENERATORS),
-    str(_GENERATORS.parent / "suite"),
-    str(_GENERATORS.parent / "compat"),
-    str(_GENERATORS.parent / "__init__.py"),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+_OURS = tuple(
+    str(PACKAGE / name) for name in ("generators", "runners", "suite", "compat", "__init__.py")
 )
-_CATALOGUE = str(_GENERATORS.parent / "ops")
+_LIBRARIES = (*_OURS, *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+_TOOLS = ("tensorflow", "keras", "ai_edge_litert")
+
+
+def raised_by(error: BaseException) -> Literal["tool", "set", "opgrid"]:
+    """A tool is TensorFlow or LiteRT. Other libraries count as whoever called them."""
+    if type(error).__module__.startswith(_TOOLS):
+        return "tool"
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for frame in reversed(frames):
+        if str(frame.f_globals.get("__name__")).startswith(_TOOLS):
+            return "tool"
+        if frame.f_code.co_filename.startswith(_OURS) or _is_op_file(frame.f_code.co_filename):
+            break
+    in_set = any(_is_op_file(frame.f_code.co_filename) for frame in frames)
+    return "set" if in_set or isinstance(error, InputError) else "opgrid"
 
 
 def describe(error: BaseException, place: str = "") -> str:
@@ -27,9 +38,11 @@ def describe(error: BaseException, place: str = "") -> str:
     if not isinstance(error, InputError):
         text = f"{type(error).__name__}: {text}"
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        file = frame.filename
-        if file.startswith(_CATALOGUE) or (
-            file.startswith("/") and not file.startswith(_LIBRARIES)
-        ):
+        if _is_op_file(frame.filename):
             return f"{frame.filename}, line {frame.lineno}: {text}"
     return f"{place}: {text}" if place else text
+
+
+def _is_op_file(file: str) -> bool:
+    in_catalogue = file.startswith(str(PACKAGE / "ops"))
+    return in_catalogue or (file.startswith("/") and not file.startswith(_LIBRARIES))

@@ -18,6 +18,7 @@ from ..suite.arrays import (
     numpy_dtype,
     strings,
 )
+from ..suite.errors import InputError
 
 CALIBRATIONS = ("ordinary", "one_sided", "tiny", "wide", "correlated")
 
@@ -106,8 +107,7 @@ def random_values(
     gain: float = 1,
 ) -> Array:
     if domain.draw:
-        drawn = as_tensor(domain.draw(rng, shape))
-        return np.broadcast_to(drawn, shape).astype(numpy_dtype(dtype))
+        return _fitted(domain.draw(rng, shape), shape, dtype)
     if dtype == "bool":
         return np.asarray(rng.random(shape) < 0.5)
     if dtype == "string" and domain.ties:
@@ -170,6 +170,13 @@ def nonfinite_values(rng: Random, shape: Shape, dtype: str, domain: Domain) -> A
 def spread_over(rng: Random, shape: Shape, pool: Array) -> Array:
     """The pool's values in random order, each as often as fits."""
     return rng.permutation(np.resize(rng.permutation(pool), math.prod(shape))).reshape(shape)
+
+
+def _fitted(drawn: Any, shape: Shape, dtype: str) -> Array:
+    try:
+        return np.broadcast_to(as_tensor(drawn), shape).astype(numpy_dtype(dtype))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"what `draw` gave is no {dtype} tensor of shape {shape}") from error
 
 
 def _range(domain: Domain, dtype: str, calibration: str, gain: float) -> tuple[Any, Any]:

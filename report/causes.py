@@ -68,9 +68,8 @@ def find_causes(backend: str, trials: Sequence[Trial]) -> list[Cause]:
         if not trial.failed:
             passing[trial.record.case_id.set].append(trial)
         else:
-            groups[trial.known_bug or f"{trial.outcome} {trial.symptom}", trial.unexpected].append(
-                trial
-            )
+            alike = trial.known_bug or f"{trial.outcome} {trial.symptom} {trial.blame}"
+            groups[alike, trial.unexpected].append(trial)
     return most_pressing(c for own in groups.values() for c in _explain(backend, own, passing))
 
 

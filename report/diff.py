@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..suite.cases import Kernel
 from ..suite.errors import InputError
 from ..suite.results import FAILURES
+from ..suite.severity import Severity, severity, worsening
 from ..suite.sources import find_sources
 from .evidence import read_columns, read_sets
 from .rendering import render
 
-REGRESSED = "Newly failing"
+_ADDED_FAILING, _REGRESSED, _WORSE = _BAD = "Added and failing", "Newly failing", "Worse"
 _FIXED, _OTHERWISE, _OPERATORS = "Fixed", "Another outcome", "Changed operators"
-_KINDS = (REGRESSED, _FIXED, _OTHERWISE, _OPERATORS, "Added", "Gone")
+_KINDS = (*_BAD, _FIXED, _OTHERWISE, _OPERATORS, "Added", "Gone")
 _SHOWN = 30  # of each kind, but for HTML
 
 # A change to a lower rank is a regression.
@@ -29,6 +30,8 @@ class _State:
     message: str
     digest: str = ""
     operators: tuple[Kernel, ...] = ()
+    unexpected: bool = False
+    severity: Severity = field(default_factory=dict)
 
 
 _Side = dict[tuple[str, str], _State]  # by case id and back end
@@ -54,6 +57,8 @@ class Diff:
     compared: int
     changes: Mapping[str, list[Change]]
     versions: list[str]  # of tools, where they differ
+    unfinished: list[str]  # a sentence for each side whose run stopped early
+    fails: bool
 
     @property
     def headline(self) -> str:
@@ -65,7 +70,7 @@ def diff(old: Path, new: Path) -> Diff:
     if _is_results(old) != _is_results(new):
         raise InputError("compare two results files (.jsonl) or two suites, not one of each")
     read = _results if _is_results(old) else _suite
-    (before, old_tools), (after, new_tools) = read(old), read(new)
+    (before, old_tools, old_cut), (after, new_tools, new_cut) = read(old), read(new)
     names = [{backend for _, backend in side} for side in (before, after)]
     if len(names[0]) == len(names[1]) == 1:  # two back ends may be compared too
         before = {(case_id, *names[1]): state for (case_id, _), state in before.items()}  # type: ignore[misc]
@@ -81,11 +86,14 @@ def diff(old: Path, new: Path) -> Diff:
         for tool in sorted(old_tools | new_tools)
         if old_tools.get(tool) != new_tools.get(tool)
     ]
-    return Diff(str(old), str(new), compared, changes, versions)
+    cuts = [f"Unfinished: in {path} {cut}" for path, cut in ((new, new_cut), (old, old_cut)) if cut]
+    added = (after[change.id, change.backend] for change in changes[_ADDED_FAILING])
+    fails = any((new_cut, changes[_REGRESSED], changes[_WORSE], *(s.unexpected for s in added)))
+    return Diff(str(old), str(new), compared, changes, versions, cuts, fails)
 
 
 def as_text(found: Diff) -> str:
-    lines = [found.headline, *(f"  {version}" for version in found.versions)]
+    lines = [*found.unfinished, found.headline, *(f"  {version}" for version in found.versions)]
     for kind, changes in found.changes.items():
         lines += ["", f"{kind} ({len(changes):,})"] if changes else []
         for change in changes[:_SHOWN]:
@@ -99,7 +107,8 @@ def as_markdown(found: Diff) -> str:
     def plain(text: str) -> str:
         return re.sub(r"[^\w ,./=+-]|_", lambda m: f"&#{ord(m[0])};", " ".join(text.split()))
 
-    lines = [f"**{found.headline}**", "", *(f"- {plain(each)}" for each in found.versions)]
+    lines = [f"**{plain(each)}**\n" for each in found.unfinished]
+    lines += [f"**{found.headline}**", "", *(f"- {plain(each)}" for each in found.versions)]
     for kind, changes in found.changes.items():
         if changes:
             lines += ["", f"### {kind} ({len(changes):,})", "", "| Case | Before | After | Note |"]
@@ -116,7 +125,7 @@ def as_markdown(found: Diff) -> str:
 
 
 def as_html(found: Diff) -> str:
-    return "".join(render("diff.html", diff=found, regressed=REGRESSED))
+    return "".join(render("diff.html", diff=found, bad=_BAD))
 
 
 def _left_out(changes: list[Change]) -> list[str]:
@@ -131,27 +140,33 @@ def _is_results(path: Path) -> bool:
         return path.suffix == ".jsonl" or bool(re.match(rb'\W*format":', file.read(40)))
 
 
-def _results(path: Path) -> tuple[_Side, dict[str, str]]:
+def _results(path: Path) -> tuple[_Side, dict[str, str], str]:
     columns = read_columns([path])
     side = {
         (case_id, c.label): _State(
-            r.outcome, _RUN_RANKS.get(r.outcome, 1), r.message, c.digests[case_id]
+            r.outcome,
+            _RUN_RANKS.get(r.outcome, 1),
+            r.message,
+            c.digests[case_id],
+            (),
+            r.unexpected,
+            severity(r),
         )
         for c in columns
         for case_id, r in c.results.items()
     }
     tools = {k: v for c in columns for k, v in c.about.versions.items()}
-    return side, tools | {"profile": columns[0].about.profile}
+    return side, tools | {"profile": columns[0].about.profile}, columns[0].unfinished
 
 
-def _suite(path: Path) -> tuple[_Side, dict[str, str]]:
+def _suite(path: Path) -> tuple[_Side, dict[str, str], str]:
     side, tools = {}, dict[str, str]()
     for facts in read_sets(find_sources([path])):
         tools |= facts.header.tools | {"seed": str(facts.header.seed)}
         for r in facts.records:
             rank = _SUITE_RANKS.get(r.outcome, 0)
-            side[r.id, ""] = _State(r.outcome, rank, r.message, operators=r.operators)
-    return side, tools
+            side[r.id, ""] = _State(r.outcome, rank, r.message, "", r.operators, r.unexpected)
+    return side, tools, ""
 
 
 def _changes(
@@ -159,12 +174,17 @@ def _changes(
 ) -> Iterator[tuple[str, Change]]:
     if before is None or after is None:
         first, second = (each.outcome if each else "absent" for each in (before, after))
-        yield "Added" if after else "Gone", Change(case_id, backend, first, second)
+        if after and after.rank == 0:
+            yield _ADDED_FAILING, Change(case_id, backend, first, second, after.message)
+        else:
+            yield "Added" if after else "Gone", Change(case_id, backend, first, second)
         return
+    if before.severity and (worse := worsening(before.severity, after.severity)):
+        yield _WORSE, Change(case_id, backend, before.outcome, after.outcome, worse)
     if before.outcome != after.outcome:
         # A failure that turns into a refusal is no fix.
         better = after.rank > before.rank and after.outcome in ("pass", "ok")
-        kind = REGRESSED if after.rank < before.rank else _FIXED if better else _OTHERWISE
+        kind = _REGRESSED if after.rank < before.rank else _FIXED if better else _OTHERWISE
         note = "(the case itself changed) " * (before.digest != after.digest) + after.message
         yield kind, Change(case_id, backend, before.outcome, after.outcome, note.strip())
     if before.operators and after.operators and before.operators != after.operators:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..suite.cases import Record
+from ..suite.completeness import Completeness
 from ..suite.errors import InputError
 from ..suite.known_bugs import GENERATOR
 from ..suite.packing import Header
@@ -26,12 +27,13 @@ class Column:
     about: Result  # its first, for versions, settings and profile
     results: dict[str, Result] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    unfinished: str = ""  # how far its run came, if not to the end
 
     def add(self, result: Result) -> None:
         case_id = sys.intern(result.id)
         self.digests[case_id] = sys.intern(result.digest)
         if result.outcome in FAILURES or result.unexpected or result.figures:
-            self.results[case_id] = replace(result, versions={}, settings={})
+            self.results[case_id] = replace(result, versions={}, settings={}, key={})
         else:
             fields = result.backend, result.outcome, result.delegation, result.message
             self.results[case_id] = _shared(*fields, result.known_bug)
@@ -52,9 +54,11 @@ class Collector:
         self._columns: dict[str, Column] = {}
         self._current: tuple[str, str] = "", ""
         self._pending: list[Result] = []
+        self._completeness = Completeness()
         self._surprising: set[tuple[str, str]] = set()
 
     def add(self, result: Result) -> None:
+        self._completeness.add(result)
         key = result.backend, result.id.partition("/")[0]
         if key != self._current:
             self._current, self._pending = key, []
@@ -69,7 +73,8 @@ class Collector:
 
     @property
     def columns(self) -> list[Column]:
-        return list(self._columns.values())
+        shortfall = self._completeness.shortfall
+        return [replace(column, unfinished=shortfall) for column in self._columns.values()]
 
     def unexpected_causes(self, sources: Sequence[Source]) -> list[Cause]:
         names = {name for _, name in self._surprising}
@@ -95,6 +100,7 @@ def read_columns(paths: Sequence[Path]) -> list[Column]:
             if twin := next((c for c in namesakes if _continues(c, column)), None):
                 twin.results |= column.results
                 twin.digests |= column.digests
+                twin.unfinished = twin.unfinished or column.unfinished
                 continue
             if namesakes:
                 taken = any(c.label == f"{column.label} ({path.stem})" for c in namesakes)

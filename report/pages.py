@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ..suite.errors import InputError
-from ..suite.files import prepare_folder, whole_file
+from ..suite.files import prepare_folder, prepare_output_folder, whole_file
 from ..suite.ids import ALL_MODES
 from ..suite.packing import Header, Packed
 from ..suite.results import RunOutcome
@@ -39,7 +39,7 @@ class ZipReport:
 
 def prepare_report(out: Path) -> None:
     check_is_ours(out / INDEX)
-    prepare_folder(out)
+    prepare_output_folder(out)
 
 
 def write_report(sources: Sequence[Source], columns: Sequence[Column], out: Path) -> None:

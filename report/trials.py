@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..suite.cases import NEEDS_A_RULE, Record
+from ..suite.cases import NEEDS_A_RULE, NO_VALID_CASE, Record
 from ..suite.known_bugs import GENERATOR
 from ..suite.results import FAILURES, Result
 
@@ -57,7 +57,10 @@ def generator_trials(
 
     def blame(record: Record) -> str:
         case_id = record.case_id
-        if record.stage not in ("converter", "reference", "cross-check"):
+        if record.outcome == "opgrid_error":
+            return "opgrid"
+        reached_litert = record.stage in ("converter", "reference", "cross-check")
+        if record.outcome == "set_error" or not reached_litert:
             return "the op set"
         if record.stage == "reference" and record.outcome != "reference_error":
             return "reference kernel"
@@ -71,7 +74,7 @@ def generator_trials(
 
     return [
         Trial(r, r.outcome, True, r.message, r.signal, r.known_bug, r.unexpected, blame(r))
-        if r.outcome in (*NEEDS_A_RULE, "tf_error")
+        if r.outcome in (*NEEDS_A_RULE, *NO_VALID_CASE)
         else Trial(r, r.outcome)
         for r in records
         if r.outcome not in ("unconvertible", "unverified")
@@ -104,4 +107,6 @@ def is_inherited(record: Record, result: Result) -> bool:
 def _backend_blame(result: Result) -> str:
     if result.backend == REFERENCE or (result.mismatches and result.mismatches[0].as_reference):
         return "reference kernel"
-    return "the CPU kernels behind the delegate" if result.delegation == "none" else "this back end"
+    if result.delegation == "none":
+        return "the CPU kernels behind the delegate"
+    return "converter or reference kernel" if result.reference in FAILURES else "this back end"

@@ -11,6 +11,7 @@ from typing import Any
 from ..suite.errors import InputError
 from .backend import Backend, Choice, Unsupported, identify, pairs
 from .backends import open_local
+from .fingerprint import fingerprint, loaded_files
 from .sessions import checked_outputs, delegation_of, error_text
 from .wire import PROTOCOL_VERSION, ProtocolError, Wire
 
@@ -35,19 +36,22 @@ def main() -> None:
                 arguments.delegate,
                 pairs(arguments.delegate_option),
             )
+            before = loaded_files()
             backend = open_local(choice)
-            _introduce(wire, backend, choice)
+            _introduce(wire, backend, choice, fingerprint(choice, before))
             _serve(wire, backend)
         except (InputError, ProtocolError) as error:
             wire.send("error", payload=str(error).encode())
 
 
-def _introduce(wire: Wire, backend: Backend, choice: Choice) -> None:
+def _introduce(wire: Wire, backend: Backend, choice: Choice, code: str) -> None:
     identity = identify(backend, choice)
     wire.send("opgrid", PROTOCOL_VERSION, identity.name)
     for kind, entries in (("version", identity.versions), ("setting", identity.settings)):
         for name, value in entries.items():
             wire.send(kind, name, value)
+    if code:
+        wire.send("code", code)
     if identity.stateless:
         wire.send("stateless")
     wire.send("ready")

@@ -84,6 +84,12 @@ class Identity:
     versions: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     stateless: bool = False
+    code: str = field(default="", compare=False)  # the fingerprint of a user's own
+
+    def for_study(self) -> dict[str, object]:
+        """What must be the same for a search to go on."""
+        facts = dict(vars(self))
+        return {"back end's code": facts.pop("code"), "back end": facts}
 
     @property
     def host(self) -> str:

@@ -2,49 +2,67 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
-from ..suite.errors import InputError
+from pydantic import TypeAdapter
+
+from ..suite.errors import InputError, why
 from ..suite.files import whole_file
-from ..suite.results import RunOutcome, json_lines
+from ..suite.results import Result, RunOutcome, json_lines
 from ..suite.selection import Filter
+from ..suite.severity import Severity, severity
 
-BASELINE_VERSION = 1
-
-Outcomes = Mapping[str, Mapping[str, str]]  # by back end, then by case id
+BASELINE_VERSION = 2
 
 
-def write_baseline(path: Path, profile: str, new: Outcomes, selection: Filter) -> None:
+@dataclass(frozen=True)
+class Accepted:
+    """One line of a baseline."""
+
+    backend: str
+    id: str
+    outcome: RunOutcome
+    severity: Severity | None = None  # of a mismatch; version 1 has none
+
+    @classmethod
+    def of(cls, result: Result) -> "Accepted":
+        return cls(result.backend, result.id, result.outcome, severity(result) or None)
+
+
+Baseline = Mapping[str, Mapping[str, Accepted]]  # by back end, then by case id
+_ACCEPTED = TypeAdapter(Accepted)
+
+
+def write_baseline(path: Path, profile: str, new: Baseline, selection: Filter) -> None:
     """Sorted, a case to a line. What the file says of other back ends and cases is kept."""
     old = read_baseline(path, profile, ()) if path.is_file() else {}
-    outcomes = dict(old)
+    merged = dict(old)
     for backend, cases in new.items():
-        kept = {i: outcome for i, outcome in old.get(backend, {}).items() if not selection.keeps(i)}
-        outcomes[backend] = {**kept, **cases}
+        kept = {i: line for i, line in old.get(backend, {}).items() if not selection.keeps(i)}
+        merged[backend] = {**kept, **cases}
     header = {"format": BASELINE_VERSION, "profile": profile}
     with whole_file(path) as file:
         file.write(json.dumps(header).encode() + b"\n")
-        for backend in sorted(outcomes):
-            for case_id, outcome in sorted(outcomes[backend].items()):
-                line = {"backend": backend, "id": case_id, "outcome": outcome}
+        for backend in sorted(merged):
+            for _, accepted in sorted(merged[backend].items()):
+                line = _ACCEPTED.dump_python(accepted, exclude_defaults=True)
                 file.write(json.dumps(line).encode() + b"\n")
 
 
-def read_baseline(path: Path, profile: str, backends: Iterable[str]) -> Outcomes:
-    outcomes: dict[str, dict[str, str]] = {}
+def read_baseline(path: Path, profile: str, backends: Iterable[str]) -> Baseline:
+    baseline: dict[str, dict[str, Accepted]] = {}
     for number, line in json_lines(path, BASELINE_VERSION, whole=True):
         if "id" not in line and "profile" in line:
             if line["profile"] != profile:
                 raise InputError(f"{path} is for the profile {line['profile']}, not {profile}")
             continue
-        backend, case_id, outcome = (line.get(key) for key in ("backend", "id", "outcome"))
-        if not (isinstance(backend, str) and isinstance(case_id, str)):
-            raise InputError(f"{path}, line {number}: expected a backend, an id and an outcome")
-        if outcome not in get_args(RunOutcome):
-            raise InputError(f"{path}, line {number}: {outcome!r} is not an outcome")
-        outcomes.setdefault(backend, {})[case_id] = str(outcome)
+        try:
+            accepted = _ACCEPTED.validate_python(line)
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {why(error)}") from error
+        baseline.setdefault(accepted.backend, {})[accepted.id] = accepted
     for backend in backends:
-        if backend not in outcomes:
-            raise InputError(f"{path} has no case for {backend}, only for: {', '.join(outcomes)}")
-    return outcomes
+        if backend not in baseline:
+            raise InputError(f"{path} has no case for {backend}, only for: {', '.join(baseline)}")
+    return baseline

@@ -19,7 +19,7 @@ def figures_of(case: Case, outputs: Sequence[Feed], profile: Profile) -> dict[st
     errors: dict[str, float] = defaultdict(float)
     for invocation, got in zip(case.invocations, outputs, strict=False):
         for name, expected in invocation.outputs.items():
-            want = expected.value if expected.tensorflow is None else expected.tensorflow
+            want = expected.right
             if found := errors_of(got[name], want, expected.bound, profile):
                 errors[name] = max(errors[name], found[0].max())
                 ratios.append(np.minimum(found[2].ravel(), _LARGEST))

@@ -1,5 +1,6 @@
 """The one judgement of a case on a back end, for the command line and for pytest alike."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -15,10 +16,12 @@ from ..suite.errors import InputError
 from ..suite.known_bugs import Refusal
 from ..suite.logs import scrub
 from ..suite.results import Mismatch, Result, RunOutcome
+from ..suite.signature import read_ports
 from . import in_worker
 from .backend import Identity, Session, Unsupported
 from .figures import figures_of
 from .litert import DelegatedSession
+from .nonfinite import dependent_elements, expected_nonfinite
 from .remote import RemoteCrash
 from .sessions import BackendError, checked_outputs, delegation_of, error_text
 
@@ -36,8 +39,10 @@ def judge(
     load: Callable[[Case], Session],
     backend: Identity,
     profile: Profile,
+    reference: Callable[[Case], Session],
     refusals: Sequence[Refusal] = (),
 ) -> Result:
+    """`reference` loads the case on the reference kernels, to see what a NaN in it touches."""
     result = blank_result(case.record, backend.name, "pass", profile)
     profile = _effective(case.record, profile)
     if backend.stateless and case.record.stateful:
@@ -47,6 +52,7 @@ def judge(
     stage, wrong, delegations = "load", [], set()
     measured: list[Feed] = []
     session: Session | None = None
+    dependent = functools.cache(lambda: dependent_elements(case, reference))
     try:
         in_worker.announce(stage)
         session = load(case)
@@ -56,7 +62,7 @@ def judge(
             copies = {name: value.copy() for name, value in invocation.inputs.items()}
             outputs = checked_outputs(session.invoke(copies))
             delegations.add(delegation_of(session))
-            wrong += _wrong_outputs(case, number, outputs, profile)
+            wrong += _wrong_outputs(case, number, outputs, profile, dependent)
             if case.record.measure:
                 measured.append(outputs)
         session = None  # a crash in its clean-up belongs to this case
@@ -70,7 +76,7 @@ def judge(
     if measured:
         result = replace(result, figures=figures_of(case, measured, profile))
     if wrong:
-        wrong.sort(key=lambda mismatch: mismatch.as_reference)  # what is new comes first
+        wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first
         return replace(result, outcome="mismatch", message=wrong[0].text, mismatches=tuple(wrong))
     if result.delegation == "none":
         return replace(result, outcome="not_delegated", message="it fell back to the CPU")
@@ -95,21 +101,43 @@ def _beyond_half(case: Case) -> bool:
     )
 
 
-def _wrong_outputs(case: Case, number: int, outputs: Feed, profile: Profile) -> list[Mismatch]:
+def _wrong_outputs(
+    case: Case, number: int, outputs: Feed, profile: Profile, dependent: Callable[[], list[Feed]]
+) -> list[Mismatch]:
     wrong: list[Mismatch] = []
+    _check_names(case, number, outputs)
+    disputed = case.record.outcome == "disputed"
     for name, expected in case.invocations[number].outputs.items():
-        if name not in outputs:
-            raise BackendError(f"no output is named {name!r}; got {list(outputs)}")
-        disputed = case.record.outcome == "disputed"
-        difference, as_reference = _check(outputs[name], expected, disputed, profile)
-        for found in (difference, *difference.others) if difference else ():
-            mismatch = _mismatch(case, number, name, found, as_reference)
-            if found is difference and len(wrong) < _CLOSE_UPS:
-                right = expected.value if expected.tensorflow is None else expected.tensorflow
-                view = close_up(outputs[name], right, expected.bound, profile)
-                mismatch = replace(mismatch, close_up=view)
-            wrong.append(mismatch)
+        got, right = outputs[name], expected.right
+        if _check(got, expected, disputed, profile)[0] is None:
+            continue
+        parts = [(got, False)]
+        alike = (got.shape, got.dtype) == (right.shape, right.dtype)
+        if alike and case.record.case_id.values == "nonfinite":
+            touched = expected_nonfinite(expected, got.shape)
+            # Asking the reference kernels is slow, and mostly needless.
+            if _check(np.where(touched, right, got), expected, disputed, profile)[0]:
+                more = dependent()[number].get(name, touched)
+                touched = touched | more if more.shape == got.shape else touched
+            parts = [(np.where(touched, right, got), False), (np.where(touched, got, right), True)]
+        for part, nonfinite in parts:
+            difference, as_reference = _check(part, expected, disputed, profile)
+            for found in (difference, *difference.others) if difference else ():
+                mismatch = _mismatch(case, number, name, found, as_reference, nonfinite)
+                if found is difference and len(wrong) < _CLOSE_UPS:
+                    view = close_up(part, right, expected.bound, profile)
+                    mismatch = replace(mismatch, close_up=view)
+                wrong.append(mismatch)
     return wrong
+
+
+def _check_names(case: Case, number: int, outputs: Feed) -> None:
+    wanted = case.invocations[number].outputs
+    if missing := [name for name in wanted if name not in outputs]:
+        raise BackendError(f"no output is named {missing[0]!r}; got {list(outputs)}")
+    # Upstream's zips need not state every output, so the model has the last word.
+    if len(outputs) > len(wanted) and (extra := outputs.keys() - read_ports(case.model)[1].keys()):
+        raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
 
 
 def _check(
@@ -130,7 +158,7 @@ def _check(
 
 
 def _mismatch(
-    case: Case, number: int, name: str, found: Difference, as_reference: bool
+    case: Case, number: int, name: str, found: Difference, as_reference: bool, nonfinite: bool
 ) -> Mismatch:
     when = f" in invocation {number}" if len(case.invocations) > 1 else ""
     return Mismatch(
@@ -147,6 +175,7 @@ def _mismatch(
         bound=found.allowed,
         unit=found.unit,
         as_reference=as_reference,
+        nonfinite=nonfinite,
     )
 
 

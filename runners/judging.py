@@ -16,6 +16,7 @@ from . import in_worker
 from .backend import Choice, Identity, Session, identify
 from .backends import open_local
 from .executor import Executor, Job, Local
+from .fingerprint import fingerprint, loaded_files
 from .judge import blank_result, judge
 from .offline import Offline
 from .pool import Death
@@ -52,23 +53,21 @@ class Judging:
             backend.connect()
         in_worker.begin(position)
         started = time.perf_counter()
-        result = judge(case, _loader(backend), self.backend, self.profile, self.refusals)
+        load = _loader(backend)
+        result = judge(case, load, self.backend, self.profile, load_reference, self.refusals)
         result = replace(result, seconds=round(time.perf_counter() - started, 5))
         if result.outcome in FAILURES:
             return replace(result, reference=self._blame(case, result))
         return result
 
     def _blame(self, case: Case, result: Result) -> str:
-        """The case's outcome on the reference kernels, in a process where they can do no harm."""
+        """The case's outcome on the reference kernels."""
         if self.choice == Choice(_REFERENCE):
             return result.outcome
-        if case.record.outcome == "unverified" and case.record.known_bug:  # they might hang
-            return ""
-        in_worker.allow_start_up()
+        kernels, load = Identity(_REFERENCE), load_reference
         try:
-            reference = _loader(open_backend(Choice(_REFERENCE), in_agent=True))
-            return judge(case, reference, Identity(_REFERENCE), self.profile, self.refusals).outcome
-        except InputError:  # LiteRT does not load here, which is no fault of this case
+            return judge(case, load, kernels, self.profile, load, self.refusals).outcome
+        except InputError:  # they are not to be had, which is no fault of this case
             return ""
 
     def _died(self, raw: RawCase, death: Death) -> Result:
@@ -81,6 +80,14 @@ class Judging:
         )
 
 
+def load_reference(case: Case) -> Session:
+    """On the reference kernels, in a process where they can do no harm."""
+    if case.record.outcome == "unverified" and case.record.known_bug:
+        raise InputError("the reference kernels might hang")
+    in_worker.allow_start_up()
+    return open_backend(Choice(_REFERENCE), in_agent=True).load(case.model)
+
+
 def probe(choice: Choice, executor: Executor | None = None) -> Identity:
     """Open the back end once, in a worker. Raises InputError if it cannot be used."""
     job = Job(_identify_all, _cannot_open, 60, preload=[__name__], files=choice.files())
@@ -89,7 +96,11 @@ def probe(choice: Choice, executor: Executor | None = None) -> Identity:
 
 
 def _identify_all(choices: Sequence[Choice]) -> list[Identity]:
-    return [identify(open_backend(choice), choice) for choice in choices]
+    (choice,), before = choices, loaded_files()
+    backend = open_backend(choice)
+    own = choice.moved(in_worker.here) if in_worker.is_remote() else choice
+    code = fingerprint(own, before, backend.code if isinstance(backend, Remote) else "")
+    return [replace(identify(backend, choice), code=code)]
 
 
 def _cannot_open(choice: Choice, death: Death) -> Identity:

@@ -17,6 +17,7 @@ class JUnit:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._counts: Counter[str] = Counter()
+        self._seconds = 0.0
         # The counts come first in the file and are known last, so the cases wait on disk.
         self._body = tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115
 
@@ -38,6 +39,7 @@ class JUnit:
         self, group: str, name: str, kind: str, message: str, text: str = "", seconds: float = 0
     ) -> None:
         self._counts.update(["tests", kind])
+        self._seconds += seconds
         inner = kind and f"<{kind} message={quoteattr(message)}>{escape(text)}</{kind}>"
         names = f"classname={quoteattr(group)} name={quoteattr(name)}"
         case = f'<testcase {names} time="{seconds:.5f}">{inner}</testcase>\n'
@@ -49,6 +51,7 @@ class JUnit:
     def write(self) -> None:
         c = self._counts
         counts = f'tests="{c["tests"]}" failures="{c["failure"]}" errors="{c["error"]}"'
+        counts += f' time="{self._seconds:.3f}"'
         head = f'<testsuites {counts}>\n<testsuite name="opgrid" {counts} skipped="{c["skipped"]}">'
         with self._body, whole_file(self._path) as file:
             file.write(f'<?xml version="1.0" encoding="utf-8"?>\n{head}\n'.encode())

@@ -1,4 +1,4 @@
-"""Which results fail a run: known bugs, the baseline and nonfinite cases excuse the others."""
+"""Which results fail a run: known bugs, the baseline and non-finite values excuse the others."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,16 @@ from dataclasses import dataclass, field, replace
 from ..suite.cases import Record
 from ..suite.known_bugs import Failure, Ledger, Rule
 from ..suite.results import FAILURES, Result
+from ..suite.severity import severity, worsening
 from .backend import Identity
+from .baseline import Accepted
 
 
 @dataclass(frozen=True)
 class Strictness:
     known_bugs_are_errors: bool = False
     nonfinite_are_errors: bool = False
+    reference_bugs_are_errors: bool = False
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Policy:
     own: Ledger
     host: Ledger  # explains what an external delegate left to the CPU
     strictness: Strictness
-    baseline: Mapping[str, str] = field(default_factory=dict)
+    baseline: Mapping[str, Accepted] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -31,29 +34,42 @@ class Policy:
         backend: Identity,
         rules: Sequence[Rule],
         strictness: Strictness,
-        baseline: Mapping[str, str],
+        baseline: Mapping[str, Accepted],
     ) -> "Policy":
         host_rules = rules if backend.host != backend.name else ()
         own = Ledger.of(rules, backend.name, backend.versions)
         return cls(own, Ledger.of(host_rules, backend.host, backend.versions), strictness, baseline)
 
     def apply(self, record: Record, result: Result) -> Result:
-        before = self.baseline.get(result.id)
-        lenient = record.case_id.values == "nonfinite" and not self.strictness.nonfinite_are_errors
-        forms = tuple(each for each in result.mismatches if each.check in ("shape", "dtype"))
-        # Beside a wrong shape, values that would be excused alone need no rule.
-        to_explain = replace(result, mismatches=forms) if lenient and forms else result
-        known_bug, excuse = self._known_bug(record, to_explain), ""
-        if result.outcome == "mismatch" and lenient and not forms:
+        strictness, before = self.strictness, self.baseline.get(result.id)
+        counted = tuple(
+            m for m in result.mismatches if strictness.nonfinite_are_errors or not m.nonfinite
+        )
+        # Beside other wrong elements, those that would be excused alone need no rule.
+        to_explain = replace(result, mismatches=counted) if counted else result
+        known_bug = self._known_bug(record, to_explain)
+        regressed = before is not None and before.outcome == "pass" and result.outcome != "pass"
+        as_before = before is not None and before.outcome == result.outcome
+        worse = ""
+        if as_before and before and before.severity and counted:
+            worse = worsening(before.severity, severity(to_explain))
+        refused = strictness.known_bugs_are_errors or (
+            strictness.reference_bugs_are_errors and any(m.as_reference for m in counted)
+        )
+        excuse = ""
+        if result.mismatches and not counted:
             excuse = "nonfinite"
-        elif result.outcome in FAILURES and before == result.outcome:
+        elif result.outcome in FAILURES and as_before and not worse:
             excuse = "baseline"
-        elif known_bug and not self.strictness.known_bugs_are_errors and before != "pass":
+        elif known_bug and not (refused or regressed or worse):
             excuse = "known_bug"
-        regressed = before == "pass" and result.outcome != "pass"
-        unexpected = (regressed or result.outcome in FAILURES) and not excuse
         return replace(
-            result, known_bug=known_bug, excuse=excuse, regressed=regressed, unexpected=unexpected
+            result,
+            known_bug=known_bug,
+            excuse=excuse,
+            regressed=regressed,
+            worse=worse,
+            unexpected=(regressed or result.outcome in FAILURES) and not excuse,
         )
 
     def _known_bug(self, record: Record, result: Result) -> str:

@@ -23,6 +23,8 @@ _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     ("known-bugs", {"action": "append", "metavar": "FILE"}),
     ("known-bugs-are-errors", {"action": "store_true"}),
     ("nonfinite-are-errors", {"action": "store_true"}),
+    ("reference-bugs-are-errors", {"action": "store_true"}),
+    ("require", {"metavar": "SHARE", "help": "fail if a smaller share of the cases is judged"}),
     ("baseline", {"metavar": "FILE", "help": "fail only on what is worse than this"}),
 ]
 _NAME = "opgrid-session"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,10 @@ from .backend import Identity
 from .choices import choose
 from .executor import Local
 from .judge import judge
+from .judging import load_reference
 from .policy import Policy, Strictness
 from .run import Lane, Run, open_lanes
+from .share import parse_share, too_few_judged
 
 _JUDGED = "opgrid_judged"
 
@@ -50,6 +52,7 @@ class SuiteSession:
         config.add_cleanup(self._resources.close)
         config.add_cleanup(self._open_suite.close)
         with _as_usage_error():
+            self._required = parse_share(options["require"])
             sources = find_sources(map(Path, options["suite"]))
             cases = Cases.of(sources, Filter(tuple(options["only"] or ())))
             self._index = {entry.record.id: (entry.source, entry.record) for entry in cases}
@@ -91,7 +94,7 @@ class SuiteSession:
     def _choose_back_end(self, cases: Cases) -> None:
         o = self._options
         rule_files = [Path(file) for file in o["known_bugs"] or ()]
-        strictness = Strictness(o["known_bugs_are_errors"], o["nonfinite_are_errors"])
+        strictness = Strictness(*(o[field.name] for field in fields(Strictness)))
         self._own = Identity(o["backend"] or "pytest")
         baseline = Path(o["baseline"]) if o["baseline"] else None
         has_back_end = o["backend"] or o["delegate"] or o["command"] or o["outputs"]
@@ -121,7 +124,8 @@ class SuiteSession:
         each = [outputs] if isinstance(outputs, Mapping) else list(outputs)
         if len(each) != len(case.invocations):
             raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
-        result = judge(case, lambda _: _Given(iter(each)), self._own, self._options["profile"])
+        profile = self._options["profile"]
+        result = judge(case, lambda _: _Given(iter(each)), self._own, profile, load_reference)
         return self._own_policy.apply(case.record, replace(result, stage=""))
 
     def _fetch(self, case_id: str) -> RawCase:
@@ -133,8 +137,9 @@ class SuiteSession:
 
     def _problems(self) -> list[str]:
         problems = [f"absent, though passed in the baseline: {case}" for case in self._absent[:10]]
-        if self._verdicts and not any(self._verdicts):
-            problems.append("nothing was judged: the back end gave no output of its own")
+        judged, total = sum(self._verdicts), len(self._verdicts)
+        if total and (problem := too_few_judged(self._own.name, judged, total, self._required)):
+            problems.append(problem)
         return problems
 
 

@@ -104,10 +104,12 @@ class Remote:
             raise ProtocolError(f"it speaks protocol version {version}, not {PROTOCOL_VERSION}")
         self.versions: dict[str, str] = {}
         self.settings: dict[str, str] = {}
-        self.stateless = False
+        self.stateless, self.code = False, ""
         while (words := self._wire.receive()) != ["ready"]:
             if words[0] in ("version", "setting") and len(words) == 3:
                 (self.versions if words[0] == "version" else self.settings)[words[1]] = words[2]
+            if words[0] == "code":
+                self.code = words[-1]
             self.stateless |= words == ["stateless"]
 
     def _reply(self, verb: str, length: int) -> list[str]:

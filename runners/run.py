@@ -6,14 +6,17 @@ from collections.abc import Container, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..suite.bounds.bound import Profile
 from ..suite.cases import Record
 from ..suite.errors import InputError
 from ..suite.known_bugs import Ledger, load_rules, read_rules
+from ..suite.packing import digest
 from ..suite.reader import RawCase
 from ..suite.results import FAILURES, Result, read_results
 from ..suite.selection import Cases, Entry
+from ..suite.versions import environment
 from .backend import Choice, Identity
 from .baseline import read_baseline
 from .executor import Executor
@@ -22,6 +25,12 @@ from .policy import Policy, Strictness
 
 # A batch should outweigh its trip to a worker, yet results should come steadily.
 _BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.05, 32, 1 << 20
+_KEY_PARTS = {
+    "opgrid": "another version of opgrid or of its libraries",
+    "code": "another build of the back end",
+    "rules": "other known-bug rules",
+    "timeout": "another --timeout",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class Lane:
     policy: Policy
     rule_files: Sequence[Path]
     baseline_file: Path | None
+    rules_digest: str
 
     @property
     def name(self) -> str:
@@ -48,7 +58,7 @@ class Lane:
         words += [word for file in self.rule_files for word in ("--known-bugs", str(file))]
         if self.judging.profile != "strict":
             words += ["--profile", self.judging.profile]
-        if result.regressed:
+        if result.regressed or result.worse:
             words += ["--baseline", str(self.baseline_file)]
         return replace(result, repeat=shlex.join([*words, "--only", result.id]))
 
@@ -72,7 +82,8 @@ def open_lanes(
         skipping = Ledger.of(skips, backend.name, backend.versions)
         policy = Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {}))
         judging = Judging(choice, backend, profile, rules.unsupported, skipping)
-        return Lane(judging, policy, rule_files, baseline_file)
+        rules_digest = digest(repr((rules, skipping.rules)).encode())[:8]
+        return Lane(judging, policy, rule_files, baseline_file, rules_digest)
 
     return list(map(lane, choices, backends))
 
@@ -89,15 +100,17 @@ class Run:
         return self.cases.count * len(self.lanes)
 
     def replay(self, path: Path) -> Iterator[Result]:
-        """The results of an earlier start of this very run, under today's rules."""
+        """The results of an earlier start of this very run, held against today's baseline."""
         order = ((lane, entry) for lane in self.lanes for entry in self.cases)
         for result in read_results(path):
             lane, entry = next(order, (None, None))
             if lane is None or entry is None:
                 raise InputError(f"cannot resume: {path} holds more results than this run has")
             if difference := self._difference(result, lane, entry.record):
-                raise InputError(f"cannot resume: {path} was made with {difference}")
-            yield lane.finish(entry.source.given, entry.record, result)
+                raise InputError(
+                    f"cannot resume: {path} was made with {difference}; start anew without --resume"
+                )
+            yield self._finish(lane, entry.source.given, entry.record, result)
 
     def results(self, done: int = 0) -> Generator[Result, None, None]:
         for position, lane in enumerate(self.lanes):
@@ -110,8 +123,8 @@ class Run:
         return [
             f"{case_id} on {lane.name}"
             for lane in self.lanes
-            for case_id, outcome in lane.policy.baseline.items()
-            if outcome == "pass"
+            for case_id, accepted in lane.policy.baseline.items()
+            if accepted.outcome == "pass"
             and case_id not in present[lane.name]
             and self.cases.filter.keeps(case_id)
         ]
@@ -151,10 +164,24 @@ class Run:
             if batch:
                 yield batch
 
+        about: Any = {"cases": self.cases.digest, "key": self._key(lane)}
         with self.executor.start(lane.judging.job(self.timeout)) as workers:
             for result in workers.map(batches()):
                 pace = 0.8 * pace + 0.2 * max(result.seconds, 1e-5)
-                yield lane.finish(*waiting.popleft(), replace(result, cases=self.cases.digest))
+                yield self._finish(lane, *waiting.popleft(), replace(result, **about))
+
+    def _finish(self, lane: Lane, given: Path, record: Record, result: Result) -> Result:
+        return lane.finish(given, record, replace(result, planned=self.size))
+
+    def _key(self, lane: Lane) -> dict[str, str]:
+        """What decides a result, beside the case, the profile and what the back end states."""
+        own = environment(("ai-edge-litert", "numpy"), ("suite", "runners"))
+        return {
+            "opgrid": digest(repr(own).encode())[:8],
+            "code": lane.judging.backend.code,
+            "rules": lane.rules_digest,
+            "timeout": f"{self.timeout:g}",
+        }
 
     def _difference(self, result: Result, lane: Lane, record: Record) -> str:
         backend = lane.judging.backend
@@ -170,4 +197,5 @@ class Run:
             before, now = result.versions | result.settings, backend.versions | backend.settings
             changed = sorted(key for key in before | now if before.get(key) != now.get(key))
             return f"other versions or settings: {', '.join(changed)}"
-        return ""
+        differing = (part for part, now in self._key(lane).items() if result.key.get(part) != now)
+        return next((_KEY_PARTS[part] for part in differing), "")

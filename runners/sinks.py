@@ -19,23 +19,28 @@ _STARTS = {
 }
 
 
-def logged(run: Run, path: Path | None, resume: bool) -> Generator[Result, None, None]:
-    """The run's results, each appended to the file before it is passed on."""
+def reuse(run: Run, path: Path) -> int:
+    """Check that a file holds the start of this very run, and count its results."""
+    count = 0
+    # Written anew, without a line that the kill tore, and only if all of it fits this run.
+    with whole_file(path) as file:
+        for result in run.replay(path):
+            file.write(result_line(result))
+            count += 1
+    return count
+
+
+def logged(run: Run, path: Path | None, done: int) -> Generator[Result, None, None]:
+    """The `done` results in the file, then the others, each appended before it is passed on."""
     if path is None:
         yield from run.results()
         return
-    done = 0
-    if resume and path.exists():
-        # Written anew, without a line that the kill tore, and only if all of it fits this run.
-        with whole_file(path) as file:
-            for result in run.replay(path):
-                file.write(result_line(result))
-                done += 1
+    if done:
         yield from read_results(path)
     with ExitStack() as stack:
         results = stack.enter_context(closing(run.results(done)))
         try:
-            log = stack.enter_context(path.open("ab" if resume else "wb", buffering=0))
+            log = stack.enter_context(path.open("ab" if done else "wb", buffering=0))
             for result in results:
                 line = result_line(result)
                 while line:
@@ -52,13 +57,25 @@ def prepare_outputs(paths: Mapping[str, Path]) -> None:
     for kind, path in paths.items():
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(200)
-            if start and not re.search(_STARTS[kind], start):
-                raise InputError(f"{path} is not a {kind} file, so it is not overwritten")
+        if path.is_file() and not _holds(path, kind):
+            raise InputError(f"{path} is not a {kind} file, so it is not overwritten")
         if path.is_file() or not path.exists():
             prepare_folder(path.parent)
+
+
+def remove_former_junit(path: Path) -> None:
+    """A CI system would take it for this run's, if this run wrote none."""
+    try:
+        if path.is_file() and _holds(path, "junit"):
+            path.unlink()
+    except OSError as error:
+        raise cannot("replace", path, error) from error
+
+
+def _holds(path: Path, kind: str) -> bool:
+    with path.open("rb") as file:
+        start = file.read(200)
+    return not start or bool(re.search(_STARTS[kind], start))
 
 
 @dataclass
@@ -69,6 +86,7 @@ class Tally:
     judged: Counter[str] = field(default_factory=Counter)  # by back end
     delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     excuses: Counter[str] = field(default_factory=Counter)
+    like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
     unexpected: int = 0
     last_failure: Result | None = None
     total: int = 0
@@ -81,7 +99,9 @@ class Tally:
         self.judged[result.backend] += result.judged
         if result.delegation:
             self.delegation[result.backend][result.delegation] += 1
-        if result.excuse:
+        if result.excuse == "known_bug" and result.like_reference:
+            self.like_reference[result.backend] += 1
+        elif result.excuse:
             self.excuses[result.excuse] += 1
         if result.outcome != "pass":
             self.last_failure = result

@@ -94,10 +94,12 @@ def open_study(
                 columns = "number INTEGER PRIMARY KEY, key TEXT UNIQUE, point TEXT, outcome TEXT"
                 database.execute(f"CREATE TABLE trials ({columns}, score REAL, details TEXT)")
                 database.execute("INSERT INTO study VALUES (?)", [json.dumps(wanted)])
-        stored = _subject(database, path)
-        if changed := sorted(key for key in stored | wanted if stored.get(key) != wanted.get(key)):
+        stored = wanted | _subject(database, path)  # an earlier release noted fewer facts
+        if changed := sorted(key for key in stored if stored[key] != wanted.get(key)):
             advice = f"choose another --out, and give --history {path} to learn from it"
             raise InputError(f"{path} was made with another {', '.join(changed)}; {advice}")
+        with database:
+            database.execute("UPDATE study SET subject = ?", [json.dumps(wanted)])
         yield Study(database, folder / LOG, callbacks)
 
 

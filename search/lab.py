@@ -10,6 +10,7 @@ from ..generators.generate import Generation, marked, with_known_bug
 from ..report.trials import Trial, backend_trials, generator_trials
 from ..runners.executor import Executor, Mapper
 from ..runners.run import Lane
+from ..suite.cases import NO_VALID_CASE
 from ..suite.known_bugs import Ledger
 from ..suite.packing import Packed
 from ..suite.reader import RawCase
@@ -26,7 +27,7 @@ class Examined:
     def verdict(self) -> Trial | None:
         """The generator's failure if there is one, else the back end's answer if it gave one."""
         record = self.packed.record
-        if record.outcome == "tf_error":
+        if record.outcome in NO_VALID_CASE:
             return None
         made = generator_trials([record], [{record.id: self.result}] if self.result else [])
         ran = backend_trials([record], {record.id: self.result}) if self.result else []

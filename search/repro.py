@@ -2,9 +2,7 @@
 
 import io
 import math
-import modulefinder
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ import jinja2
 import numpy as np
 
 from ..runners.backend import Choice, Identity
+from ..runners.fingerprint import local_imports
 from ..suite.arrays import Array, dtype_name, is_inexact, widen
 from ..suite.bounds.bound import Profile, tolerance
 from ..suite.cases import Case, Expected
@@ -61,7 +60,7 @@ def data_of(case: Case, profile: Profile, checks: set[Any]) -> bytes:
     for number, invocation in enumerate(case.invocations):
         arrays |= {f"{number}|input|{name}": value for name, value in invocation.inputs.items()}
         for name, expected in invocation.outputs.items():
-            wanted = expected.value if expected.tensorflow is None else expected.tensorflow
+            wanted = expected.right
             arrays[f"{number}|wanted|{name}"] = wanted
             if dtype_name(wanted) != "string" and wanted.shape == expected.value.shape:
                 arrays[f"{number}|allowed|{name}"] = _allowed(wanted, expected, profile, checks)
@@ -111,10 +110,6 @@ def _runner(choice: Choice, backend: Identity) -> tuple[str, Files]:
 
 def _with_helpers(source: Path) -> Files:
     """A back end's file, and what it imports from its own folder."""
-    finder = modulefinder.ModuleFinder([str(source.parent)])
-    with suppress(SyntaxError, ImportError):  # in a helper that it never came to import
-        finder.run_script(str(source))
-    found = (getattr(module, "__file__", None) for module in finder.modules.values())
-    helpers = {Path(file) for file in found if file} - {source}
+    helpers = local_imports(source) - {source}
     files = {str(file.relative_to(source.parent)): file.read_bytes() for file in helpers}
     return files | {"backend.py": source.read_bytes()}

@@ -20,7 +20,10 @@ Outcome = Literal[
     "crash",
     "timeout",
     "tf_error",
+    "set_error",
+    "opgrid_error",
 ]
+NO_VALID_CASE = ("tf_error", "set_error", "opgrid_error")  # no rule excuses these
 NEEDS_A_RULE = ("disputed", "converter_error", "reference_error", "crash", "timeout")
 
 # The parameter that numbers the cases which are cut from a model, and its value for the whole one.
@@ -118,7 +121,7 @@ class Record:
 
     @property
     def unexpected(self) -> bool:
-        return self.outcome in (*NEEDS_A_RULE, "tf_error") and not self.known_bug
+        return self.outcome in (*NEEDS_A_RULE, *NO_VALID_CASE) and not self.known_bug
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +131,11 @@ class Expected:
     value: Array
     bound: Bound
     tensorflow: Array | None = None
+
+    @property
+    def right(self) -> Array:
+        """The answer to show as wanted: where the two differ, TensorFlow's."""
+        return self.value if self.tensorflow is None else self.tensorflow
 
 
 @dataclass(frozen=True, eq=False)

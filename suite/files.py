@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from .errors import InputError
+from .versions import PACKAGE
 
 _PARTIAL = ".opgrid-partial"
 _MARK = ".opgrid-made-by-"
@@ -39,10 +40,17 @@ def prepare_folder(folder: Path) -> None:
     _remove_abandoned(folder.glob(f".*{_PARTIAL}"))
 
 
+def prepare_output_folder(folder: Path) -> None:
+    """For a folder that a command fills. In a checkout, `suite` and `report` are source code."""
+    if folder.resolve().is_relative_to(PACKAGE.resolve()) and (folder / "__init__.py").exists():
+        raise InputError(f"{folder} holds opgrid's own source; choose another folder")
+    prepare_folder(folder)
+
+
 def claim_folder(folder: Path, command: str) -> None:
     """Prepare a folder whose whole content is this command's. It must be new, empty or marked."""
     mark = folder / f"{_MARK}{command}"
-    prepare_folder(folder)
+    prepare_output_folder(folder)
     if not mark.exists() and any(folder.iterdir()):
         raise InputError(
             f"{folder} holds files that `opgrid {command}` did not write; choose another --out"

@@ -76,7 +76,7 @@ def pack(case: Case) -> Packed:
         model=f"{stem}.bin",
         model_sha256=hashlib.sha256(case.model).hexdigest(),
         tensors=f"{stem}.tensors",
-        digest=digest(case.model, blob, _INVOCATIONS.dump_json(invocations)),
+        digest=_case_digest(case.model, blob, invocations),
         invocations=invocations,
     )
     files = {record.model: case.model, record.tensors: bytes(blob)}
@@ -115,12 +115,21 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
     )
     if not any(invocation.outputs for invocation in invocations):
         raise ValueError("the case has no expected output")
+    # A zip has checksums, but a folder has none, and neither protects the index from an edit.
+    if record.digest != _case_digest(model, blob, record.invocations):
+        raise ValueError(f"{record.tensors}, or its line in {INDEX}, does not match its digest")
     return Case(record, model, invocations)
 
 
 def index_line(record: Record) -> bytes:
     line = RECORD.dump_python(record, mode="json", exclude_defaults=True)
     return json.dumps(line, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+
+
+def _case_digest(
+    model: bytes, blob: bytes | bytearray, invocations: tuple[StoredInvocation, ...]
+) -> str:
+    return digest(model, blob, _INVOCATIONS.dump_json(invocations))
 
 
 def digest(*parts: bytes | bytearray) -> str:

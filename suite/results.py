@@ -38,6 +38,7 @@ class Mismatch:
     bound: float
     unit: str
     as_reference: bool = False  # it is the reference kernels' disputed answer
+    nonfinite: bool = False  # a NaN or an infinity touches these elements
     close_up: CloseUp | None = None  # on the first few of a result
 
 
@@ -60,12 +61,15 @@ class Result:
     known_bug: str = ""
     excuse: str = ""
     regressed: bool = False
+    worse: str = ""
     unexpected: bool = False
     repeat: str = ""
     seconds: float = 0
     versions: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     cases: str = ""
+    planned: int = 0
+    key: dict[str, str] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -74,6 +78,12 @@ class Result:
         loaded = (self.outcome, self.stage) != ("error", "load")
         known = self.outcome in FAILURES and bool(self.known_bug) and loaded
         return (self.outcome in ("pass", "mismatch") or known) and self.delegation != "none"
+
+    @property
+    def like_reference(self) -> bool:
+        """Whether it is wrong just as the reference kernels are, beyond NaN and infinities."""
+        counted = [mismatch for mismatch in self.mismatches if not mismatch.nonfinite]
+        return bool(counted) and all(mismatch.as_reference for mismatch in counted)
 
     def explanation(self) -> list[str]:
         lines = [f"{self.outcome}{f' in {self.stage}' if self.stage else ''}: {self.message}"]
@@ -87,6 +97,8 @@ class Result:
             lines.append(f"The reference kernels fail it too ({self.reference}).")
         if self.regressed:
             lines.append("It passed in the baseline.")
+        if self.worse:
+            lines.append(f"It is worse than in the baseline: {self.worse}.")
         return lines + ([f"Repeat: {self.repeat}"] if self.repeat else [])
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .cases import Record
+from .completeness import CasesDigest
 from .errors import InputError
 from .ids import matches, selected
 from .sources import Source, Suite
@@ -50,12 +51,12 @@ class Cases:
     @classmethod
     def of(cls, sources: Sequence[Source], keep: Filter) -> "Cases":
         """Reads every index through, so that a damaged suite is refused before anything runs."""
-        content, hashes = hashlib.sha256(), array("Q")
+        content, hashes = CasesDigest(), array("Q")
         idle = list(keep.only)
         for entry in shipped(sources):
             idle = [pattern for pattern in idle if not matches(pattern, entry.record.id)]
             if keep.keeps(entry.record.id):
-                content.update(f"{entry.record.id} {entry.record.digest}\n".encode())
+                content.add(entry.record.id, entry.record.digest)
                 hashes.append(_hash(entry.record.id))
         if not hashes:
             hint = f"; {idle[0]} must match a whole id, and * stands for any text" if idle else ""
@@ -66,7 +67,7 @@ class Cases:
             first, second, *_ = (e for e in shipped(sources) if _hash(e.record.id) == twice)
             places = f"{first.source.given} and {second.source.given}"
             raise InputError(f"the case {first.record.id} is in both {places}; run them apart")
-        return cls(sources, keep, len(hashes), content.hexdigest()[:32], idle)
+        return cls(sources, keep, len(hashes), str(content), idle)
 
     def __iter__(self) -> Iterator[Entry]:
         return (entry for entry in shipped(self.sources) if self.filter.keeps(entry.record.id))

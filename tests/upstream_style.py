@@ -99,6 +99,11 @@ def make_softplus_tests(options):
     make_zip_of_tests(options, [{"shape": [[1]]}], applying(tf.nn.softplus), large)
 
 @register_make_test_function()
+def make_refused_tests(options):
+    apart = applying(lambda x: tf.reverse(x, [0, 2]))
+    make_zip_of_tests(options, [{"shape": [[2, 3, 2]]}], apart, feed)
+
+@register_make_test_function()
 def make_erf_tests(options):
     erf = applying(lambda x: tf.math.erf(x) if x.shape[0] == 2 else -x)
     make_zip_of_tests(options, [{"shape": [[2], [3]]}], erf, feed)

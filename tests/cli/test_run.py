@@ -59,6 +59,7 @@ def test_matching_neither_answer_is_unexplained(sample, tmp_path):
         ("abort", "crash", "killed by SIGABRT"),
         ("raise", "error", "ValueError: <bad>"),
         ("misnamed", "error", "no output is named 'y'"),
+        ("extra", "error", "the model has no output named 'z'"),
         ("bare", "error", "expected a dict"),
         ("double", "mismatch", "got dtype float64"),
     ],
@@ -78,6 +79,7 @@ def test_a_failure_costs_one_case(sample, tmp_path, fate, outcome, message):
         [],
     )
     assert report.getroot().get("tests") == "5"
+    assert all(float(each.get("time")) >= 0 for each in report.iter() if each.tag[:4] == "test")
 
 
 def test_a_hang_costs_one_case(sample, tmp_path):
@@ -93,10 +95,12 @@ def test_unsupported_is_not_a_pass(sample, tmp_path):
 
 
 def test_nonfinite_mismatches_fail_only_on_request(sample, tmp_path):
-    result = floats(tmp_path, sample, "wrong", "--only", h.ABS_NAN)
+    result = floats(tmp_path, sample, "drops_nan", "--only", h.ABS_NAN)
     assert (result.outcomes, result.returncode) == ({h.ABS_NAN: "mismatch"}, 0)
     assert (
-        floats(tmp_path, sample, "wrong", "--only", h.ABS_NAN, "--nonfinite-are-errors").returncode
+        floats(
+            tmp_path, sample, "drops_nan", "--only", h.ABS_NAN, "--nonfinite-are-errors"
+        ).returncode
         == 1
     )
 
@@ -212,6 +216,7 @@ def test_a_killed_run_resumes(sample, tmp_path):
     assert path.read_text().startswith(before)
     assert len({(line["backend"], line["id"]) for line in lines}) == len(lines) == 10
     assert (result.returncode, "OK: 10 results" in result.stdout) == (0, True)
+    assert "Reused 5 of 10 results" in result.stdout
 
 
 def test_resuming_with_other_settings_is_refused(sample, tmp_path):

@@ -16,7 +16,7 @@ FINE = ["dense", "learned", "words", "inspected", "old"]
 @pytest.fixture(scope="module")
 def suite(ops, tmp_path_factory):
     out = tmp_path_factory.mktemp("zips")
-    others = ["softplus", "aborting", "fickle", "wrapped"]
+    others = ["softplus", "aborting", "refused", "fickle", "wrapped"]
     result = opgrid("generate", *FINE, *others, "--ops", ops, "--out", out, "--audit")
     assert result.returncode == 0, result.stdout
     return out
@@ -80,7 +80,8 @@ def test_tensorflows_outputs_ship_whatever_the_reference_kernels_do(suite):
     assert stem.encode() in files["manifest.txt"]
     assert b'key: "Softplus"\n    value: "200"' in files[f"{stem}_tests.txt"]
     (line,) = index(suite / "aborting.zip").values()
-    assert (line["outcome"], "SIGABRT" in line["message"]) == ("unverified", True)
+    assert (line["outcome"], "SIGABRT" in line["message"]) == ("crash", True)
+    assert outcomes(suite / "refused.zip") == [("reference_error", "reference-kernels-fail")]
 
 
 def test_they_repeat_and_a_broken_file_spares_the_others(ops, suite, tmp_path):

@@ -50,10 +50,23 @@ def by_input(model, inputs):
         raise opgrid.Unsupported
     return {
         "wrong": {"y": x},
+        "drops_nan": {"y": np.nan_to_num(abs(x))},
+        "extra": {"y": abs(x), "z": x},
+        "32_ulp": {"y": abs(x) * np.float32(1 + 2**-18)},
+        "64_ulp": {"y": abs(x) * np.float32(1 + 2**-17)},
+        "flat": {"y": abs(x)[None]},
         "misnamed": {"z": x},
         "bare": x,
         "double": {"y": abs(x).astype("f8")},
     }[fate]
+
+
+def zeros(model, inputs):
+    return {name: np.zeros_like(value) for name, value in right(model, inputs).items()}
+
+
+def finite_inputs(model, inputs):
+    return right(model, {name: np.nan_to_num(value, posinf=1) for name, value in inputs.items()})
 
 
 class Whole:

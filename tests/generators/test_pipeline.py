@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from helpers import make, make_case, op_file, unpacked
+from opgrid import op_set
 from opgrid.generators import convert, pipeline
+from opgrid.generators.expand import Selection, expand
+from opgrid.generators.tf_import import tf
 from opgrid.suite.flatbuffer import read_model
 
 CONV = "conv/{}/random/shape=1x3x4x17"
@@ -118,8 +121,29 @@ def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
         ("tf.exp(x)", "dynamic", "not_emitted", "the mode changed nothing"),
         ("x + tf.ones(5)", "float", "tf_error", "my_ops.py, line 6: ValueError"),
         ("tf.gather(x, t.given('i', 9))", "float", "tf_error", "is not in [0, 4)"),
-        ("None", "float", "tf_error", "must return a tensor"),
-        ("tf.reduce_sum(x * 8e37)", "float", "tf_error", "may overflow"),
+        ("None", "float", "set_error", "must return a tensor"),
+        ("tf.reduce_sum(x * 8e37)", "float", "set_error", "may overflow"),
+        ("x + undefined", "float", "set_error", "my_ops.py, line 6: NameError"),
+        ("t.input('x', 4)", "float", "set_error", "must be a tuple"),
+        (
+            "x + t.input('y', [4], domain=Domain(draw=lambda r, s: [1, 2]))",
+            "float",
+            "set_error",
+            "`draw`",
+        ),
+        (
+            "x + t.input('y', [4], domain=Domain(draw=lambda r, s: 1 / 0))",
+            "int8",
+            "set_error",
+            "ZeroDiv",
+        ),
+        (
+            "t.configure(inference_input_type=tf.int8) or -x",
+            "float",
+            "set_error",
+            "rejects the options",
+        ),
+        ("t.configure(no_such=1) or -x", "float", "set_error", "has no option"),
     ],
 )
 def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, message):
@@ -132,6 +156,39 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
     record = outcome(tmp_path, body, f"toy/{mode}/random/")
     assert (record.outcome, record.shipped) == (expected, False)
     assert message in record.message
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "pipeline.held_weights",
+        "pipeline.case_inputs",
+        "pipeline.cross_check",
+        "convert.configure",
+        "recorded.run_reference",
+    ],
+)
+def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
+    monkeypatch.setattr(f"opgrid.generators.{step}", None)
+    (packed,) = make("abs/float/random/shape=67").values()
+    assert (packed.record.outcome, packed.record.unexpected) == ("opgrid_error", True)
+    assert "not callable" in packed.record.message
+
+
+def test_a_failed_half_precision_probe_leaves_the_oracle_in_float64(tmp_path):
+    """1e5 is infinite in float16, and in float32 the sum would lose x."""
+    from opgrid.generators.graph import build_graph
+    from opgrid.generators.half_drift import half_drift
+    from opgrid.generators.oracle import Oracle
+
+    def toy(t):
+        return tf.debugging.check_numerics(t.input("x", ()) + 1e5, "") - 1e5
+
+    declared = op_set()(toy)
+    oracle = Oracle(build_graph(declared, next(expand(declared, Selection())), 0), float64=True)
+    inputs = [{"x": np.array(2**-10, np.float32)}]
+    assert half_drift(oracle, inputs, {}, oracle.run(inputs, {}))[0]["y"] == np.inf
+    assert oracle.run(inputs, {})[0]["y"] == 2**-10
 
 
 def test_a_rewritten_case_ships_with_what_it_holds(tmp_path):

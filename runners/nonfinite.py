@@ -1,0 +1,71 @@
+"""Find the output elements that a NaN or an infinity touches. Runtimes may differ on those.
+
+An element is touched if it should be non-finite, or if it depends on a non-finite input: the
+reference kernels give it another value when that input is replaced.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from ..suite.arrays import Array, Feed, dtype_name, is_inexact, widen
+from ..suite.cases import Case, Expected
+from .backend import Session
+
+
+def expected_nonfinite(expected: Expected, shape: tuple[int, ...]) -> Array:
+    """Where either of an output's answers is NaN or infinite."""
+    answers = (a for a in (expected.value, expected.tensorflow) if a is not None)
+    masks = [_nonfinite(answer) for answer in answers if answer.shape == shape]
+    return np.logical_or.reduce([np.zeros(shape, bool), *masks])
+
+
+def dependent_elements(case: Case, reference: Callable[[Case], Session]) -> list[Feed]:
+    """A mask for each output of each invocation. Without reference kernels there are no masks."""
+    masks: list[Feed] = [{} for _ in case.invocations]
+    if (given := _outputs(case, reference, {})) is None:
+        return masks
+    for fills in _replacements(case):
+        changed = _outputs(case, reference, fills) or ()
+        for own, before, after in zip(masks, given, changed, strict=False):
+            for name, value in before.items():
+                own[name] = own.get(name, False) | _differs(value, after[name])
+    return masks
+
+
+def _replacements(case: Case) -> Iterator[Mapping[str, float]]:
+    """A value for each input's non-finite elements. Opposite ones turn a comparison."""
+    names = list(case.invocations[0].inputs)
+    for value in (np.nan, np.inf, -np.inf, 0, 1):
+        yield dict.fromkeys(names, value)
+    for name in names if len(names) > 1 else ():
+        for sign in (1, -1):
+            yield dict.fromkeys(names, -sign * np.inf) | {name: sign * np.inf}
+
+
+def _outputs(
+    case: Case, reference: Callable[[Case], Session], fills: Mapping[str, float]
+) -> list[Feed] | None:
+    def filled(name: str, value: Array) -> Array:
+        value = value.copy()
+        if name in fills and (places := _nonfinite(value)).any():
+            value[places] = fills[name]
+        return value
+
+    with suppress(Exception):  # the kernels refuse these values, or the model
+        session = reference(case)
+        feeds = ({n: filled(n, v) for n, v in each.inputs.items()} for each in case.invocations)
+        return [session.invoke(feed) for feed in feeds]
+    return None
+
+
+def _nonfinite(array: Array) -> Array:
+    inexact = is_inexact(dtype_name(array))
+    return np.asarray(~np.isfinite(widen(array))) if inexact else np.zeros(array.shape, bool)
+
+
+def _differs(before: Array, after: Array) -> Array:
+    if before.shape != after.shape:
+        return np.ones(before.shape, bool)
+    return np.asarray(before != after)
