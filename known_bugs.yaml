@@ -1,124 +1,215 @@
 # One rule for each bug, as narrow as the bug. docs/known-bugs.md describes the fields.
-version: 1
+version: 2
+shared:
+  # Where a bug was seen.
+  - &generator
+    backend: generator
+    versions: {tensorflow: &tensorflow ">=2.22,<2.23", ai-edge-litert: &litert ">=2.4,<2.5"}
+  - &xnnpack
+    backend: litert-xnnpack
+    versions: {ai-edge-litert: *litert}
+  - &optimized
+    backend: [litert-builtin, litert-xnnpack]
+    versions: {ai-edge-litert: *litert}
+  - &everywhere
+    backend: [generator, litert-*, tflite-runtime*]
+    versions: {tensorflow: *tensorflow, ai-edge-litert: *litert, tflite-runtime: ">=2.14,<2.15"}
+  # Wrong values.
+  - &largest [+-3.4028235e+38, +-6.55e+04]  # of float32 and float16
+  - &finite +-0..3.4028235e+38
+  - &an_input  # a random value or an edge value, in the wrong place
+    [+-0..256, +-1e+4, +-32766..32768, +-65537, +-16777217..16777218, +-2147483646..2147483648,
+    +-4294967297, +-5e+9, +-9007199254740993, +-9223372036854775807, +-1e+30, +-3.4028235e+38,
+    +-inf, nan, true, false]
+  # The edge values of these sets are too small to overflow, or are only moved.
+  - &bounded_edges
+    [atrous_conv2d/*/edges/*, attention/*/edges/*, avg_pool/*/edges/*, avg_pool1d/*/edges/*,
+    batch_normalization/*/edges/*, cond/*/edges/*, cond_nested/*/edges/*, conv/*/edges/*,
+    conv1d/*/edges/*, conv1d_transpose/*/edges/*, conv2d_transpose/*/edges/*, conv3d/*/edges/*,
+    conv3d_transpose/*/edges/*, conv_bias_relu6/*/edges/*, conv_with_shared_weights/*/edges/*,
+    convolution/*/edges/*, depthwiseconv/*/edges/*, depthwiseconv_strides/*/edges/*,
+    dynamic_rnn/*/edges/*, einsum/*/edges/*, fully_connected/*/edges/*,
+    fully_connected_4bit_hybrid/*/edges/*, fuse_activation/*/edges/*, fuse_batch_norm/*/edges/*,
+    fused_batch_norm/*/edges/*, global_batch_norm/*/edges/*, grouped_conv/*/edges/*,
+    identify_dilated_conv/*/edges/*, identify_dilated_conv1d/*/edges/*, l2_pool/*/edges/*,
+    lstm/*/edges/*, max_pool/*/edges/*, max_pool1d/*/edges/*, moments/*/edges/*, rms_norm/*/edges/*,
+    separable_conv2d/*/edges/*, sparse_weights/*/edges/*, stablehlo_case/*/edges/*, stft/*/edges/*,
+    tensor_list_resize/*/edges/*, tensor_list_set_item/*/edges/*, tensor_scatter_add/*/edges/*,
+    tensor_scatter_update/*/edges/*, tensordot/*/edges/*, transpose_conv/*/edges/*,
+    unroll_batch_matmul/*/edges/*, while/*/edges/*, while_carry/*/edges/*, while_nested/*/edges/*,
+    while_resize/*/edges/*]
 bugs:
   # Wrong results.
 
   - name: softplus-overflows
+    <<: *generator
     cases: [softplus/float/edges/*, softplus/float/nonfinite/*]
     outcome: disputed
-    message: got 88\.72
+    got: [88.72..88.73, inf]
+    want: 88.72..inf
     cause: The converter lowers softplus to log(1 + exp(x)), and exp overflows past 88.72.
     link: https://github.com/tensorflow/tensorflow/issues/120300
 
   - name: infinity-is-clamped
-    cases: ["*/edges/*", "*/nonfinite/*"]
+    <<: *generator
+    cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*"]
+    not_cases: *bounded_edges
     operators: [ADD, ADD_N, SUB, MUL, DIV, CONV_2D, CONV_3D, CONV_3D_TRANSPOSE, DEPTHWISE_CONV_2D,
       TRANSPOSE_CONV, FULLY_CONNECTED, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D]
     outcome: disputed
-    message: got (-?)(3\.4028235e\+38|6\.55e\+04), wanted \1inf
+    got: *largest
+    want: +-inf
+    same_sign: true
     cause: >-
       Kernels that can fuse an activation clamp to the largest finite float even when they fuse
       none, so they never return infinity.
 
   - name: int8-div-of-zero
-    cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*"]
+    <<: *generator
+    cases: ["*/int8_io/*", "*/uint8_io/*"]
+    not_cases:  # no zero is divided, or its quotient is not used
+      [reciprocal/*, xdivy/*, divide_no_nan/*, "div/*/random/calibration=one_sided,*"]
     operators: DIV
     outcome: disputed
+    got: [-128, 127, 0, 255]
     cause: >-
       For a numerator at or next to the zero point the kernel shifts by more than 31 bits, and
-      returns an arbitrary value.
+      returns an end of the range.
+
+  - name: int8-div-of-zero-between-floats
+    <<: *generator
+    cases: "*/int8/*"
+    operators: DIV
+    outcome: disputed
+    want: +-0..1
+    max_error: 255
+    cause: As int8-div-of-zero, but the end of the range is dequantized.
 
   - name: runtime-filter-is-asymmetric
-    cases: [conv/int8_io/*, depthwiseconv/int8_io/*]
-    params: {filter: runtime}
-    outcome: [reference_error, disputed]
-    message: zero_point->data\[i\] != 0|steps against
+    <<: *generator
+    cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*"]
+    outcome: converter_error
+    message: the runtime int8 weights of \w+ have a zero point
     cause: >-
-      The converter gives a runtime filter a zero point like any activation. CONV_2D refuses it,
-      and DEPTHWISE_CONV_2D ignores it.
+      The converter gives runtime weights a zero point like any activation, which the quantization
+      spec forbids. CONV_2D refuses it, and DEPTHWISE_CONV_2D ignores it.
 
   - name: runtime-filter-is-int16
+    <<: *generator
     cases: [conv/16x8/*, depthwiseconv/16x8/*]
     params: {filter: runtime}
-    outcome: disputed
+    outcome: converter_error
+    message: the runtime int16 weights of \w+ are wider
     cause: The converter makes a runtime filter int16, and the kernel reads its bytes as int8.
 
   - name: int16-select-ignores-scales
+    <<: *generator
     cases: "*/16x8/*"
     operators: [SELECT, SELECT_V2]
     outcome: disputed
+    max_error: 4096  # the calibrated ranges differ by less than an eighth
+    same_sign: true
     cause: >-
       The 16x8 quantizer gives the two branches and the output different scales, and the kernel
       copies the integers as they are.
 
   - name: maximum-and-minimum-drop-nan
+    <<: *generator
     cases: [maximum/*/nonfinite/*, minimum/*/nonfinite/*]
     operators: [MAXIMUM, MINIMUM]
     outcome: disputed
-    message: wanted nan
+    got: [+-0..4, +-inf]  # the other operand
+    want: nan
     cause: The kernels pick by one comparison, so a NaN in the first operand yields the second.
     link: https://github.com/tensorflow/tensorflow/issues/120293
 
   - name: division-by-constant-zero-is-finite
+    <<: *generator
     cases: div/float/*
     params: {second: zeros}
     operators: MUL
     outcome: disputed
-    message: wanted (-?inf|nan)
+    got: *finite  # x times the largest float
+    want: [+-inf, nan]
+    same_sign: true
     cause: >-
       The converter turns x / c into x * (1 / c), and folds 1 / 0 to the largest finite float.
     link: https://github.com/tensorflow/tensorflow/issues/124150
 
   - name: product-with-zeros-drops-nan
+    <<: *generator
     cases: ["mul/float/nonfinite/first=zeros,*", "mul/float/nonfinite/second=zeros,*"]
     outcome: disputed
-    message: got -?0\.0, wanted nan
+    got: 0
+    want: nan
     cause: The converter folds x * 0 to 0, which is wrong where x is NaN or infinite.
 
   - name: power-of-a-half-becomes-sqrt
+    <<: *generator
     cases: pow/float/nonfinite/*
     params: {second: halves}
     operators: SQRT
     outcome: disputed
-    message: got nan, wanted inf
+    got: nan
+    want: inf
     cause: The converter turns pow(x, 0.5) into SQRT, which differs at minus infinity.
 
   - name: maximum-with-zeros-loses-its-broadcast
+    <<: *generator
     cases:
       - maximum/float/*/second=zeros,shapes=17_2x2x17
       - maximum/float/*/first=zeros,shapes=2x2x17_17
-    outcome: [disputed, converter_error]
-    message: got shape|'tfl\.relu' op requires the same shape
+    outcome: disputed
+    check: shape
+    got: "[17]"
     cause: >-
-      The converter turns maximum(x, zeros) into RELU even when the zeros are larger than x. The
-      output then has the shape of x, or the converter rejects its own rewrite.
+      The converter turns maximum(x, zeros) into RELU even when the zeros are larger than x, so the
+      output has the shape of x.
+
+  - name: maximum-with-larger-zeros-is-rejected
+    <<: *generator
+    cases:
+      - maximum/float/*/second=zeros,shapes=17_2x2x17
+      - maximum/float/*/first=zeros,shapes=2x2x17_17
+    outcome: converter_error
+    message: "'tfl\\.relu' op requires the same shape"
+    cause: As maximum-with-zeros-loses-its-broadcast, but the converter rejects its own rewrite.
 
   - name: int16-log-table-is-too-coarse
+    <<: *generator
     cases: log/16x8/edges/*
     params: {calibration: wide}
     outcome: disputed
+    got: -32768..9000  # up to log 8
+    want: -32768..9000
     cause: >-
       The kernel interpolates in 512 equal intervals, so over a wide range one straight line stands
       for the logarithm from 0 to nearly 8.
 
   - name: quantized-comparison-needs-a-moderate-scale
+    <<: *generator
     cases: "*/int8_io/*"
     params: {calibration: [tiny, wide]}
     operators: [EQUAL, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL]
     outcome: disputed
+    got: [true, false]
     cause: >-
       The kernels compare real values in fixed point with 8 fractional bits, so steps far below
       1/256 vanish, and they rescale with a routine that holds only for scales below 1.
 
   - name: quantize-overflows-before-it-saturates
+    <<: *generator
     cases: quantize/*/edges/*
     params: {huge: true}
     outcome: disputed
+    got: [-128, 127, 0, 255, -32768, 32767]
+    want: [-128, 127, 0, 255, -32768, 32767]
     cause: >-
       The kernel casts x / scale to int32 before it clamps, so a value past 2^31 steps may land at
       the wrong end of the range.
 
   - name: narrow-range-is-ignored
+    <<: *generator
     cases: quantize/*
     params: {narrow: true, bits: [4, 8]}
     outcome: disputed
@@ -128,25 +219,29 @@ bugs:
       step below the narrow range.
 
   - name: add-n-clamps-partial-sums
+    <<: *generator
     cases: add_n/float/nonfinite/*
     operators: ADD_N
     outcome: disputed
-    message: got -?3\.4028235e\+38, wanted nan
+    got: +-3.4028235e+38
+    want: nan
     cause: >-
       The kernel clamps each partial sum to the largest finite float, so opposite infinities never
       meet to make NaN.
 
   - name: root-of-a-clamped-infinity
+    <<: *generator
     cases: l2_pool/float/nonfinite/*
     operators: SQRT
     outcome: disputed
-    message: got 1\.8446743e\+19, wanted inf
+    got: 1.8446743e+19
+    want: inf
     cause: AVERAGE_POOL_2D clamps infinity to the largest finite float, and SQRT takes its root.
 
   - name: hybrid-depthwise-reads-past-its-one-scale
+    <<: *everywhere
     cases: depthwiseconv/dynamic/*
     params: {filter: per_tensor}
-    backend: [generator, litert-*, tflite-runtime*]
     skip: true
     outcome: [disputed, mismatch]
     cause: >-
@@ -154,25 +249,30 @@ bugs:
       channels but the first are scaled by whatever follows in memory.
 
   - name: dilated-conv-assumes-same-padding
+    <<: *generator
     cases: identify_dilated_conv/*
     params: {padding: [before, after, uneven]}
     outcome: disputed
+    got: +-0..7.4e+18  # another sum of 18 products, each at most 4.1e17
     cause: >-
       The converter folds SPACE_TO_BATCH_ND into a dilated convolution with SAME padding though the
       graph pads elsewhere, so the whole output is shifted.
 
   - name: layer-divided-by-constant-zero
+    <<: *generator
     cases: fuse_binary_after/float/*
     params: {op: div, value: zeros}
     outcome: disputed
-    message: got (-?)[\d.]+e\+3\d, wanted \1inf
+    got: +-1e+30..3.4028235e+38
+    want: +-inf
+    same_sign: true
     cause: The converter turns a division by a constant zero into a product with a huge finite number.
     link: https://github.com/tensorflow/tensorflow/issues/124150
 
   - name: sparse-fully-connected-is-wrong-in-16x8
+    <<: *everywhere
     cases: sparse_weights/16x8/*
     params: {layer: matmul, block: 16}
-    backend: [generator, litert-*, tflite-runtime*]
     skip: true
     outcome: [disputed, mismatch]
     cause: >-
@@ -180,87 +280,99 @@ bugs:
       kernel, unlike the int8 one, does not decode them.
 
   - name: broadcast-args-narrows-int64
+    <<: *generator
     cases: broadcast_args/*
     params: {a: 4294967297x1, dtype: int64}
     outcome: disputed
-    message: got 1, wanted 4294967297
+    got: 1
+    want: 4294967297
     cause: The kernel passes int64 sizes through 32 bits.
 
   - name: tensor-scatter-multiplies-by-a-mask
+    <<: *generator
     cases: [tensor_scatter_add/float/nonfinite/*, tensor_scatter_update/float/nonfinite/*]
     outcome: disputed
-    message: got nan, wanted
+    got: nan
     cause: >-
       The converter clears the elements to be replaced by multiplying them by zero, so an old NaN
       or infinity leaves a NaN.
 
-  - name: constant-infinity-becomes-finite
-    cases: padv2/float/*
-    params: {fill: "-inf"}
-    outcome: disputed
-    message: got -3\.4028235e\+38, wanted -inf
-    cause: The converter replaces an infinite constant by the largest finite float.
-
   - name: one-hot-narrows-int64-indices
+    <<: *generator
     cases: one_hot/float/edges/*
     params: {index_dtype: int64}
     outcome: disputed
+    got: *an_input
     cause: The kernel casts each index to 32 bits, so one such as 2^32 + 1 turns an element on.
 
   - name: int8-writes-ignore-scales
+    <<: *generator
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*]
     outcome: disputed
-    message: steps against
+    max_error: 32  # the calibrated ranges differ by less than an eighth
     cause: >-
       The quantizer gives the operands and the output different scales, and the kernel copies the
       integers as they are.
 
   - name: int8-matrix-diag-ignores-zero-point
+    <<: *generator
     cases: matrix_diag/int8_io/*
     outcome: disputed
-    message: got 0, wanted
+    got: 0
     cause: Off the diagonal the kernel writes the integer 0, not the zero point.
 
   - name: plain-uint8-mean-is-zero
+    <<: *generator
     cases: mean/float/*
     params: {dtype: uint8}
     outcome: disputed
-    message: got 0,
+    got: 0
     cause: >-
       The converter emits MEAN for uint8 without scales. The kernel takes every uint8 tensor for a
       quantized one, and returns zeros.
 
   - name: extremes-skip-nan
+    <<: *generator
     cases: "*/nonfinite/*"
     operators: [REDUCE_MAX, REDUCE_MIN, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_MIN]
     outcome: disputed
-    message: wanted nan
+    got: [+-0..1000, +-3.4028235e+38, +-inf]  # another input, a short sum of them, or the start
+    want: nan
     cause: The kernels keep the running extreme when a comparison with NaN is false.
     link: https://github.com/tensorflow/tensorflow/issues/120298
 
   - name: extremes-start-from-the-largest-float
+    <<: *generator
     cases: [reduce_max/float/*, reduce_min/float/*]
     outcome: disputed
-    message: got (-?)3\.4028235e\+38, wanted \1inf
+    got: +-3.4028235e+38
+    want: +-inf
+    same_sign: true
     cause: >-
       REDUCE_MAX and REDUCE_MIN start from the largest finite float, so they return it for an empty
       axis and for one that holds only the infinity beyond it.
 
   - name: argmax-is-misled-by-nan
+    <<: *generator
     cases: arg_min_max/float/nonfinite/*
     params: {axis: [1, -1], pattern: [walking_nan, nan_beside_peak]}
     outcome: disputed
+    got: 0..4  # another index of the row
     cause: Along the last axis, a NaN at some positions hides the extreme that follows it.
     link: https://github.com/tensorflow/tensorflow/issues/118532
 
   - name: unique-takes-nan-for-any-value
+    <<: *generator
     cases: unique/float/nonfinite/*
     outcome: disputed
+    check: [elements, shape]
+    got: [0..66, "[*]"]  # an earlier index, and fewer values
     cause: >-
       The kernel looks values up by their order, in which NaN is neither less nor greater than any,
       so NaN merges with another value.
 
   - name: quantized-product-rounds-at-each-factor
+    <<: *generator
     cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*]
     outcome: disputed
     max_error: 8
@@ -269,6 +381,7 @@ bugs:
       magnify the error.
 
   - name: int16-product-drifts
+    <<: *generator
     cases: reduce_prod/16x8/*
     outcome: disputed
     max_error: 204
@@ -277,139 +390,168 @@ bugs:
       which costs up to a step for each of as many as 204 factors.
 
   - name: l2-normalize-fuses-several-axes
-    cases: l2norm/*
+    <<: *generator
+    cases: l2norm/float/*
     params: {axis: [none, "0x1", "-1x0"]}
     operators: L2_NORMALIZATION
     outcome: disputed
+    got: +-0..1.000001
+    same_sign: true
     cause: >-
       The converter fuses a norm over all axes, or over a list that starts with the last, into
       L2_NORMALIZATION, which normalizes along the last axis alone.
     link: https://github.com/google-ai-edge/LiteRT/issues/9212
 
+  - name: int8-l2-normalize-fuses-several-axes
+    <<: *generator
+    cases: l2norm/int8_io/*
+    params: {axis: [none, "0x1", "-1x0"]}
+    operators: L2_NORMALIZATION
+    outcome: disputed
+    max_error: 128  # from 0 to 1
+    same_sign: true
+    cause: As l2-normalize-fuses-several-axes, on int8.
+    link: https://github.com/google-ai-edge/LiteRT/issues/9212
+
   - name: l2-normalize-drops-epsilon
+    <<: *generator
     cases: l2norm/*
     params: {epsilon: "1e-06", size: small}
     operators: L2_NORMALIZATION
     outcome: disputed
+    got: +-0..1.000001
+    same_sign: true
     cause: The fusion discards any epsilon under 1e-3, and the kernel acts as if it were 1e-12.
 
   - name: l2-normalize-maximum-drops-nan
+    <<: *generator
     cases: l2norm/float/nonfinite/*
     operators: MAXIMUM
     outcome: disputed
-    message: wanted nan
+    got: [+-0..4.1e+6, +-3.4028235e+38]  # an input over the root of epsilon
+    want: nan
     cause: MAXIMUM of a NaN sum and epsilon gives epsilon, so the NaN's neighbours stay finite.
     link: https://github.com/tensorflow/tensorflow/issues/120293
 
   - name: reference-lrn-window-is-short
+    <<: *generator
     operators: LOCAL_RESPONSE_NORMALIZATION
     params: {radius: [0, 1, 2, 5]}
     outcome: disputed
+    got: *finite
+    want: *finite
+    same_sign: true
     cause: The reference kernel's window leaves out its last channel, the one at c + radius.
 
   - name: rfft-of-length-one
+    <<: *generator
     cases: [rfft/*, rfft2d/*]
     params: {length: [1, 4x1]}
     outcome: disputed
+    max_absolute_error: 40  # both answers are sums of at most four inputs
     cause: >-
       The kernel accepts an innermost length of 1, but transforms as if it were at least 2, and
       returns x - xi for x.
 
   - name: nms-repeats-boxes-without-area
+    <<: *generator
     cases: non_max_suppression_v*
     params: {flat: true}
     outcome: disputed
+    got: 0..9  # an index, a count or a score
     cause: >-
       The kernel queues a selected box again and relies on its overlap with itself to drop it. A box
       without area has none, so it fills the rest of the output.
 
   - name: nms-suppresses-at-the-threshold
+    <<: *generator
     cases: non_max_suppression_v*
     params: {overlap: "0.0"}
     outcome: disputed
+    got: 0..33  # an index, a count or a score
     cause: >-
       The kernel drops a box whose overlap equals the threshold, which TensorFlow keeps, so a
       threshold of 0 drops disjoint boxes too.
 
   - name: soft-nms-also-suppresses-hard
+    <<: *generator
     cases: non_max_suppression_v5/*
     params: {sigma: "0.5", overlap: "0.2501"}
     outcome: disputed
+    got: 0..33  # an index, a count or a score
     cause: With a positive sigma TensorFlow ignores the overlap threshold, and the kernel applies it.
 
   - name: lrn-running-sum-cancels
+    <<: *optimized
     cases: local_response_norm/float/edges/*
-    backend: [litert-builtin, litert-xnnpack]
+    not_cases: ["*alpha=0.0,*", "*beta=0.0,*"]
+    params: {radius: [1, 2, 5], shape: ["*x17", "*x33", "*x67"]}  # the window must slide
     outcome: mismatch
+    got: [+-0..2e+18, nan]  # an input over the bias alone, or a power of a negative sum
+    same_sign: true
     cause: >-
       The optimized kernel slides its window by adding one square and subtracting another, so a
       large square wipes out the small ones that follow it.
 
   - name: lrn-running-sum-drifts
+    <<: *optimized
     cases: local_response_norm/float/random/*
     params: {radius: [0, 1]}
-    backend: [litert-builtin, litert-xnnpack]
     outcome: mismatch
     max_error: 64
     cause: As in lrn-running-sum-cancels, a narrow window keeps the rounding errors of earlier ones.
 
   - name: hashtable-size-is-a-vector
+    <<: *generator
     cases: static_hashtable/*
     params: {use: size, size_shape: scalar}
     outcome: disputed
-    message: got shape \[1\], wanted \[\]
+    check: shape
+    got: "[1]"
+    want: "[]"
     cause: HASHTABLE_SIZE gives its output the shape [1], though the model declares a scalar.
 
   - name: lstm-without-activation
+    <<: *generator
     cases: unidirectional_sequence_lstm_variants/*
     params: {activation: none}
     outcome: disputed
+    got: +-0..1e+5  # a gate times a short sum of weighted inputs, each up to 1e4
     cause: >-
       With no activation the kernel never copies the cell state into its scratch buffer, and
       multiplies the output gate by what the buffer held before.
 
-  - name: threefry-order-differs-from-xla
-    cases: stablehlo_rng_bit_generator/*
-    params: {algorithm: THREE_FRY, shape: 4x16, dtype: [int32, uint32]}
-    outcome: disputed
-    message: "bits: "
-    cause: >-
-      The kernel lays out Threefry's pairs of words in flat order, while XLA's order depends on the
-      shape. StableHLO allows that, but a model from JAX then draws other numbers.
-
   - name: stablehlo-maximum-drops-nan
+    <<: *generator
     cases: [stablehlo_maximum/float/nonfinite/*, stablehlo_minimum/float/nonfinite/*]
     outcome: disputed
-    message: wanted nan
+    got: [+-0..4, +-inf]  # the other operand
+    want: nan
     cause: The kernels pick by one comparison, which loses a NaN in one of the two operands.
 
   - name: while-overwrites-carried-tensors
+    <<: *generator
     cases: while_carry/*
     params: {last: first, dtype: float32}
     outcome: disputed
+    got: *an_input
     cause: >-
       WHILE copies the body's outputs to its inputs one by one, so a tensor that the body only
       passes on to another place is overwritten before it is read.
 
-  - name: philox-counter-does-not-carry
-    cases: stablehlo_rng_bit_generator/float/edges/*
-    params: {algorithm: [PHILOX, DEFAULT]}
-    outcome: disputed
-    message: "(bits|after): "
-    cause: >-
-      The kernel counts in only the low 64 bits of Philox's 128-bit counter, so its numbers part
-      from XLA's when those overflow.
-
   - name: clamped-infinities-do-not-cancel
+    <<: *generator
     cases: [variable/float/nonfinite/*, while_nested/float/nonfinite/*]
     operators: [ADD, SUB]
     outcome: disputed
-    message: got -?3\.4028235e\+38, wanted nan
+    got: +-3.4028235e+38
+    want: nan
     cause: >-
       An earlier step's infinity was clamped (see infinity-is-clamped), so the opposite infinity
       no longer makes it NaN.
 
   - name: clamped-infinity-is-computed-on
+    <<: *generator
     cases:
       - batch_norm_with_global_normalization/*/nonfinite/*
       - batch_normalization/*/nonfinite/*
@@ -424,92 +566,105 @@ bugs:
       - weighted_moments/*/nonfinite/*
       - xlog1py/*/nonfinite/*
     outcome: disputed
-    message: got -?\d\S*, wanted (-?inf|nan)
+    got: *finite
+    want: [+-inf, nan]
+    same_sign: true
     cause: >-
       ADD, SUB or MUL clamps an infinity inside a lowered function to the largest finite float, and
       the later operators make an ordinary number of it.
 
   - name: clamped-infinity-has-a-root
+    <<: *generator
     cases: [norm/*/nonfinite/*, normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
     outcome: disputed
-    message: got -?(\S+e\+1[29], wanted inf|\S+e-\d\d, wanted -?0\.0:|\S+e\+3\d, wanted nan)
+    got: [+-1e+12..2e+19, +-1e+30..3.4028235e+38]
+    want: [+-inf, nan]
     cause: >-
       MUL, ADD or POW clamps an infinite power to the largest finite float, so the norm is finite,
-      and dividing by it gives neither 0 nor NaN.
+      and infinity divided by it is not NaN.
+
+  - name: clamped-norm-does-not-divide-to-zero
+    <<: *generator
+    cases: [normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
+    outcome: disputed
+    got: +-0..1e-12  # an input over the cube root of the largest float, at most
+    want: 0
+    cause: The norm is finite (see clamped-infinity-has-a-root), so dividing by it does not give 0.
 
   - name: norm-drops-nan
+    <<: *generator
     cases: [norm/float/nonfinite/*, normalize/float/nonfinite/*]
     operators: [MAXIMUM, REDUCE_MAX]
     outcome: disputed
-    message: wanted nan
+    got: [+-0..3.7e+19, +-3.4028235e+38]  # the guard's root, 1.08e-19, or an input over it
+    want: nan
     cause: MAXIMUM, which guards the square root, and REDUCE_MAX pass over NaN.
     link: https://github.com/tensorflow/tensorflow/issues/120298
 
   - name: expm1-cancels
+    <<: *generator
     cases: [expm1/float/*, selu/float/*]
     params: {span: whole}
-    outcome: [disputed, mismatch]
-    message: 'wanted -?(0\.[0-2]\d*|[\d.]+e-\d+):'
+    outcome: disputed
+    want: +-0..0.3
+    max_absolute_error: 2.4e-7  # one ULP of exp(x), times 1.76 in selu
     cause: The converter lowers expm1 and selu through exp(x) - 1, which cancels near zero.
     link: https://github.com/tensorflow/tensorflow/issues/120302
 
   - name: log1p-rounds-its-argument
+    <<: *generator
     cases: log1p/float/*
     params: {span: whole}
-    outcome: [disputed, mismatch]
-    message: 'wanted -?(0\.[01]\d*|[\d.]+e-\d+):'
+    outcome: disputed
+    want: +-0..0.2
+    max_absolute_error: 1.2e-7  # one ULP of 1 + x
     cause: The converter lowers log1p to log(1 + x), and the sum loses the digits of a small x.
 
   - name: xlog1py-rounds-its-argument
+    <<: *generator
     cases: xlog1py/float/*
     params: {span: whole}
-    outcome: [disputed, mismatch]
-    message: off by
+    outcome: disputed
+    max_error: 16777216  # at worst 1 + y is 1, and the whole result is lost
+    same_sign: true
     cause: The converter lowers xlog1py to x log(1 + y), and the sum loses the digits of a small y.
 
   - name: log-sigmoid-overflows
+    <<: *generator
     cases: [log_sigmoid/float/edges/*, log_sigmoid/float/nonfinite/*]
-    outcome: [disputed, mismatch]
-    message: got -(88\.\d+|inf),
+    outcome: disputed
+    got: [-88.73..-88.72, -inf]
+    want: -inf..-88.72
     cause: log_sigmoid is -softplus(-x), whose lowering overflows in exp past 88.72.
     link: https://github.com/tensorflow/tensorflow/issues/120300
 
-  - name: infinite-constant-is-replaced
-    cases: is_inf/float/*
-    params: {infinities: false}
-    outcome: disputed
-    cause: >-
-      By default the converter replaces infinite constants with the largest finite float, also in
-      its own lowering of is_inf, which then finds that float and misses infinity.
-
-  - name: lgamma-of-infinity
-    cases: lgamma/float/nonfinite/*
-    outcome: disputed
-    message: got nan, wanted inf
-    cause: The lowering tests for infinity with is_inf, which has infinite-constant-is-replaced.
-
   - name: lgamma-loses-digits
+    <<: *generator
     cases: lgamma/float/*
     params: {span: whole}
-    outcome: [disputed, mismatch]
-    message: wanted -?[0-2]\.\d+:.off by
+    outcome: disputed
+    want: +-0..3
+    max_absolute_error: 7.7e-6  # 8 epsilons of terms as large as 8
     cause: >-
       The converter lowers lgamma to a Lanczos sum in float32, whose large terms cancel. The
       absolute error of about 2e-6 shows where the result is small.
 
   - name: int16-log-table-bends-at-the-limit
+    <<: *generator
     cases: log1p/16x8/*
     outcome: disputed
-    message: wanted -32768
     max_error: 1024
+    want: -32768
     cause: >-
       LOG interpolates between table entries that are clamped to the output's range, so a result
       just past the range, where log is steep, comes out inside it.
 
   - name: merged-bidirectional-lstm-overruns-its-state
+    <<: *everywhere
     cases: bidirectional_sequence_lstm/*
     params: {merge: true, time_major: false, sizes: 2x*}
     outcome: [disputed, mismatch]
+    skip: true
     cause: >-
       With batch-major input the kernel steps through its output state by the merged output's
       width, so every batch but the first reads and writes past its own state.
@@ -517,9 +672,9 @@ bugs:
   # Crashes and hangs.
 
   - name: quantized-add-aborts-when-operands-cancel
+    <<: *generator
     params: {calibration: correlated}
     cases: add/*
-    backend: generator
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -528,25 +683,25 @@ bugs:
     link: https://github.com/tensorflow/tensorflow/issues/60815
 
   - name: int16-zeros-get-scale-zero
+    <<: *generator
     cases: [add/16x8/*, sub/16x8/*]
     params: {second: zeros}
-    backend: generator
     outcome: crash
     signal: SIGABRT
     cause: The 16x8 quantizer gives a constant of zeros the scale 0, on which the kernels abort.
 
   - name: plain-uint8-equal-aborts
+    <<: *generator
     cases: equal/float/*
     params: {dtype: uint8}
-    backend: generator
     outcome: crash
     signal: SIGABRT
     cause: The kernel takes every uint8 tensor as quantized, and aborts on the scale 0 of a plain one.
 
   - name: bit-and-logic-broadcast-aborts-at-rank-9
+    <<: *generator
     cases: [bitwise_xor/*, right_shift/*, logical_and/*, logical_or/*, logical_xor/*]
     params: {shapes: 2x1x2x1x1x2x1x1x3_*}
-    backend: generator
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -554,25 +709,25 @@ bugs:
       kernels abort when they must broadcast nine dimensions.
 
   - name: reverse-sequence-crashes-on-empty-batch
+    <<: *generator
     cases: reverse_sequence/*
     params: {shape: "0x5"}
-    backend: generator
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes when the batch, and so the list of lengths, is empty.
 
   - name: reverse-crashes-without-axes
+    <<: *generator
     cases: reverse_v2/*
     params: {axes: scalar}
-    backend: generator
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes on an empty list of axes, for which TensorFlow returns the input.
 
   - name: if-crashes-after-an-empty-output
+    <<: *everywhere
     cases: cond/*
     params: {branches: resize, pred: "false", shape: "0x3"}
-    backend: [generator, litert-*, tflite-runtime*]
     skip: true
     outcome: [crash, timeout]
     signal: SIGSEGV
@@ -581,8 +736,8 @@ bugs:
       computes its output and the other branch's has another shape.
 
   - name: stablehlo-gather-of-scalar-indices
+    <<: *everywhere
     cases: stablehlo_gather/float/random/dtype=float32,pattern=implicit
-    backend: [generator, litert-*, tflite-runtime*]
     skip: true
     outcome: [crash, timeout, disputed, mismatch]
     signal: [SIGSEGV, SIGBUS, SIGABRT]
@@ -593,12 +748,14 @@ bugs:
   # The converter fails.
 
   - name: atan2-does-not-broadcast
+    <<: *generator
     cases: [atan2/*/shapes=3x17_17, atan2/*/shapes=3x1_2x1x17]
     outcome: converter_error
     message: requires the same type for all operands|unresolved materialization
     cause: The converter emits ATAN2 for operands of different shapes, and then rejects it.
 
   - name: prelu-fusion-past-rank-4
+    <<: *generator
     cases: prelu/*
     params: {shapes: 2x2x1x3x5_2x1x1x5, slopes: constant}
     outcome: converter_error
@@ -606,6 +763,7 @@ bugs:
     cause: The converter fuses PRELU at any rank, and then rejects it past rank 4.
 
   - name: unsigned-zeros-like-is-rejected
+    <<: *generator
     cases: zeros_like/*
     params: {dtype: uint32}
     outcome: converter_error
@@ -613,6 +771,7 @@ bugs:
     cause: The converter lowers the op to a fill with an unsigned constant that it cannot hold.
 
   - name: per-tensor-depthwise-fails-in-16x8
+    <<: *generator
     cases: depthwiseconv/16x8/*
     params: {filter: per_tensor}
     outcome: converter_error
@@ -620,6 +779,7 @@ bugs:
     cause: The 16x8 quantizer expects the filter's channel axis even when per-channel scales are off.
 
   - name: depthwise-has-no-hybrid-int4
+    <<: *generator
     cases: [depthwiseconv/dynamic/*, depthwiseconv/int8_io/*]
     params: {filter: int4_per_tensor}
     outcome: [reference_error, converter_error]
@@ -629,6 +789,7 @@ bugs:
       such variant.
 
   - name: per-channel-int4-matmul-is-rejected
+    <<: *generator
     cases: [fully_connected/*, fully_connected_4bit_hybrid/*]
     params: {filter: int4}
     outcome: converter_error
@@ -638,6 +799,7 @@ bugs:
       rejects its own rewrite.
 
   - name: one-element-addend-is-folded-into-matmul
+    <<: *generator
     cases: [fuse_binary_before/float/*, fuse_single_values/float/*]
     params: {op: add, operand: "1"}
     outcome: converter_error
@@ -648,6 +810,7 @@ bugs:
     link: https://github.com/tensorflow/tensorflow/issues/61150
 
   - name: int16-padv2-keeps-a-float-fill
+    <<: *generator
     cases: padv2/16x8/*
     outcome: [converter_error, reference_error]
     message: constant_values->type \(INT16 != FLOAT32\)|Unsupported input type INT16 for input tensor \d of type FLOAT32
@@ -656,6 +819,7 @@ bugs:
       and the converter cannot give a runtime one an int16 input.
 
   - name: slice-rewrite-does-not-clamp
+    <<: *generator
     cases: strided_slice/*
     params: {shape: [nonex35, "0x9"], end: 9x34, strides: 1x1}
     outcome: [converter_error, reference_error]
@@ -665,12 +829,14 @@ bugs:
       an end past the size of a dynamic axis.
 
   - name: int16-band-part-is-not-calibrated
+    <<: *generator
     cases: matrix_band_part/16x8/*
     outcome: converter_error
     message: Max and min for dynamic tensors should be recorded during calibration
     cause: The 16x8 quantizer finds no range for a tensor that the band's lowering adds, and gives up.
 
   - name: block-must-cover-all-inner-axes
+    <<: *generator
     cases: [space_to_batch_nd/*, batch_to_space_nd/*]
     params: {layout: 2x4x3x2_2_1x1}
     outcome: [converter_error, reference_error]
@@ -680,6 +846,7 @@ bugs:
       kernel refuses it.
 
   - name: tensor-list-concat-of-unknown-length
+    <<: *generator
     cases: tensor_list_concat/*
     params: {length: none}
     outcome: converter_error
@@ -687,6 +854,7 @@ bugs:
     cause: The converter unpacks the list to concatenate it, so it needs a static length.
 
   - name: stablehlo-maximum-of-small-integers
+    <<: *generator
     cases: stablehlo_composite/*
     params: {body: maximum, dtype: [int8, int16, uint8]}
     outcome: converter_error
@@ -694,6 +862,7 @@ bugs:
     cause: The converter rewrites StableHLO's maximum as its own op, which rejects these types.
 
   - name: nchw-bias-add-assumes-rank-4
+    <<: *generator
     cases: bias_add/*
     params: {layout: NCHW}
     outcome: converter_error
@@ -701,6 +870,7 @@ bugs:
     cause: The converter changes the layout with a transpose of rank 4, whatever the input's rank.
 
   - name: tensordot-becomes-a-rank-6-matmul
+    <<: *generator
     cases: tensordot/*
     params: {contraction: high_rank, second: runtime}
     outcome: converter_error
@@ -712,6 +882,7 @@ bugs:
   # The converter emits what the kernel refuses.
 
   - name: float-floor-div-refuses-zero
+    <<: *generator
     cases: floor_div/float/*
     params: {second: zeros, dtype: float32}
     outcome: reference_error
@@ -719,6 +890,7 @@ bugs:
     cause: The kernel refuses a zero divisor for floats too, where the answer is infinity.
 
   - name: float16-converts-without-a-kernel
+    <<: *generator
     operators: [DIV, EXP, SUB]
     params: {dtype: float16}
     outcome: reference_error
@@ -726,12 +898,14 @@ bugs:
     cause: The converter emits float16 DIV, EXP and SUB, whose kernels refuse that type at invoke.
 
   - name: int16-squared-difference-has-no-kernel
+    <<: *generator
     cases: [squared_difference/16x8/*, reduce_variance/16x8/*]
     outcome: reference_error
     message: SquaredDifference only supports
     cause: The 16x8 quantizer emits int16 SQUARED_DIFFERENCE, whose kernel refuses it at invoke.
 
   - name: fake-quant-of-16-bits-cannot-run
+    <<: *generator
     cases: quantize/*
     params: {bits: 16}
     outcome: reference_error
@@ -741,6 +915,7 @@ bugs:
       with a zero point, which DEQUANTIZE refuses.
 
   - name: depthwise-refuses-int32-bias-in-16x8
+    <<: *generator
     cases: depthwiseconv/16x8/*
     params: {filter: int32_bias}
     outcome: reference_error
@@ -748,6 +923,7 @@ bugs:
     cause: The converter gives the int32 bias that was asked for, and this kernel takes only int64.
 
   - name: hybrid-grouped-conv-needs-channel-scales
+    <<: *generator
     cases: grouped_conv/dynamic/*
     params: {filter: per_tensor}
     outcome: reference_error
@@ -755,6 +931,7 @@ bugs:
     cause: The converter gives the filter one scale, and the grouped kernel demands one for each channel.
 
   - name: float16-matmul-has-no-kernel
+    <<: *generator
     cases: [fully_connected/float/*, batchmatmul/float/*]
     params: {dtype: float16}
     outcome: reference_error
@@ -762,6 +939,7 @@ bugs:
     cause: The converter emits FULLY_CONNECTED and BATCH_MATMUL on float16, which neither kernel takes.
 
   - name: transpose-conv-refuses-int4
+    <<: *generator
     cases: transpose_conv/int8_io/*
     params: {filter: int4_per_tensor}
     outcome: reference_error
@@ -769,6 +947,7 @@ bugs:
     cause: The converter emits an int4 filter, which the kernel takes with float data but not with int8.
 
   - name: sparse-depthwise-gets-int32-bias-in-16x8
+    <<: *generator
     cases: sparse_weights/16x8/*
     params: {layer: depthwise}
     outcome: reference_error
@@ -776,6 +955,7 @@ bugs:
     cause: With sparsity on, the converter leaves an int32 bias, and this kernel takes only int64.
 
   - name: unpack-refuses-empty-input
+    <<: *everywhere
     cases: unpack/*
     params: {shape: 0x*}
     outcome: [reference_error, error]
@@ -783,18 +963,21 @@ bugs:
     cause: The kernel demands at least one element, even when the unpacked axis is not the empty one.
 
   - name: int16-scatter-nd-has-no-kernel
+    <<: *generator
     cases: scatter_nd/16x8/*
     outcome: reference_error
     message: Updates of type 'INT16' are not supported
     cause: The 16x8 quantizer emits an int16 SCATTER_ND, which the kernel refuses.
 
   - name: int8-reverse-sequence-has-no-kernel
+    <<: *generator
     cases: reverse_sequence/int8_io/*
     outcome: reference_error
     message: Type 'INT8' is not supported by reverse_sequence
     cause: The quantizer emits an int8 REVERSE_SEQUENCE, which the kernel refuses.
 
   - name: reverse-refuses-separate-axes
+    <<: *generator
     cases: reverse_v2/*
     params: {axes: "0x2"}
     outcome: reference_error
@@ -802,6 +985,7 @@ bugs:
     cause: The converter accepts axes that are not neighbours, and the kernel refuses them at invoke.
 
   - name: string-slice-keeps-its-first-shape
+    <<: *generator
     cases: slice/float/*
     params: {dtype: string, kind: constant, box: [nonex7_*, 0x7_*]}
     outcome: reference_error
@@ -811,6 +995,7 @@ bugs:
       output's old shape instead of resizing it.
 
   - name: float16-reduction-has-no-kernel
+    <<: *generator
     params: {dtype: float16}
     operators: [MEAN, SUM, REDUCE_MAX, REDUCE_MIN]
     outcome: reference_error
@@ -818,12 +1003,14 @@ bugs:
     cause: The converter emits float16 reductions, and the kernels fail on them without a reason.
 
   - name: rfft-needs-powers-of-two
+    <<: *generator
     cases: ["rfft/*/length=none,shape=3x12", "rfft2d/*/length=none,shape=4x6"]
     outcome: reference_error
     message: IsPowerOfTwo
     cause: The converter emits RFFT2D for any length, and the kernel takes only powers of two.
 
   - name: segment-sum-needs-consecutive-ids
+    <<: *generator
     cases: segment_sum/*
     params: {ids: [gap, late]}
     outcome: reference_error
@@ -831,6 +1018,7 @@ bugs:
     cause: The kernel refuses ids that skip a segment, for which TensorFlow gives zeros.
 
   - name: stablehlo-kernel-lacks-bfloat16
+    <<: *generator
     cases: stablehlo_*
     params: {dtype: bfloat16}
     outcome: reference_error
@@ -838,6 +1026,7 @@ bugs:
     cause: The converter writes StableHLO ops of any type, and these kernels have no bfloat16.
 
   - name: stablehlo-shift-left-lacks-types
+    <<: *generator
     cases: stablehlo_shift_left/*
     params: {dtype: [int64, "uint*"]}
     outcome: reference_error
@@ -845,6 +1034,7 @@ bugs:
     cause: The converter writes StableHLO ops of any type, and this kernel has only int8, 16 and 32.
 
   - name: stablehlo-scatter-with-a-tflite-body
+    <<: *generator
     cases: stablehlo_scatter/*
     params: {route: default, body: add}
     outcome: reference_error
@@ -852,6 +1042,7 @@ bugs:
     cause: By default the converter rewrites the body with TFLite's ADD, which the kernel refuses.
 
   - name: stablehlo-reduce-window-lacks-types
+    <<: *generator
     cases: stablehlo_reduce_window/*
     params: {dtype: [float16, bfloat16, uint16, uint32, uint64]}
     outcome: reference_error
@@ -859,6 +1050,7 @@ bugs:
     cause: The converter writes StableHLO ops of any type, and this kernel lacks these.
 
   - name: while-loses-strings-that-it-passes-on
+    <<: *generator
     cases: while_carry/*
     params: {dtype: string, iterations: ["1", "2", "4"]}
     outcome: reference_error
@@ -866,6 +1058,7 @@ bugs:
     cause: After a body has passed a string tensor on unchanged, an output of WHILE holds no data.
 
   - name: lgamma-of-a-dynamic-shape
+    <<: *generator
     cases: [lgamma/*, lbeta/*]
     params: {shape: ["nonex*", "0x*"]}
     outcome: reference_error
@@ -873,6 +1066,7 @@ bugs:
     cause: The lowering gives a constant the input's shape, and its unknown dimension becomes 0.
 
   - name: int8-divide-no-nan-refuses-zero
+    <<: *generator
     cases: divide_no_nan/int8_io/*
     outcome: reference_error
     message: data\[i\] != zero_point
@@ -881,128 +1075,134 @@ bugs:
   # XNNPACK.
 
   - name: xnnpack-softplus-overflows
-    cases: softplus/float/*
-    backend: litert-xnnpack
+    <<: *xnnpack
+    cases: [softplus/float/*, log_sigmoid/float/*]
     outcome: mismatch
-    message: got (88\.\d+|inf),
+    got: [+-88.37..88.38, +-inf]
+    want: +-88.37..inf
+    same_sign: true
     cause: The same overflow as softplus-overflows, but XNNPACK's exp and log end at another value.
     link: https://github.com/tensorflow/tensorflow/issues/120300
 
   - name: xnnpack-log-near-one
-    cases: [log/float/random/*, log_sigmoid/float/*, softplus/float/*]
-    backend: litert-xnnpack
+    <<: *xnnpack
+    cases: [log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*]
     outcome: mismatch
-    message: wanted -?0\.[01]
-    max_error: 1024
+    want: +-0..0.5
+    max_absolute_error: 4.8e-7  # four epsilons
     cause: XNNPACK's logarithm has an absolute error, which near 1 is hundreds of ULP.
 
   - name: xnnpack-exp-of-nan
+    <<: *xnnpack
     cases: exp/*/nonfinite/*
-    backend: litert-xnnpack
     outcome: mismatch
-    message: got 0\.0, wanted nan
+    got: 0
+    want: nan
     cause: XNNPACK clamps the argument with comparisons that NaN fails, and returns 0.
     link: https://github.com/tensorflow/tensorflow/issues/120299
 
   - name: xnnpack-sigmoid-of-huge-values
+    <<: *xnnpack
     cases: "*/edges/*"
     operators: LOGISTIC
-    backend: litert-xnnpack
     outcome: mismatch
-    message: got nan, wanted [01]\.0
+    got: nan
+    want: [0, 1]
     cause: On some CPUs XNNPACK's sigmoid gives NaN for inputs near 1e30.
     link: https://github.com/tensorflow/tensorflow/issues/118391
 
   - name: xnnpack-roots-of-the-largest-float
+    <<: *xnnpack
     cases: [sqrt/float/edges/*, rsqrt/float/edges/*, pow/float/edges/*]
     operators: [SQRT, RSQRT]
-    backend: litert-xnnpack
     outcome: mismatch
-    message: wanted (1\.8446743e\+19|5\.4210115e-20)
+    got: [2.7e+19..2.8e+19, 8.1e-20..8.2e-20]
+    want: [1.8446743e+19, 5.4210115e-20]
     cause: XNNPACK's root and reciprocal root of the largest float are 1.5 times too large.
 
   - name: xnnpack-rsqrt-of-zero
+    <<: *xnnpack
     cases: rsqrt/float/edges/*
-    backend: litert-xnnpack
     outcome: mismatch
-    message: got nan, wanted -?inf
+    got: nan
+    want: +-inf
     cause: XNNPACK's reciprocal root of zero is NaN, not infinity.
 
   - name: xnnpack-sine-of-huge-angles
+    <<: *xnnpack
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float32}
-    backend: litert-xnnpack
     outcome: mismatch
-    message: got (nan|-?\d{4}\.\d+),
+    got: [+-1000..10000, nan]
     cause: XNNPACK's sine and cosine of huge angles lie far outside -1 to 1, or are NaN.
 
   - name: xnnpack-sine-near-its-zeros
-    cases: sin/float/random/*
+    <<: *xnnpack
+    cases: [sin/float/random/*, sin/float/nonfinite/*]
     params: {dtype: float32}
-    backend: litert-xnnpack
     outcome: mismatch
-    message: wanted -?0\.0
-    max_error: 1024
+    want: +-0..0.25
+    max_absolute_error: 4.8e-7  # half an ULP of an angle up to 10
     cause: Near multiples of pi, XNNPACK's sine has an absolute error of more than one epsilon.
 
   - name: xnnpack-claims-rank-7-matmul
+    <<: *xnnpack
     cases: fully_connected/*
     params: {shape: 2x1x2x1x2x3x5}
-    backend: litert-xnnpack
     outcome: error
     message: failed to delegate FULLY_CONNECTED
     cause: XNNPACK claims an operator with more dimensions than it holds, and then fails to prepare it.
     link: https://github.com/google/XNNPACK/issues/11036
 
   - name: xnnpack-claims-densified-int8-weights
+    <<: *xnnpack
     cases: [sparse_weights/dynamic/*, sparse_weights/int8_io/*]
     params: {layer: [conv, pointwise, matmul]}
     operators: DENSIFY
-    backend: litert-xnnpack
     outcome: error
     message: failed to delegate (CONV_2D|FULLY_CONNECTED)
     cause: XNNPACK claims an operator whose int8 weights come from DENSIFY, and then fails to prepare it.
 
   - name: xnnpack-multiplies-no-empty-matrices
+    <<: *xnnpack
     cases: ["batchmatmul/*/batches=0_1,*", "batchmatmul/*,inner=0"]
-    backend: litert-xnnpack
     outcome: error
     message: failed to reshape runtime
     cause: XNNPACK claims BATCH_MATMUL, and then fails when it is resized to an empty batch or inner size.
 
   - name: xnnpack-joins-and-splits-fail-past-rank-6
+    <<: *xnnpack
     cases: [concat/*, split/*]
     params: {shape: 2x1x3x2x1x2x3}
-    backend: litert-xnnpack
     outcome: error
     message: failed to delegate (CONCATENATION|SPLIT) node
     cause: XNNPACK claims the operator though its tensors have more than six axes, and then fails.
 
   - name: xnnpack-empty-batch-gets-arbitrary-shape
+    <<: *xnnpack
     cases: [avg_pool/*, max_pool/*, depth_to_space/*, space_to_depth/*]
     params: {shape: [0x5x6x3, 0x1x2x1]}
-    backend: litert-xnnpack
     skip: true
-    outcome: [mismatch, error]
-    message: got shape \[0,|array is too big|negative dimensions|BytesRequired number of|failed to get resize output
+    outcome: error
+    message: array is too big|negative dimensions|BytesRequired number of|failed to get resize output
     cause: >-
       For an empty batch the other sizes of the output differ from run to run, as if never set, and
       may be too large to allocate.
 
   - name: xnnpack-claims-rank-7-reductions
+    <<: *xnnpack
     params: {shape: "*x*x*x*x*x*x*"}
     operators: [MEAN, SUM, REDUCE_MAX, REDUCE_MIN, SOFTMAX]
-    backend: litert-xnnpack
     outcome: error
     message: failed to delegate
     cause: XNNPACK claims the operator, and then fails because its tensors have at most six axes.
 
   - name: xnnpack-log-of-the-largest-floats
-    cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*]
-    backend: litert-xnnpack
+    <<: *xnnpack
+    cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
     outcome: mismatch
-    message: got 88\.376\d*, wanted 88\.72|off by [3-6]\.\d+e\+04 ULP
     max_error: 66000
+    min_error: 32000  # 0.39% of any result is 32,800 to 65,600 ULP
     cause: XNNPACK's logarithm stops at 88.376, though that of the largest float is 88.723.
 
   # tflite-runtime.
@@ -1011,7 +1211,7 @@ bugs:
     params: {shapes: "*x*x*x*x*_*"}
     operators: MUL
     backend: tflite-runtime
-    versions: {tflite-runtime: "<2.15"}
+    versions: {tflite-runtime: ">=2.14,<2.15"}
     outcome: crash
     signal: SIGABRT
     cause: The kernel aborts when it has to broadcast more than four dimensions.

@@ -10,6 +10,7 @@ from ..suite.arrays import Array, Feed, dtype_name, is_inexact, numpy_dtype, wid
 from ..suite.bounds.bound import Bound, coarsen, tolerance
 from ..suite.bounds.compare import Difference, compare
 from ..suite.bounds.derive import BoundError, MissingRule, Trace, derive
+from ..suite.bounds.formula import Formula, Stated
 from ..suite.cases import Expected
 from ..suite.flatbuffer import Lattice, Model, Tensor
 from ..suite.ids import INTEGER_MODES
@@ -101,11 +102,17 @@ def _bounds(evidence: Evidence) -> tuple[list[dict[str, Bound]], list[dict[str, 
         except MissingRule:
             if formula is None and evidence.reference:
                 raise
-    stated = [
-        {name: _stated(evidence, inputs, name, exact[name]) for name in model.outputs}
+    of_model = of_function = _all_stated(evidence, formula)
+    if formula and (formula.lowering or formula.peak):
+        of_function = _all_stated(evidence, replace(formula, lowering=0, peak=0))
+    return of_model, _with_halved_weights(of_function, evidence)
+
+
+def _all_stated(evidence: Evidence, formula: Formula | None) -> list[dict[str, Bound]]:
+    return [
+        {n: _stated(evidence, formula, inputs, n, exact[n]) for n in evidence.model.outputs}
         for inputs, exact in zip(evidence.inputs, evidence.exact, strict=True)
     ]
-    return stated, _with_halved_weights(stated, evidence)
 
 
 def _traces_of_meaning(evidence: Evidence) -> list[Trace]:
@@ -138,8 +145,10 @@ def _with_halved_weights(
     ]
 
 
-def _stated(evidence: Evidence, inputs: Feed, output: str, exact: Array) -> Bound:
-    formula, tensor = evidence.op_set.bound, evidence.model.outputs[output]
+def _stated(
+    evidence: Evidence, formula: Formula | None, inputs: Feed, output: str, exact: Array
+) -> Bound:
+    tensor = evidence.model.outputs[output]
 
     def evaluate(function: Callable[..., Any]) -> Any:
         tensors = {
@@ -149,17 +158,21 @@ def _stated(evidence: Evidence, inputs: Feed, output: str, exact: Array) -> Boun
         with np.errstate(all="ignore"):
             return call_by_name(function, {"output": output, **evidence.case.params, **tensors})
 
+    def amount(stated: Stated) -> Array:
+        value = evaluate(stated) if callable(stated) else stated
+        sizes = np.where(np.isfinite(widen(exact)), np.abs(value), 0)
+        if not np.isfinite(sizes).all():
+            raise BoundError("the set's bound is not finite")
+        return sizes
+
     if formula and formula.distribution:
         return Bound(distribution=np.array(evaluate(formula.distribution), np.float64))
     if not (tensor.lattice or is_inexact(tensor.dtype)):
         return Bound()
     if formula is None or tensor.lattice:
         raise BoundError("no kernel runs this model here, so the set needs a bound=within(...)")
-    magnitude = evaluate(formula.magnitude) if callable(formula.magnitude) else formula.magnitude
-    amount = np.where(np.isfinite(widen(exact)), np.abs(magnitude), 0)
-    if not np.isfinite(amount).all():
-        raise BoundError("the set's bound is not finite")
-    return Bound(ulps=formula.ulps, magnitude=coarsen(amount))
+    magnitude = coarsen(amount(formula.magnitude) + amount(formula.lowering))
+    return Bound(ulps=formula.ulps, magnitude=magnitude, peak=coarsen(amount(formula.peak)))
 
 
 def _finite(values: Array) -> Array:

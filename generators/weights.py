@@ -10,8 +10,10 @@ from ..suite.arrays import FLOATS, Array, Feed, float_info, widen
 from ..suite.bounds.bound import Amount
 from ..suite.bounds.rule import finite_size
 from ..suite.flatbuffer import Model, Tensor
+from .failure import CaseFailure
 
 _MAX_PERMUTED_RANK = 5
+_SYMMETRIC_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class HeldWeights:
 
 
 def held_weights(model: Model, constants: Feed) -> HeldWeights:
+    """Raises `CaseFailure` for weights that the quantization spec forbids."""
+    _check_against_spec(model)
     held = HeldWeights({}, {})
     sources = {name: widen(value) for name, value in constants.items()}
     rounded_shapes = set()
@@ -57,6 +61,23 @@ def held_weights(model: Model, constants: Feed) -> HeldWeights:
             held.uncertain[index] = 2 * held.uncertain[index]
     _allow_for_folded_sums(model, sources, held)
     return held
+
+
+def _check_against_spec(model: Model) -> None:
+    """A kernel may rely on the spec, so no answer can be demanded for a model that breaks it."""
+    for op in model.operators():
+        w = op.inputs[1] if op.name in _SYMMETRIC_WEIGHTS else None
+        if not (w and w.lattice):
+            continue
+        if w.dtype == "int8" and w.lattice.zero_point.any():
+            problem = "have a zero point other than 0"
+        elif w.dtype == "int16" and op.name != "FULLY_CONNECTED":
+            problem = "are wider than 8 bits"
+        else:
+            continue
+        kind = "runtime" if w.constant is None else "constant"
+        message = f"the {kind} {w.dtype} weights of {op.name} {problem}"
+        raise CaseFailure("converter_error", "converter", message)
 
 
 def _allow_for_folded_sums(model: Model, sources: Feed, held: HeldWeights) -> None:

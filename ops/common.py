@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from ..generators.declare import OpSet, grid, op_set
@@ -49,6 +50,16 @@ FUSED = ["relu", "relu6", "relu1"]
 def table(steps: int) -> dict[str, tuple[float, str]]:
     """The allowance for an int16 kernel that interpolates in a table."""
     return {"int16": (steps, "interpolates in a table of 513 entries")}
+
+
+def exp_peak(x: Any) -> Any:
+    """The `peak` of a lowering through exp(x). Past 100 it has overflowed float32 anyway."""
+    return np.exp(np.minimum(x, 100))
+
+
+def keep_infinities(t: Tensors) -> None:
+    """Unless told not to, the converter replaces infinite constants by the largest float."""
+    t.configure(canonicalizing_inf_as_min_max_float=False)
 
 
 def below(limit: int) -> Domain:

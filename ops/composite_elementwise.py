@@ -1,6 +1,7 @@
 """Elementwise functions that have no builtin, and that the converter lowers to several.
 
-Their bounds are those of the function, so a lowering that loses precision is disputed.
+Their bounds are those of the function, so a lowering that loses precision is disputed. What a
+runtime loses by following the lowering is stated apart, and not held against it.
 """
 
 from typing import Any
@@ -16,9 +17,12 @@ from .common import (
     NEAR,
     SHAPES,
     Domain,
+    Function,
     OpSet,
     Tensors,
+    exp_peak,
     grid,
+    keep_infinities,
     op_set,
     table,
     within,
@@ -52,6 +56,7 @@ def unary(
     clear: Domain | None = None,
     modes: tuple[str, ...] = NO_INT16,
     dtypes: tuple[str, ...] = (),
+    holds_infinity: bool = False,
     **options: Any,
 ) -> OpSet:
     """`clear` avoids the inputs at which the lowering fails, so most cases judge the kernels."""
@@ -73,6 +78,8 @@ def unary(
     )
     @grid(shape=[(67,)], dtype=["float32", *dtypes])
     def build(t: Tensors, shape, span="whole", dtype="float32"):
+        if holds_infinity:
+            keep_infinities(t)
         return function(t.input("x", shape, dtype, clear if clear and span == "clear" else domain))
 
     return build
@@ -83,14 +90,24 @@ def _exponential(x, result):
     return np.minimum(np.abs(x), 128) * (np.abs(result) + 2 * UNDERFLOW)
 
 
-def predicate(name: str, emits: str) -> OpSet:
-    """`infinities` stops the converter from replacing those that the model holds as constants."""
+def _unless_clear(epsilons: float) -> Function:
+    """The absolute error of a lowering, which shows only where its result may be near zero."""
+    return lambda span, dtype: epsilons * (span == "whole" and dtype == "float32")
 
+
+def predicate(name: str, emits: str) -> OpSet:
     @op_set(name=name, emits=emits.split(), values="nonfinite")
     @grid(shape=[*SHAPES, (2, 1, 2, 1, 3, 5)])
-    @grid(shape=[(67,)], infinities=[False, True], values=["edges", "nonfinite"])
+    @grid(
+        shape=[(67,)],
+        infinities=[False, True],
+        values=["edges", "nonfinite"],
+        # With its infinite constant replaced, is_inf means something else.
+        where=lambda infinities: infinities or name != "is_inf",
+    )
     def build(t: Tensors, shape, infinities=True):
-        t.configure(canonicalizing_inf_as_min_max_float=not infinities)
+        if infinities:
+            keep_infinities(t)
         return getattr(tf.math, name)(t.input("x", shape))
 
     return build
@@ -109,7 +126,7 @@ unaries = [
     unary(
         "expm1",
         "EXP SUB",
-        within(TRANSCENDENTAL, _exponential),
+        within(TRANSCENDENTAL, _exponential, lowering=_unless_clear(TRANSCENDENTAL)),
         clear=OFF_ZERO,
         modes=KERNEL_MODES,
         dtypes=("float16",),
@@ -118,21 +135,29 @@ unaries = [
     unary(
         "log1p",
         "ADD LOG",
-        within(TRANSCENDENTAL),
+        within(TRANSCENDENTAL, lowering=_unless_clear(1)),  # the rounding of 1 + x
         Domain(low=-1, typical=(-0.9, 4)),
         clear=Domain(typical=(1, 20)),
         modes=KERNEL_MODES,
         allowance=table(64),
     ),
-    unary("selu", "EXP SELECT", within(TRANSCENDENTAL + 1), clear=OFF_ZERO),
+    # Below zero it is 1.76 (exp(x) - 1).
+    unary(
+        "selu",
+        "EXP SELECT",
+        within(TRANSCENDENTAL + 1, lowering=_unless_clear(2 * TRANSCENDENTAL)),
+        clear=OFF_ZERO,
+    ),
     # -softplus(-x), with its bound.
-    unary("log_sigmoid", "NEG EXP LOG", within(TRANSCENDENTAL, 1)),
+    unary("log_sigmoid", "NEG EXP LOG", within(TRANSCENDENTAL, 1, peak=lambda x: exp_peak(-x))),
     unary("silu", "LOGISTIC MUL", within(TRANSCENDENTAL + 1, _exponential), modes=KERNEL_MODES),
     # The gamma function's relative error is its logarithm's absolute one.
     unary(
         "lgamma",
         "LOG SIN",
-        within(TRANSCENDENTAL, TRANSCENDENTAL),
+        # The lowering adds logarithms as large as 8, which cancel.
+        within(TRANSCENDENTAL, TRANSCENDENTAL, lowering=_unless_clear(8 * TRANSCENDENTAL)),
+        holds_infinity=True,
         clear=Domain(typical=(12, 100)),
         dtypes=("float16",),
         modes=FLOAT,
@@ -184,7 +209,13 @@ guarded_products = [
     guarded("multiply_no_nan", "MUL SELECT_V2", within(1), ANY),
     guarded("xdivy", "DIV", within(3), ANY, LARGE),
     guarded("xlogy", "LOG MUL", within(TRANSCENDENTAL), Domain(low=0), LARGE),
-    guarded("xlog1py", "ADD LOG MUL", within(TRANSCENDENTAL), Domain(low=-1), LARGE),
+    guarded(
+        "xlog1py",
+        "ADD LOG MUL",
+        within(TRANSCENDENTAL, lowering=lambda x, span: x * (span == "whole")),
+        Domain(low=-1),
+        LARGE,
+    ),
 ]
 
 

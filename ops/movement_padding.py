@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from . import spaces
-from .common import CALIBRATIONS, KERNEL_MODES, KINDS, Tensors, grid, op_set
+from .common import CALIBRATIONS, KERNEL_MODES, KINDS, Tensors, grid, keep_infinities, op_set
 from .movement import BYTES, CORE, INDEX_TYPES, RANKS, WRAPPED
 
 # A shape and its margins. Kernels have a fast path for images padded in height and width only.
@@ -54,6 +54,8 @@ def padv2(t: Tensors, layout, kind, fill, index_dtype="int32", dtype="float32"):
     x = t.input("x", shape, dtype)
     if fill == "default":
         return tf.pad(x, t.given("paddings", margins, kind, index_dtype))
+    if fill == float("-inf"):
+        keep_infinities(t)
     value = t.input("fill", (), dtype) if fill == "runtime" else tf.constant(fill, dtype)
     paddings = t.given("paddings", margins, kind, index_dtype)
     return tf.raw_ops.PadV2(input=x, paddings=paddings, constant_values=value)

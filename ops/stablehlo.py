@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..generators import xla
+from ..suite.bounds.formula import drawn_from
 from .common import (
     FACTORS,
     SHAPES,
@@ -112,7 +113,20 @@ def stablehlo_case(t: Tensors, index, shape, dtype):
     return xla.call(case, [t.given("index", index), a, b], [(shape, dtype)])
 
 
-@op_set(emits="STABLEHLO_RNG_BIT_GENERATOR", values=FINITE, float64=False)
+def _uniform_bits(output, dtype):
+    info = np.iinfo(dtype if output == "bits" else "uint64")
+    low, high = float(info.min), float(info.max)
+    # The next state may be any: with such a deviation, every mean passes.
+    deviation = (high - low) / 12**0.5 if output == "bits" else high
+    return low, high, (low + high) / 2, deviation
+
+
+@op_set(
+    emits="STABLEHLO_RNG_BIT_GENERATOR",
+    bound=drawn_from(_uniform_bits),
+    values=FINITE,
+    float64=False,
+)
 @grid(
     algorithm=["THREE_FRY", "PHILOX", "DEFAULT"],
     words=[2, 3],
@@ -121,7 +135,7 @@ def stablehlo_case(t: Tensors, index, shape, dtype):
     where=lambda algorithm, words: words == 2 or algorithm != "THREE_FRY",
 )
 def stablehlo_rng_bit_generator(t: Tensors, algorithm, words, shape, dtype):
-    """The bits are XLA's, which a model that came from JAX relies on."""
+    """StableHLO asks for uniform bits, and leaves them and the next state to the implementation."""
     state = t.input("state", (words,), "uint64", Domain(typical=(0, 2**63)))
     attribute = f"{{rng_algorithm = #stablehlo<rng_algorithm {algorithm}>}}"
     operation = '"stablehlo.rng_bit_generator"({operands}) ' + attribute

@@ -12,6 +12,7 @@ from .common import (
     SHAPES,
     Domain,
     Tensors,
+    exp_peak,
     grid,
     op_set,
     table,
@@ -111,7 +112,10 @@ imag = unary("imag", tf.math.imag, "IMAG", dtypes=COMPLEX, integers=ANY)
 
 # log(1 + e^x) takes the logarithm of a number that is at least 1, so its error has a floor.
 @op_set(
-    emits=["EXP", "LOG"], modes=KERNEL_MODES, bound=within(ulps=8, magnitude=1), allowance=table(64)
+    emits=["EXP", "LOG"],
+    modes=KERNEL_MODES,
+    bound=within(ulps=8, magnitude=1, peak=exp_peak),
+    allowance=table(64),
 )
 @grid(shape=SHAPES)
 @ENDS

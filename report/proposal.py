@@ -1,5 +1,6 @@
 """A known-bug rule for a cause, ready to paste."""
 
+import math
 import re
 from typing import Any, get_args
 
@@ -9,7 +10,7 @@ from ..suite.ids import spell_loosely
 from ..suite.known_bugs import RuleOutcome
 from .causes import Cause
 
-_MOST_IDS = 12
+_MOST_IDS, _MOST_VALUES = 12, 3
 
 
 def proposed_rule(cause: Cause) -> str:
@@ -24,9 +25,27 @@ def proposed_rule(cause: Cause) -> str:
         rule["signal"] = sorted({trial.signal for trial in cause.failures})
     elif first.outcome.endswith("error") or first.outcome == "crash":
         rule["message"] = first.message_pattern
+    elif first.outcome == "mismatch":
+        rule |= _limit(cause)
     rule["cause"] = "Say here what is wrong."
     text = yaml.safe_dump([rule], sort_keys=False, default_flow_style=None, width=90)
     return "".join(f"  {line}\n" for line in text.splitlines())
+
+
+def _limit(cause: Cause) -> dict[str, Any]:
+    """What keeps the rule from excusing worse: the wrong values if few, or else a cap."""
+    results = (trial.result for trial in cause.failures if trial.result)
+    wrong = [each for result in results for each in result.mismatches]
+    checks, values = sorted({m.check for m in wrong}), sorted({m.got for m in wrong})
+    errors = [m.error for m in wrong if m.error]
+    measured = bool(wrong) and len(errors) == len(wrong)
+    # A value that comes only once says nothing about the next seed.
+    recurring = len(wrong) >= 2 * len(values) or not measured
+    if checks == ["elements"] and len(values) <= _MOST_VALUES and recurring:
+        return {"got": values}
+    if measured:
+        return {"max_error": 2.0 ** (math.floor(math.log2(max(errors))) + 1)}
+    return {"check": checks} if checks else {}
 
 
 def _selection(cause: Cause) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Rules that explain failures: one rule for each bug, as narrow as the bug."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,10 +16,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     ValidationError,
     model_validator,
 )
 
+from .bounds.compare import Check
 from .cases import NEEDS_A_RULE, Record
 from .errors import InputError, check_version, unknown
 from .flatbuffer import BUILTINS
@@ -26,8 +29,10 @@ from .ids import selected, spell
 from .results import FAILURES
 from .yaml_file import load_yaml
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 GENERATOR = "generator"  # stands for the back end in failures of `opgrid generate`
+_EITHER_SIGN = "+-"
+_OF_VALUES = ("elements", "rms", "rounding")
 
 
 def _listed(value: Any) -> Any:
@@ -68,6 +73,32 @@ def _specifier(text: str) -> str:
     return text
 
 
+def _span(entry: str) -> tuple[float, float] | None:
+    """The ends of a range such as `-1..1`, or a number twice. None for any other text."""
+    low, dots, high = entry.removeprefix(_EITHER_SIGN).partition("..")
+    try:
+        return float(low), float(high if dots else low)
+    except ValueError:
+        return None
+
+
+def _values(entries: list[str]) -> list[str]:
+    for entry in entries:
+        span = _span(entry)
+        if ".." in entry and not (span and span[0] <= span[1]):
+            raise ValueError(f"{entry!r} is no range; write one like '-1..1', the lower end first")
+    return entries
+
+
+def _exactly_spelled(value: Any) -> list[str]:
+    if any(isinstance(item, list | dict) for item in _listed(value)):
+        raise ValueError("expected numbers, ranges or text; quote a shape, as in '[2, 3]'")
+    return [str(item) for item in _listed(value)]
+
+
+Values = Annotated[
+    list[str], BeforeValidator(_exactly_spelled), AfterValidator(_values), Field(min_length=1)
+]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
 RuleOutcome = Literal[
@@ -89,6 +120,19 @@ class Failure:
     got: str = ""
     want: str = ""
 
+    @property
+    def absolute_error(self) -> float:
+        """Between `got` and `want`. NaN unless both are numbers."""
+        try:
+            return abs(complex(self.got) - complex(self.want))
+        except (ValueError, OverflowError):
+            return math.nan
+
+    @property
+    def same_sign(self) -> bool:
+        """Zero and NaN go with either sign."""
+        return not _number(self.got) * _number(self.want) < 0
+
 
 class Selection(BaseModel):
     """Cases that meet every condition given."""
@@ -96,6 +140,7 @@ class Selection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     cases: Texts = []
+    not_cases: Texts = []
     params: dict[str, Annotated[list[str], BeforeValidator(_spelled)]] = {}
     operators: Annotated[Texts, AfterValidator(_operators)] = []
 
@@ -106,6 +151,7 @@ class Selection(BaseModel):
     def covers(self, record: Record) -> bool:
         return (
             selected(self.cases, record.id)
+            and not (self.not_cases and selected(self.not_cases, record.id))
             and all(
                 name in record.params and selected(patterns, spell(record.params[name]))
                 for name, patterns in self.params.items()
@@ -124,9 +170,17 @@ class Rule(Selection):
     versions: dict[str, Annotated[str, AfterValidator(_specifier)]] = {}
     message: Annotated[Text, AfterValidator(_regex)] | None = None
     signal: Annotated[Texts, AfterValidator(_signals)] = []
+    min_error: Annotated[float, Field(gt=0)] | None = None
     max_error: Annotated[float, Field(gt=0)] | None = None
+    max_absolute_error: Annotated[float, Field(gt=0)] | None = None
+    output: Texts = []
+    check: Annotated[list[Check], BeforeValidator(_listed)] = []
+    got: Values = []
+    want: Values = []
+    same_sign: bool = False
     link: str | None = None
     skip: bool = False
+    _file_version: int = PrivateAttr(RULES_VERSION)
 
     @model_validator(mode="after")
     def _is_narrow(self) -> Self:
@@ -146,15 +200,39 @@ class Rule(Selection):
         return (
             any(outcome in outcomes for outcome in self.outcome)
             and selected(self.backend, backend)
-            and all(_within(versions.get(tool), wanted) for tool, wanted in self.versions.items())
+            and self._was_seen_on(versions)
         )
 
+    def _was_seen_on(self, versions: Mapping[str, str]) -> bool:
+        """A rule for several back ends lists the packages of all, and each has only its own."""
+        own = [tool for tool in self.versions if tool in versions]
+        tools = own if own and self._file_version > 1 else self.versions
+        return all(_within(versions.get(tool), self.versions[tool]) for tool in tools)
+
     def explains(self, failure: Failure) -> bool:
+        wrong_output = failure.outcome in ("disputed", "mismatch")
         return (
             failure.outcome in self.outcome
             and (not self.message or re.search(self.message, failure.text) is not None)
+            and (not wrong_output or self._explains_output(failure))
             and (not self.signal or failure.outcome != "crash" or failure.signal in self.signal)
             and (self.max_error is None or failure.error is None or failure.error <= self.max_error)
+        )
+
+    def _explains_output(self, failure: Failure) -> bool:
+        cap = self.max_absolute_error
+        # What speaks of values must not excuse a wrong shape or dtype unasked.
+        checks = self.check or (
+            _OF_VALUES if self.got or self.want or self.same_sign or cap else ()
+        )
+        return (
+            selected(self.output, failure.output)
+            and (not checks or failure.check in checks)
+            and _is_among(failure.got, self.got)
+            and _is_among(failure.want, self.want)
+            and (not self.same_sign or failure.same_sign)
+            and (self.min_error is None or (failure.error or 0) >= self.min_error)
+            and (cap is None or failure.absolute_error <= cap)
         )
 
 
@@ -182,7 +260,8 @@ class RuleBook(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    version: Annotated[int, Field(ge=1)] = RULES_VERSION
+    version: Annotated[int, Field(ge=1)] = 1
+    shared: Any = None  # a place for YAML anchors
     bugs: Annotated[list[Rule], _Optional] = []
     unsupported: Annotated[list[Refusal], _Optional] = []
 
@@ -232,14 +311,16 @@ def load_rules(extra_files: Iterable[Path] = ()) -> RuleBook:
         refusals += book.unsupported
         for rule in book.bugs:
             rules.setdefault(rule.name, rule)
-    return RuleBook(bugs=list(rules.values()), unsupported=refusals)
+    return RuleBook(version=RULES_VERSION, bugs=list(rules.values()), unsupported=refusals)
 
 
 def read_rules(path: Path) -> RuleBook:
     document = load_yaml(path)
     content = document.content
     if not isinstance(content, dict):
-        raise InputError(f"{path}, line 1: expected 'version: 1' and a list under 'bugs:'")
+        raise InputError(
+            f"{path}, line 1: expected 'version: {RULES_VERSION}' and a list under 'bugs:'"
+        )
     check_version(path, content.get("version"), RULES_VERSION)
     try:
         book = RuleBook.model_validate(content)
@@ -252,6 +333,7 @@ def read_rules(path: Path) -> RuleBook:
             line = document.line(("bugs", position, "name"))
             raise InputError(f"{path}, line {line}: field 'name': {rule.name!r} is used twice")
         seen.add(rule.name)
+        rule._file_version = book.version
     return book
 
 
@@ -262,6 +344,24 @@ def _problem(path: Path, line: int, error: Any) -> str:
         error["type"], error["msg"].removeprefix("Value error, ")
     )
     return f"{path}, line {line}: " + (f"field {subject!r}: " if subject else "") + message
+
+
+def _is_among(value: str, entries: Sequence[str]) -> bool:
+    """Numbers are compared as numbers. NaN, booleans, shapes and dtypes are compared as text."""
+
+    def holds(entry: str) -> bool:
+        span, number = _span(entry), _number(value)
+        size = abs(number) if entry.startswith(_EITHER_SIGN) else number
+        return span is not None and span[0] <= size <= span[1]
+
+    return selected(entries, value) or any(map(holds, entries))
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def _within(version: str | None, wanted: str) -> bool:

@@ -22,6 +22,7 @@ class Bound:
     floor: Amount = 0  # absolute error that does not depend on the type
     terms: int = 1  # length of the sum behind each element
     half_drift: Amount = 0  # how far the output moves when inputs and weights are float16
+    peak: Amount = 0  # a value on the way; where it overflows, the output may be infinite
     steps: Amount = 0  # error in steps of `scale`
     scale: float = 0  # the output's quantization step; 0 if it lies on no lattice
     zero_point: int = 0
@@ -65,6 +66,12 @@ def upstream_tolerance(want: Array, bound: Bound) -> Array:
     relative, absolute = (0.2, 0.1) if bound.fully_quantized else (1e-2, 1e-4)
     size = np.nan_to_num(np.abs(widen(want)), nan=0, posinf=0)
     return np.where(size < relative, absolute, relative * size)
+
+
+def may_overflow(want: Array, bound: Bound, profile: Profile) -> Array:
+    """The float elements on the way to which the model holds a value too large for its type."""
+    largest = _HALF.max if profile == "fp16" else float_info(dtype_name(want)).max
+    return np.asarray(bound.peak) > float(largest)
 
 
 def coarsen(amount: Amount) -> Amount:

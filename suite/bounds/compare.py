@@ -6,19 +6,21 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..arrays import INTEGERS, Array, dtype_name, float_info, is_inexact, widen
-from .bound import Bound, Profile, tolerance
+from ..arrays import FLOATS, INTEGERS, Array, dtype_name, float_info, is_inexact, widen
+from .bound import Bound, Profile, may_overflow, tolerance
 
 # Statistics over fewer elements than this are noise.
 _ENOUGH = 8
 _WORST_SHOWN, _PLOTTED = 5, 72
+
+Check = Literal["shape", "dtype", "elements", "rms", "rounding", "range", "mean", "deviation"]
 
 
 @dataclass(frozen=True)
 class Difference:
     """Why an output is wrong. `error` and `allowed` are in `unit`, at the worst element."""
 
-    check: Literal["shape", "dtype", "elements", "rms", "rounding", "range", "mean", "deviation"]
+    check: Check
     got: str
     want: str
     index: tuple[int, ...] = ()
@@ -63,7 +65,9 @@ def errors_of(
     if not (alike and want.size) or bound.distribution is not None:
         return None
     with np.errstate(all="ignore"):
-        allowed = tolerance(want, _fitted(bound, want.shape), profile)
+        bound = _fitted(bound, want.shape)
+        want = _with_free_choices(got, want, bound, profile)
+        allowed = tolerance(want, bound, profile)
         error = _distance(got, want, allowed)
         return error, allowed, np.where((error == 0) | np.isinf(allowed), 0, error / allowed)
 
@@ -104,6 +108,7 @@ def compare(
     if profile == "upstream" and want.dtype.kind == "c":
         return compare(_parts(got), _parts(want), bound, profile)
     with np.errstate(all="ignore"):
+        want = _with_free_choices(got, want, bound, profile)
         allowed = tolerance(want, bound, profile)
         error = _distance(got, want, allowed)
         if difference := _elements(got, want, bound, error, allowed):
@@ -133,6 +138,16 @@ def _fitted(bound: Bound, shape: tuple[int, ...]) -> Bound:
         if isinstance(value, np.ndarray) and value.shape != shape:
             changes[field.name] = None if value.dtype == bool else float(value.max(initial=0))
     return replace(bound, **changes) if changes else bound
+
+
+def _with_free_choices(got: Array, want: Array, bound: Bound, profile: Profile) -> Array:
+    """`want`, with the elements of `got` that are right though no tolerance reaches them."""
+    if dtype_name(want) not in FLOATS or not (profile == "upstream" or np.any(bound.peak)):
+        return want
+    free = may_overflow(want, bound, profile) & (widen(got) == np.sign(widen(want)) * np.inf)
+    if profile == "upstream":  # its driver takes anything but NaN for an infinity
+        free |= np.isinf(widen(want)) & ~np.isnan(widen(got))
+    return np.where(free, got, want)
 
 
 def _parts(array: Array) -> Array:

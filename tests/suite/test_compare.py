@@ -114,3 +114,19 @@ def test_random_values_are_judged_by_range_and_moments(change, check):
     got, want = np.random.default_rng(0).random((2, 1000), np.float32)
     difference = compare(change(got), want, Bound(distribution=np.array([0, 1, 0.5, 12**-0.5])))
     assert (difference and difference.check) == check
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_upstream_takes_anything_but_nan_for_an_infinity(dtype):
+    want = np.array([np.inf, -np.inf, np.inf], dtype)
+    assert compare(np.array([0, np.inf, 3e38], dtype), want, Bound(), "upstream") is None
+    assert compare(np.array([0, np.nan, 0], dtype), want, Bound(), "upstream") is not None
+    assert compare(np.zeros(3, dtype), want, Bound()) is not None
+
+
+def test_a_peak_that_overflows_allows_only_the_infinity_of_that_sign():
+    want, bound = f32(90, 20), Bound(peak=np.exp([90.0, 20.0]))
+    assert compare(f32(np.inf, 20), want, bound) is None
+    assert compare(f32(np.inf, np.inf), want, bound, "fp16") is None
+    for got in (f32(-np.inf, 20), f32(0, 20), f32(np.nan, 20), f32(90, np.inf)):
+        assert compare(got, want, bound) is not None

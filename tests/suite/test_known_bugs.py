@@ -1,3 +1,6 @@
+import math
+from dataclasses import replace
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 from helpers import write
 from opgrid import InputError
 from opgrid.suite.cases import Kernel, Record
-from opgrid.suite.known_bugs import Failure, Ledger, load_rules, read_rules
+from opgrid.suite.known_bugs import GENERATOR, Failure, Ledger, load_rules, read_rules
 
 RULE = """\
 version: 1
@@ -45,7 +48,10 @@ def test_the_shipped_rules_load():
         (RULE.replace("    cases: conv/*\n", ""), "say which cases"),
         (RULE + RULE.partition("bugs:\n")[2], "line 7: field 'name': 'one' is used twice"),
         (RULE.replace("conv/*", "*/int8/*"), "line 4: not valid YAML.*quote a pattern"),
-        (RULE.replace("version: 1", "version: 2"), "format version 2"),
+        (RULE.replace("version: 1", "version: 3"), "format version 3"),
+        (RULE + "    got: 2..1\n", "line 7: field 'got'.*is no range"),
+        (RULE + "    got: [[2, 3]]\n", "line 7: field 'got'.*quote a shape"),
+        (RULE + "    check: size\n", "line 7: field 'check'"),
         (RULE + "    signal: SIGABORT\n", "line 7: field 'signal'.*did you mean SIGABRT"),
         (RULE + "    operators: ADDD\n", "line 7: field 'operators'.*did you mean ADD"),
         ("- name: one", "line 1: expected"),
@@ -131,3 +137,78 @@ def test_a_rule_is_stale_when_all_its_cases_passed(tmp_path):
     assert ledger.note(CONV, [Failure("disputed")]) == "one"
     assert ledger.note(CONV, [Failure("disputed"), Failure("crash")]) == ""
     assert ledger.stale() == []
+
+
+def wrong(got, want, error=math.inf, check="elements", outcome="disputed"):
+    return Failure(outcome, "", "", error, "y", check, got, want)
+
+
+@pytest.mark.parametrize(
+    ("field", "explained", "unexplained"),
+    [
+        ("got: 0", wrong("-0.0", "1"), wrong("1e-30", "1")),
+        ("got: [nan, -inf]", wrong("nan", "1"), wrong("inf", "1")),
+        ("got: true", wrong("True", "False"), wrong("False", "True")),
+        ("got: 3.4028235e+38", wrong("3.4028235e+38", "inf"), wrong("3.4028233e+38", "inf")),
+        ("want: -1..1e-3", wrong("5", "-1.0"), wrong("5", "nan")),
+        ("want: +-2..inf", wrong("5", "-inf"), wrong("5", "-1.0")),
+        ("max_absolute_error: 1e-7", wrong("0.0", "1e-09"), wrong("nan", "1e-09")),
+        ("max_absolute_error: 2", wrong("(1-1j)", "(1+0j)"), wrong("(1-3j)", "(1+0j)")),
+        ("min_error: 8", wrong("1", "9", 8), wrong("1", "8", 7)),
+        ("same_sign: true", wrong("-1", "-inf"), wrong("1", "-inf")),
+        ("check: shape", wrong("[1]", "[]", check="shape"), wrong("1", "2")),
+        ("got: '*'", wrong("1", "2"), wrong("[1]", "[]", check="shape")),
+        ("output: y", wrong("1", "2"), replace(wrong("1", "2"), output="z")),
+    ],
+)
+def test_typed_fields(tmp_path, field, explained, unexplained):
+    typed = rule(tmp_path, f"{RULE}    {field}\n")
+    assert typed.explains(explained)
+    assert not typed.explains(unexplained)
+
+
+def test_cases_can_be_left_out(tmp_path):
+    assert not rule(tmp_path, RULE + "    not_cases: conv/int8/*\n").covers(CONV)
+    assert rule(tmp_path, RULE + "    not_cases: conv/float/*\n").covers(CONV)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_only_version_1_asks_for_every_package(tmp_path, version):
+    text = RULE.replace("version: 1", f"version: {version}") + "    versions: {a: '<2', b: '<2'}\n"
+    both = rule(tmp_path, text)
+    assert both.applies_to(GENERATOR, {"a": "1"}) == (version == 2)
+    assert not both.applies_to(GENERATOR, {"a": "1", "b": "2"})
+    assert not both.applies_to(GENERATOR, {"c": "1"})
+
+
+def test_shipped_rules_say_where_they_were_seen():
+    seen = {"tensorflow": "2.22.0", "ai-edge-litert": "2.4.1", "tflite-runtime": "2.14.0"}
+    for each in load_rules().bugs:
+        assert each.versions, each.name
+        assert not each.applies_to("my-npu", seen), each.name
+        assert all(">=" in span and "<" in span for span in each.versions.values()), each.name
+        if GENERATOR in each.backend:
+            assert {"tensorflow", "ai-edge-litert"} <= set(each.versions), each.name
+
+
+def test_shipped_rules_for_wrong_values_are_capped_by_typed_fields():
+    for each in load_rules().bugs:
+        if {"disputed", "mismatch"} & set(each.outcome) and not each.skip:
+            assert each.got or each.max_error or each.max_absolute_error, each.name
+            assert not each.message, each.name
+
+
+@pytest.mark.parametrize(
+    ("case_id", "operator", "failure", "name"),
+    [
+        ("mine/float/edges/", "CONV_2D", wrong("3.4028235e+38", "inf"), "infinity-is-clamped"),
+        ("mine/float/edges/", "ADD", wrong("-3.4028235e+38", "inf"), ""),
+        ("conv/float/edges/", "CONV_2D", wrong("3.4028235e+38", "inf"), ""),
+        ("mine/int8_io/random/", "DIV", wrong("-128", "3", 131), "int8-div-of-zero"),
+        ("mine/int8_io/random/", "DIV", wrong("9", "3", 6), ""),
+        ("reciprocal/int8_io/random/", "DIV", wrong("-128", "3", 131), ""),
+    ],
+)
+def test_shipped_rules_hold_for_a_users_set_and_no_further(case_id, operator, failure, name):
+    record = Record(case_id, "disputed", operators=(Kernel(operator, 1, ""),))
+    assert Ledger(load_rules().bugs).note(record, [failure]) == name

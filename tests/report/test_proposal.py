@@ -1,0 +1,27 @@
+import pytest
+import yaml
+
+from opgrid.report.causes import find_causes
+from opgrid.report.proposal import proposed_rule
+from opgrid.report.trials import backend_trials
+from opgrid.suite.cases import Record
+from opgrid.suite.results import Mismatch, Result
+
+
+@pytest.mark.parametrize(
+    ("wrong", "limit"),
+    [
+        ([("elements", "1.5", 20), ("elements", "2.5", 9)], {"max_error": 32}),
+        ([("elements", "0.0", 1e7), ("elements", "0.0", 2e7)], {"got": ["0.0"]}),
+        ([("elements", "nan", None)], {"got": ["nan"]}),
+        ([("shape", "[1]", None)], {"check": ["shape"]}),
+    ],
+)
+def test_a_proposed_rule_is_capped(wrong, limit):
+    records = [Record(f"s/float/random/n={n}", "ok", {"n": n}) for n in range(len(wrong))]
+    results = {}
+    for record, (check, got, error) in zip(records, wrong, strict=True):
+        mismatch = Mismatch("", "y", 0, check, got, "1", (), 1, 1, error, 1, "ULP")
+        results[record.id] = Result(record.id, "npu", "mismatch", "", "", mismatches=(mismatch,))
+    (cause,) = find_causes("npu", backend_trials(records, results))
+    assert limit.items() <= yaml.safe_load(proposed_rule(cause))[0].items()
