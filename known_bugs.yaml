@@ -603,9 +603,10 @@ bugs:
 
   - name: expm1-cancels
     <<: *generator
+    backend: [generator, litert-xnnpack]  # for zips whose bounds leave out the lowering
     cases: [expm1/float/*, selu/float/*]
     params: {span: whole}
-    outcome: disputed
+    outcome: [disputed, mismatch]
     want: +-0..0.3
     max_absolute_error: 2.4e-7  # one ULP of exp(x), times 1.76 in selu
     cause: The converter lowers expm1 and selu through exp(x) - 1, which cancels near zero.
@@ -640,9 +641,10 @@ bugs:
 
   - name: lgamma-loses-digits
     <<: *generator
+    backend: [generator, litert-xnnpack]  # for zips whose bounds leave out the lowering
     cases: lgamma/float/*
     params: {span: whole}
-    outcome: disputed
+    outcome: [disputed, mismatch]
     want: +-0..3
     max_absolute_error: 7.7e-6  # 8 epsilons of terms as large as 8
     cause: >-
