@@ -36,6 +36,7 @@ def command(
     from ..networks.extract import Extraction, extract
     from ..networks.network import ModelFile, load_network
     from ..report.pages import INDEX, write_index
+    from ..suite.cases import LAYER
     from ..suite.files import claim_folder
 
     if tolerance is not None and not math.isfinite(tolerance):
@@ -56,5 +57,7 @@ def command(
     print(f"{counted(sum(r.shipped for r in layers), 'layer')} and the whole model, fed {source}")
     for record in (record for record in layers if not record.shipped):
         print(f"  layer {record.layer} ({record.params['op']}) has no case: {record.message}")
+    for record in (record for record in records if record.shipped and record.message):
+        print(f"  layer {record.params[LAYER]}: {record.message}")
     print(f"Report: {out / INDEX}")
     print(f"Next: opgrid run {out} --backend NAME --report DIR")

@@ -1,6 +1,7 @@
 """Run a model on LiteRT's reference kernels, keeping every tensor on the way."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import ml_dtypes  # noqa: F401  (the interpreter needs NumPy to know bfloat16)
@@ -16,17 +17,35 @@ from ..suite.flatbuffer import Model
 class Run:
     outputs: list[Feed]
     traces: list[Trace]
+    optimized: bool = False  # the reference kernels refused the model
 
 
 def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> Run:
+    return _run(flatbuffer, model, invocations, optimized=False)
+
+
+def run_somehow(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> Run:
+    """Some kernels, as that for dense weights quantized by blocks, are only there optimized."""
+    try:
+        return run_reference(flatbuffer, model, invocations)
+    except (RuntimeError, ValueError) as error:
+        # An error in an invocation stands, because an optimized kernel may just check less.
+        if "failed to invoke" not in str(error):
+            with suppress(RuntimeError, ValueError):
+                return _run(flatbuffer, model, invocations, optimized=True)
+        raise
+
+
+def _run(flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool) -> Run:
+    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimized else "BUILTIN_REF"
     session = InterpreterSession(
-        interpreter, flatbuffer, "BUILTIN_REF", experimental_preserve_all_tensors=True
+        interpreter, flatbuffer, kernels, experimental_preserve_all_tensors=True
     )
     operators = model.main.operators
     # The interpreter need not allocate a tensor that nothing reads.
     read = {*model.main.outputs, *(t for op in operators for t in op.inputs)}
     computed = [t for op in operators for t in op.outputs if t in read and t.dtype in DTYPES]
-    run = Run([], [])
+    run = Run([], [], optimized)
     for inputs in invocations:
         run.outputs.append(session.invoke(inputs))
         trace = {model.inputs[name].index: value for name, value in inputs.items()}

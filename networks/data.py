@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..generators.values import Domain, random_values, rng_for
-from ..suite.arrays import Array, Feed, as_tensor, is_inexact, numpy_dtype, to_bytes
+from ..suite.arrays import DTYPES, Array, Feed, as_tensor, is_inexact, numpy_dtype, to_bytes
 from ..suite.errors import InputError, unknown
 from ..suite.files import cannot
 from ..suite.flatbuffer import Tensor, read_model
 from ..suite.packing import digest
 from .network import Shape, input_shapes
+from .seeding import seeded
 
 MAX_DATA_BYTES = 4 << 30
 LABELS = "y"
@@ -32,7 +32,7 @@ class Dataset:
     labels: Array | None = None
 
     def __len__(self) -> int:
-        return min(map(len, self.samples.values()))
+        return min(map(len, self.samples.values()), default=1)
 
     def take(self, rows: Array) -> "Dataset":
         labels = None if self.labels is None else self.labels[rows]
@@ -80,8 +80,11 @@ class Sizes:
 def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, seed: int) -> Dataset:
     """Without a path, seeded values for `count` invocations."""
     tensors, declared = read_model(flatbuffer).inputs, input_shapes(flatbuffer)
-    if not tensors:
-        raise InputError("the model has no input")
+    if path and not tensors:
+        raise InputError(f"the model has no input, so it cannot take {path}")
+    for name, tensor in tensors.items():
+        if tensor.dtype not in DTYPES:
+            raise InputError(f"the input {name} has the type {tensor.dtype}, which cannot be fed")
     parts = [(file, _keyed(_read(file), tensors, file)) for file in _files(path)] if path else []
     shapes = _fixed_shapes(declared, sizes, parts[0][1] if parts else {})
     rows = {n: s[1:] if s and s[0] == _batch_of(shapes) else s for n, s in shapes.items()}
@@ -89,9 +92,8 @@ def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, se
         if count * sum(map(math.prod, shapes.values())) > MAX_DATA_BYTES // 8:
             raise InputError("inputs of these shapes are past the limit of 4 GiB")
         total = count * _batch_of(shapes)
-        return Dataset(
-            {n: _seeded(t, (total, *rows[n]), seed, n) for n, t in tensors.items()}, shapes
-        )
+        drawn = seeded(flatbuffer, shapes, count, seed)
+        return Dataset({n: each.reshape(total, *rows[n]) for n, each in drawn.items()}, shapes)
     samples = {
         name: np.concatenate(
             [_fitted(own[name], t, rows[name], f"{file}: {name}") for file, own in parts]
@@ -113,7 +115,7 @@ def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, se
 
 def _batch_of(shapes: Mapping[str, Shape]) -> int:
     firsts = {shape[0] if shape else 1 for shape in shapes.values()}
-    return firsts.pop() if len(firsts) == 1 else 1
+    return max(firsts.pop(), 1) if len(firsts) == 1 else 1
 
 
 def _files(path: Path) -> list[Path]:
@@ -194,7 +196,7 @@ def _fixed_shapes(
                 f"--batch-size does not apply: {name} has the fixed shape {_shown(own)}"
             )
         seen = ((None,) * len(own) + (example[name].shape if name in example else ()))[-len(own) :]
-        own = tuple(size or found for size, found in zip(own, seen, strict=False))
+        own = tuple(found if size is None else size for size, found in zip(own, seen, strict=False))
         if None in own:
             raise InputError(f"{name} has the dynamic shape {_shown(own)}; fix it with --shape")
         shapes[name] = tuple(size or 0 for size in own)
@@ -221,14 +223,6 @@ def _fitted(array: Array, tensor: Tensor, row: Shape, subject: str) -> Array:
             return cast
     takes = f"{tensor.dtype}, or floats to quantize" if tensor.lattice else tensor.dtype
     raise InputError(f"{subject} has the dtype {array.dtype.name}, and the model takes {takes}")
-
-
-def _seeded(tensor: Tensor, shape: Shape, seed: int, name: str) -> Array:
-    """A plain integer is often an index, so it is 0 or 1."""
-    typical = (
-        tensor.lattice.limits if tensor.lattice else (-1, 1) if is_inexact(tensor.dtype) else (0, 1)
-    )
-    return random_values(rng_for(seed, name), shape, tensor.dtype, Domain(typical=typical))
 
 
 def _shown(shape: tuple[int | None, ...]) -> str:

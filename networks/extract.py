@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from ..generators.reference import run_reference
+from ..generators.reference import Run, run_somehow
 from ..report.pages import ZipReport
 from ..suite.arrays import DTYPES, Feed, is_inexact
 from ..suite.bounds.bound import Bound
@@ -20,14 +20,17 @@ from ..suite.cutting import Cutter
 from ..suite.flatbuffer import Model, Operator, Tensor, read_model
 from ..suite.flatbuffer_codec import pack_model, unpack_model
 from ..suite.ids import CaseId, spell_params
+from ..suite.logs import scrub
 from ..suite.packing import FORMAT_VERSION, Header, Packed, pack
 from ..suite.versions import tool_versions
 from ..suite.writer import write_zip
 from .data import Dataset
-from .network import apart, with_shapes
+from .network import ON_REFERENCE, apart, as_run
+from .normalizing import subgraph_fields
 
 _MODES = {"int8": "int8_io", "uint8": "uint8_io", "int16": "16x8"}
 _ANY_ERROR = 1e300
+_OPTIMIZED = "the reference kernels refuse it, so the optimized kernels gave the expected values"
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,7 @@ class Extraction:
 
 def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> list[Record]:
     feeds = list(islice(data.feeds(), how.invocations))
-    cases = apart(
-        partial(_cases, flatbuffer, feeds, how), "running the model on the reference kernels"
-    )
+    cases = apart(partial(_cases, flatbuffer, feeds, how), ON_REFERENCE)
     header = Header(FORMAT_VERSION, how.name, how.seed, tool_versions("ai-edge-litert", "numpy"))
     write_zip(path, header, cases, ZipReport)
     return [case.record for case in cases]
@@ -50,11 +51,8 @@ def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> li
 
 def traced(flatbuffer: bytes, feeds: Sequence[Feed]) -> tuple[bytes, list[Trace]]:
     """The model with the shapes that these inputs give it, and its tensors for each."""
-    traces = run_reference(flatbuffer, read_model(flatbuffer), feeds).traces
-    steady = {
-        i: v.shape for i, v in traces[0].items() if all(t[i].shape == v.shape for t in traces)
-    }
-    return with_shapes(flatbuffer, steady), traces
+    traces = run_somehow(flatbuffer, read_model(flatbuffer), feeds).traces
+    return as_run(flatbuffer, traces), traces
 
 
 def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Packed]:
@@ -95,22 +93,30 @@ def _layer_case(
     outputs: Sequence[Tensor],
     traces: Sequence[Trace],
 ) -> Case:
-    calls = op.options and any("ubgraph" in name for name in vars(op.options))
-    if calls or not outputs or any(t.index not in traces[0] for t in inputs):
-        raise BoundError("it calls a subgraph or uses a resource, so it cannot stand alone")
+    if subgraph_fields(op.options):
+        raise BoundError("it calls a subgraph, so it cannot stand alone")
+    for tensor in filter(None, (*op.inputs, *op.outputs)):
+        if tensor.dtype not in DTYPES and tensor.constant is None:
+            raise BoundError(f"a case cannot hold its {tensor.dtype} tensor")
+        if tensor.opaque or (tensor.dtype not in DTYPES and not tensor.lattice):
+            raise BoundError(f"no bound rule covers the way in which {tensor.name} is stored")
+    if not outputs or any(t.index not in traces[0] for t in inputs):
+        raise BoundError("nothing reads its result")
     ins, outs = (
         {f"{c}{i}": t.index for i, t in enumerate(end)}
         for c, end in (("x", inputs), ("y", outputs))
     )
     part = pack_model(cutter.cut(ins, outs))
     model, feeds = read_model(part), [{n: trace[i] for n, i in ins.items()} for trace in traces]
-    run = run_reference(part, model, feeds)
+    try:
+        run = run_somehow(part, model, feeds)
+    except (RuntimeError, ValueError) as error:
+        raise BoundError(f"LiteRT cannot run it alone: {scrub(str(error))}") from error
     expected = (
         {name: Expected(value, bounds[name]) for name, value in values.items()}
         for values, bounds in zip(run.outputs, derive(model, run.traces), strict=True)
     )
-    record = replace(record, operators=tuple(map(Kernel.of, model.operators())))
-    return Case(record, part, tuple(map(Invocation, feeds, expected)))
+    return Case(_completed(record, model, run), part, tuple(map(Invocation, feeds, expected)))
 
 
 def _whole_case(
@@ -126,12 +132,22 @@ def _whole_case(
     flatbuffer = pack_model(root)
     model = read_model(flatbuffer)
     bounds = {n: _loose(t, how.tolerance if n in own else None) for n, t in model.outputs.items()}
+    run = run_somehow(flatbuffer, model, feeds)
     expected = (
         {name: Expected(value, bounds[name]) for name, value in values.items()}
-        for values in run_reference(flatbuffer, model, feeds).outputs
+        for values in run.outputs
     )
-    record = _record(how.name, list(model.tensors()), {LAYER: WHOLE}, list(model.operators()))
-    return Case(record, flatbuffer, tuple(map(Invocation, feeds, expected)))
+    record = _record(how.name, list(model.tensors()), {LAYER: WHOLE}, [])
+    return Case(_completed(record, model, run), flatbuffer, tuple(map(Invocation, feeds, expected)))
+
+
+def _completed(record: Record, model: Model, run: Run) -> Record:
+    return replace(
+        record,
+        operators=tuple(map(Kernel.of, model.operators())),
+        stateful=any(t.is_state or t.dtype == "resource" for t in model.tensors()),
+        message=_OPTIMIZED if run.optimized else "",
+    )
 
 
 def _loose(tensor: Tensor, tolerance: float | None) -> Bound:

@@ -1,7 +1,7 @@
 """A user's model as a flatbuffer with one signature and fixed shapes."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,16 +13,19 @@ from ..runners import in_worker
 from ..runners.executor import Job, Local
 from ..runners.pool import Death
 from ..suite.archives import MAX_MEMBER_BYTES
-from ..suite.errors import InputError, unknown
+from ..suite.arrays import dtype_name
+from ..suite.bounds.derive import Trace
+from ..suite.errors import InputError
 from ..suite.files import cannot
 from ..suite.flatbuffer import read_model
 from ..suite.flatbuffer_codec import pack_model, unpack_model
 from ..suite.logs import scrub
-from ..suite.signature import SIGNATURE
+from .normalizing import normalized
 
 Shape = tuple[int, ...]
 _Result = TypeVar("_Result")
 PATIENCE = 3600  # seconds: a real model may take long
+ON_REFERENCE = "running the model on LiteRT's reference kernels"
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,9 @@ def load_network(file: ModelFile) -> bytes:
 
 def apart(function: Callable[[], _Result], doing: str) -> _Result:
     """Call it in a worker, where native code may print or crash."""
-    with Local().start(Job(partial(_call_each, doing), partial(_died, doing), PATIENCE)) as workers:
+    preload = [f"{__package__}.extract"]  # so that a second worker starts at once
+    job = Job(partial(_call_each, doing), partial(_died, doing), PATIENCE, preload=preload)
+    with Local().start(job) as workers:
         return next(workers.map([[function]]))
 
 
@@ -61,7 +66,7 @@ def input_shapes(flatbuffer: bytes) -> dict[str, tuple[int | None, ...]]:
     root = unpack_model(flatbuffer)
     tensors = {
         p.name.decode(): root.subgraphs[0].tensors[p.tensorIndex]
-        for p in root.signatureDefs[0].inputs
+        for p in root.signatureDefs[0].inputs or ()
     }
     return {
         name: tuple(None if size < 0 else size for size in t.shapeSignature or t.shape or ())
@@ -69,12 +74,14 @@ def input_shapes(flatbuffer: bytes) -> dict[str, tuple[int | None, ...]]:
     }
 
 
-def with_shapes(flatbuffer: bytes, shapes: Mapping[int, Shape]) -> bytes:
-    """By the main graph's tensor index."""
+def as_run(flatbuffer: bytes, traces: Sequence[Trace]) -> bytes:
+    """With the shapes and types that a run gave its tensors. Kernels override those declared."""
     root = unpack_model(flatbuffer)
-    for index, shape in shapes.items():
+    for index, value in traces[0].items():
         tensor = root.subgraphs[0].tensors[index]
-        tensor.shape, tensor.shapeSignature = list(shape), None
+        tensor.type = getattr(schema.TensorType, dtype_name(value).upper())
+        if all(trace[index].shape == value.shape for trace in traces):
+            tensor.shape, tensor.shapeSignature = list(value.shape), None
     return pack_model(root)
 
 
@@ -104,32 +111,6 @@ def _with_signature(flatbuffer: bytes, file: ModelFile) -> bytes:
     except ValueError as error:
         raise InputError(f"{file.path}: {error}") from error
     root = unpack_model(flatbuffer)
-    if any(buffer.offset > 1 for buffer in root.buffers):
-        raise InputError(
-            f"{file.path} keeps its weights outside its flatbuffer, which is not supported"
-        )
-    graph, known = root.subgraphs[0], {s.signatureKey.decode(): s for s in root.signatureDefs or ()}
-    if file.signature and file.signature not in known:
-        raise unknown("signature", file.signature, known)
-    chosen = known.get(file.signature or SIGNATURE) or next(iter(known.values()), None)
-    if chosen and chosen.subgraphIndex:
-        raise InputError(f"{file.path}: only the signature of the first subgraph can be used")
-    ends = [
-        [(graph.tensors[i].name or b"", i) for i in end or ()]
-        for end in (graph.inputs, graph.outputs)
-    ]
-    if chosen:
-        ends = [
-            [(p.name, p.tensorIndex) for p in end or ()] for end in (chosen.inputs, chosen.outputs)
-        ]
-    root.signatureDefs = [schema.SignatureDefT(*map(_ports, ends), SIGNATURE)]
-    return pack_model(root)
-
-
-def _ports(named: Sequence[tuple[bytes, int]]) -> list[Any]:
-    """Upstream's text files cannot hold every name."""
-    ports: dict[bytes, int] = {}
-    for name, index in named:
-        name = re.sub(rb"[^\w:./-]", b"_", name) or b"tensor"
-        ports[name + b"_%d" % index if name in ports else name] = index
-    return [schema.TensorMapT(name, index) for name, index in ports.items()]
+    if any(t.externalBuffer for graph in root.subgraphs for t in graph.tensors or ()):
+        raise InputError(f"{file.path} keeps weights in other files, which is not supported")
+    return pack_model(normalized(root, file.signature))

@@ -56,6 +56,9 @@ class Cutter:
         for name, index in outputs.items():
             names.setdefault(index, f"{name}:0")
         names.pop(-1, None)  # an operand that is left out
+        for index, name in list(names.items()):
+            for field, other in _scale_tensors(self._graph.tensors[index]).items():
+                names.setdefault(other, f"{name}:{field}")
 
         new = {index: number for number, index in enumerate(names)} | {-1: -1}
         codes = list(dict.fromkeys(op.opcodeIndex for op in operators))
@@ -63,7 +66,7 @@ class Cutter:
         part.operatorCodes = [copy.copy(self._root.operatorCodes[code]) for code in codes]
         part.buffers = [schema.BufferT()]
         graph = schema.SubGraphT(name=self._graph.name)
-        graph.tensors = [self._tensor(index, name, part) for index, name in names.items()]
+        graph.tensors = [self._tensor(index, name, part, new) for index, name in names.items()]
         graph.operators = [_renumbered(op, new, codes) for op in operators]
         graph.inputs, graph.outputs = ([new[i] for i in end.values()] for end in (inputs, outputs))
         ends = (
@@ -95,11 +98,12 @@ class Cutter:
                 pending += ((i, False) for i in reversed(self._operators[position].inputs or ()))
         return list(done)
 
-    def _tensor(self, index: int, name: str, part: Any) -> Any:
+    def _tensor(self, index: int, name: str, part: Any, new: Mapping[int, int]) -> Any:
         tensor = copy.copy(self._graph.tensors[index])
         buffer = self._root.buffers[tensor.buffer]
-        if buffer.offset > 1:
-            raise CannotCut("the model keeps its weights outside its flatbuffer")
+        if scales := _scale_tensors(tensor):
+            tensor.quantization = copy.deepcopy(tensor.quantization)
+            vars(tensor.quantization.details).update({f: new[i] for f, i in scales.items()})
         tensor.name, tensor.buffer = name.encode(), len(part.buffers)
         part.buffers.append(buffer)
         return tensor
@@ -109,9 +113,17 @@ def drop_unread_buffers(root: Any) -> bool:
     """Empty those that no tensor or metadata names. Returns whether one held data."""
     owners = [t for graph in root.subgraphs for t in graph.tensors or ()] + (root.metadata or [])
     unread = set(range(len(root.buffers))) - {owner.buffer for owner in owners}
+    unread.difference_update(root.metadataBuffer or ())
     held = any(root.buffers[index].data is not None for index in unread)
     root.buffers = [schema.BufferT() if i in unread else b for i, b in enumerate(root.buffers)]
     return held
+
+
+def _scale_tensors(tensor: Any) -> dict[str, int]:
+    """Quantization by blocks keeps its scales and zero points in tensors that no operator reads."""
+    details = tensor.quantization and tensor.quantization.details
+    found = {field: getattr(details, field, -1) for field in ("scales", "zeroPoints")}
+    return {field: index for field, index in found.items() if index >= 0}
 
 
 def _by_name(ports: Any) -> dict[str, int]:

@@ -15,13 +15,14 @@ BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if
 TYPE_NAMES = {
     code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
 }
+_PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}  # several values to a byte, the lowest first
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
     """The real values that a quantized tensor can hold: `scale * (integer - zero_point)`.
 
-    With one scale for each channel, `scale` and `zero_point` broadcast against the tensor.
+    With one scale for each channel or block, `scale` and `zero_point` broadcast against the tensor.
     """
 
     dtype: str
@@ -30,8 +31,9 @@ class Lattice:
 
     @property
     def limits(self) -> tuple[int, int]:
-        if self.dtype == "int4":
-            return -8, 7
+        if bits := _PACKED_BITS.get(self.dtype):
+            low = 0 if self.dtype.startswith("u") else -(1 << bits - 1)
+            return low, low + (1 << bits) - 1
         info = np.iinfo(self.dtype)
         return int(info.min), int(info.max)
 
@@ -54,6 +56,8 @@ class Tensor:
     shape: tuple[int, ...]
     lattice: Lattice | None
     constant: Array | None
+    is_state: bool = False
+    opaque: bool = False  # its real values are stored in a way that this reader does not know
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +112,7 @@ def read_model(data: bytes) -> Model:
 def operator_name(code: Any) -> str:
     """The name of a builtin or of a custom op, from the schema's `OperatorCodeT`."""
     name = BUILTINS.get(_number(code), f"BUILTIN_{_number(code)}")
-    return code.customCode.decode() if name == "CUSTOM" else name
+    return _text(code.customCode) if name == "CUSTOM" else name
 
 
 def _number(code: Any) -> int:
@@ -119,9 +123,10 @@ def _model(root: Any) -> Model:
     graphs = tuple(_graph(root, graph) for graph in root.subgraphs)
     main = graphs[0]
     for signature in root.signatureDefs or ():
-        if signature.signatureKey.decode() == SIGNATURE:
+        if signature.signatureKey == SIGNATURE.encode():
+            tensors = graphs[signature.subgraphIndex].tensors
             inputs, outputs = (
-                {port.name.decode(): main.tensors[port.tensorIndex] for port in ports or ()}
+                {_text(port.name): tensors[port.tensorIndex] for port in ports or ()}
                 for ports in (signature.inputs, signature.outputs)
             )
             return Model(graphs, inputs, outputs)
@@ -129,7 +134,7 @@ def _model(root: Any) -> Model:
 
 
 def _graph(root: Any, graph: Any) -> Graph:
-    tensors = tuple(_tensor(root, *entry) for entry in enumerate(graph.tensors or ()))
+    tensors = tuple(_tensor(root, graph, i) for i in range(len(graph.tensors or ())))
 
     def operator(op: Any) -> Operator:
         code = root.operatorCodes[op.opcodeIndex]
@@ -138,61 +143,106 @@ def _graph(root: Any, graph: Any) -> Graph:
             version=code.version,
             custom=_number(code) == schema.BuiltinOperator.CUSTOM,
             inputs=tuple(tensors[i] if i >= 0 else None for i in _ints(op.inputs)),
-            outputs=tuple(tensors[i] for i in _ints(op.outputs)),
+            outputs=tuple(tensors[i] for i in _ints(op.outputs) if i >= 0),
             options=op.builtinOptions or op.builtinOptions2,
         )
 
     return Graph(
         tensors,
         tuple(map(operator, graph.operators or ())),
-        tuple(tensors[i] for i in _ints(graph.inputs)),
-        tuple(tensors[i] for i in _ints(graph.outputs)),
+        tuple(tensors[i] for i in _ints(graph.inputs) if i >= 0),
+        tuple(tensors[i] for i in _ints(graph.outputs) if i >= 0),
     )
 
 
-def _tensor(root: Any, index: int, tensor: Any) -> Tensor:
-    dtype, shape = TYPE_NAMES[tensor.type], _ints(tensor.shape)
-    data = root.buffers[tensor.buffer].data
-    constant = None
-    if data is not None and len(data) > 0:
-        if tensor.sparsity is None:
-            constant = _constant(data.tobytes(), dtype, shape)
-        else:
-            constant = _densified(data.tobytes(), dtype, shape, tensor.sparsity)
+def _tensor(root: Any, graph: Any, index: int) -> Tensor:
+    tensor = graph.tensors[index]
+    dtype, shape, quantization = TYPE_NAMES[tensor.type], _ints(tensor.shape), tensor.quantization
+    details = quantization and quantization.details
+    if isinstance(details, schema.BlockwiseQuantizationT):
+        lattice = _block_lattice(root, graph, details, dtype, shape)
+    else:
+        lattice = _lattice(quantization, dtype, shape)
+    constant = _stored(root, tensor)
+    unread = constant is None and _data(root, tensor) is not None
     return Tensor(
         index=index,
-        name=(tensor.name or b"").decode(errors="replace"),
+        name=_text(tensor.name),
         dtype=dtype,
         shape=shape,
-        lattice=_lattice(tensor.quantization, dtype, len(shape)),
+        lattice=lattice,
         constant=constant,
+        is_state=tensor.isVariable,
+        opaque=unread or bool(details and not lattice),
     )
 
 
-def _lattice(quantization: Any, dtype: str, rank: int) -> Lattice | None:
-    if quantization is None or quantization.scale is None or "int" not in dtype:
+def _data(root: Any, tensor: Any) -> Array | None:
+    """Buffer 0 stands for none. It may hold anything, or be missing."""
+    data = root.buffers[tensor.buffer].data if tensor.buffer else None
+    return data if data is not None and len(data) > 0 else None
+
+
+def _stored(root: Any, tensor: Any) -> Array | None:
+    dtype, shape = TYPE_NAMES[tensor.type], _ints(tensor.shape)
+    if (data := _data(root, tensor)) is None:
         return None
-    if len(quantization.scale) == 0:
+    if tensor.sparsity is None:
+        return _constant(data.tobytes(), dtype, shape)
+    return _densified(data.tobytes(), dtype, shape, tensor.sparsity)
+
+
+def _lattice(quantization: Any, dtype: str, shape: tuple[int, ...]) -> Lattice | None:
+    if quantization is None or not any(quantization.scale or ()) or "int" not in dtype:
         return None
     scale = np.asarray(quantization.scale, np.float64)
     zero_point = np.asarray(_ints(quantization.zeroPoint) or 0, np.float64)
     if scale.size == 1:
-        return Lattice(dtype, scale.reshape(()), zero_point.reshape(()))
+        return Lattice(dtype, scale.reshape(()), zero_point.ravel()[:1].reshape(()))
+    rank = max(len(shape), 1)
     axis = min(quantization.quantizedDimension, rank - 1)
-    shape = [-1 if i == axis else 1 for i in range(rank)]
-    return Lattice(dtype, scale.reshape(shape), zero_point.reshape(shape))
+    along = [-1 if i == axis else 1 for i in range(rank)]
+    return Lattice(dtype, scale.reshape(along), zero_point.reshape(along))
+
+
+def _block_lattice(
+    root: Any, graph: Any, details: Any, dtype: str, shape: tuple[int, ...]
+) -> Lattice | None:
+    """Other tensors hold a scale and a zero point for each block, by default of the last axis."""
+    block = _ints(details.blockShape) or (*[1] * (len(shape) - 1), details.blockSize)
+    if len(block) != len(shape) or min(block) < 1 or "int" not in dtype:
+        return None
+    grid = [-(-size // step) for size, step in zip(shape, block, strict=True)]
+    blocks = np.ix_(*(np.arange(size) // step for size, step in zip(shape, block, strict=True)))
+
+    def spread(index: int) -> Array | None:
+        values = _stored(root, graph.tensors[index]) if 0 <= index < len(graph.tensors) else None
+        if values is None:
+            return None
+        try:
+            values = values.reshape(grid) if values.size == np.prod(grid) else values
+            return np.broadcast_to(values.astype(np.float64), grid)[blocks]
+        except ValueError:
+            return None
+
+    scale, zero_point = spread(details.scales), spread(details.zeroPoints)
+    if scale is None:
+        return None
+    return Lattice(dtype, scale, np.zeros(()) if zero_point is None else zero_point)
 
 
 def _constant(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array | None:
-    if dtype == "int4":  # two values to a byte, low nibble first
-        packed = np.frombuffer(data, np.int8)
-        nibbles = np.stack([(packed << 4) >> 4, packed >> 4], axis=1).ravel()
-        return nibbles[: int(np.prod(shape))].reshape(shape)
+    if bits := _PACKED_BITS.get(dtype):
+        packed = np.frombuffer(data, np.uint8 if dtype.startswith("u") else np.int8)
+        fields = [(packed << 8 - bits - low) >> 8 - bits for low in range(0, 8, bits)]
+        return np.stack(fields, axis=1).ravel()[: int(np.prod(shape))].reshape(shape)
     if dtype not in DTYPES:
         return None
-    if dtype != "string":  # writers may pad a buffer
-        data = data[: int(np.prod(shape)) * numpy_dtype(dtype).itemsize]
-    return from_bytes(data, dtype, shape)
+    if dtype == "string":  # the buffer has its own count, and LiteRT lets the shape differ
+        count = int.from_bytes(data[:4], "little")
+        return from_bytes(data, dtype, shape if count == np.prod(shape) else (count,))
+    size = int(np.prod(shape)) * numpy_dtype(dtype).itemsize  # writers may pad a buffer
+    return from_bytes(data[:size], dtype, shape)
 
 
 def _densified(data: bytes, dtype: str, shape: tuple[int, ...], sparsity: Any) -> Array | None:
@@ -215,6 +265,10 @@ def _densified(data: bytes, dtype: str, shape: tuple[int, ...], sparsity: Any) -
     dense = np.zeros(shape, values.dtype)
     dense[tuple(place[: len(shape)])] = values
     return dense
+
+
+def _text(stored: bytes | None) -> str:
+    return (stored or b"").decode(errors="replace")
 
 
 def _ints(vector: Any) -> tuple[int, ...]:

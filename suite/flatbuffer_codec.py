@@ -1,7 +1,7 @@
 """Unpack and pack the schema's Python objects, several times faster than its generated code.
 
-Slots, scalar types and defaults are asked of the generated code. Only what it cannot tell, the
-element type behind an offset, is listed here. A table with any other offset is left to that code.
+Slots, types and defaults are all asked of the generated code, so no field is named here. Options
+and other small tables that hold more than scalars are left to that code.
 """
 
 import functools
@@ -13,54 +13,11 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-_TEXT, _BYTES, _NUMBERS, _TABLE, _TABLES, _UNION, _UNKNOWN, _SCALAR = range(8)
-_INTS = (_NUMBERS, "i")
-_OFFSETS: dict[str, dict[str, tuple[int, str]]] = {
-    "Model": {
-        "operatorCodes": (_TABLES, "OperatorCode"),
-        "subgraphs": (_TABLES, "SubGraph"),
-        "description": (_TEXT, ""),
-        "buffers": (_TABLES, "Buffer"),
-        "metadata": (_TABLES, "Metadata"),
-        "signatureDefs": (_TABLES, "SignatureDef"),
-    },
-    "OperatorCode": {"customCode": (_TEXT, "")},
-    "SubGraph": {
-        "tensors": (_TABLES, "Tensor"),
-        "inputs": _INTS,
-        "outputs": _INTS,
-        "operators": (_TABLES, "Operator"),
-        "name": (_TEXT, ""),
-    },
-    "Tensor": {
-        "shape": _INTS,
-        "name": (_TEXT, ""),
-        "quantization": (_TABLE, "QuantizationParameters"),
-        "sparsity": (_TABLE, "SparsityParameters"),
-        "shapeSignature": _INTS,
-    },
-    "QuantizationParameters": {
-        "min": (_NUMBERS, "f"),
-        "max": (_NUMBERS, "f"),
-        "scale": (_NUMBERS, "f"),
-        "zeroPoint": (_NUMBERS, "q"),
-    },
-    "Operator": {
-        "inputs": _INTS,
-        "outputs": _INTS,
-        "intermediates": _INTS,
-        "builtinOptions": (_UNION, "BuiltinOptions"),
-        "builtinOptions2": (_UNION, "BuiltinOptions2"),
-        "customOptions": (_BYTES, ""),
-    },
-    "Buffer": {"data": (_BYTES, "")},
-    "Metadata": {"name": (_TEXT, "")},
-    "SignatureDef": {
-        "inputs": (_TABLES, "TensorMap"),
-        "outputs": (_TABLES, "TensorMap"),
-        "signatureKey": (_TEXT, ""),
-    },
-    "TensorMap": {"name": (_TEXT, "")},
+_TEXT, _BYTES, _NUMBERS, _TABLE, _TABLES, _UNION, _LEFT, _SCALAR = range(8)
+# The tables that make up the bulk of a model. Their vectors unpack as lists, and bytes as arrays.
+_OWN_TABLES = {
+    *("Model", "OperatorCode", "SubGraph", "Tensor", "QuantizationParameters", "Operator"),
+    *("Buffer", "Metadata", "SignatureDef", "TensorMap"),
 }
 _CODES = {
     "Bool": "?",
@@ -91,8 +48,19 @@ class _Field:
 
 
 def unpack_model(data: bytes) -> Any:
-    """A `ModelT`. Nothing is verified, so a damaged file may raise any error."""
-    return _read(data, _int_at(data)[0], "Model")
+    """A `ModelT` that holds all its data. A damaged file may raise any error."""
+    model = _read(data, _int_at(data)[0], "Model")
+    # A large model keeps data behind its flatbuffer, by offsets that packing would make wrong.
+    # An offset of 1 is a placeholder.
+    for buffer in model.buffers or ():
+        if buffer.offset > 1:
+            buffer.data = np.frombuffer(data, np.uint8, buffer.size, buffer.offset)
+            buffer.offset = buffer.size = 0
+    for op in (op for graph in model.subgraphs or () for op in graph.operators or ()):
+        if (offset := op.largeCustomOptionsOffset) > 1:
+            op.customOptions = np.frombuffer(data, np.uint8, op.largeCustomOptionsSize, offset)
+            op.largeCustomOptionsOffset = op.largeCustomOptionsSize = 0
+    return model
 
 
 def pack_model(model: Any) -> bytes:
@@ -111,6 +79,39 @@ class _Recorder:
         return record
 
 
+class _Probe:
+    """Stands for a stored table, so that the generated reader tells what it would read there."""
+
+    Bytes, Pos = b"", 0
+
+    def GetVectorAsNumpy(self, flags: Any, _: int) -> tuple[int, str]:
+        code = _CODES[flags.name.capitalize()]
+        return (_BYTES, "") if code == "B" else (_NUMBERS, code)
+
+    def String(self, _: int) -> tuple[int, str]:
+        return _TEXT, ""
+
+    def __getattr__(self, _: str) -> Any:
+        return lambda *_: 4  # any position but 0, which means that the field is absent
+
+
+def _behind_offset(table: str, name: str) -> tuple[int, str]:
+    """The kind of a field that is no scalar, and the type of what it holds."""
+    made, reader = getattr(schema, f"{table}T"), getattr(schema, table)()
+    if f"{name}Type" in vars(made()):  # a union's member is made by `<Union>Creator`
+        used = made._UnPack.__code__.co_names
+        creators = [each for each in used[: used.index(name)] if each.endswith("Creator")]
+        return _UNION, creators[-1].removesuffix("Creator")
+    reader._tab, getter = _Probe(), name[0].upper() + name[1:]
+    if hasattr(reader, f"{getter}AsNumpy"):
+        return getattr(reader, f"{getter}AsNumpy")()
+    if hasattr(reader, f"{getter}Length"):
+        item = getattr(reader, getter)(0)
+        return (_LEFT, "") if isinstance(item, tuple) else (_TABLES, type(item).__name__)
+    value = getattr(reader, getter)()
+    return value if isinstance(value, tuple) else (_TABLE, type(value).__name__)
+
+
 @functools.cache
 def _fields(table: str) -> dict[int, _Field]:
     """By slot, and with the widest first, so that packing them in order aligns them."""
@@ -121,8 +122,10 @@ def _fields(table: str) -> dict[int, _Field]:
         stored_as, slot, default = recorder.heard
         if stored_as in _CODES:
             code, kind, target = _CODES[stored_as], _SCALAR, ""
+        elif table in _OWN_TABLES:
+            code, (kind, target) = "i", _behind_offset(table, name)
         else:
-            code, (kind, target) = "i", _OFFSETS.get(table, {}).get(name, (_UNKNOWN, ""))
+            code, kind, target = "i", _LEFT, ""
         if (table, name) == ("OperatorCode", "version"):
             default = None  # always stored, so that it can be changed in place
         fields.append(_Field(name, slot, struct.Struct(f"<{code}"), default, kind, target))
@@ -134,7 +137,7 @@ def _stored_fields(table: str, vtable: bytes) -> list[tuple[_Field, int]] | None
     offsets = struct.unpack_from(f"<{len(vtable) // 2}H", vtable)[2:]
     fields = _fields(table)
     stored = [(fields[slot], at) for slot, at in enumerate(offsets) if at and slot in fields]
-    return None if any(field.kind == _UNKNOWN for field, _ in stored) else stored
+    return None if any(field.kind == _LEFT for field, _ in stored) else stored
 
 
 @functools.cache
@@ -195,7 +198,7 @@ def _write(out: bytearray, table: Any, vtables: dict[bytes, int]) -> int:
         if (value := values[field.name]) is not None
         and (field.kind != _SCALAR or value != field.default)
     )
-    if any(field.kind == _UNKNOWN for field in fields):
+    if any(field.kind == _LEFT for field in fields):
         return _write_by_generated_code(out, table)
     vtable, body = _layout(fields)
     if vtable not in vtables:
@@ -216,7 +219,7 @@ def _write(out: bytearray, table: Any, vtables: dict[bytes, int]) -> int:
 
 def _write_vector(out: bytearray, items: Any, field: _Field, vtables: dict[bytes, int]) -> int:
     if field.kind == _NUMBERS:
-        start = _align(out, 8 if field.target == "q" else 4, after=4)
+        start = _align(out, max(struct.calcsize(field.target), 4), after=4)
         out += struct.pack(f"<i{len(items)}{field.target}", len(items), *items)
     elif field.kind == _TABLES:
         start = _align(out, 4)
