@@ -8,29 +8,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .generators.declare import dims, grid, op_set, space
-    from .generators.tensors import Tensors
-    from .generators.values import Domain
-    from .runners.backend import Unsupported
-    from .suite.bounds.formula import within
-    from .suite.errors import InputError
-    from .suite.ids import ALL_MODES
-    from .suite.sources import read_cases
+    from opgrid.base.errors import InputError
+    from opgrid.generators.converter.tensors import Tensors
+    from opgrid.generators.declare.sets import dims, grid, op_set, space
+    from opgrid.generators.declare.values import Domain
+    from opgrid.runners.backends.interface import Unsupported
+    from opgrid.semantics.bounds.formula import within
+    from opgrid.suite.ids import ALL_MODES
+    from opgrid.suite.zips.locations import read_cases
 
     __version__: str
 
 _HOMES = {
-    "ALL_MODES": ".suite.ids",
-    "Domain": ".generators.values",
-    "InputError": ".suite.errors",
-    "Tensors": ".generators.tensors",
-    "Unsupported": ".runners.backend",
-    "dims": ".generators.declare",
-    "grid": ".generators.declare",
-    "op_set": ".generators.declare",
-    "read_cases": ".suite.sources",
-    "space": ".generators.declare",
-    "within": ".suite.bounds.formula",
+    "ALL_MODES": "suite.modes",
+    "Domain": "generators.declare.values",
+    "InputError": "base.errors",
+    "Tensors": "generators.converter.tensors",
+    "Unsupported": "runners.backends.interface",
+    "dims": "generators.declare.sets",
+    "grid": "generators.declare.sets",
+    "op_set": "generators.declare.sets",
+    "read_cases": "suite.zips.locations",
+    "space": "generators.declare.sets",
+    "within": "semantics.bounds.formula",
 }
 
 __all__ = [
@@ -50,7 +50,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module(".suite.versions", __name__).VERSION
+        return import_module("opgrid.base.versions").VERSION
     if name not in _HOMES:
         raise AttributeError(f"module 'opgrid' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_module(f"opgrid.{_HOMES[name]}"), name)

@@ -7,16 +7,16 @@ from contextlib import suppress
 import numpy as np
 from ai_edge_litert import interpreter
 
-from opgrid.generators.convert import configure
-from opgrid.generators.declare import OpSet
-from opgrid.generators.expand import CaseSpec
-from opgrid.generators.feeds import as_model_takes, case_inputs
-from opgrid.generators.graph import build_graph
-from opgrid.generators.tf_import import tf
-from opgrid.generators.values import random_values
-from opgrid.runners.litert import InterpreterSession
-from opgrid.suite.flatbuffer import read_model
-from opgrid.suite.signature import SIGNATURE
+from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.signature import SIGNATURE
+from opgrid.generators.converter.convert import configure
+from opgrid.generators.converter.graph import build_graph
+from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.inputs import as_model_takes, case_inputs
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.values import random_values
+from opgrid.runners.backends.litert_private import InterpreterSession
 
 v1 = tf.compat.v1
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.results import read_results
-from opgrid.suite.sources import find_sources
+from opgrid.suite.zips.locations import find_suites
 
 
 def size(record: Record) -> tuple[int, int, int, str]:
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     arguments = parser.parse_args()
     sizes, cases, seen_in = {}, defaultdict(set), defaultdict(set)
-    for source in find_sources([arguments.suite]):
+    for source in find_suites([arguments.suite]):
         with source.open() as suite:
             for record in suite.records():
                 sizes[record.id] = size(record)
@@ -37,7 +37,9 @@ def main() -> None:
     for result in read_results(arguments.results):
         cases[result.known_bug].add(result.id)
         seen_in[result.known_bug].add(result.backend.removeprefix("litert-"))
-    print("| Bug | Shows in | Cases | Smallest case | Cause |\n| --- | --- | --- | --- | --- |")
+    print(
+        "| Bug | Shows in | SelectedCases | Smallest case | Cause |\n| --- | --- | --- | --- | --- |"
+    )
     for rule in load_rules().bugs:
         if found := cases[rule.name]:
             name = f"[{rule.name}]({rule.link})" if rule.link else rule.name

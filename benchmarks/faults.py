@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from simulator import Call, Change
 
-from opgrid.suite.flatbuffer import Operator
+from opgrid.flatmodel.model import Operator
 
 FAULTS: list[Change] = []
 VARIANTS: list[Change] = []

@@ -24,7 +24,7 @@ from unittest import mock
 from measure import measure
 
 from opgrid.suite.selection import shipped
-from opgrid.suite.sources import find_sources
+from opgrid.suite.zips.locations import find_suites
 
 MODES = ("float", "dynamic", "int8", "int8_io", "uint8_io")
 LARGEST_SET = 1400  # cases
@@ -43,7 +43,7 @@ def scaled(t, copy, depth, channels):
 
 def converted_models(folder: Path) -> list[str]:
     """The id of one case for each model that went through the converter or was written."""
-    records = (entry.record for entry in shipped(find_sources([folder])))
+    records = (entry.record for entry in shipped(find_suites([folder])))
     return list({r.case_id.model_key: r.id for r in records if r.outcome == "ok"}.values())
 
 
@@ -58,12 +58,12 @@ def quiet():
 
 
 def catalogue():
-    from opgrid.generators.expand import Selection, expand
-    from opgrid.generators.loading import load_sets
+    from opgrid.generators.declare.expand import GridFilter, expand
+    from opgrid.generators.driver.loading import load_sets
     from opgrid.generators.settings import Sources
 
     sets = load_sets(Sources("opgrid.ops"))
-    return sets, [case for s in sets.values() for case in expand(s, Selection(modes=MODES))]
+    return sets, [case for s in sets.values() for case in expand(s, GridFilter(modes=MODES))]
 
 
 def baseline_rate(ids: list[str]) -> float:
@@ -97,8 +97,8 @@ def where_the_time_goes(ids: list[str]) -> None:
     steps = [
         ("graph", pipeline, "build_graph"),
         ("converter", pipeline, "convert"),
-        ("TensorFlow", pipeline.Oracle, "__init__"),
-        ("TensorFlow", pipeline.Oracle, "run"),
+        ("TensorFlow", pipeline.GraphEvaluator, "__init__"),
+        ("TensorFlow", pipeline.GraphEvaluator, "run"),
         ("reference kernels", pipeline, "run_reference"),
         ("bounds and cross-check", pipeline, "cross_check"),
         ("packing and text", pipeline, "pack"),

@@ -10,10 +10,10 @@ import numpy as np
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
-from opgrid.runners.litert import InterpreterSession
-from opgrid.suite.arrays import DTYPES, Array, Feed, dtype_name, to_bytes
-from opgrid.suite.flatbuffer import Model, Operator, read_model
-from opgrid.suite.signature import SIGNATURE
+from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, to_bytes
+from opgrid.flatmodel.model import Model, Operator, read_model
+from opgrid.flatmodel.signature import SIGNATURE
+from opgrid.runners.backends.litert_private import InterpreterSession
 
 Inputs = Sequence[Array | None]
 

@@ -23,15 +23,15 @@ from faults import FAULTS, VARIANTS
 from simulator import Change, Simulation, can_simulate
 
 from opgrid import read_cases
-from opgrid.runners import in_worker
-from opgrid.runners.backend import Identity
+from opgrid.base.workers import in_worker
+from opgrid.base.workers.pool import Death, Workers, default_jobs
+from opgrid.flatmodel.model import Model, read_model
+from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.judge import judge
-from opgrid.runners.judging import load_reference
-from opgrid.runners.pool import Death, Workers, default_jobs
-from opgrid.suite.bounds.bound import Bound
-from opgrid.suite.bounds.compare import compare
+from opgrid.runners.worker import load_reference
+from opgrid.semantics.bound import Bound
+from opgrid.semantics.compare import compare
 from opgrid.suite.cases import Case
-from opgrid.suite.flatbuffer import Model, read_model
 from opgrid.suite.results import Result
 
 CHANGES = {change.name: change for change in (*FAULTS, *VARIANTS)}
@@ -68,7 +68,7 @@ def outcome(case: Case, change: Change, builtin: str = "") -> Result:
     def load(case: Case) -> Simulation:
         return Simulation(case.model, change, builtin)
 
-    return judge(case, load, Identity("planted"), "strict", load_reference)
+    return judge(case, load, BackendInfo("planted"), "strict", load_reference)
 
 
 def is_felt(case: Case, change: Change, builtin: str) -> bool:

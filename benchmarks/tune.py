@@ -17,20 +17,20 @@ from pathlib import Path
 
 import numpy as np
 
+from opgrid.base.trials import Budget, open_study
 from opgrid.networks.data import Sizes, load_data
-from opgrid.networks.metrics import Criterion
-from opgrid.networks.network import ModelFile, load_network
-from opgrid.networks.proposals import Guided, Random
-from opgrid.networks.setup import Goal, open_tuning, prepared
-from opgrid.runners.backend import Choice
+from opgrid.networks.loading import ModelFile, load_network
+from opgrid.networks.tuning.metrics import Criterion
+from opgrid.networks.tuning.proposals import Guided, Random
+from opgrid.networks.tuning.setup import Goal, open_tuning, prepared
 from opgrid.runners.backends import open_local
-from opgrid.runners.trials import Budget, open_study
+from opgrid.runners.backends.interface import BackendSpec
 
-CHOICE = Choice("litert-xnnpack")
+CHOICE = BackendSpec("litert-xnnpack")
 
 
 def smallest_sizes(flatbuffer, tuning, limits) -> list[int]:
-    from opgrid.networks.quantizing import quantize
+    from opgrid.networks.tuning.quantizing import quantize
 
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     maker, backend = Random(list(tuning.template.layers), (), 0), open_local(CHOICE)

@@ -4,7 +4,7 @@ import io
 import signal
 import sys
 
-from ..suite.errors import InputError
+from opgrid.base.errors import InputError
 
 
 def main() -> None:

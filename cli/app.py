@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .. import __version__
-from . import (
+from opgrid import __version__
+from opgrid.cli.commands import (
     backends,
     coverage,
     diff,

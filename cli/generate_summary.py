@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from .progress import counted
 
 if TYPE_CHECKING:
-    from ..generators.summary import Summary
+    from opgrid.generators.driver.summary import Summary
 
 _SHOWN = 10
 

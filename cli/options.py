@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..suite.errors import InputError, unknown
-from ..suite.ids import ALL_MODES
+from opgrid.base.errors import InputError, unknown
+from opgrid.suite.ids import ALL_MODES
 
 if TYPE_CHECKING:
-    from ..generators.settings import Sources
-    from ..runners.executor import Executor
-    from ..suite.selection import Cases
+    from opgrid.base.workers.executor import Executor
+    from opgrid.generators.settings import Sources
+    from opgrid.suite.selection import SelectedCases
 
 SetNames = Annotated[
     list[str] | None,
@@ -99,12 +99,12 @@ def parse_time(text: str | None) -> float | None:
     return float(match[1]) * {"m": 60, "min": 60, "h": 3600}.get(match[2], 1)
 
 
-def chosen_cases(suites: Sequence[Path], only: Sequence[str] | None, shard: str) -> "Cases":
-    from ..suite.selection import Cases, Filter, parse_shard
-    from ..suite.sources import find_sources
+def chosen_cases(suites: Sequence[Path], only: Sequence[str] | None, shard: str) -> "SelectedCases":
+    from opgrid.suite.selection import CaseFilter, SelectedCases, parse_shard
+    from opgrid.suite.zips.locations import find_suites
 
-    keep = Filter(tuple(only or ()), parse_shard(shard))
-    cases = Cases.of(find_sources(suites), keep)
+    keep = CaseFilter(tuple(only or ()), parse_shard(shard))
+    cases = SelectedCases.of(find_suites(suites), keep)
     for pattern in cases.idle_patterns:
         print(f"opgrid: warning: --only {pattern} matches no shipped case", file=sys.stderr)
     return cases
@@ -113,9 +113,9 @@ def chosen_cases(suites: Sequence[Path], only: Sequence[str] | None, shard: str)
 def chosen_executor(
     context: typer.Context, jobs: int | None, scheduler: str | None, default: int | None = None
 ) -> "Executor":
-    from ..runners.cluster import connect
-    from ..runners.executor import Local
-    from ..runners.pool import default_jobs
+    from opgrid.base.workers.cluster import connect
+    from opgrid.base.workers.executor import Local
+    from opgrid.base.workers.pool import default_jobs
 
     if scheduler and jobs:
         raise InputError("a cluster has its own number of workers, so --scheduler excludes --jobs")
@@ -133,6 +133,6 @@ def chosen_modes(modes: Sequence[str] | None) -> tuple[str, ...]:
 
 
 def chosen_sources(ops: Sequence[Path] | None) -> "Sources":
-    from ..generators.settings import Sources
+    from opgrid.generators.settings import Sources
 
     return Sources(paths=tuple(path.absolute() for path in ops or ()))

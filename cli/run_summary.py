@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
-from ..report.causes import Cause
-from ..runners.run import Run
-from ..runners.share import judged_share, too_few_judged
-from ..runners.sinks import Tally
-from ..suite.results import RunOutcome
+from opgrid.diagnosis.causes import Cause
+from opgrid.runners.results_file import Tally
+from opgrid.runners.run import Run
+from opgrid.runners.share import judged_share, too_few_judged
+from opgrid.suite.results import RunOutcome
 from .progress import counted
 
 _CAUSES_SHOWN = 10
@@ -51,7 +51,7 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
     for name, count in tally.like_reference.items():
         hint = "--reference-bugs-are-errors fails on these"
         print(f"Wrong in the same way as the reference, on {name}: {count:,} ({hint})")
-    accepted = (each for lane in run.lanes for each in lane.policy.baseline.values())
+    accepted = (each for target in run.targets for each in target.policy.baseline.values())
     if any(each.outcome == "mismatch" and each.severity is None for each in accepted):
         print("The baseline does not say how bad its mismatches were, so it excuses any mismatch")
         print("in those cases. Write it again with --write-baseline.")
@@ -65,9 +65,9 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
         print(f"\n{result.id} on {result.backend}{known}", *result.explanation(), sep="\n  ")
         return
     layers = [t for cause in causes for t in cause.failures if t.record.layer is not None]
-    in_order = sorted(layers, key=lambda trial: trial.record.layer or 0, reverse=True)
-    for trial in {(t.backend, t.record.case_id.set): t for t in in_order}.values():
-        print(f"The first wrong layer on {trial.backend}: {trial.record.id}")
+    in_order = sorted(layers, key=lambda observation: observation.record.layer or 0, reverse=True)
+    for observation in {(t.backend, t.record.case_id.set): t for t in in_order}.values():
+        print(f"The first wrong layer on {observation.backend}: {observation.record.id}")
     for number, cause in enumerate(causes[:_CAUSES_SHOWN], 1):
         print(f"\nCause {number} of {len(causes)}, on {cause.backend}", *_told(cause), sep="\n  ")
     if len(causes) > _CAUSES_SHOWN:
@@ -100,7 +100,7 @@ def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
 
 
 def _table(run: Run, tally: Tally) -> list[str]:
-    totals = {lane.name: Counter[str]() for lane in run.lanes}
+    totals = {target.name: Counter[str]() for target in run.targets}
     for (_, backend), counts in tally.by_set.items():
         totals[backend].update(counts)
     columns = [*get_args(RunOutcome), "unexpected"]

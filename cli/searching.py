@@ -1,4 +1,4 @@
-"""What `hunt`, `shrink` and `repro` share: one back end, and a lab to try cases in."""
+"""What `hunt`, `shrink` and `repro` share: one back end, and a tester to try cases in."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ..suite.errors import InputError
+from opgrid.base.errors import InputError
 from . import options
 
 if TYPE_CHECKING:
-    from ..generators.declare import OpSet
-    from ..runners.run import Lane
-    from ..search.lab import Examined, Lab
+    from opgrid.generators.declare.sets import OpSet
+    from opgrid.runners.run import BackendUnderTest
+    from opgrid.search.tester import CaseTester, TestedCase
 
 
-def chosen_lane(context: typer.Context) -> "Lane | None":
+def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
     """From the command's own back-end options. None if it was given none."""
-    from ..runners.choices import choose
-    from ..runners.policy import Strictness
-    from ..runners.run import open_lanes
+    from opgrid.runners.backends.choices import choose
+    from opgrid.runners.policy import Strictness
+    from opgrid.runners.run import open_backends
 
     given = context.params
     names = ("backend_option", "delegate", "delegate_option", "python", "command")
@@ -28,68 +28,72 @@ def chosen_lane(context: typer.Context) -> "Lane | None":
     backends = [given["backend"]] if given["backend"] else []
     choices = choose(backends, *(given[name] for name in names), None)  # type: ignore[call-arg]
     rule_files = [Path(file) for file in given.get("known_bugs") or ()]
-    (lane,) = open_lanes(choices, given.get("profile", "strict"), rule_files, Strictness(), None)
-    return lane
+    (target,) = open_backends(
+        choices, given.get("profile", "strict"), rule_files, Strictness(), None
+    )
+    return target
 
 
-def chosen_lab(
+def chosen_tester(
     context: typer.Context, sets: Sequence[str], ops: Sequence[Path] | None, out: Path
-) -> "Lab":
-    from ..runners.pool import start_fork_server
-    from ..suite.known_bugs import load_rules
+) -> "CaseTester":
+    from opgrid.base.workers.pool import start_fork_server
+    from opgrid.suite.known_bugs import load_rules
 
     given, sources = context.params, options.chosen_sources(ops)
     rules = load_rules(map(Path, given["known_bugs"] or ())).bugs
-    start_fork_server([*sources.preload(), "opgrid.runners.judging"])
+    start_fork_server([*sources.preload(), "opgrid.runners.worker"])
 
-    from ..generators.expand import Selection
-    from ..generators.generate import Generation
-    from ..generators.loading import choose_sets
-    from ..generators.settings import Settings
-    from ..search.findings import SUITE
-    from ..search.lab import open_lab
+    from opgrid.generators.declare.expand import GridFilter
+    from opgrid.generators.driver.generate import Generation
+    from opgrid.generators.driver.loading import choose_sets
+    from opgrid.generators.settings import Settings
+    from opgrid.search.hunt.findings import SUITE
+    from opgrid.search.tester import open_tester
 
     chosen, errors = choose_sets(sets, sources)
     if errors:
         raise InputError("\n".join(errors))
-    selection = Selection(tuple(given.get("only") or ()), options.chosen_modes(given.get("modes")))
+    selection = GridFilter(tuple(given.get("only") or ()), options.chosen_modes(given.get("modes")))
     settings = Settings(sources, given["seed"])
     generation = Generation(chosen, selection, settings, rules, given["timeout"])
     one_device = 1 if given["command"] else None
     executor = options.chosen_executor(context, given.get("jobs"), None, default=one_device)
-    return context.with_resource(open_lab(generation, chosen_lane(context), executor, out / SUITE))
+    return context.with_resource(
+        open_tester(generation, chosen_backend(context), executor, out / SUITE)
+    )
 
 
 def failing_case(
     context: typer.Context, case_id: str, ops: Sequence[Path] | None, out: Path
-) -> tuple["Lab", "OpSet", "Examined"]:
+) -> tuple["CaseTester", "OpSet", "TestedCase"]:
     if case_id.count("/") < 3:
         raise InputError(f"{case_id!r} is not <set>/<mode>/<values>/<parameters>")
-    lab = chosen_lab(context, [case_id.partition("/")[0]], ops, out)
+    tester = chosen_tester(context, [case_id.partition("/")[0]], ops, out)
 
-    from ..generators.expand import case_named
-    from ..suite.cases import NO_VALID_CASE
+    from opgrid.generators.declare.expand import case_named
+    from opgrid.suite.cases import NO_VALID_CASE
 
-    (op_set,) = lab.generation.sets
-    (examined,) = lab.examine([case_named(op_set, case_id)])
-    record = examined.packed.record
+    (op_set,) = tester.generation.sets
+    (tested,) = tester.test([case_named(op_set, case_id)])
+    record = tested.packed.record
     if record.outcome in NO_VALID_CASE:
         raise InputError(f"{case_id} is no valid case: {record.message}")
-    if not (examined.verdict and examined.verdict.failed):
-        raise InputError(does_not_fail(case_id, (examined.result or record).outcome, lab.lane))
-    return lab, op_set, examined
+    if not (tested.verdict and tested.verdict.failed):
+        raise InputError(does_not_fail(case_id, (tested.result or record).outcome, tester.target))
+    return tester, op_set, tested
 
 
-def does_not_fail(case_id: str, outcome: str, lane: "Lane | None") -> str:
-    where = f"on {lane.name}" if lane else "in the generator, and no back end was named"
+def does_not_fail(case_id: str, outcome: str, target: "BackendUnderTest | None") -> str:
+    where = f"on {target.name}" if target else "in the generator, and no back end was named"
     return f"{case_id} does not fail {where}: its outcome is {outcome}"
 
 
-def print_case(examined: "Examined") -> None:
-    verdict = examined.verdict
+def print_case(tested: "TestedCase") -> None:
+    verdict = tested.verdict
     lines = [f"{verdict.outcome}: {verdict.message}"] if verdict and verdict.failed else []
     if verdict and verdict.result:
         lines = verdict.result.explanation()
     if verdict and verdict.known_bug:
         lines.append(f"Known bug: {verdict.known_bug}")
-    print(f"  {examined.packed.record.id}", *lines, sep="\n    ")
+    print(f"  {tested.packed.record.id}", *lines, sep="\n    ")

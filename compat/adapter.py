@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..generators.declare import OpSet
-from ..generators.expand import CaseSpec
-from ..generators.graph import BuiltGraph
-from ..generators.settings import Flags
-from ..generators.summary import Summary
-from ..suite.cases import NEEDS_A_RULE, NO_VALID_CASE, Record
-from ..suite.ids import SET_NAME
+from opgrid.generators.converter.graph import BuiltGraph
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.driver.summary import Summary
+from opgrid.generators.settings import Flags
+from opgrid.suite.cases import NEEDS_A_RULE, NO_VALID_CASE, Record
+from opgrid.suite.ids import SET_NAME
 from .aliases import upstream_imports
 from .building import INVALID_POINT, build, forget_layer_names
 from .converting import mlir_convert

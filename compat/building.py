@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..generators.convert import conversion_failure
-from ..generators.export import ports_of, write_from_session, write_saved_model
-from ..generators.failure import CaseFailure
-from ..generators.graph import BuiltGraph, Recording, new_session, without_counters
-from ..generators.tensors import InputSpec
-from ..generators.tf_import import tf
-from ..generators.user_errors import describe
-from ..generators.values import Domain
-from ..suite.arrays import Array, Feed, as_tensor, numpy_dtype
-from ..suite.flatbuffer import Model
+from opgrid.flatmodel.arrays import Array, Feed, as_tensor, numpy_dtype
+from opgrid.flatmodel.model import Model
+from opgrid.generators.converter.convert import conversion_failure
+from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
+from opgrid.generators.converter.graph import BuiltGraph, Recording, new_session, without_counters
+from opgrid.generators.converter.tensors import InputSpec
+from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.declare.values import Domain
+from opgrid.generators.failure import CaseFailure
+from opgrid.generators.user_errors import describe
 from .converting import Samples, converter_options, mlir_convert, mode_of
 from .data import RANDOM_SEED, create_tensor_data, freeze_graph
 from .points import parameters_at

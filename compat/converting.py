@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ..generators.convert import configure
-from ..generators.tf_import import tf
-from ..generators.tf_private import (
+from opgrid.flatmodel.arrays import Feed
+from opgrid.generators.converter.convert import configure
+from opgrid.generators.converter.flags import flag_options
+from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.converter.tf_private import (
     DYNAMIC_UPDATE_SLICE,
     LOW_BIT,
     SINGLE_BATCH_RANK_REDUCTION,
     QuickConverter,
 )
-from ..generators.variants import flag_options
-from ..suite.arrays import Feed
-from ..suite.ids import INTEGER_MODES
+from opgrid.suite.ids import INTEGER_MODES
 from .options import ExtraConvertOptions, Options, flags_of
 
 InputTensors = Sequence[tuple[str, Any, Any]]  # name, shape and type

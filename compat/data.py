@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..generators.tf_import import tf
-from ..suite.arrays import COMPLEXES, DTYPES, FLOATS, INTEGERS, numpy_dtype
+from opgrid.flatmodel.arrays import COMPLEXES, DTYPES, FLOATS, INTEGERS, numpy_dtype
+from opgrid.generators.converter.tf_import import tf
 
 RANDOM_SEED = 342
 MAP_TF_TO_NUMPY_TYPE = {

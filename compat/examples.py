@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..generators.expand import Selection
-from ..generators.generate import Generation, Progress, generate_one_zip
-from ..generators.loading import choose_sets
-from ..generators.settings import Settings, Sources
-from ..generators.summary import Summary
-from ..runners.executor import Executor, Local
-from ..runners.pool import default_jobs
-from ..suite.errors import InputError
-from ..suite.known_bugs import Rule, load_rules
+from opgrid.base.errors import InputError
+from opgrid.base.workers.executor import Executor, Local
+from opgrid.base.workers.pool import default_jobs
+from opgrid.generators.declare.expand import GridFilter
+from opgrid.generators.driver.generate import Generation, Progress, generate_one_zip
+from opgrid.generators.driver.loading import choose_sets
+from opgrid.generators.driver.summary import Summary
+from opgrid.generators.settings import Settings, Sources
+from opgrid.suite.known_bugs import Rule, load_rules
 from .converting import mlir_convert
 from .options import ExtraConvertOptions, Options, flags_of
 from .registry import HOMES, REGISTERED, Call, listener
@@ -79,7 +79,7 @@ def make_examples(
         return Summary(problems=[f"there are {count:,} combinations; {limit}"])
     path = Path(options.output_path, options.zip_to_output)
     summary = generate_one_zip(
-        Generation(sets, Selection(), settings, rules), executor, path, progress
+        Generation(sets, GridFilter(), settings, rules), executor, path, progress
     )
     refused = [
         record

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..generators.settings import Flags
+from opgrid.generators.settings import Flags
 
 # The labels for which upstream's command accepts a converter error.
 _ACCEPTED_BY_UPSTREAM = {

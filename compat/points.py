@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ..generators.declare import MAX_POINTS
-from ..generators.expand import CaseSpec
-from ..suite.ids import CaseId, spell_params
-from ..suite.upstream_import import label_value
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.sets import MAX_POINTS
+from opgrid.suite.ids import CaseId, spell_params
+from opgrid.suite.zips.upstream_reader import label_value
 from .converting import mode_of
 from .registry import Call
 

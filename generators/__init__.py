@@ -1,1 +1,1 @@
-"""From a declared grid to a zip: graph, export, converter, reference outputs, cross-check."""
+"""Turn a point of a grid into a case in a zip. Start reading at `pipeline.py`."""

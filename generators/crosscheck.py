@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ..suite.arrays import Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
-from ..suite.bounds.bound import Bound, coarsen, tolerance
-from ..suite.bounds.compare import Difference, compare
-from ..suite.bounds.derive import BoundError, MissingRule, Trace, derive
-from ..suite.bounds.formula import Formula, Stated
-from ..suite.cases import Expected
-from ..suite.flatbuffer import Lattice, Model, Tensor
-from ..suite.ids import INTEGER_MODES
-from .declare import OpSet, call_by_name
-from .expand import CaseSpec
-from .feeds import as_tensor_holds
-from .graph import BuiltGraph
-from .reference import Run
-from .weights import HeldWeights
+from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
+from opgrid.flatmodel.model import Lattice, Model, Tensor
+from opgrid.generators.converter.graph import BuiltGraph
+from opgrid.generators.converter.weights import StoredWeights
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.inputs import as_tensor_holds
+from opgrid.generators.declare.sets import OpSet, call_by_name
+from opgrid.semantics.bound import Bound, coarsen, tolerance
+from opgrid.semantics.bounds.derive import BoundError, Trace, UnknownOperator, derive
+from opgrid.semantics.bounds.formula import Formula, Stated
+from opgrid.semantics.compare import Difference, compare
+from opgrid.suite.cases import Expected
+from opgrid.suite.ids import INTEGER_MODES
+from .reference import ReferenceRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,11 @@ class Evidence:
     case: CaseSpec
     built: BuiltGraph
     model: Model
-    weights: HeldWeights
+    weights: StoredWeights
     inputs: list[Feed]  # as real values
     exact: list[Feed]  # TensorFlow's outputs, not yet rounded to their types
     half_drift: list[Feed]
-    reference: Run | None  # None if it has no kernel for the model
+    reference: ReferenceRun | None  # None if it has no kernel for the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def _bounds(evidence: Evidence) -> tuple[list[dict[str, Bound]], list[dict[str, 
             if not (model.is_quantized or evidence.weights.uncertain):
                 return shipped, shipped
             return shipped, derive(model, traces, evidence.weights.uncertain)
-        except MissingRule:
+        except UnknownOperator:
             if formula is None and evidence.reference:
                 raise
     of_model = of_function = _all_stated(evidence, formula)
@@ -137,7 +137,7 @@ def _with_halved_weights(
         return stated
     try:
         derived = derive(model, evidence.reference.traces, halved)
-    except MissingRule:
+    except UnknownOperator:
         return stated
     return [
         {name: replace(bound, floor=moved[name].floor) for name, bound in bounds.items()}

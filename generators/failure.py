@@ -5,10 +5,10 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..runners import in_worker
-from ..suite.bounds.derive import BoundError
-from ..suite.cases import Outcome
-from ..suite.logs import first_line, scrub
+from opgrid.base.logs import first_line, scrub
+from opgrid.base.workers import in_worker
+from opgrid.semantics.bounds.derive import BoundError
+from opgrid.suite.cases import Outcome
 from .user_errors import describe, raised_by
 
 

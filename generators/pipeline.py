@@ -6,34 +6,34 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import Any
 
-from ..runners import in_worker
-from ..suite.arrays import Feed
-from ..suite.bounds.formula import within
-from ..suite.cases import Case, Invocation, Kernel, Outcome, Record
-from ..suite.flatbuffer import Model, read_model
-from ..suite.ids import INTEGER_MODES, plain
-from ..suite.known_bugs import Failure
-from ..suite.packing import Packed, pack
-from .audit import audited
-from .convert import Request, convert, convert_publicly
+from opgrid.base.workers import in_worker
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.model import Model, read_model
+from opgrid.generators.converter.audit import audited
+from opgrid.generators.converter.convert import Request, convert, convert_publicly
+from opgrid.generators.converter.evaluate import GraphEvaluator
+from opgrid.generators.converter.flags import flag_options, horizon
+from opgrid.generators.converter.fp16_probe import half_drift
+from opgrid.generators.converter.graph import BuiltGraph, build_graph
+from opgrid.generators.converter.weights import StoredWeights, stored_weights
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.inputs import as_model_takes, calibration_samples, case_inputs
+from opgrid.generators.declare.sets import OpSet, call_by_name, names
+from opgrid.generators.driver.loading import load_sets
+from opgrid.semantics.bounds.formula import within
+from opgrid.suite.cases import Case, Invocation, Kernel, Outcome, Record
+from opgrid.suite.ids import INTEGER_MODES, plain
+from opgrid.suite.known_bugs import Failure
+from opgrid.suite.zips.packing import Packed, pack
 from .crosscheck import Evidence, cross_check, is_weak
-from .declare import OpSet, call_by_name, names
-from .expand import CaseSpec
 from .failure import CaseFailure, failing_as
-from .feeds import as_model_takes, calibration_samples, case_inputs
-from .graph import BuiltGraph, build_graph
-from .half_drift import half_drift
-from .loading import load_sets
-from .oracle import Oracle
 from .reads import files_read, watching
 from .recorded import recorded_case, reference_or_reason
 from .settings import Settings
-from .variants import flag_options, horizon
-from .weights import HeldWeights, held_weights
 
 
 @dataclass(frozen=True)
-class Made:
+class GeneratedCase:
     """One case's files, and what known-bug rules must match if the case failed."""
 
     packed: Packed
@@ -50,11 +50,11 @@ class _Converted:
     built: BuiltGraph
     flatbuffer: bytes
     model: Model
-    oracle: Oracle
-    weights: HeldWeights
+    oracle: GraphEvaluator
+    weights: StoredWeights
 
 
-def make_cases(settings: Settings, cases: Sequence[CaseSpec]) -> list[Made]:
+def make_cases(settings: Settings, cases: Sequence[CaseSpec]) -> list[GeneratedCase]:
     """One result for each case. Neighbours that differ only in values share a conversion."""
     sets = load_sets(settings.sources)
     groups = [list(group) for _, group in groupby(cases, lambda case: case.id.model_key)]
@@ -66,7 +66,7 @@ def make_cases(settings: Settings, cases: Sequence[CaseSpec]) -> list[Made]:
     ]
     built = [request for request in requests if isinstance(request, Request)]
     flatbuffers = dict(zip(built, convert(built, settings.batch), strict=True))
-    results: list[Made] = []
+    results: list[GeneratedCase] = []
     for group, request in zip(groups, requests, strict=True):
         if isinstance(request, CaseFailure):
             results += (failed(case, request) for case in group)
@@ -90,11 +90,13 @@ def make_cases(settings: Settings, cases: Sequence[CaseSpec]) -> list[Made]:
     return results
 
 
-def failed(case: CaseSpec, failure: CaseFailure, signal: str = "", **known: Any) -> Made:
+def failed(case: CaseSpec, failure: CaseFailure, signal: str = "", **known: Any) -> GeneratedCase:
     log = "" if failure.log == failure.message else failure.log
     details = {"message": failure.message, "stage": failure.stage, "signal": signal, "log": log}
     record = _record(case, failure.outcome, **details, **known)
-    return Made(Packed(record), (Failure(failure.outcome, f"{failure.message}\n{log}", signal),))
+    return GeneratedCase(
+        Packed(record), (Failure(failure.outcome, f"{failure.message}\n{log}", signal),)
+    )
 
 
 def _record(case: CaseSpec, outcome: Outcome, **fields: Any) -> Record:
@@ -137,11 +139,11 @@ def _finish(
     request: Request,
     flatbuffer: bytes | CaseFailure,
     seed: int,
-) -> Iterator[Made]:
+) -> Iterator[GeneratedCase]:
     built = request.built
     in_worker.begin(request.position)
     in_worker.announce("tensorflow")
-    with closing(Oracle(built, op_set.float64)) as oracle:
+    with closing(GraphEvaluator(built, op_set.float64)) as oracle:
         try:
             if isinstance(flatbuffer, CaseFailure):
                 # The converter is to blame only for a graph that TensorFlow itself can run.
@@ -150,7 +152,7 @@ def _finish(
                 raise flatbuffer
             with failing_as("converter_error", "converter"):
                 model = _checked_model(flatbuffer, built)
-                weights = held_weights(model, oracle.constants)
+                weights = stored_weights(model, oracle.constants)
         except CaseFailure as failure:
             yield from (failed(case, failure) for case in cases)
             return
@@ -163,7 +165,9 @@ def _finish(
                 yield failed(case, failure, operators=_kernels(model))
 
 
-def _finish_recorded(case: CaseSpec, request: Request, flatbuffer: bytes | CaseFailure) -> Made:
+def _finish_recorded(
+    case: CaseSpec, request: Request, flatbuffer: bytes | CaseFailure
+) -> GeneratedCase:
     in_worker.begin(request.position)
     recording = request.built.recording
     assert recording
@@ -176,7 +180,7 @@ def _finish_recorded(case: CaseSpec, request: Request, flatbuffer: bytes | CaseF
         made = recorded_case(record, recording, flatbuffer, model, case.skipped_by)
     except CaseFailure as failure:
         return failed(case, failure)
-    return Made(
+    return GeneratedCase(
         pack(
             replace(made, record=replace(made.record, weak=is_weak([made.invocations[0].outputs])))
         )
@@ -191,7 +195,7 @@ def _checked_model(flatbuffer: bytes, built: BuiltGraph) -> Model:
     return model
 
 
-def _judge(converted: _Converted, case: CaseSpec, seed: int) -> Made:
+def _judge(converted: _Converted, case: CaseSpec, seed: int) -> GeneratedCase:
     op_set, built, model = converted.op_set, converted.built, converted.model
     oracle, weights = converted.oracle, converted.weights
     with failing_as("tf_error", "tensorflow"):
@@ -223,7 +227,7 @@ def _judge(converted: _Converted, case: CaseSpec, seed: int) -> Made:
             for line, (name, d) in zip(lines, verdict.disputes, strict=True)
         )
     elif nothing := _nothing_to_test(model, case.id.mode, emits):
-        return Made(Packed(replace(record, outcome="not_emitted", message=nothing)))
+        return GeneratedCase(Packed(replace(record, outcome="not_emitted", message=nothing)))
     elif reference is None:
         record = replace(record, outcome="unverified", message=no_kernel, known_bug=case.skipped_by)
     record = replace(
@@ -233,7 +237,7 @@ def _judge(converted: _Converted, case: CaseSpec, seed: int) -> Made:
         stateful=built.stateful,
     )
     invocations = tuple(map(Invocation, inputs, verdict.outputs))
-    return Made(pack(Case(record, converted.flatbuffer, invocations)), failures)
+    return GeneratedCase(pack(Case(record, converted.flatbuffer, invocations)), failures)
 
 
 def _emits(op_set: OpSet, case: CaseSpec) -> Any:
@@ -256,7 +260,7 @@ def _nothing_to_test(model: Model, mode: str, emits: Sequence[str]) -> str:
     return ""
 
 
-def _with_graphdef(made: Made, built: BuiltGraph) -> Made:
+def _with_graphdef(made: GeneratedCase, built: BuiltGraph) -> GeneratedCase:
     saved = built.recording and built.recording.graphdef
     graphdef = {f"{made.packed.record.case_id.stem}.pbtxt": str(saved or built.definition).encode()}
     return replace(made, packed=replace(made.packed, files=made.packed.files | graphdef))

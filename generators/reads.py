@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..suite.versions import PACKAGE
+from opgrid.base.versions import PACKAGE
 
 _PACKAGES = sysconfig.get_path("purelib")
 # Their versions stand for them.

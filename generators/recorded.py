@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..suite.arrays import Array, Feed, numpy_dtype, strings
-from ..suite.bounds.bound import Bound
-from ..suite.bounds.compare import compare
-from ..suite.cases import Case, Expected, Invocation, Record
-from ..suite.flatbuffer import Model, Tensor
-from ..suite.ids import INTEGER_MODES
+from opgrid.flatmodel.arrays import Array, Feed, numpy_dtype, strings
+from opgrid.flatmodel.model import Model, Tensor
+from opgrid.generators.converter.graph import Recording
+from opgrid.generators.declare.inputs import as_tensor_holds
+from opgrid.semantics.bound import Bound
+from opgrid.semantics.compare import compare
+from opgrid.suite.cases import Case, Expected, Invocation, Record
+from opgrid.suite.ids import INTEGER_MODES
 from .failure import CaseFailure, failing_as
-from .feeds import as_tensor_holds
-from .graph import Recording
-from .reference import Run, run_reference
+from .reference import ReferenceRun, run_reference
 
 _NO_KERNEL = re.compile("unresolved custom op|(Select|Regular) TensorFlow op")
 
@@ -68,7 +68,7 @@ def _blank(tensor: Tensor) -> Array:
 
 def reference_or_reason(
     flatbuffer: bytes, model: Model, inputs: Sequence[Feed], skipped_by: str
-) -> tuple[Run | None, str]:
+) -> tuple[ReferenceRun | None, str]:
     """Raises CaseFailure if the reference kernels have the model's operators, and fail."""
     if skipped_by:
         return None, "a known bug keeps it from the reference kernels"

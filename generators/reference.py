@@ -7,24 +7,26 @@ from dataclasses import dataclass
 import ml_dtypes  # noqa: F401  (the interpreter needs NumPy to know bfloat16)
 from ai_edge_litert import interpreter
 
-from ..runners.litert import InterpreterSession
-from ..suite.arrays import DTYPES, Feed
-from ..suite.bounds.derive import Trace
-from ..suite.flatbuffer import Model
+from opgrid.flatmodel.arrays import DTYPES, Feed
+from opgrid.flatmodel.model import Model
+from opgrid.runners.backends.litert_private import InterpreterSession
+from opgrid.semantics.bounds.derive import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ReferenceRun:
     outputs: list[Feed]
     traces: list[Trace]
     optimized: bool = False  # the reference kernels refused the model
 
 
-def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> Run:
+def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> ReferenceRun:
     return _run(flatbuffer, model, invocations, optimized=False)
 
 
-def run_somehow(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> Run:
+def run_reference_or_optimized(
+    flatbuffer: bytes, model: Model, invocations: Sequence[Feed]
+) -> ReferenceRun:
     """Some kernels, as that for dense weights quantized by blocks, are only there optimized."""
     try:
         return run_reference(flatbuffer, model, invocations)
@@ -36,7 +38,9 @@ def run_somehow(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) ->
         raise
 
 
-def _run(flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool) -> Run:
+def _run(
+    flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool
+) -> ReferenceRun:
     kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimized else "BUILTIN_REF"
     session = InterpreterSession(
         interpreter, flatbuffer, kernels, experimental_preserve_all_tensors=True
@@ -45,7 +49,7 @@ def _run(flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized
     # The interpreter need not allocate a tensor that nothing reads.
     read = {*model.main.outputs, *(t for op in operators for t in op.inputs)}
     computed = [t for op in operators for t in op.outputs if t in read and t.dtype in DTYPES]
-    run = Run([], [], optimized)
+    run = ReferenceRun([], [], optimized)
     for inputs in invocations:
         run.outputs.append(session.invoke(inputs))
         trace = {model.inputs[name].index: value for name, value in inputs.items()}

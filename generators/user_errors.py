@@ -4,8 +4,8 @@ import sysconfig
 import traceback
 from typing import Literal
 
-from ..suite.errors import InputError
-from ..suite.versions import PACKAGE
+from opgrid.base.errors import InputError
+from opgrid.base.versions import PACKAGE
 
 _OURS = tuple(
     str(PACKAGE / name) for name in ("generators", "runners", "suite", "compat", "__init__.py")

@@ -1,1 +1,1 @@
-"""A user's whole model: load it, cut it into cases, and tune its quantization."""
+"""Load a user's whole model and its data, and cut it into cases."""

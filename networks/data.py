@@ -11,12 +11,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ..suite.arrays import DTYPES, Array, Feed, as_tensor, is_inexact, numpy_dtype, to_bytes
-from ..suite.errors import InputError, unknown
-from ..suite.files import cannot
-from ..suite.flatbuffer import Tensor, read_model
-from ..suite.packing import digest
-from .network import Shape, input_shapes
+from opgrid.base.errors import InputError, unknown
+from opgrid.base.files import cannot
+from opgrid.flatmodel.arrays import (
+    DTYPES,
+    Array,
+    Feed,
+    as_tensor,
+    is_inexact,
+    numpy_dtype,
+    to_bytes,
+)
+from opgrid.flatmodel.model import Tensor, read_model
+from opgrid.suite.zips.packing import digest
+from .loading import Shape, input_shapes
 from .seeding import seeded
 
 MAX_DATA_BYTES = 4 << 30

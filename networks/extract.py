@@ -10,22 +10,31 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from ..generators.reference import Run, run_somehow
-from ..report.pages import ZipReport
-from ..suite.arrays import DTYPES, Feed, is_inexact
-from ..suite.bounds.bound import Bound
-from ..suite.bounds.derive import BoundError, Trace, derive
-from ..suite.cases import LAYER, WHOLE, Case, Expected, Invocation, Kernel, Record, layer_output
-from ..suite.cutting import Cutter
-from ..suite.flatbuffer import Model, Operator, Tensor, read_model
-from ..suite.flatbuffer_codec import pack_model, unpack_model
-from ..suite.ids import CaseId, spell_params
-from ..suite.logs import scrub
-from ..suite.packing import FORMAT_VERSION, Header, Packed, pack
-from ..suite.versions import tool_versions
-from ..suite.writer import write_zip
+from opgrid.base.logs import scrub
+from opgrid.base.versions import tool_versions
+from opgrid.flatmodel.arrays import DTYPES, Feed, is_inexact
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.cutting import Cutter
+from opgrid.flatmodel.model import Model, Operator, Tensor, read_model
+from opgrid.generators.reference import ReferenceRun, run_reference_or_optimized
+from opgrid.report.pages import ZipReport
+from opgrid.semantics.bound import Bound
+from opgrid.semantics.bounds.derive import BoundError, Trace, derive
+from opgrid.suite.cases import (
+    LAYER,
+    WHOLE,
+    Case,
+    Expected,
+    Invocation,
+    Kernel,
+    Record,
+    layer_output,
+)
+from opgrid.suite.ids import CaseId, spell_params
+from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
+from opgrid.suite.zips.writer import write_zip
 from .data import Dataset
-from .network import ON_REFERENCE, apart, as_run
+from .loading import ON_REFERENCE, apart, as_run
 from .normalizing import subgraph_fields
 
 _MODES = {"int8": "int8_io", "uint8": "uint8_io", "int16": "16x8"}
@@ -51,7 +60,7 @@ def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> li
 
 def traced(flatbuffer: bytes, feeds: Sequence[Feed]) -> tuple[bytes, list[Trace]]:
     """The model with the shapes that these inputs give it, and its tensors for each."""
-    traces = run_somehow(flatbuffer, read_model(flatbuffer), feeds).traces
+    traces = run_reference_or_optimized(flatbuffer, read_model(flatbuffer), feeds).traces
     return as_run(flatbuffer, traces), traces
 
 
@@ -109,7 +118,7 @@ def _layer_case(
     part = pack_model(cutter.cut(ins, outs))
     model, feeds = read_model(part), [{n: trace[i] for n, i in ins.items()} for trace in traces]
     try:
-        run = run_somehow(part, model, feeds)
+        run = run_reference_or_optimized(part, model, feeds)
     except (RuntimeError, ValueError) as error:
         raise BoundError(f"LiteRT cannot run it alone: {scrub(str(error))}") from error
     expected = (
@@ -132,7 +141,7 @@ def _whole_case(
     flatbuffer = pack_model(root)
     model = read_model(flatbuffer)
     bounds = {n: _loose(t, how.tolerance if n in own else None) for n, t in model.outputs.items()}
-    run = run_somehow(flatbuffer, model, feeds)
+    run = run_reference_or_optimized(flatbuffer, model, feeds)
     expected = (
         {name: Expected(value, bounds[name]) for name, value in values.items()}
         for values in run.outputs
@@ -141,7 +150,7 @@ def _whole_case(
     return Case(_completed(record, model, run), flatbuffer, tuple(map(Invocation, feeds, expected)))
 
 
-def _completed(record: Record, model: Model, run: Run) -> Record:
+def _completed(record: Record, model: Model, run: ReferenceRun) -> Record:
     return replace(
         record,
         operators=tuple(map(Kernel.of, model.operators())),

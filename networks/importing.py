@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..generators.export import described, write_saved_model
-from ..generators.tf_import import tf
-from ..generators.tf_private import QuickConverter, SavedModel, parse_text_proto
-from ..suite.errors import InputError, unknown
-from ..suite.signature import SIGNATURE
-from .network import ModelFile
+from opgrid.base.errors import InputError, unknown
+from opgrid.flatmodel.signature import SIGNATURE
+from opgrid.generators.converter.export import described, write_saved_model
+from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.converter.tf_private import QuickConverter, SavedModel, parse_text_proto
+from .loading import ModelFile
 
 
 def convert(file: ModelFile) -> bytes:

@@ -6,9 +6,9 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
-from ..suite.cutting import MIN_RUNTIME_VERSION, drop_unread_buffers
-from ..suite.errors import InputError, unknown
-from ..suite.signature import SIGNATURE
+from opgrid.base.errors import InputError, unknown
+from opgrid.flatmodel.cutting import MIN_RUNTIME_VERSION, drop_unread_buffers
+from opgrid.flatmodel.signature import SIGNATURE
 
 _SUBGRAPH_FIELD = re.compile("[sS]ubgraph|calledComputations")
 

@@ -7,8 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
-from ..generators.values import Domain
-from ..suite.flatbuffer import Graph, Operator, Tensor
+from opgrid.flatmodel.model import Graph, Operator, Tensor
+from opgrid.generators.declare.values import Domain
 
 Shape = tuple[int, ...]
 Demand = Domain | Sequence[int]  # values are repeated or cut to fill the operand

@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from ..generators.reference import run_somehow
-from ..generators.values import Domain, random_values, rng_for
-from ..suite.arrays import Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
-from ..suite.errors import InputError
-from ..suite.flatbuffer import Model, Tensor, read_model
-from .network import ON_REFERENCE, Shape, apart
+from opgrid.base.errors import InputError
+from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
+from opgrid.flatmodel.model import Model, Tensor, read_model
+from opgrid.generators.declare.values import Domain, random_values, rng_for
+from opgrid.generators.reference import run_reference_or_optimized
+from .loading import ON_REFERENCE, Shape, apart
 from .operands import POSITIVE, Demand, demand_on
 
 _MAX_TRIED_ALONE = 4
+_INDEX = Domain(typical=(0, 1))  # an integer input is often an index
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class _Guess:
     """The ranges of inputs on which no operator has a direct demand."""
 
     real: Domain | None  # None: -1 to 1, or all of a lattice
-    integer: Domain = Domain(typical=(0, 1))  # it is often an index
+    integer: Domain = _INDEX
     larger: str = ""  # this input lies above the others
 
 
@@ -90,6 +91,6 @@ def _drawn(
 
 def _stays_finite(flatbuffer: bytes, drawn: Feed, count: int) -> bool:
     feeds = [{name: each[i, ...] for name, each in drawn.items()} for i in range(count)]
-    traces = run_somehow(flatbuffer, read_model(flatbuffer), feeds).traces
+    traces = run_reference_or_optimized(flatbuffer, read_model(flatbuffer), feeds).traces
     values = (value for trace in traces for value in trace.values())
     return all(np.isfinite(widen(v)).all() for v in values if is_inexact(dtype_name(v)))

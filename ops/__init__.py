@@ -1,1 +1,1 @@
-"""The catalogue: declarations only, one file for each family of operators."""
+"""The catalogue: declarations of op sets, in a folder for each family of operators."""

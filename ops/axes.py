@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..generators.values import Random, Shape
-from ..suite.arrays import Array
+from opgrid.flatmodel.arrays import Array
+from opgrid.generators.declare.values import Random, Shape
 from .common import Domain
 
 Axis = int | tuple[int, ...] | None

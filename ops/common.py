@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..generators.declare import OpSet, grid, op_set
-from ..generators.tensors import Tensors
-from ..generators.values import CALIBRATIONS, Domain
-from ..suite.bounds.formula import within
-from ..suite.ids import ALL_MODES, INTEGER_MODES
+from opgrid.generators.converter.tensors import Tensors
+from opgrid.generators.declare.sets import OpSet, grid, op_set
+from opgrid.generators.declare.values import CALIBRATIONS, Domain
+from opgrid.semantics.bounds.formula import within
+from opgrid.suite.ids import ALL_MODES, INTEGER_MODES
 
 __all__ = ["ALL_MODES", "CALIBRATIONS", "Domain", "OpSet", "Tensors", "grid", "op_set", "within"]
 

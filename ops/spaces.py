@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..generators.declare import dims, space
+from opgrid.generators.declare.sets import dims, space
 from .common import ALL_MODES, FUSED, PADDINGS
-from .layers import fits
+from .weights import fits
 
 BOTH = [False, True]
 ACTIVATIONS = ["none", "none", *FUSED]

@@ -1,1 +1,1 @@
-"""HTML pages: Jinja templates and the views that they render."""
+"""Show suites and results as HTML pages. It decides nothing."""

@@ -6,17 +6,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, get_args
 
-from ..suite.errors import InputError
-from ..suite.files import prepare_folder, prepare_output_folder, whole_file
-from ..suite.ids import ALL_MODES
-from ..suite.packing import Header, Packed
-from ..suite.results import RunOutcome
-from ..suite.sources import Source
-from ..suite.writer import report_name
-from .boards import Coverage, Score, Stages, stages_by_mode, support_matrix
-from .causes import Cause
-from .evidence import Column, SetFacts, all_causes, check_digests, read_sets, sets_in
-from .layers import layers_of
+from opgrid.base.errors import InputError
+from opgrid.base.files import prepare_folder, prepare_output_folder, whole_file
+from opgrid.diagnosis.causes import Cause
+from opgrid.diagnosis.columns import Column, SetFacts, all_causes, check_digests, read_sets, sets_in
+from opgrid.diagnosis.layers import layers_of
+from opgrid.diagnosis.scores import Coverage, Score, Stages, stages_by_mode, support_matrix
+from opgrid.suite.ids import ALL_MODES
+from opgrid.suite.results import RunOutcome
+from opgrid.suite.zips.locations import SuiteLocation
+from opgrid.suite.zips.packing import Header, Packed
+from opgrid.suite.zips.writer import report_name
 from .rendering import check_is_ours, page_name, render, write_page
 from .set_data import SetData
 
@@ -42,7 +42,7 @@ def prepare_report(out: Path) -> None:
     prepare_output_folder(out)
 
 
-def write_report(sources: Sequence[Source], columns: Sequence[Column], out: Path) -> None:
+def write_report(sources: Sequence[SuiteLocation], columns: Sequence[Column], out: Path) -> None:
     prepare_report(out)
     sets = list(read_sets(sources))
     for name, count in Counter(facts.header.set for facts in sets).most_common(1):
@@ -68,7 +68,7 @@ def write_index(folder: Path) -> None:
     sets: list[SetFacts] = []
     prepare_folder(folder / SETS)
     for path in sorted(folder.glob("*.zip")):
-        source = Source(path, path, path.stem)
+        source = SuiteLocation(path, path, path.stem)
         try:
             with source.open() as suite:
                 own = [facts for facts in sets_in(suite, source) if facts.header.format]

@@ -10,10 +10,10 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from ..suite.errors import InputError
-from ..suite.files import cannot, whole_file
-from ..suite.versions import VERSION
-from .proposal import proposed_rule
+from opgrid.base.errors import InputError
+from opgrid.base.files import cannot, whole_file
+from opgrid.base.versions import VERSION
+from opgrid.diagnosis.proposal import proposed_rule
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MARK = b'<meta name="generator" content="opgrid'

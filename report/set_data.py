@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..suite.bounds.compare import close_up
-from ..suite.cases import Record
-from ..suite.flatbuffer import TYPE_NAMES, operator_name
-from ..suite.flatbuffer_codec import unpack_model
-from ..suite.ids import spell_loosely
-from ..suite.packing import unpack
-from ..suite.results import Result
-from .evidence import Column
+from opgrid.diagnosis.columns import Column
+from opgrid.flatmodel.codec import unpack_model
+from opgrid.flatmodel.model import TYPE_NAMES, operator_name
+from opgrid.semantics.compare import close_up
+from opgrid.suite.cases import Record
+from opgrid.suite.ids import spell_loosely
+from opgrid.suite.results import Result
+from opgrid.suite.zips.packing import unpack
 
 MAX_OPERATORS_DRAWN = 80
 

@@ -1,1 +1,1 @@
-"""Worker pools, back ends, and judging a case."""
+"""Run suites on back ends, and judge each case."""

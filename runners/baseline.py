@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from ..suite.errors import InputError, why
-from ..suite.files import whole_file
-from ..suite.results import Result, RunOutcome, json_lines
-from ..suite.selection import Filter
-from ..suite.severity import Severity, severity
+from opgrid.base.errors import InputError, why
+from opgrid.base.files import whole_file
+from opgrid.suite.results import Result, RunOutcome, json_lines
+from opgrid.suite.selection import CaseFilter
+from opgrid.suite.severity import Severity, severity
 
 BASELINE_VERSION = 2
 
@@ -34,7 +34,7 @@ Baseline = Mapping[str, Mapping[str, Accepted]]  # by back end, then by case id
 _ACCEPTED = TypeAdapter(Accepted)
 
 
-def write_baseline(path: Path, profile: str, new: Baseline, selection: Filter) -> None:
+def write_baseline(path: Path, profile: str, new: Baseline, selection: CaseFilter) -> None:
     """Sorted, a case to a line. What the file says of other back ends and cases is kept."""
     old = read_baseline(path, profile, ()) if path.is_file() else {}
     merged = dict(old)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..suite.arrays import Feed
-from ..suite.bounds.bound import Profile
-from ..suite.bounds.compare import errors_of
-from ..suite.cases import LAYER, WHOLE, Case, is_layer_output
+from opgrid.flatmodel.arrays import Feed
+from opgrid.semantics.bound import Profile
+from opgrid.semantics.compare import errors_of
+from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
 
 _LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold
 

@@ -8,22 +8,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..suite.arrays import Array, Feed, dtype_name
-from ..suite.bounds.bound import Profile, tolerance
-from ..suite.bounds.compare import Difference, blended, close_up, compare
-from ..suite.cases import Case, Expected, Record
-from ..suite.errors import InputError
-from ..suite.known_bugs import Refusal
-from ..suite.logs import scrub
-from ..suite.results import Mismatch, Result, RunOutcome
-from ..suite.signature import read_ports
-from . import in_worker
-from .backend import Identity, Session, Unsupported
+from opgrid.base.errors import InputError
+from opgrid.base.logs import scrub
+from opgrid.base.workers import in_worker
+from opgrid.flatmodel.arrays import Array, Feed, dtype_name
+from opgrid.flatmodel.signature import read_ports
+from opgrid.runners.backends.interface import BackendInfo, Session, Unsupported
+from opgrid.runners.backends.litert_private import DelegatedSession
+from opgrid.runners.backends.sessions import (
+    BackendError,
+    checked_outputs,
+    delegation_of,
+    error_text,
+)
+from opgrid.runners.remote.client import RemoteCrash
+from opgrid.semantics.bound import Profile, tolerance
+from opgrid.semantics.compare import Difference, blended, close_up, compare
+from opgrid.suite.cases import Case, Expected, Record
+from opgrid.suite.known_bugs import Refusal
+from opgrid.suite.results import Mismatch, Result, RunOutcome
 from .figures import figures_of
-from .litert import DelegatedSession
 from .nonfinite import dependent_elements, expected_nonfinite
-from .remote import RemoteCrash
-from .sessions import BackendError, checked_outputs, delegation_of, error_text
 
 _CLOSE_UPS = 3
 # tflite-micro raises the same error for every failure, and only prints where and why.
@@ -37,7 +42,7 @@ def blank_result(record: Record, backend: str, outcome: RunOutcome, profile: Pro
 def judge(
     case: Case,
     load: Callable[[Case], Session],
-    backend: Identity,
+    backend: BackendInfo,
     profile: Profile,
     reference: Callable[[Case], Session],
     refusals: Sequence[Refusal] = (),
@@ -180,7 +185,11 @@ def _mismatch(
 
 
 def _failed(
-    result: Result, stage: str, error: BaseException, backend: Identity, refusals: Sequence[Refusal]
+    result: Result,
+    stage: str,
+    error: BaseException,
+    backend: BackendInfo,
+    refusals: Sequence[Refusal],
 ) -> Result:
     text, printed = scrub(error_text(error)), scrub(in_worker.printed())
     node = _MICRO_NODE.search(printed)

@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
-from ..suite.files import cannot, scratch_folder, whole_file
-from ..suite.results import Result
+from opgrid.base.files import cannot, scratch_folder, whole_file
+from opgrid.suite.results import Result
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..suite.arrays import Array, Feed, dtype_name, is_inexact, widen
-from ..suite.cases import Case, Expected
-from .backend import Session
+from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, widen
+from opgrid.runners.backends.interface import Session
+from opgrid.suite.cases import Case, Expected
 
 
 def expected_nonfinite(expected: Expected, shape: tuple[int, ...]) -> Array:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..suite.cases import Record
-from ..suite.known_bugs import Failure, Ledger, Rule
-from ..suite.results import FAILURES, Result
-from ..suite.severity import severity, worsening
-from .backend import Identity
+from opgrid.runners.backends.interface import BackendInfo
+from opgrid.suite.cases import Record
+from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher
+from opgrid.suite.results import FAILURES, Result
+from opgrid.suite.severity import severity, worsening
 from .baseline import Accepted
 
 
@@ -23,22 +23,24 @@ class Strictness:
 class Policy:
     """For one back end."""
 
-    own: Ledger
-    host: Ledger  # explains what an external delegate left to the CPU
+    own: RuleMatcher
+    host: RuleMatcher  # explains what an external delegate left to the CPU
     strictness: Strictness
     baseline: Mapping[str, Accepted] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
-        backend: Identity,
+        backend: BackendInfo,
         rules: Sequence[Rule],
         strictness: Strictness,
         baseline: Mapping[str, Accepted],
     ) -> "Policy":
         host_rules = rules if backend.host != backend.name else ()
-        own = Ledger.of(rules, backend.name, backend.versions)
-        return cls(own, Ledger.of(host_rules, backend.host, backend.versions), strictness, baseline)
+        own = RuleMatcher.of(rules, backend.name, backend.versions)
+        return cls(
+            own, RuleMatcher.of(host_rules, backend.host, backend.versions), strictness, baseline
+        )
 
     def apply(self, record: Record, result: Result) -> Result:
         strictness, before = self.strictness, self.baseline.get(result.id)

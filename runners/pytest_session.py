@@ -8,22 +8,22 @@ from typing import Any
 
 import pytest
 
-from ..suite.arrays import Feed
-from ..suite.cases import Case, Record
-from ..suite.errors import InputError
-from ..suite.known_bugs import load_rules
-from ..suite.reader import RawCase
-from ..suite.results import Result
-from ..suite.selection import Cases, Filter
-from ..suite.sources import Source, Suite, find_sources
-from .backend import Identity
-from .choices import choose
-from .executor import Local
+from opgrid.base.errors import InputError
+from opgrid.base.workers.executor import Local
+from opgrid.flatmodel.arrays import Feed
+from opgrid.runners.backends.choices import choose
+from opgrid.runners.backends.interface import BackendInfo
+from opgrid.suite.cases import Case, Record
+from opgrid.suite.known_bugs import load_rules
+from opgrid.suite.results import Result
+from opgrid.suite.selection import CaseFilter, SelectedCases
+from opgrid.suite.zips.locations import Suite, SuiteLocation, find_suites
+from opgrid.suite.zips.reader import RawCase
 from .judge import judge
-from .judging import load_reference
 from .policy import Policy, Strictness
-from .run import Lane, Run, open_lanes
+from .run import BackendUnderTest, Run, open_backends
 from .share import parse_share, too_few_judged
+from .worker import load_reference
 
 _JUDGED = "opgrid_judged"
 
@@ -44,17 +44,17 @@ class SuiteSession:
         options = {k.removeprefix("opgrid_"): v for k, v in given if k.startswith("opgrid_")}
         self._options = options
         self._resources, self._open_suite = ExitStack(), ExitStack()
-        self._current: tuple[Source, Suite] | None = None
+        self._current: tuple[SuiteLocation, Suite] | None = None
         self._verdicts: list[bool] = []
-        self._lane: Lane | None = None
+        self._target: BackendUnderTest | None = None
         self._workers: Any = None
         self._absent: list[str] = []
         config.add_cleanup(self._resources.close)
         config.add_cleanup(self._open_suite.close)
         with _as_usage_error():
             self._required = parse_share(options["require"])
-            sources = find_sources(map(Path, options["suite"]))
-            cases = Cases.of(sources, Filter(tuple(options["only"] or ())))
+            sources = find_suites(map(Path, options["suite"]))
+            cases = SelectedCases.of(sources, CaseFilter(tuple(options["only"] or ())))
             self._index = {entry.record.id: (entry.source, entry.record) for entry in cases}
             self._choose_back_end(cases)
 
@@ -91,11 +91,11 @@ class SuiteSession:
         if result.outcome != "pass":
             pytest.skip(f"{result.outcome}: {result.message}")
 
-    def _choose_back_end(self, cases: Cases) -> None:
+    def _choose_back_end(self, cases: SelectedCases) -> None:
         o = self._options
         rule_files = [Path(file) for file in o["known_bugs"] or ()]
         strictness = Strictness(*(o[field.name] for field in fields(Strictness)))
-        self._own = Identity(o["backend"] or "pytest")
+        self._own = BackendInfo(o["backend"] or "pytest")
         baseline = Path(o["baseline"]) if o["baseline"] else None
         has_back_end = o["backend"] or o["delegate"] or o["command"] or o["outputs"]
         if baseline and not has_back_end:
@@ -106,19 +106,19 @@ class SuiteSession:
         names = [o["backend"]] if o["backend"] else []
         details = ("backend_option", "delegate", "delegate_option", "python", "command", "outputs")
         choices = choose(names, *(o[name] for name in details))
-        (self._lane,) = open_lanes(choices, o["profile"], rule_files, strictness, baseline)
-        self._absent = Run(cases, [self._lane], Local(), o["timeout"]).absent(
-            {self._lane.name: self._index}
+        (self._target,) = open_backends(choices, o["profile"], rule_files, strictness, baseline)
+        self._absent = Run(cases, [self._target], Local(), o["timeout"]).absent(
+            {self._target.name: self._index}
         )
 
     def _run(self, record: Record) -> Result:
-        if self._lane is None:
+        if self._target is None:
             raise InputError("name a back end with --opgrid-backend")
         if self._workers is None:
-            workers = Local().start(self._lane.judging.job(self._options["timeout"]))
+            workers = Local().start(self._target.judging.job(self._options["timeout"]))
             self._workers = self._resources.enter_context(workers)
         (result,) = self._workers.map([[self._fetch(record.id)]])
-        return self._lane.finish(self._index[record.id][0].given, record, result)
+        return self._target.finish(self._index[record.id][0].given, record, result)
 
     def _judge(self, case: Case, outputs: Feed | Sequence[Feed]) -> Result:
         each = [outputs] if isinstance(outputs, Mapping) else list(outputs)

@@ -4,8 +4,8 @@ from itertools import count, takewhile
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from ..suite.flatbuffer import BUILTINS
-from ..suite.flatbuffer_writer import write_declaration
+from opgrid.flatmodel.model import BUILTINS
+from opgrid.flatmodel.writer import write_declaration
 
 # Some kernels are registered from version 2 or 3.
 _LATEST_FIRST_VERSION = 3

@@ -2,7 +2,7 @@
 
 import re
 
-from ..suite.errors import InputError
+from opgrid.base.errors import InputError
 
 
 def parse_share(text: str | None) -> float:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 from pathlib import Path
 
-from ..report.evidence import read_sets
-from ..report.pages import ZipReport, prepare_report, write_index
-from ..suite.cases import Kernel, Record
-from ..suite.errors import InputError
-from ..suite.flatbuffer import read_model
-from ..suite.ids import SET_NAME, spell_loosely
-from ..suite.packing import FORMAT_VERSION, Header, Packed, pack
-from ..suite.reader import OwnSuite
-from ..suite.selection import Cases, Entry
-from ..suite.sources import Source
-from ..suite.writer import write_zip
+from opgrid.base.errors import InputError
+from opgrid.diagnosis.columns import read_sets
+from opgrid.flatmodel.model import read_model
+from opgrid.report.pages import ZipReport, prepare_report, write_index
+from opgrid.suite.cases import Kernel, Record
+from opgrid.suite.ids import SET_NAME, spell_loosely
+from opgrid.suite.selection import Entry, SelectedCases
+from opgrid.suite.zips.locations import SuiteLocation
+from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
+from opgrid.suite.zips.reader import OwnSuite
+from opgrid.suite.zips.writer import write_zip
 from .submodular import pick
 
 # What covering one thing of each kind is worth. A builtin outweighs all else that a case holds.
@@ -47,7 +47,7 @@ class Selected:
     lost: dict[str, list[str]]
 
 
-def select(cases: Cases, budget: int, out: Path) -> Selected:
+def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
     earlier = _earlier_selection(cases.sources, out)
     numbers: dict[Trait, int] = {}
     ids, covers, merits = [], [], []
@@ -123,12 +123,12 @@ def _merit(record: Record) -> float:
     return 4 * math.log2(1 + min(outputs, 128)) * _can_tell(record)
 
 
-def _earlier_selection(sources: Sequence[Source], out: Path) -> set[Path]:
+def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]:
     zips = set(out.glob("*.zip"))
     for path in sorted(zips):
         if any(source.path.resolve() == path.resolve() for source in sources):
             raise InputError(f"{out} holds the suite that is selected from; choose another --out")
-        facts = next(read_sets([Source(path, path, path.stem)]), None)
+        facts = next(read_sets([SuiteLocation(path, path, path.stem)]), None)
         if facts is None or _MARK not in facts.header.flags:
             raise InputError(
                 f"{out} holds {path.name}, which is no earlier selection; choose another --out"
@@ -137,7 +137,7 @@ def _earlier_selection(sources: Sequence[Source], out: Path) -> set[Path]:
     return zips
 
 
-def _write(cases: Cases, ids: set[str], out: Path) -> set[Path]:
+def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
     def packed(entry: Entry) -> Packed:
         case = entry.suite.fetch(entry.record).parse()
         record = replace(_with_operators(entry), upstream_tolerance=not entry.record.has_bounds)

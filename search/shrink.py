@@ -7,17 +7,17 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..generators.declare import OWN_AXES, Dims, OpSet
-from ..generators.expand import CaseSpec, case_at
-from ..suite.ids import ALL_MODES, ALL_VALUES, plain
-from .lab import Examined, Lab
+from opgrid.generators.declare.expand import CaseSpec, case_at
+from opgrid.generators.declare.sets import OWN_AXES, Dims, OpSet
+from opgrid.suite.ids import ALL_MODES, ALL_VALUES, plain
+from .tester import CaseTester, TestedCase
 
 _AT_ONCE, _MOST_TRIED = 40, 1500
 
 
-def shrink(lab: Lab, op_set: OpSet, start: Examined) -> Examined:
-    def way(examined: Examined) -> object:
-        verdict = examined.verdict
+def shrink(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
+    def way(tested: TestedCase) -> object:
+        verdict = tested.verdict
         failed = verdict and verdict.failed
         return verdict and failed and (verdict.outcome, verdict.symptom, verdict.known_bug)
 
@@ -28,7 +28,7 @@ def shrink(lab: Lab, op_set: OpSet, start: Examined) -> Examined:
         if not batch:
             break
         tried.update(case.id for case in batch)
-        failing = (each for each in lab.examine(batch) if way(each) == way(start))
+        failing = (each for each in tester.test(batch) if way(each) == way(start))
         best = next(failing, best)
     return best
 

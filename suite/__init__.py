@@ -1,1 +1,1 @@
-"""What a suite is: case ids, the zip format, flatbuffers, bounds, outcomes and known bugs."""
+"""What a suite is made of: case ids, cases, results and known-bug rules."""

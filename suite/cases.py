@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from .arrays import Array, Feed
-from .bounds.bound import Bound
-from .flatbuffer import Operator
+from opgrid.flatmodel.arrays import Array, Feed
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics.bound import Bound
 from .ids import CaseId
 
 Outcome = Literal[

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from opgrid.base.errors import InputError
+from opgrid.flatmodel.model import read_model
 from .cases import Kernel
-from .errors import InputError
-from .flatbuffer import read_model
 from .selection import Entry
 
 

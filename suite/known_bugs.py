@@ -21,13 +21,14 @@ from pydantic import (
     model_validator,
 )
 
-from .bounds.compare import Check
+from opgrid.base.errors import InputError, check_version, unknown
+from opgrid.base.versions import PACKAGE
+from opgrid.base.yaml_file import load_yaml
+from opgrid.flatmodel.model import BUILTINS
+from opgrid.semantics.compare import Check
 from .cases import NEEDS_A_RULE, Record
-from .errors import InputError, check_version, unknown
-from .flatbuffer import BUILTINS
 from .ids import selected, spell
 from .results import FAILURES
-from .yaml_file import load_yaml
 
 RULES_VERSION = 2
 GENERATOR = "generator"  # stands for the back end in failures of `opgrid generate`
@@ -134,7 +135,7 @@ class Failure:
         return not _number(self.got) * _number(self.want) < 0
 
 
-class Selection(BaseModel):
+class CaseMatch(BaseModel):
     """Cases that meet every condition given."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -160,7 +161,7 @@ class Selection(BaseModel):
         )
 
 
-class Rule(Selection):
+class Rule(CaseMatch):
     """docs/known-bugs.md describes the fields."""
 
     name: Text
@@ -267,7 +268,7 @@ class RuleBook(BaseModel):
 
 
 @dataclass
-class Ledger:
+class RuleMatcher:
     """Matches the failures of one back end to rules, and notes which rules were needed."""
 
     rules: Sequence[Rule]
@@ -306,7 +307,7 @@ def load_rules(extra_files: Iterable[Path] = ()) -> RuleBook:
     """The user's rules, then the ones that ship with opgrid."""
     rules: dict[str, Rule] = {}
     refusals: list[Refusal] = []
-    for path in (*extra_files, Path(__file__).parent.parent / "known_bugs.yaml"):
+    for path in (*extra_files, PACKAGE / "known_bugs.yaml"):
         book = read_rules(path)
         refusals += book.unsupported
         for rule in book.bugs:

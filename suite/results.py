@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from .archives import MAX_LINE_BYTES
-from .bounds.compare import CloseUp
-from .errors import InputError, check_version, why
-from .files import cannot
+from opgrid.base.errors import InputError, check_version, why
+from opgrid.base.files import cannot
+from opgrid.semantics.compare import CloseUp
+from opgrid.suite.zips.archives import MAX_LINE_BYTES
 
 RESULTS_VERSION = 1
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from opgrid.base.errors import InputError
+from opgrid.suite.zips.locations import Suite, SuiteLocation
 from .cases import Record
 from .completeness import CasesDigest
-from .errors import InputError
 from .ids import matches, selected
-from .sources import Source, Suite
 
 
 @dataclass(frozen=True)
-class Filter:
+class CaseFilter:
     only: Sequence[str] = ()
     shard: tuple[int, int] = (1, 1)
 
@@ -35,21 +35,21 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Entry:
-    source: Source
+    source: SuiteLocation
     suite: Suite  # open until the next source's first entry is asked for
     record: Record
 
 
 @dataclass(frozen=True)
-class Cases:
-    sources: Sequence[Source]
-    filter: Filter
+class SelectedCases:
+    sources: Sequence[SuiteLocation]
+    filter: CaseFilter
     count: int
     digest: str
     idle_patterns: Sequence[str]
 
     @classmethod
-    def of(cls, sources: Sequence[Source], keep: Filter) -> "Cases":
+    def of(cls, sources: Sequence[SuiteLocation], keep: CaseFilter) -> "SelectedCases":
         """Reads every index through, so that a damaged suite is refused before anything runs."""
         content, hashes = CasesDigest(), array("Q")
         idle = list(keep.only)
@@ -73,12 +73,12 @@ class Cases:
         return (entry for entry in shipped(self.sources) if self.filter.keeps(entry.record.id))
 
     def left_out(self) -> Iterator[Record]:
-        if self.filter != Filter():
+        if self.filter != CaseFilter():
             records = (entry.record for entry in shipped(self.sources))
             yield from (record for record in records if not self.filter.keeps(record.id))
 
 
-def shipped(sources: Sequence[Source]) -> Iterator[Entry]:
+def shipped(sources: Sequence[SuiteLocation]) -> Iterator[Entry]:
     for source in sources:
         with source.open() as suite:
             yield from (

@@ -10,8 +10,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _fork_server():
     """A process has one, and what its first user preloads is all that later workers find."""
+    from opgrid.base.workers.pool import start_fork_server
     from opgrid.generators.settings import Sources
-    from opgrid.runners.pool import start_fork_server
 
     start_fork_server(Sources().preload())
 

@@ -82,14 +82,14 @@ def index(path):
 
 def made_cases(patterns, ops=(), **settings):
     """Generate the matching cases here, as one worker's batch."""
-    from opgrid.generators.expand import Selection, expand
-    from opgrid.generators.loading import load_sets
+    from opgrid.generators.declare.expand import GridFilter, expand
+    from opgrid.generators.driver.loading import load_sets
     from opgrid.generators.pipeline import make_cases
     from opgrid.generators.settings import Settings, Sources
 
     sources = Sources("opgrid.ops", tuple(ops))
     sets = [load_sets(sources)[name] for name in dict.fromkeys(p.split("/")[0] for p in patterns)]
-    cases = [case for op_set in sets for case in expand(op_set, Selection(patterns))]
+    cases = [case for op_set in sets for case in expand(op_set, GridFilter(patterns))]
     assert cases, f"no case matches {patterns}"
     return make_cases(Settings(sources, **settings), cases)
 
@@ -100,7 +100,7 @@ def make(pattern, ops=(), seed=0):
 
 
 def unpacked(packed):
-    from opgrid.suite.packing import unpack
+    from opgrid.suite.zips.packing import unpack
 
     record = packed.record
     return unpack(record, packed.files[record.model], packed.files[record.tensors])

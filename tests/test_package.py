@@ -35,7 +35,7 @@ def test_the_run_only_requirements_are_all_but_tensorflow():
 
 
 def test_tensorflow_is_limited_to_the_tested_minor_version():
-    from opgrid.generators import tf_private
+    from opgrid.generators.converter import tf_private
 
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (allowed,) = [each.specifier for each in map(Requirement, needed) if each.name == "tensorflow"]
@@ -47,7 +47,7 @@ def test_tensorflow_is_limited_to_the_tested_minor_version():
 
 @pytest.mark.parametrize("version", ["2.21.0", "2.99.0", "2.22.1-dev20261201", "2.22.0-rc0", "own"])
 def test_the_symbols_of_an_untested_tensorflow_are_not_called(monkeypatch, version):
-    from opgrid.generators import tf_private
+    from opgrid.generators.converter import tf_private
 
     monkeypatch.setattr(tf_private.tf, "__version__", version)
     assert tf_private.version_stamper.__wrapped__() is None

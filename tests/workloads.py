@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from opgrid.runners import in_worker
-from opgrid.suite.errors import InputError
+from opgrid.base.errors import InputError
+from opgrid.base.workers import in_worker
 
 
 class SlowToRead:

@@ -3,8 +3,8 @@
 from importlib import import_module, metadata
 from typing import Any
 
-from ...suite.errors import InputError, unknown
-from ..backend import Backend, Choice
+from opgrid.base.errors import InputError, unknown
+from .interface import Backend, BackendSpec
 
 ENTRY_POINTS = "opgrid.backends"
 
@@ -27,7 +27,7 @@ def plug_ins() -> dict[str, metadata.EntryPoint]:
     return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINTS)}
 
 
-def open_local(choice: Choice) -> Backend:
+def open_local(choice: BackendSpec) -> Backend:
     """Raises InputError, with the remedy where one is known, if the back end cannot be used."""
     name = choice.name
     module, remedy = BUILT_IN.get(name, ("function" if ":" in name else "", ""))

@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ...suite.arrays import Feed
-from ...suite.errors import InputError, unknown
-from ..backend import Backend, Choice, file_digest
+from opgrid.base.errors import InputError, unknown
+from opgrid.flatmodel.arrays import Feed
+from .interface import Backend, BackendSpec, file_digest
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Function:
         return FunctionSession(self.function, model)
 
 
-def create(choice: Choice) -> Backend:
+def create(choice: BackendSpec) -> Backend:
     """A class with a `load` method is a whole back end; anything else is a plain function."""
     target = load_attribute(choice.name)
     if isinstance(target, type) and hasattr(target, "load"):

@@ -15,10 +15,10 @@ from typing import Any
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
-from ...suite.arrays import Feed
-from ...suite.signature import read_ports
-from .. import in_worker
-from ..backend import Choice, Unsupported, with_defaults
+from opgrid.base.workers import in_worker
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.signature import read_ports
+from .interface import BackendSpec, Unsupported, with_defaults
 
 # Assertions by which a kernel states its limits.
 _LIMITS = re.compile(
@@ -62,7 +62,7 @@ class MicroSession:
 
 
 class Micro:
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: BackendSpec) -> None:
         self.versions = {"tflite-micro": metadata.version("tflite-micro")}
         self.settings = with_defaults(dict(choice.options), arena_size=str(32 << 20))
         self._arena_size = int(self.settings["arena_size"])

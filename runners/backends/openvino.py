@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from importlib import import_module, metadata
 from typing import Any
 
-from ...suite.arrays import Feed
-from ...suite.signature import Port, read_ports
-from ..backend import Choice, with_defaults
-from ..sessions import BackendError
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.signature import Port, read_ports
+from .interface import BackendSpec, with_defaults
+from .sessions import BackendError
 
 
 class OpenVinoSession:
@@ -25,7 +25,7 @@ class OpenVinoSession:
 
 
 class OpenVino:
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: BackendSpec) -> None:
         # `import openvino` reports to Intel unless this import fails.
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         self._core = import_module("openvino").Core()

@@ -139,8 +139,8 @@ def test_a_bad_address_is_an_error(sample, address):
 def test_a_client_that_could_not_connect_is_closed():
     import distributed
 
-    from opgrid.runners.cluster import connect
-    from opgrid.suite.errors import InputError
+    from opgrid.base.errors import InputError
+    from opgrid.base.workers.cluster import connect
 
     with pytest.raises(InputError) as error, connect("no://thing"):
         pass

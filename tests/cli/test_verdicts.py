@@ -175,6 +175,6 @@ def test_a_case_that_the_reference_fails_too_is_not_blamed_on_the_back_end(sampl
 @pytest.mark.parametrize("command", ["report", "unpack", "select --budget 1"])
 def test_no_output_goes_into_a_source_package(sample, tmp_path, monkeypatch, command):
     shutil.copytree(ROOT / "report", tmp_path / "report")
-    monkeypatch.setattr("opgrid.suite.files.PACKAGE", tmp_path)
+    monkeypatch.setattr("opgrid.base.files.PACKAGE", tmp_path)
     result = in_process(*command.split(), sample, "--out", tmp_path / "report")
     assert (result.returncode, "opgrid's own source" in result.stderr) == (2, True)

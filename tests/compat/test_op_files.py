@@ -8,7 +8,7 @@ from upstream_style import HEADER, OLD
 
 from helpers import ROOT, SHARED, in_process, index, members, needs_shared, opgrid, run, write
 from opgrid import read_cases
-from opgrid.suite.flatbuffer import read_model
+from opgrid.flatmodel.model import read_model
 
 FINE = ["dense", "learned", "words", "inspected", "old"]
 
@@ -98,7 +98,7 @@ def test_they_repeat_and_a_broken_file_spares_the_others(ops, suite, tmp_path):
 
 
 def test_loading_lists_no_points_and_installs_nothing_under_upstreams_names(ops, monkeypatch):
-    from opgrid.generators.loading import load_sets
+    from opgrid.generators.driver.loading import load_sets
     from opgrid.generators.settings import Sources
 
     monkeypatch.delattr("opgrid.compat.adapter.points_of")

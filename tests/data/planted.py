@@ -3,8 +3,8 @@
 import numpy as np
 from ai_edge_litert import interpreter
 
-from opgrid.runners.litert import InterpreterSession
-from opgrid.suite.flatbuffer import read_model
+from opgrid.flatmodel.model import read_model
+from opgrid.runners.backends.litert_private import InterpreterSession
 
 SAME, RELU6 = 0, 3
 

@@ -5,9 +5,9 @@ import os
 import numpy as np
 from ai_edge_litert import interpreter
 
-from opgrid.runners.litert import InterpreterSession
-from opgrid.suite.flatbuffer import read_model
-from opgrid.suite.flatbuffer_codec import pack_model, unpack_model
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.model import read_model
+from opgrid.runners.backends.litert_private import InterpreterSession
 
 
 def run(model, inputs):

@@ -7,14 +7,14 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from helpers import made_cases, op_file
-from opgrid.generators import convert, tf_private
-from opgrid.generators.batches import batches
-from opgrid.generators.expand import CaseSpec, Selection, expand, shard_of
-from opgrid.generators.export import export
-from opgrid.generators.graph import build_graph
-from opgrid.generators.loading import load_sets
+from opgrid.generators.converter import convert, tf_private
+from opgrid.generators.converter.export import export
+from opgrid.generators.converter.graph import build_graph
+from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.declare.expand import CaseSpec, GridFilter, expand, shard_of
+from opgrid.generators.driver.loading import load_sets
+from opgrid.generators.driver.scheduling import batches
 from opgrid.generators.settings import Sources
-from opgrid.generators.tf_import import tf
 from opgrid.suite.ids import CaseId
 from opgrid.suite.known_bugs import Rule
 
@@ -57,7 +57,7 @@ def test_the_audit_agrees_with_the_public_converter():
 
 def test_the_audit_finds_a_wrong_version_and_ships_the_lone_model(monkeypatch):
     right = [made.packed for made in made_cases(MIXED[:1])]
-    monkeypatch.setattr("opgrid.generators.batching.version_stamper", lambda: bytes)
+    monkeypatch.setattr("opgrid.generators.converter.merging.version_stamper", lambda: bytes)
     audited = made_cases([MIXED[0], MIXED[1]], audit=True)
     assert any("operatorCodes[0].version is 1" in made.audit for made in audited)
     assert all(packed in [made.packed for made in audited] for packed in right)
@@ -95,7 +95,7 @@ def test_a_cut_model_holds_what_the_public_converter_wrote():
 
     conv = load_sets(Sources("opgrid.ops"))["conv"]
     patterns = ["conv/dynamic/random/*shape=1x3x4x17"]
-    cases = expand(conv, Selection(patterns))
+    cases = expand(conv, GridFilter(patterns))
     for case, made in list(zip(cases, made_cases(patterns), strict=True))[:2]:
         with tempfile.TemporaryDirectory() as folder:
             export(build_graph(conv, case, 0), "saved_model", Path(folder, "model"))

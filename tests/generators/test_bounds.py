@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import make_case, op_file
-from opgrid.generators.tf_import import tf
-from opgrid.suite.bounds.compare import compare
-from opgrid.suite.flatbuffer import read_model
+from opgrid.flatmodel.model import read_model
+from opgrid.generators.converter.tf_import import tf
+from opgrid.semantics.compare import compare
 
 
 @functools.cache

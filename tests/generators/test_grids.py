@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from helpers import op_file
 from opgrid import ALL_MODES, InputError, grid, op_set
-from opgrid.generators.expand import Selection, expand
-from opgrid.generators.loading import choose_sets, load_sets
+from opgrid.generators.declare.expand import GridFilter, expand
+from opgrid.generators.driver.loading import choose_sets, load_sets
 from opgrid.generators.settings import Sources
 
-RANDOM = Selection(["*/random/*"])
+RANDOM = GridFilter(["*/random/*"])
 
 
 def ids(declared, selection=RANDOM):
@@ -47,7 +47,7 @@ def test_modes_and_values_are_crossed_in_where_they_mean_something():
     declared = declare(
         grid(dtype=["float32", "int32"], calibration=["ordinary", "tiny"]), modes=ALL_MODES
     )
-    cases = [case.id for case in expand(declared, Selection())]
+    cases = [case.id for case in expand(declared, GridFilter())]
     assert {c.mode for c in cases if "int32" in c.params} == {"float"}
     assert {c.mode for c in cases if "tiny" in c.params} == set(ALL_MODES[3:])
     assert {(c.mode, c.params) for c in cases if c.values == "nonfinite"} == {

@@ -5,10 +5,11 @@ import pytest
 
 from helpers import make, make_case, op_file, unpacked
 from opgrid import op_set
-from opgrid.generators import convert, pipeline
-from opgrid.generators.expand import Selection, expand
-from opgrid.generators.tf_import import tf
-from opgrid.suite.flatbuffer import read_model
+from opgrid.flatmodel.model import read_model
+from opgrid.generators import pipeline
+from opgrid.generators.converter import convert
+from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.declare.expand import GridFilter, expand
 
 CONV = "conv/{}/random/shape=1x3x4x17"
 
@@ -161,7 +162,7 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
 @pytest.mark.parametrize(
     "step",
     [
-        "pipeline.held_weights",
+        "pipeline.stored_weights",
         "pipeline.case_inputs",
         "pipeline.cross_check",
         "convert.configure",
@@ -177,15 +178,17 @@ def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
 
 def test_a_failed_half_precision_probe_leaves_the_oracle_in_float64(tmp_path):
     """1e5 is infinite in float16, and in float32 the sum would lose x."""
-    from opgrid.generators.graph import build_graph
-    from opgrid.generators.half_drift import half_drift
-    from opgrid.generators.oracle import Oracle
+    from opgrid.generators.converter.evaluate import GraphEvaluator
+    from opgrid.generators.converter.fp16_probe import half_drift
+    from opgrid.generators.converter.graph import build_graph
 
     def toy(t):
         return tf.debugging.check_numerics(t.input("x", ()) + 1e5, "") - 1e5
 
     declared = op_set()(toy)
-    oracle = Oracle(build_graph(declared, next(expand(declared, Selection())), 0), float64=True)
+    oracle = GraphEvaluator(
+        build_graph(declared, next(expand(declared, GridFilter())), 0), float64=True
+    )
     inputs = [{"x": np.array(2**-10, np.float32)}]
     assert half_drift(oracle, inputs, {}, oracle.run(inputs, {}))[0]["y"] == np.inf
     assert oracle.run(inputs, {})[0]["y"] == 2**-10

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opgrid import Domain
-from opgrid.generators.values import edge_values, nonfinite_values, random_values, rng_for
-from opgrid.suite.arrays import DTYPES, FLOATS, INTEGERS, dtype_name
+from opgrid.flatmodel.arrays import DTYPES, FLOATS, INTEGERS, dtype_name
+from opgrid.generators.declare.values import edge_values, nonfinite_values, random_values, rng_for
 
 DRAWS = [random_values, edge_values, nonfinite_values]
 

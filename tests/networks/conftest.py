@@ -9,7 +9,7 @@ SHAPE = (6, 6, 3)
 @pytest.fixture(scope="package")
 def files(tmp_path_factory):
     """A small classifier in each format, its data, and an extraction of it."""
-    from opgrid.generators.tf_import import tf
+    from opgrid.generators.converter.tf_import import tf
 
     folder, rng, v1 = tmp_path_factory.mktemp("model"), np.random.default_rng(0), tf.compat.v1
     with tf.Graph().as_default() as graph, v1.Session() as session:

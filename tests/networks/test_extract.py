@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT, SHARED, in_process, index, needs_shared, opgrid, run
 from opgrid import InputError, read_cases
 from opgrid.networks.data import Sizes, load_data
-from opgrid.networks.network import ModelFile, load_network
+from opgrid.networks.loading import ModelFile, load_network
 
 KERNEL_SETS = [f"--backend=litert-{name}" for name in ("reference", "builtin", "xnnpack")]
 WRONG = ["--backend", f"{ROOT / 'tests/data/wrong_layer.py'}:run"]

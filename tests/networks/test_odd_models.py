@@ -7,10 +7,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 from helpers import SHARED, in_process, needs_shared
 from opgrid import InputError, read_cases
+from opgrid.flatmodel.model import read_model
 from opgrid.networks.data import Sizes, load_data
 from opgrid.networks.extract import Extraction, extract
-from opgrid.networks.network import ModelFile, load_network
-from opgrid.suite.flatbuffer import read_model
+from opgrid.networks.loading import ModelFile, load_network
 
 WEIGHTS = np.array([1, 2, 3, 4], "f4")
 

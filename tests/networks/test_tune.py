@@ -8,13 +8,13 @@ import pytest
 import yaml
 
 from helpers import COMMAND, eventually, opgrid, write
+from opgrid.flatmodel.model import read_model
 from opgrid.generators.reference import run_reference
-from opgrid.networks.calibration import calibrate, layers_of, with_unique_names
-from opgrid.networks.correction import corrected
-from opgrid.networks.network import ModelFile, load_network
-from opgrid.networks.quantizing import quantize, quantized_anyway
-from opgrid.networks.recipe import Recipe
-from opgrid.suite.flatbuffer import read_model
+from opgrid.networks.loading import ModelFile, load_network
+from opgrid.networks.tuning.calibration import calibrate, layers_of, with_unique_names
+from opgrid.networks.tuning.correction import corrected
+from opgrid.networks.tuning.quantizing import quantize, quantized_anyway
+from opgrid.networks.tuning.recipe import Recipe
 
 TUNE = ["tune", "net.tflite", "--data", "data.npz"]
 

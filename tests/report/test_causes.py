@@ -3,17 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import opgrid, write
-from opgrid.report.conditions import Universe
-from opgrid.report.evidence import all_causes, read_columns, read_sets
-from opgrid.report.proposal import proposed_rule
+from opgrid.diagnosis.columns import all_causes, read_columns, read_sets
+from opgrid.diagnosis.conditions import Universe
+from opgrid.diagnosis.proposal import proposed_rule
 from opgrid.suite.cases import Record
-from opgrid.suite.sources import find_sources
+from opgrid.suite.zips.locations import find_suites
 
 
 @pytest.fixture(scope="module")
 def causes(planted):
     folder, _ = planted
-    records = [r for facts in read_sets(find_sources([folder / "zips"])) for r in facts.records]
+    records = [r for facts in read_sets(find_suites([folder / "zips"])) for r in facts.records]
     found = all_causes(records, read_columns([folder / "results.jsonl"]))
     return lambda name: [c for c in found if c.backend.removeprefix("planted:") == name]
 

@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from opgrid.report.causes import find_causes
-from opgrid.report.proposal import proposed_rule
-from opgrid.report.trials import backend_trials
+from opgrid.diagnosis.causes import find_causes
+from opgrid.diagnosis.observations import backend_observations
+from opgrid.diagnosis.proposal import proposed_rule
 from opgrid.suite.cases import Record
 from opgrid.suite.results import Mismatch, Result
 
@@ -23,5 +23,5 @@ def test_a_proposed_rule_is_capped(wrong, limit):
     for record, (check, got, error) in zip(records, wrong, strict=True):
         mismatch = Mismatch("", "y", 0, check, got, "1", (), 1, 1, error, 1, "ULP")
         results[record.id] = Result(record.id, "npu", "mismatch", "", "", mismatches=(mismatch,))
-    (cause,) = find_causes("npu", backend_trials(records, results))
+    (cause,) = find_causes("npu", backend_observations(records, results))
     assert limit.items() <= yaml.safe_load(proposed_rule(cause))[0].items()

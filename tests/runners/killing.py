@@ -14,7 +14,7 @@ from pathlib import Path
 
 from workloads import numbers
 
-from opgrid.runners.pool import Workers, start_fork_server
+from opgrid.base.workers.pool import Workers, start_fork_server
 
 
 def children(pid):

@@ -9,8 +9,8 @@ import pytest
 from workloads import DeadlyToRead, act
 
 from helpers import ROOT, eventually
-from opgrid.runners.pool import Workers
-from opgrid.suite.errors import InputError
+from opgrid.base.errors import InputError
+from opgrid.base.workers.pool import Workers
 
 
 def run(batches, jobs=2, timeout=30):

@@ -15,7 +15,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import helpers as h
 from helpers import ROOT, compiled, eventually, opgrid, run
-from opgrid.runners.wire import ProtocolError, Wire
+from opgrid.runners.remote.protocol import ProtocolError, Wire
 
 AGENT = f"{shlex.quote(sys.executable)} -m opgrid.runners.agent --backend"
 BY_INPUT = f"{AGENT} {shlex.quote(str(ROOT / 'tests/data/faulty.py'))}:by_input"

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opgrid import InputError
-from opgrid.generators.expand import Selection, case_named
-from opgrid.generators.loading import load_sets
+from opgrid.base.trials import open_study, read_history
+from opgrid.generators.declare.expand import GridFilter, case_named
+from opgrid.generators.driver.loading import load_sets
 from opgrid.generators.settings import Sources
-from opgrid.runners.trials import open_study, read_history
-from opgrid.search.guide import Guide, Sampler
-from opgrid.search.spaces import Space, spaces_of
+from opgrid.search.hunt.guide import Guide, Sampler
+from opgrid.search.hunt.spaces import Space, spaces_of
 from opgrid.search.submodular import pick
 from opgrid.suite.ids import plain
 
@@ -22,7 +22,7 @@ WIDE = [
 
 
 def spaces(name, selection=None):
-    return spaces_of(load_sets(Sources())[name], selection or Selection())
+    return spaces_of(load_sets(Sources())[name], selection or GridFilter())
 
 
 @pytest.mark.parametrize("name", WIDE)

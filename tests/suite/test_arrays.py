@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opgrid.suite.arrays import DTYPES, dtype_name, from_bytes, numpy_dtype, strings, to_bytes
+from opgrid.flatmodel.arrays import DTYPES, dtype_name, from_bytes, numpy_dtype, strings, to_bytes
 
 shapes = st.lists(st.integers(0, 3), max_size=3).map(tuple)
 

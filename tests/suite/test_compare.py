@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from opgrid.suite.arrays import strings
-from opgrid.suite.bounds.bound import PROFILES, Bound, coarsen
-from opgrid.suite.bounds.compare import compare
+from opgrid.flatmodel.arrays import strings
+from opgrid.semantics.bound import PROFILES, Bound, coarsen
+from opgrid.semantics.compare import compare
 
 EPS = float(np.finfo(np.float32).eps)
 

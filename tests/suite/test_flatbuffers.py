@@ -7,11 +7,11 @@ from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
 from helpers import make
-from opgrid.generators.audit import differences
-from opgrid.runners.litert import InterpreterSession
-from opgrid.suite.cutting import CannotCut, Cutter
-from opgrid.suite.flatbuffer import read_model
-from opgrid.suite.flatbuffer_codec import pack_model, unpack_model
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.cutting import CannotCut, Cutter
+from opgrid.flatmodel.model import read_model
+from opgrid.generators.converter.audit import differences
+from opgrid.runners.backends.litert_private import InterpreterSession
 
 MODELS = [
     "conv/int8_io/random/shape=1x3x4x17",

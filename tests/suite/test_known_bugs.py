@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from helpers import write
 from opgrid import InputError
 from opgrid.suite.cases import Kernel, Record
-from opgrid.suite.known_bugs import GENERATOR, Failure, Ledger, load_rules, read_rules
+from opgrid.suite.known_bugs import GENERATOR, Failure, RuleMatcher, load_rules, read_rules
 
 RULE = """\
 version: 1
@@ -130,13 +130,13 @@ def test_back_end_and_versions(tmp_path):
 
 
 def test_a_rule_is_stale_when_all_its_cases_passed(tmp_path):
-    ledger = Ledger([rule(tmp_path, RULE)])
-    assert ledger.stale() == []
-    assert ledger.note(CONV, []) == ""
-    assert ledger.stale() == ["one"]
-    assert ledger.note(CONV, [Failure("disputed")]) == "one"
-    assert ledger.note(CONV, [Failure("disputed"), Failure("crash")]) == ""
-    assert ledger.stale() == []
+    matcher = RuleMatcher([rule(tmp_path, RULE)])
+    assert matcher.stale() == []
+    assert matcher.note(CONV, []) == ""
+    assert matcher.stale() == ["one"]
+    assert matcher.note(CONV, [Failure("disputed")]) == "one"
+    assert matcher.note(CONV, [Failure("disputed"), Failure("crash")]) == ""
+    assert matcher.stale() == []
 
 
 def wrong(got, want, error=math.inf, check="elements", outcome="disputed"):
@@ -211,4 +211,4 @@ def test_shipped_rules_for_wrong_values_are_capped_by_typed_fields():
 )
 def test_shipped_rules_hold_for_a_users_set_and_no_further(case_id, operator, failure, name):
     record = Record(case_id, "disputed", operators=(Kernel(operator, 1, ""),))
-    assert Ledger(load_rules().bugs).note(record, [failure]) == name
+    assert RuleMatcher(load_rules().bugs).note(record, [failure]) == name

@@ -14,9 +14,9 @@ import pytest
 import helpers as h
 from helpers import SHARED, members, needs_shared, rezip, run
 from opgrid import InputError, read_cases
-from opgrid.suite import archives
-from opgrid.suite.selection import Cases, Filter
-from opgrid.suite.sources import find_sources
+from opgrid.suite.selection import CaseFilter, SelectedCases
+from opgrid.suite.zips import archives
+from opgrid.suite.zips.locations import find_suites
 
 
 def digests(path):
@@ -155,10 +155,12 @@ def test_a_damaged_suite_is_refused_before_anything_runs(sample, tmp_path):
 
 
 def test_a_case_cannot_be_in_two_suites(sample, tmp_path):
-    assert Cases.of(find_sources([sample, sample / "abs.zip"]), Filter()).count == len(h.SAMPLE)
+    assert SelectedCases.of(find_suites([sample, sample / "abs.zip"]), CaseFilter()).count == len(
+        h.SAMPLE
+    )
     copy = shutil.copy(sample / "abs.zip", tmp_path / "copy.zip")
     with pytest.raises(InputError, match="is in both"):
-        Cases.of(find_sources([sample, copy]), Filter())
+        SelectedCases.of(find_suites([sample, copy]), CaseFilter())
 
 
 def test_a_zip_that_is_no_suite_is_refused(tmp_path):

@@ -6,12 +6,12 @@ from ai_edge_litert import schema_py_generated as schema
 
 from helpers import rezip
 from opgrid import read_cases
-from opgrid.suite.arrays import strings
-from opgrid.suite.bounds.bound import Bound
+from opgrid.flatmodel.arrays import strings
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.writer import TensorSpec, write_operator
+from opgrid.semantics.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
-from opgrid.suite.flatbuffer_codec import pack_model, unpack_model
-from opgrid.suite.flatbuffer_writer import TensorSpec, write_operator
-from opgrid.suite.packing import pack
+from opgrid.suite.zips.packing import pack
 
 MODEL = write_operator(
     "ABS", 1, *([TensorSpec(name, "float32", (None, None))] for name in "xy"), "", {}

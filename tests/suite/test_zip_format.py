@@ -9,12 +9,12 @@ from hypothesis.extra.numpy import arrays
 
 from helpers import members, rezip
 from opgrid import InputError, read_cases
+from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
-from opgrid.suite.bounds.bound import Bound
+from opgrid.semantics.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
-from opgrid.suite.logs import scrub
-from opgrid.suite.packing import Header, Packed, pack
-from opgrid.suite.writer import write_zip
+from opgrid.suite.zips.packing import Header, Packed, pack
+from opgrid.suite.zips.writer import write_zip
 
 X = np.array([1e-20, -2.5], np.float32)
 

@@ -1,0 +1,1 @@
+"""What any program needs: errors, whole files, workers. It knows nothing of TFLite."""

@@ -1,0 +1,1 @@
+"""Run work in other processes, on this machine or on a Dask cluster, and survive their crashes."""

@@ -1,0 +1,362 @@
+"""The worker pool. Native code that aborts or hangs costs one item, never the run.
+
+Workers share nothing. Each has a socket of its own to one thread of the parent, which never waits
+for it without a deadline. So no worker's end, at whatever moment, can hold up the others.
+"""
+
+import errno
+import fcntl
+import functools
+import gc
+import multiprocessing
+import multiprocessing.forkserver
+import multiprocessing.resource_tracker
+import os
+import pickle
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count, islice
+from multiprocessing.connection import wait
+from multiprocessing.util import Finalize
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from opgrid.base.errors import InputError
+from opgrid.base.files import cannot, scratch_folder
+from opgrid.base.logs import scrub
+from . import in_worker
+from .exits import describe_exit
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Batches in flight for each worker: enough to ride out a slow one, few enough to bound memory.
+WINDOW = 16
+_MAX_STARTS = 8  # for one batch
+_LOOK_SECONDS = 0.1  # between two looks at a silent worker
+_GRACE_SECONDS = 3  # for a worker to end by itself
+# Starting a process polls all others, and only one thread can read an exit status.
+_statuses = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Death:
+    """How a worker ended while it held one item."""
+
+    outcome: Literal["crash", "timeout"]
+    message: str
+    signal: str
+    stage: str  # the last one that the worker announced
+    stderr: str
+    seconds: float = 0.0  # spent on the item
+
+
+@dataclass(frozen=True)
+class Again(Generic[Item]):
+    """What `on_death` returns to have a changed item tried in the dead one's place."""
+
+    item: Item
+
+
+def default_jobs() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def start_fork_server(preload: Sequence[str] = ()) -> None:
+    """Start the process that workers are forked from, so that its imports overlap the caller's.
+
+    It only imports: forking a process in which a TensorFlow op has run would hang.
+    """
+    multiprocessing.resource_tracker.ensure_running()  # first: it resets the signal mask
+    previous, tempfile.tempdir = tempfile.tempdir, _socket_folder()
+    # Ctrl-C reaches the whole process group, and only the parent should act on it.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        multiprocessing.forkserver.set_forkserver_preload([__name__, *preload])
+        multiprocessing.forkserver.ensure_running()
+    finally:
+        tempfile.tempdir = previous
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
+@functools.cache
+def _socket_folder() -> str:
+    """The scratch folder, by a name that fits the hundred bytes of a socket's path."""
+    short = Path(f"/proc/self/fd/{os.open(scratch_folder(), os.O_RDONLY)}")
+    return str(short if short.is_dir() else scratch_folder())
+
+
+@dataclass(frozen=True)
+class _Task(Generic[Item]):
+    items: Sequence[Item]
+    log: Path
+    earlier_death: Death | None = None  # in a batch, before this trial alone
+    # None if the results are in their file; else a death, and the position that the worker was at.
+    ending: Future[tuple[Death, int | None] | None] = field(default_factory=Future)
+
+
+class Workers(Generic[Item, Result]):
+    """Applies `work` to batches of items in other processes.
+
+    `work` returns one result for each item, and calls `in_worker.begin` as it goes. A batch
+    whose worker dies or runs out of time is split until the guilty item stands alone, and
+    `on_death` makes that item's result. A crash that does not recur when its item runs alone is
+    still a crash, unless the pool is `forgiving`.
+    """
+
+    def __init__(
+        self,
+        work: Callable[[Sequence[Item]], list[Result]],
+        on_death: Callable[[Item, Death], Result],
+        jobs: int,
+        timeout: float,
+        forgiving: bool = False,
+        window: int = WINDOW,
+    ) -> None:
+        self._work, self._on_death, self._timeout = pickle.dumps(work), on_death, timeout
+        self._forgiving, self._most = forgiving, window * jobs
+        start_fork_server()
+        self._folder, self._numbers = Path(tempfile.mkdtemp(dir=scratch_folder())), count()
+        self._queue: SimpleQueue[_Task[Item] | None] = SimpleQueue()
+        self._closed = threading.Event()
+        self._threads = [threading.Thread(target=self._tend, daemon=True) for _ in range(jobs)]
+        # At exit, multiprocessing would wait for the workers of a pool that is still open.
+        self._at_exit = Finalize(None, self.close, exitpriority=0)
+        for thread in self._threads:
+            thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed.set()
+        for _ in self._threads:
+            self._queue.put(None)
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join()
+        self._at_exit.cancel()
+
+    def map(self, batches: Iterable[Sequence[Item]]) -> Iterator[Result]:
+        """The results in the items' order, whichever worker finishes first."""
+        waiting = iter(batches)
+        running: deque[_Task[Item]] = deque()
+        while True:
+            running.extend(map(self._submit, islice(waiting, max(self._most - len(running), 0))))
+            if not running:
+                return
+            task = running.popleft()
+            try:
+                ending = task.ending.result()
+                results = [] if ending else _read_results(task.log)
+            except OSError as error:
+                raise cannot("write", f"temporary files in {scratch_folder()}", error) from error
+            finally:
+                task.log.unlink(missing_ok=True)
+                _results_file(task.log).unlink(missing_ok=True)
+            if ending and len(task.items) > 1:
+                running.extendleft(reversed(self._retries(task.items, *ending)))
+                continue
+            if ending:
+                results = [self._on_death(task.items[0], ending[0])]
+            elif task.earlier_death and not self._forgiving:
+                results = [self._on_death(task.items[0], task.earlier_death)]
+            if len(results) == 1 and isinstance(results[0], Again):
+                running.appendleft(self._submit([results[0].item]))
+            else:
+                yield from results
+
+    def _task(self, items: Sequence[Item], earlier_death: Death | None = None) -> _Task[Item]:
+        return _Task(items, self._folder / f"{next(self._numbers)}.log", earlier_death)
+
+    def _submit(self, items: Sequence[Item], earlier_death: Death | None = None) -> _Task[Item]:
+        self._queue.put(task := self._task(items, earlier_death))
+        if self._closed.is_set():  # no thread may be left to take it
+            raise CancelledError("the pool is closed")
+        return task
+
+    def _retries(self, items: Sequence[Item], death: Death, at: int | None) -> list[_Task[Item]]:
+        if at is None:
+            return [self._submit(items[: len(items) // 2]), self._submit(items[len(items) // 2 :])]
+        before, suspect, after = items[:at], items[at], items[at + 1 :]
+        if death.outcome == "timeout":
+            alone = self._task([suspect])
+            alone.ending.set_result((death, 0))
+        else:  # an earlier item may have damaged the heap, so this one gets a second trial
+            unsure = f"{death.message}, but not when run alone; an earlier case may be the cause"
+            alone = self._submit([suspect], replace(death, message=unsure))
+        others = [[self._submit(part)] if part else [] for part in (before, after)]
+        return [*others[0], alone, *others[1]]
+
+    def _tend(self) -> None:
+        """Keep one worker busy, whatever the reader of the results is doing."""
+        worker = _Worker(self._folder, self._closed)
+        while task := self._queue.get():
+            try:
+                task.ending.set_result(self._attempt(worker, task))
+            except Exception as error:
+                task.ending.set_exception(error)
+        worker.end()
+
+    def _attempt(self, worker: "_Worker", task: _Task[Item]) -> tuple[Death, int | None] | None:
+        request = pickle.dumps((self._work, pickle.dumps(task.items), task.log, self._timeout))
+        for _ in range(_MAX_STARTS):
+            if (status := worker.ask(request, task.log)) is None:
+                return None
+            progress = in_worker.read_progress(task.log)
+            if progress.stage == in_worker.FINISHED:
+                return None
+            if progress.started:  # otherwise it died idle, which is no fault of this batch
+                return self._death(status, progress), progress.position
+            reason = "no answer" if status == -signal.SIGALRM else describe_exit(status)[0]
+        raise InputError(f"worker processes keep dying before they start ({reason})")
+
+    def _death(self, status: int, progress: in_worker.Progress) -> Death:
+        stage, stderr = progress.stage, scrub(progress.printed)
+        seconds = round(time.monotonic() - progress.started, 5)
+        if status == -signal.SIGALRM:
+            return Death("timeout", f"no answer in {self._timeout:g} s", "", stage, stderr, seconds)
+        return Death("crash", *describe_exit(status), stage, stderr, seconds)
+
+
+class _Worker:
+    """One process at a time, started when it is needed. Only one thread may use this."""
+
+    def __init__(self, folder: Path, closed: threading.Event) -> None:
+        self._folder, self._closed = folder, closed
+        self._process: Any = None
+
+    def ask(self, request: bytes, log: Path) -> int | None:
+        """None once the results are written, or the exit status if the process ended first."""
+        unsent, deadline = memoryview(request), time.monotonic() + in_worker.START_UP_SECONDS
+        with suppress(ConnectionError, EOFError):
+            while not self._closed.is_set():
+                if not self._process:
+                    self._start()
+                    deadline = time.monotonic() + in_worker.START_UP_SECONDS
+                try:
+                    while unsent:
+                        unsent = unsent[self._socket.send(unsent) :]
+                    if not (answer := self._socket.recv(1)):
+                        break
+                    if answer[0]:
+                        raise OSError(answer[0], os.strerror(answer[0]))
+                    return None
+                except TimeoutError:
+                    if wait([self._process.sentinel], 0):  # a child of its own holds the socket
+                        break
+                    # A worker's own clock does not end one that is stopped, or has disabled it.
+                    deadline = in_worker.read_progress(log).deadline or deadline
+                    if time.monotonic() > deadline + _GRACE_SECONDS:
+                        self.end()
+                        return -signal.SIGALRM
+        if self._closed.is_set():
+            raise CancelledError("the pool is closed")
+        return self.end(patience=_GRACE_SECONDS)
+
+    def end(self, patience: float = 0) -> int:
+        """Kill the process unless it ends within so many seconds, and give its exit status."""
+        process, self._process = self._process, None
+        if process is None:
+            return -signal.SIGKILL
+        if not wait([process.sentinel], patience):
+            process.kill()
+            wait([process.sentinel], _GRACE_SECONDS)
+        self._socket.close()
+        with _statuses:
+            if (status := process.exitcode) is None:
+                return -signal.SIGKILL
+            process.close()  # this ends it even if the fork server died first
+        return status
+
+    def _start(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(_LOOK_SECONDS)
+        context = multiprocessing.get_context("forkserver")
+        process = context.Process(target=_serve, args=(theirs, self._folder))
+        with theirs, _statuses:
+            process.start()
+        self._process = process
+
+
+def _results_file(log: Path) -> Path:
+    """In a file, results wait without filling the parent's memory or holding up their worker."""
+    return log.with_suffix(".results")
+
+
+def _read_results(log: Path) -> list[Any]:
+    results, trace = pickle.loads(_results_file(log).read_bytes())
+    if trace:
+        raise results from RuntimeError(f"in a worker:\n{trace}")
+    return results
+
+
+# The rest runs in the workers.
+
+
+def _serve(parent: socket.socket, folder: Path) -> None:
+    """Answer each request with one byte: 0, or the error that kept its results from their file."""
+    _prepare(folder)
+    parent.setblocking(True)
+    with suppress(EOFError, ConnectionError, pickle.UnpicklingError), parent.makefile("rb") as file:
+        while True:
+            parent.sendall(bytes([_run(*pickle.load(file))]))
+
+
+def _run(work: bytes, items: bytes, log: Path, timeout: float) -> int:
+    try:
+        function, batch = pickle.loads(work), pickle.loads(items)
+        in_worker.start_batch(log, timeout)
+        outcome = pickle.dumps((function(batch), ""))
+    except Exception as error:
+        outcome = _pickled(error, traceback.format_exc())
+    try:
+        _results_file(log).write_bytes(outcome)
+        in_worker.end_batch()
+    except OSError as error:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        return error.errno or errno.EIO
+    return 0
+
+
+def _pickled(error: Exception, trace: str) -> bytes:
+    with suppress(Exception):  # not every exception survives the way
+        pickle.loads(outcome := pickle.dumps((error, trace)))
+        return outcome
+    return pickle.dumps((RuntimeError(repr(error)), trace))
+
+
+def _prepare(folder: Path) -> None:
+    tempfile.tempdir = str(folder)
+    # The collector would search all that was imported, again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGALRM):  # no handler runs while native code is stuck
+        signal.signal(number, signal.SIG_DFL)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if sys.platform == "linux":
+        # The kernel kills us when the parent's pipe closes, even if native code holds the GIL.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+
+    def follow_parent() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()

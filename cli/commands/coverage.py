@@ -1,0 +1,34 @@
+"""`opgrid coverage`"""
+
+from collections import defaultdict
+
+from opgrid.cli import options
+
+
+def command(suites: options.Suites, only: options.Only = None) -> None:
+    """Count a suite's builtins, versions and types. It lists what is missing."""
+    from opgrid.runners.registry import registered_versions
+    from opgrid.suite.coverage import count_kernels
+
+    counts = count_kernels(options.chosen_cases(suites, only, "1/1"))
+    held: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for kernel, cases in sorted(counts.items()):
+        held[kernel.name][kernel.version].append(f"{kernel.dtype or 'no input'} ({cases:,})")
+    width = max(map(len, held), default=0)
+    print(f"{'builtin':<{width}}  version  type of the first input (cases)")
+    for name, versions in held.items():
+        for version, dtypes in versions.items():
+            print(f"{name:<{width}}  {version:>7}  {', '.join(dtypes)}")
+
+    registered = registered_versions()
+    print("\nThe installed LiteRT has kernels for these, and no model holds them:")
+    print(f"  builtins: {', '.join(sorted(registered.keys() - held.keys())) or 'none'}")
+    gaps = {name: [v for v in registered.get(name, ()) if v not in held[name]] for name in held}
+    listed = (f"{name} {'/'.join(map(str, gap))}" for name, gap in gaps.items() if gap)
+    print(f"  versions: {', '.join(listed) or 'none'}")
+    print(
+        f"\n{len(held)} builtins ({len(registered)} have a kernel), "
+        f"{sum(map(len, held.values()))} builtin-versions "
+        f"({sum(map(len, registered.values()))} have a kernel), "
+        f"{len({(kernel.name, kernel.dtype) for kernel in counts})} builtin-types"
+    )

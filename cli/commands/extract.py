@@ -1,0 +1,63 @@
+"""`opgrid extract`"""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opgrid.base.errors import InputError
+from opgrid.cli import model_options, options
+from opgrid.cli.progress import counted
+
+
+def command(
+    model: model_options.Model,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the suite goes.")],
+    data: model_options.Data = None,
+    signature: model_options.Signature = None,
+    inputs: model_options.Inputs = None,
+    outputs: model_options.Outputs = None,
+    batch_size: model_options.BatchSize = None,
+    shapes: model_options.Shapes = None,
+    invocations: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="Batches of data for each case.")
+    ] = 8,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="ERROR", help="The whole model fails past this, in real units."
+        ),
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Cut your model into a suite. Each layer is a case, and so is the whole."""
+    from opgrid.base.files import claim_folder
+    from opgrid.networks.data import Sizes, load_data
+    from opgrid.networks.extract import Extraction, extract
+    from opgrid.networks.loading import ModelFile, load_network
+    from opgrid.report.pages import INDEX, write_index
+    from opgrid.suite.cases import LAYER
+
+    if tolerance is not None and not math.isfinite(tolerance):
+        raise InputError("--tolerance must be a finite number")
+    file, sizes = (
+        ModelFile(model, signature, inputs or (), outputs or ()),
+        Sizes.parse(batch_size, shapes),
+    )
+    flatbuffer = load_network(file)
+    samples = load_data(data, flatbuffer, sizes, invocations, seed)
+    claim_folder(out, "extract")
+    how = Extraction(file.name, invocations, tolerance, seed)
+    records = extract(flatbuffer, samples, how, out / f"{file.name}.zip")
+    write_index(out)
+
+    layers = [record for record in records if record.layer is not None]
+    source = "your data" if data else "seeded values"
+    print(f"{counted(sum(r.shipped for r in layers), 'layer')} and the whole model, fed {source}")
+    for record in (record for record in layers if not record.shipped):
+        print(f"  layer {record.layer} ({record.params['op']}) has no case: {record.message}")
+    for record in (record for record in records if record.shipped and record.message):
+        print(f"  layer {record.params[LAYER]}: {record.message}")
+    print(f"Report: {out / INDEX}")
+    print(f"Next: opgrid run {out} --backend NAME --report DIR")

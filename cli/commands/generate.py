@@ -1,0 +1,92 @@
+"""`opgrid generate`"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opgrid.base.errors import InputError
+from opgrid.cli import options
+from opgrid.cli.generate_summary import print_counts, print_hints, print_problems
+from opgrid.cli.progress import progress_bar
+
+
+def command(
+    context: typer.Context,
+    sets: options.SetNames = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the zips go.")] = Path("zips"),
+    only: options.Only = None,
+    modes: options.Modes = None,
+    seed: options.Seed = 0,
+    shard: options.Shard = "1/1",
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    timeout: options.Timeout = 60,
+    ops: options.Ops = None,
+    save_graphdefs: Annotated[
+        bool, typer.Option("--save-graphdefs", help="Add each case's GraphDef as .pbtxt.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Make unchanged sets too.")] = False,
+    combine: Annotated[
+        str | None, typer.Option(metavar="NAME.zip", help="Put all sets in this one zip.")
+    ] = None,
+    flex: Annotated[bool, typer.Option("--flex", help="Allow TensorFlow ops in models.")] = False,
+    custom_ops: Annotated[
+        bool, typer.Option("--custom-ops", help="Allow custom ops in models.")
+    ] = False,
+    forward_compat: Annotated[
+        bool, typer.Option("--forward-compat", help="Build graphs as TensorFlow will in 30 days.")
+    ] = False,
+    old_quantizer: Annotated[
+        bool, typer.Option("--old-quantizer", help="Use the first quantizer.")
+    ] = False,
+    no_batch: Annotated[bool, typer.Option("--no-batch", help="Convert each case alone.")] = False,
+    audit: Annotated[bool, typer.Option("--audit", help="Convert both ways, and compare.")] = False,
+    known_bugs: options.KnownBugs = None,
+    known_bugs_are_errors: options.KnownBugsAreErrors = False,
+) -> None:
+    """Write a zip of cases for each set, and index.html."""
+    from opgrid.base.files import prepare_output_folder
+    from opgrid.base.workers.pool import start_fork_server
+    from opgrid.generators.declare.expand import GridFilter, shard_of
+    from opgrid.generators.driver.stamps import recall_run, remember_run
+    from opgrid.generators.settings import Flags, Settings
+    from opgrid.suite.known_bugs import load_rules
+    from opgrid.suite.selection import parse_shard
+
+    started = time.monotonic()
+    rules, part = load_rules(known_bugs or ()).bugs, parse_shard(shard)
+    selection = GridFilter(tuple(only or ()), options.chosen_modes(modes))
+    if combine and (Path(combine).name != combine or not combine.endswith(".zip")):
+        raise InputError(f"--combine {combine}: give a file name that ends in .zip, with no folder")
+    flags = Flags(flex, custom_ops, forward_compat, "old" if old_quantizer else "")
+    sources = replace(options.chosen_sources(ops), flags=flags)
+    settings = Settings(sources, seed, save_graphdefs, not no_batch, audit)
+    executor = options.chosen_executor(context, jobs, scheduler)
+    request = sets, ops, part, selection, settings.shaping, rules
+    summary = None if force or audit or ops or combine else recall_run(out, request)
+    if summary is None:
+        if not scheduler:
+            start_fork_server(sources.preload())
+
+        from opgrid.generators.driver.generate import Generation, generate, generate_one_zip
+        from opgrid.generators.driver.loading import choose_sets
+
+        chosen, errors = choose_sets(sets, sources)
+        generation = Generation(shard_of(chosen, *part), selection, settings, rules, timeout)
+        if combine:
+            prepare_output_folder(out)
+            summary = generate_one_zip(generation, executor, out / combine, progress_bar)
+        else:
+            summary = generate(generation, executor, out, force or audit, progress_bar)
+            remember_run(out, request, summary)
+        summary.problems += errors
+
+    print_counts(summary, time.monotonic() - started)
+    if not selection:
+        print_hints(summary, whole_catalogue=not (sets or flags.chosen()) and part[1] == 1)
+    print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
+    if print_problems(summary, known_bugs_are_errors=known_bugs_are_errors):
+        raise typer.Exit(1)

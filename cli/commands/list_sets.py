@@ -1,0 +1,38 @@
+"""`opgrid list`"""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from opgrid.base.errors import InputError
+from opgrid.cli import options
+
+
+def command(
+    sets: options.SetNames = None,
+    cases: Annotated[bool, typer.Option("--cases", help="Print case ids instead of sets.")] = False,
+    only: options.Only = None,
+    modes: options.Modes = None,
+    ops: options.Ops = None,
+) -> None:
+    """List the sets, or their case ids. Nothing is converted."""
+    from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
+    from opgrid.generators.driver.loading import choose_sets
+
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it like any other filter
+    selection = GridFilter(only or (), options.chosen_modes(modes))
+    chosen, errors = choose_sets(sets, options.chosen_sources(ops))
+    for error in errors:
+        print(f"opgrid: warning: {error}", file=sys.stderr)
+    plan = Plan.of(chosen, selection)
+    if not plan.sets:
+        raise InputError(NO_MATCH)
+    if cases:
+        for case in plan.cases():
+            print(case.id)
+        return
+    width = max(len(op_set.name) for op_set in plan.sets)
+    for op_set, size in zip(plan.sets, plan.sizes, strict=True):
+        print(f"{op_set.name:<{width}}  {size:>5} cases  {op_set.summary}".rstrip())

@@ -1,0 +1,29 @@
+"""`opgrid report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opgrid.base.errors import InputError
+
+
+def command(
+    suite: Annotated[
+        Path, typer.Argument(metavar="ZIP_OR_DIR", help="A zip, a tar file or a folder.")
+    ],
+    results: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="RESULTS", help="Files of `opgrid run --results`."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the pages go.")] = Path("report"),
+) -> None:
+    """Explain a suite and its results in HTML pages."""
+    from opgrid.diagnosis.columns import read_columns
+    from opgrid.report.pages import INDEX, write_report
+    from opgrid.suite.zips.locations import find_suites
+
+    if suite.suffix == ".jsonl" or any(path.suffix == ".zip" for path in results or ()):
+        raise InputError("give one suite first, which may be a folder of zips, and then results")
+    write_report(find_suites([suite]), read_columns(results or ()), out)
+    print(f"Report: {out / INDEX}")

@@ -1,0 +1,74 @@
+"""`opgrid repro`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opgrid.base.errors import InputError
+from opgrid.cli import options
+from opgrid.cli.searching import chosen_backend, does_not_fail, failing_case
+
+if TYPE_CHECKING:
+    from opgrid.search.repro.runtime import Files
+
+
+def command(
+    context: typer.Context,
+    case_id: options.CaseId,
+    backend: options.Backend = None,
+    backend_option: options.BackendOptions = None,
+    delegate: options.Delegate = None,
+    delegate_option: options.DelegateOptions = None,
+    python: options.Python = None,
+    command: options.Command = None,
+    suite: Annotated[
+        Path | None, typer.Option(metavar="ZIP_OR_DIR", help="Take the case from here.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("repro"),
+    seed: options.Seed = 0,
+    profile: options.Profile = "strict",
+    ops: options.Ops = None,
+    known_bugs: options.KnownBugs = None,
+    timeout: options.Timeout = 60,
+) -> None:
+    """Write a folder for a bug report. Without a back end, it shows a bug of the converter."""
+    from opgrid.base.files import claim_folder, replace_contents
+
+    files = (
+        _from_suite(context, case_id, suite) if suite else _made_anew(context, case_id, ops, out)
+    )
+    claim_folder(out, "repro")
+    replace_contents(out, files)
+    print(f"Run it with: python {out / 'repro.py'}")
+
+
+def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
+    from opgrid.base.workers.executor import Local
+    from opgrid.search.repro.runtime import runtime_repro
+    from opgrid.suite.results import FAILURES
+
+    target, entries = chosen_backend(context), options.chosen_cases([suite], [case_id], "1/1")
+    if target is None:
+        raise InputError("a suite holds no graph to convert, so --suite needs a back end")
+    raw = next(entry.suite.fetch(entry.record) for entry in entries)
+    with Local().start(target.judging.job(context.params["timeout"])) as workers:
+        (result,) = workers.map([[raw]])
+    if result.outcome not in FAILURES:
+        raise InputError(does_not_fail(case_id, result.outcome, target))
+    return runtime_repro(raw.parse(), target.judging.choice, target.judging.backend, result)
+
+
+def _made_anew(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":
+    tester, op_set, tested = failing_case(context, case_id, ops, out)
+
+    from opgrid.search.repro.converter import converter_repro
+    from opgrid.search.repro.runtime import runtime_repro
+    from opgrid.suite.results import FAILURES
+    from opgrid.suite.zips.packing import unpack
+
+    record, result = tested.packed.record, tested.result
+    if not (tester.target and result and result.outcome in FAILURES):
+        return converter_repro(op_set, tested, tester.generation.settings)
+    case = unpack(record, *(tested.packed.files[name] for name in (record.model, record.tensors)))
+    return runtime_repro(case, tester.target.judging.choice, tester.target.judging.backend, result)

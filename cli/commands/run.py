@@ -1,0 +1,168 @@
+"""`opgrid run`"""
+
+from collections import defaultdict
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import typer.core
+
+from opgrid.base.errors import InputError
+from opgrid.cli import options
+from opgrid.cli.progress import progress_bar
+
+
+class RunCommand(typer.core.TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Even wrong usage must not leave the last run's JUnit file to speak for this one."""
+        paths = [value for flag, value in pairwise(args) if flag == "--junit"]
+        paths += [word.partition("=")[2] for word in args if word.startswith("--junit=")]
+        if paths and not {"-h", "--help"} & set(args):
+            from opgrid.runners.results_file import remove_former_junit
+
+            remove_former_junit(Path(paths[-1]))
+        return super().parse_args(ctx, args)
+
+
+def command(
+    context: typer.Context,
+    suites: options.Suites,
+    backend: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=options.BACKEND_HELP)
+    ] = None,
+    backend_option: options.BackendOptions = None,
+    delegate: options.Delegate = None,
+    delegate_option: options.DelegateOptions = None,
+    python: options.Python = None,
+    command: options.Command = None,
+    outputs: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Judge outputs computed offline.")
+    ] = None,
+    only: options.Only = None,
+    shard: options.Shard = "1/1",
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    timeout: options.Timeout = 60,
+    fail_fast: Annotated[
+        bool, typer.Option("--fail-fast", help="Stop at the first unexpected result.")
+    ] = False,
+    profile: options.Profile = "strict",
+    known_bugs: options.KnownBugs = None,
+    known_bugs_are_errors: options.KnownBugsAreErrors = False,
+    nonfinite_are_errors: Annotated[
+        bool,
+        typer.Option(
+            "--nonfinite-are-errors", help="Fail where a NaN or infinity plays a part too."
+        ),
+    ] = False,
+    reference_bugs_are_errors: Annotated[
+        bool,
+        typer.Option(
+            "--reference-bugs-are-errors",
+            help="Fail on what is wrong as the reference kernels are.",
+        ),
+    ] = False,
+    require: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Fail if fewer of the cases are judged, such as 80%."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on stale rules.")] = False,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Fail only on what is worse than this.")
+    ] = None,
+    write_baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Accept these outcomes as the baseline.")
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="FILE.jsonl", help="A line for each result.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the run in the --results file.")
+    ] = False,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="JUnit XML.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="DIR", help="HTML pages.")] = None,
+) -> None:
+    """Run suites on back ends, and judge every output."""
+    from opgrid.base.workers.pool import start_fork_server
+    from opgrid.runners import baseline as baselines
+    from opgrid.runners.backends.choices import choose
+    from opgrid.runners.share import parse_share
+
+    required = parse_share(require)
+    if resume and not results:
+        raise InputError("--resume needs --results")
+    if scheduler and outputs:
+        raise InputError("--outputs reads a folder here, so it excludes --scheduler")
+    if write_baseline and fail_fast:
+        raise InputError("--write-baseline needs a whole run, so it excludes --fail-fast")
+    choices = choose(backend, backend_option, delegate, delegate_option, python, command, outputs)
+    start_fork_server(["opgrid.cli.app", "opgrid.runners.worker"])
+
+    from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
+    from opgrid.diagnosis.columns import Collector
+    from opgrid.report.pages import INDEX, prepare_report, write_report
+    from opgrid.runners.junit import JUnit
+    from opgrid.runners.policy import Strictness
+    from opgrid.runners.results_file import Tally, logged, prepare_outputs, reuse
+    from opgrid.runners.run import Run, open_backends
+    from opgrid.suite.completeness import stopped_after
+
+    cases = options.chosen_cases(suites, only, shard)
+    strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors, reference_bugs_are_errors)
+    # A command usually reaches one device, which can serve one case at a time.
+    executor = options.chosen_executor(context, jobs, scheduler, default=1 if command else None)
+    targets = open_backends(choices, profile, known_bugs or (), strictness, baseline, executor)
+    run = Run(cases, targets, executor, timeout)
+    outputs_by_kind = {"results": results, "baseline": write_baseline, "junit": junit}
+    prepare_outputs({kind: path for kind, path in outputs_by_kind.items() if path})
+
+    if write_baseline and write_baseline.is_file():  # it is merged, so it must be readable
+        baselines.read_baseline(write_baseline, profile, ())
+
+    if report:
+        prepare_report(report)
+
+    collector = Collector(everything=bool(report))
+    tally, xml = Tally(), JUnit(junit) if junit else None
+    outcomes: dict[str, dict[str, baselines.Accepted]] = defaultdict(dict)
+    reused = reuse(run, results) if results and resume and results.exists() else 0
+    try:
+        with progress_bar(run.size) as advance, closing(logged(run, results, reused)) as stream:
+            for result in stream:
+                tally.add(result)
+                collector.add(result)
+                advance(result.backend)
+                if xml:
+                    xml.add(result)
+                if baseline or write_baseline:
+                    outcomes[result.backend][result.id] = baselines.Accepted.of(result)
+                if fail_fast and result.unexpected:
+                    break
+    finally:
+        if tally.total < run.size:
+            print(f"UNFINISHED: {stopped_after(tally.total, run.size)}\n", flush=True)
+
+    finished = tally.total == run.size
+    stale = run.stale_rules() if finished else []
+    absent = run.absent(outcomes) if finished and not write_baseline else []
+    accepting = bool(write_baseline)
+    problems = run_problems(run, tally, absent, stale if strict else [], accepting, required)
+    print_summary(run, tally, stale, collector.unexpected_causes(cases.sources))
+    if resume:
+        print(f"Reused {reused:,} of {run.size:,} results from {results}")
+    if report:
+        write_report(cases.sources, collector.columns, report)
+        print(f"\nReport: {report / INDEX}")
+    if xml:
+        for problem in problems:
+            xml.add_case("opgrid", problem.partition(":")[0], "failure", problem)
+        xml.write()
+    if write_baseline and not problems:
+        baselines.write_baseline(write_baseline, profile, outcomes, cases.filter)
+        print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
+        return
+    print_verdict(run, tally, problems)
+    if problems or tally.unexpected:
+        raise typer.Exit(1)

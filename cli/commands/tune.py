@@ -1,0 +1,212 @@
+"""`opgrid tune`"""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from opgrid.base.errors import InputError, unknown
+from opgrid.cli import model_options, options
+from opgrid.cli.progress import counted, search_bar
+
+if TYPE_CHECKING:
+    from opgrid.base.trials import Trial
+    from opgrid.networks.data import Sizes
+    from opgrid.networks.tuning.results import MetricOnSplit
+    from opgrid.networks.tuning.tune import Tuning
+
+_TRIALS, _WARM_POINTS = 100, 10
+
+
+def command(
+    model: model_options.Model,
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="DIR", help="Where the results go. An earlier search there is continued."
+        ),
+    ],
+    data: model_options.Data = None,
+    signature: model_options.Signature = None,
+    inputs: model_options.Inputs = None,
+    outputs: model_options.Outputs = None,
+    batch_size: model_options.BatchSize = None,
+    shapes: model_options.Shapes = None,
+    backend: options.Backend = None,
+    backend_option: options.BackendOptions = None,
+    delegate: options.Delegate = None,
+    delegate_option: options.DelegateOptions = None,
+    python: options.Python = None,
+    command: options.Command = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="top1, agreement, error or module:function.")
+    ] = None,
+    relative: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The loss allowed. Default: 0.01.", min=0)
+    ] = None,
+    absolute: Annotated[
+        float | None,
+        typer.Option(metavar="LOSS", help="The loss allowed, in the metric's units.", min=0),
+    ] = None,
+    objective: Annotated[
+        Literal["size", "latency"], typer.Option(help="What to make small.")
+    ] = "size",
+    holdout: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="Data that the search never sees.", min=0, max=0.9),
+    ] = 0.25,
+    calibration_samples: Annotated[
+        int, typer.Option(metavar="N", help="How many give the ranges.", min=1)
+    ] = 100,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OPTION", help="Do not vary activations, weights, ranges or weight_correction."
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            "--trials", "--max-trials", min=1, metavar="N", help=f"In all. Default: {_TRIALS}."
+        ),
+    ] = None,
+    time: options.Time = None,
+    history: options.History = None,
+    callback: options.Callbacks = None,
+    apply: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Build this configuration; do not search.")
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Quantize your model as far as its accuracy allows. It seeks the smallest or fastest."""
+    from opgrid.base.files import claim_folder
+    from opgrid.base.trials import Budget, open_study, read_history, user_callback
+    from opgrid.base.workers.pool import start_fork_server
+    from opgrid.networks.data import Sizes, load_data
+    from opgrid.networks.extract import Extraction, extract
+    from opgrid.networks.loading import ModelFile, load_network
+    from opgrid.networks.tuning import results
+    from opgrid.networks.tuning.calibration import layers_of
+    from opgrid.networks.tuning.metrics import Criterion
+    from opgrid.networks.tuning.proposals import Guided
+    from opgrid.networks.tuning.recipe import OPTIONS
+    from opgrid.networks.tuning.setup import Goal, open_tuning, prepared
+    from opgrid.runners.backends.choices import choose
+    from opgrid.runners.worker import probe
+    from opgrid.suite.zips.packing import digest
+
+    budget = Budget(trials or (None if time else _TRIALS), options.parse_time(time))
+    amounts = [each for each in (relative, absolute) if each is not None]
+    if len(amounts) > 1 or not all(map(math.isfinite, (*amounts, holdout))):
+        raise InputError("give one finite criterion: --relative or --absolute")
+    kept = [name for each in keep or () for name in each.split(",")]
+    for name in set(kept) - OPTIONS.keys():
+        raise unknown("option", name, OPTIONS)
+    if not (data or apply):
+        raise InputError("give samples with --data")
+    names = [backend] if backend else [] if delegate or command else ["litert-xnnpack"]
+    (choice,) = choose(names, backend_option, delegate, delegate_option, python, command, None)
+    earlier = [trial for path in history or () for trial in read_history(path, "tune")]
+    callbacks = [user_callback(name) for name in callback or ()]
+    start_fork_server(
+        ["opgrid.cli.app", "opgrid.networks.importing", "opgrid.networks.tuning.quantizing"]
+    )
+
+    file, sizes = (
+        ModelFile(model, signature, inputs or (), outputs or ()),
+        Sizes.parse(batch_size, shapes),
+    )
+    flatbuffer = load_network(file)
+    if apply:
+        _apply(flatbuffer, apply, sizes, out)
+        return
+    samples = load_data(data, flatbuffer, sizes, 0, seed)
+    flatbuffer, identity = prepared(flatbuffer, samples), probe(choice)
+    criterion = Criterion(amounts[0] if amounts else 0.01, relative=absolute is None)
+    goal = Goal(metric, criterion, objective, holdout, calibration_samples, seed)
+    layers, varied = layers_of(flatbuffer), [name for name in OPTIONS if name not in kept]
+    with open_tuning(flatbuffer, samples, choice, goal) as tuning:
+        subject: dict[str, Any] = {
+            "kind": "tune",
+            **identity.for_study(),
+            "metric": tuning.metric,
+            "options": varied,
+        }
+        subject |= {"model": digest(flatbuffer), "data": samples.digest(), "objective": objective}
+        subject["split"] = [holdout, calibration_samples, seed]
+        claim_folder(out, "tune")
+        with open_study(out, subject, callbacks) as study:
+            proposer = Guided(list(layers), varied, seed, tuning.rank, _warm(earlier, tuning, kept))
+            with search_bar(budget.trials, len(study.trials), min) as show:
+                study.follow(lambda trial: show(trial.score if tuning.rank(trial) < 1 else None))
+                best = tuning.run(
+                    study, proposer, budget, lambda r, e: results.write_model(out, r, e.model)
+                )
+        results.write_trials(tuning, study.trials, out)
+        tuned = tuning.evaluate(tuning.recipe(best.point)) if best else None
+        if not (best and tuned) or tuned.failure:
+            reason = tuned.failure if tuned else study.trials[0].details["message"]
+            print(f"FAILED: no quantized model ran on {identity.name}: {reason}")
+            raise typer.Exit(1)
+        results.write_model(out, tuning.recipe(best.point), tuned.model)
+        parts = results.metric_on_splits(tuning, tuned)
+        results.write_tuning_page(tuning, study.trials, best, layers, parts, out)
+    extract(tuned.model, samples, Extraction(file.name, seed=seed), out / results.SUITE)
+    print(f"{counted(len(study.trials), 'trial')} on {identity.name}")
+    _print_outcome(tuning, best, parts, out)
+
+
+def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> None:
+    from opgrid.base.files import claim_folder, whole_file
+    from opgrid.base.trials import HISTORY
+    from opgrid.networks.data import Sizes, load_data
+    from opgrid.networks.loading import apart
+    from opgrid.networks.tuning.quantizing import quantize, quantized_anyway
+    from opgrid.networks.tuning.recipe import read_recipe
+    from opgrid.networks.tuning.results import MODEL
+    from opgrid.networks.tuning.setup import prepared
+
+    recipe = read_recipe(path)
+    if (out / HISTORY).exists():
+        raise InputError(
+            f"{out} holds a search, whose other files would not fit; choose another --out"
+        )
+    sizes = sizes if sizes.batch or sizes.shapes else Sizes(None, recipe.shapes)
+    flatbuffer = prepared(flatbuffer, load_data(None, flatbuffer, sizes, 1, 0))
+    model = apart(partial(quantize, flatbuffer, recipe), "quantizing the model")
+    claim_folder(out, "tune")
+    with whole_file(out / MODEL) as file:
+        file.write(model)
+    if layers := ", ".join(quantized_anyway(model, recipe)):
+        print(f"Quantized all the same, as their neighbours are: {layers}")
+    print(f"Model: {out / MODEL}, {len(model):,} bytes")
+
+
+def _warm(earlier: list["Trial"], tuning: "Tuning", kept: list[str]) -> list[dict[str, Any]]:
+    """Another search's best points, to be measured again here."""
+    names, plain = list(tuning.template.layers), vars(tuning.template)
+    fitting = [trial for trial in earlier if list(trial.point.get("layers", ())) == names]
+    if earlier and not fitting:
+        raise InputError("--history is of a model with other layers")
+    best = sorted(fitting, key=tuning.rank)[:_WARM_POINTS]
+    return [trial.point | {name: plain[name] for name in kept} for trial in best]
+
+
+def _print_outcome(
+    tuning: "Tuning", best: "Trial", parts: list["MetricOnSplit"], out: Path
+) -> None:
+    levels = list(best.point["layers"].values())
+    size, latency = best.details["size"], best.details["latency"]
+    chosen = ", ".join(f"{k} {v}".lower() for k, v in best.point.items() if k != "layers")
+    print(f"  {size:,} bytes ({len(tuning.in_float.model):,} in float), {latency:,.0f} µs")
+    print(f"  {levels.count('quantized')} of {len(levels)} layers quantized; {chosen}")
+    for part in parts:
+        figures = f"{part.tuned:.4g} (float {part.in_float:.4g})"
+        missed = "" if part.meets else ", which misses the criterion"
+        print(f"  {tuning.metric} on {part.samples:,} {part.part} samples: {figures}{missed}")
+    print(f"Model: {out / 'model.tflite'}\nReport: {out / 'index.html'}")
+    if not parts[0].meets:
+        print(f"FAILED: no model kept the loss within {tuning.allowed:.4g}; this one came nearest")
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Turn results into causes, conditions, blame, scores and diffs."""

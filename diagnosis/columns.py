@@ -1,0 +1,157 @@
+"""Gather suites and results files into what the pages show."""
+
+import functools
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from opgrid.base.errors import InputError
+from opgrid.suite.cases import Record
+from opgrid.suite.completeness import Completeness
+from opgrid.suite.known_bugs import GENERATOR
+from opgrid.suite.results import FAILURES, Result, read_results
+from opgrid.suite.zips.locations import Suite, SuiteLocation
+from opgrid.suite.zips.packing import Header
+from opgrid.suite.zips.reader import OwnSuite
+from .causes import Cause, find_causes, most_pressing
+from .observations import backend_observations, generator_observations
+
+
+@dataclass
+class Column:
+    """One back end's results."""
+
+    label: str
+    about: Result  # its first, for versions, settings and profile
+    results: dict[str, Result] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+    unfinished: str = ""  # how far its run came, if not to the end
+
+    def add(self, result: Result) -> None:
+        case_id = sys.intern(result.id)
+        self.digests[case_id] = sys.intern(result.digest)
+        if result.outcome in FAILURES or result.unexpected or result.figures:
+            self.results[case_id] = replace(result, versions={}, settings={}, key={})
+        else:
+            fields = result.backend, result.outcome, result.delegation, result.message
+            self.results[case_id] = _shared(*fields, result.known_bug)
+
+
+@dataclass(frozen=True)
+class SetFacts:
+    header: Header
+    records: Sequence[Record]  # without their tensors' places
+    source: SuiteLocation
+
+
+class Collector:
+    """Follows a run. Unless it keeps `everything`, it forgets each set that held no surprise."""
+
+    def __init__(self, everything: bool) -> None:
+        self._everything = everything
+        self._columns: dict[str, Column] = {}
+        self._current: tuple[str, str] = "", ""
+        self._pending: list[Result] = []
+        self._completeness = Completeness()
+        self._surprising: set[tuple[str, str]] = set()
+
+    def add(self, result: Result) -> None:
+        self._completeness.add(result)
+        key = result.backend, result.id.partition("/")[0]
+        if key != self._current:
+            self._current, self._pending = key, []
+        if result.unexpected:
+            self._surprising.add(key)
+        self._pending.append(result)
+        if self._everything or key in self._surprising:
+            column = self._columns.setdefault(result.backend, Column(result.backend, result))
+            for each in self._pending:
+                column.add(each)
+            self._pending = []
+
+    @property
+    def columns(self) -> list[Column]:
+        shortfall = self._completeness.shortfall
+        return [replace(column, unfinished=shortfall) for column in self._columns.values()]
+
+    def unexpected_causes(self, sources: Sequence[SuiteLocation]) -> list[Cause]:
+        names = {name for _, name in self._surprising}
+        sets = read_sets(sources if names else ())
+        records = [
+            record for facts in sets if facts.header.set in names for record in facts.records
+        ]
+        found = (
+            find_causes(c.label, backend_observations(records, c.results)) for c in self.columns
+        )
+        return most_pressing(cause for causes in found for cause in causes if cause.unexpected)
+
+
+def read_columns(paths: Sequence[Path]) -> list[Column]:
+    """Files that hold other cases of one back end, as shards do, make one column."""
+    columns: list[Column] = []
+    for path in paths:
+        collector = Collector(everything=True)
+        for result in read_results(path):
+            collector.add(result)
+        if not collector.columns:
+            raise InputError(f"{path} holds no result")
+        for column in collector.columns:
+            namesakes = [c for c in columns if c.about.backend == column.label]
+            if twin := next((c for c in namesakes if _continues(c, column)), None):
+                twin.results |= column.results
+                twin.digests |= column.digests
+                twin.unfinished = twin.unfinished or column.unfinished
+                continue
+            if namesakes:
+                taken = any(c.label == f"{column.label} ({path.stem})" for c in namesakes)
+                column.label += f" ({len(namesakes) + 1 if taken else path.stem})"
+            columns.append(column)
+    return columns
+
+
+def read_sets(sources: Sequence[SuiteLocation]) -> Iterator[SetFacts]:
+    for source in sources:
+        with source.open() as suite:
+            found = sets_in(suite, source)
+        yield from found
+
+
+def sets_in(suite: Suite, source: SuiteLocation) -> list[SetFacts]:
+    header = suite.header() if isinstance(suite, OwnSuite) else Header(0)
+    by_set = defaultdict(list)
+    for record in suite.records():
+        by_set[record.case_id.set].append(replace(record, invocations=()))
+    return [SetFacts(replace(header, set=name), own, source) for name, own in by_set.items()]
+
+
+def check_digests(sets: Sequence[SetFacts], columns: Sequence[Column]) -> None:
+    digests = {record.id: record.digest for facts in sets for record in facts.records}
+    for column in columns:
+        shared = column.digests.keys() & digests.keys()
+        if not shared:
+            raise InputError(f"the results of {column.label} are for none of this suite's cases")
+        if stale := sorted(each for each in shared if column.digests[each] != digests[each]):
+            remedy = "run this suite again"
+            raise InputError(f"{column.label} was run on another version of {stale[0]}; {remedy}")
+
+
+def all_causes(records: Sequence[Record], columns: Sequence[Column]) -> list[Cause]:
+    observations = generator_observations(records, [column.results for column in columns])
+    causes = find_causes(GENERATOR, observations)
+    for column in columns:
+        causes += find_causes(column.label, backend_observations(records, column.results))
+    return most_pressing(causes)
+
+
+def _continues(first: Column, second: Column) -> bool:
+    a, b = first.about, second.about
+    alike = (a.versions, a.settings, a.profile) == (b.versions, b.settings, b.profile)
+    return alike and first.results.keys().isdisjoint(second.results)
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared(backend: str, outcome: str, delegation: str, message: str, known_bug: str) -> Result:
+    result = Result("", backend, outcome, "", "", message)  # type: ignore[arg-type]
+    return replace(result, delegation=delegation, known_bug=known_bug)

@@ -1,0 +1,210 @@
+"""Find the shortest condition on a case's parameters that tells failing from passing cases.
+
+A group of cases is an integer with one bit for each, so that a condition is a few ANDs.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
+
+from opgrid.suite.cases import Record
+from opgrid.suite.ids import INTEGER_MODES, spell_loosely
+
+MAX_TERMS = 4
+_MAX_CANDIDATES = 40
+_MODE_FAMILIES = {
+    "int8": ("int8", "int8_io", "uint8_io"),
+    "an integer mode": INTEGER_MODES,
+}
+# What a term about each aspect of a parameter says. The order is that of preference.
+_ASPECTS = {
+    "value": "{name} {test}",
+    "any": "{name} {test}",  # of a window's few numbers
+    "rank": "rank of {name} {test}",
+    "dynamic": "{name} is dynamic",
+    "empty": "{name} is empty",
+    "last": "last of {name} {test}",
+    "first": "first of {name} {test}",
+    "largest": "largest of {name} {test}",
+    "smallest": "smallest of {name} {test}",
+    "uneven": "{name} is uneven",
+    "ragged": "last of {name} is no multiple of 8",
+    "size": "size of {name} {test}",
+}
+
+
+class Feature(NamedTuple):  # hashed for each fact of each case
+    kind: Literal["mode", "family", "values", "param", "operator"]
+    name: str
+    aspect: str = "value"
+
+
+Fact = tuple[Feature, Any]
+
+
+@dataclass(frozen=True)
+class Term:
+    feature: Feature
+    relation: Literal["=", "!=", ">", "<"]
+    value: Any
+
+    def __str__(self) -> str:
+        kind, name, aspect = self.feature.kind, self.feature.name, self.feature.aspect
+        if kind == "family":
+            return name if self.value else f"not {name}"
+        if kind == "operator":
+            return f"holds {name}"
+        if aspect in ("dynamic", "empty", "uneven", "ragged") and not self.value:
+            return f"not ({_ASPECTS[aspect].format(name=name)})"
+        value = f"{self.value:g}" if isinstance(self.value, float) else self.value
+        named = f"largest of {name}" if aspect == "any" and self.relation != ">" else name
+        return _ASPECTS[aspect].format(name=named, test=f"{self.relation} {value}")
+
+    @property
+    def oddness(self) -> float:
+        """Of two terms that fit alike, the plainer is the likelier cause."""
+        aspect = list(_ASPECTS).index(self.feature.aspect)
+        negative = self.relation == "!=" or self.value is False
+        # One spelled shape says less than what it has in common with others.
+        one_shape = self.feature.aspect == "value" and "x" in str(self.value).strip("x")
+        shaped = one_shape and str(self.value)[0].isdigit()
+        aspect += self.feature.aspect == "any" and self.relation != ">"
+        return aspect + 6 * negative + 1.5 * shaped + 3.5 * (self.feature.kind == "operator")
+
+
+@dataclass(frozen=True)
+class Condition:
+    terms: tuple[Term, ...]
+    cases: int  # those that meet it
+
+    def __str__(self) -> str:
+        *others, last = [str(term) for term in self.terms] or ["every case"]
+        return f"{', '.join(others)} and {last}" if others else last
+
+
+@dataclass(frozen=True)
+class Universe:
+    """The cases among which a condition is sought."""
+
+    records: Sequence[Record]
+
+    @cached_property
+    def features(self) -> dict[Feature, dict[Any, int]]:
+        """For each value of each feature, the cases that have it."""
+        size = len(self.records) // 8 + 1
+        bits: dict[Fact, bytearray] = defaultdict(lambda: bytearray(size))
+        known: dict[tuple[str, str], list[Fact]] = {}  # a grid repeats its values
+        for position, record in enumerate(self.records):
+            facts = list(_case_facts(record))
+            for name, value in record.params.items():
+                if (key := (name, repr(value))) not in known:
+                    known[key] = list(_parameter_facts(name, value))
+                facts += known[key]
+            for fact in facts:
+                bits[fact][position >> 3] |= 1 << (position & 7)
+        found: dict[Feature, dict[Any, int]] = defaultdict(dict)
+        for (feature, value), array in bits.items():
+            found[feature][value] = int.from_bytes(array, "little")
+        return dict(sorted(found.items()))
+
+    def members(self, cases: int) -> list[int]:
+        return [i for i, bit in enumerate(reversed(f"{cases:b}")) if bit == "1"]
+
+    def narrowest(self, failing: int, passing: int) -> Condition:
+        """What all failing cases meet and the fewest passing ones do, in the fewest terms."""
+        by_effect: dict[int, tuple[Term, int]] = {}
+        for term, cases in sorted(self._shared(failing, passing), key=lambda t: t[0].oddness):
+            if passing & ~cases:
+                by_effect.setdefault(passing & cases, (term, cases))
+        ranked = sorted(by_effect.items(), key=lambda entry: entry[0].bit_count())
+        candidates = [candidate for _, candidate in ranked[:_MAX_CANDIDATES]]
+        unavoidable = _all_of(candidates, passing)
+        best: Sequence[tuple[Term, int]] = ()
+        for count in range(1, MAX_TERMS + 1):
+            left = _all_of(best, passing).bit_count()
+            if left == unavoidable.bit_count():
+                break
+            pool = candidates[: _MAX_CANDIDATES // 2] if count > 3 else candidates
+            longer = min(combinations(pool, count), key=lambda c: _cost(c, passing), default=best)
+            # A further term must earn its place, or noise would be explained too.
+            if _all_of(longer, passing).bit_count() <= left * 0.75:
+                best = longer
+        terms = sorted((term for term, _ in best), key=lambda term: term.feature)
+        return Condition(tuple(terms), _all_of(best, failing | passing))
+
+    def splits(self, failing: int) -> Iterator[int]:
+        """Parts of the failing cases that share a value, the largest first."""
+        parts = {failing & cases for each in self.features.values() for cases in each.values()}
+        yield from sorted(parts - {0, failing}, key=lambda part: (-part.bit_count(), part))
+
+    def _shared(self, failing: int, passing: int) -> Iterator[tuple[Term, int]]:
+        """Each term that every failing case meets, with all the cases that meet it."""
+        for feature, by_value in self.features.items():
+            present = sum(by_value.values())
+            if failing & ~present:
+                continue
+            taken = [value for value, cases in by_value.items() if cases & failing]
+            others = [v for v, cases in by_value.items() if cases & passing and v not in taken]
+            if len(taken) == 1:
+                yield Term(feature, "=", taken[0]), by_value[taken[0]]
+            elif feature.aspect == "value":
+                yield from ((Term(feature, "!=", v), present & ~by_value[v]) for v in others)
+            numbers = {v: cases for v, cases in by_value.items() if type(v) in (int, float)}
+            if numbers.keys() >= set(taken) and (len(taken) > 1 or feature.aspect != "value"):
+                rest = [value for value in others if value in numbers]
+                if below := [value for value in rest if value < min(taken)]:
+                    cases = sum(c for v, c in numbers.items() if v > max(below))
+                    yield Term(feature, ">", max(below)), cases
+                if above := [value for value in rest if value > max(taken)]:
+                    cases = sum(c for v, c in numbers.items() if v < min(above))
+                    yield Term(feature, "<", min(above)), cases
+
+
+def _all_of(terms: Sequence[tuple[Term, int]], cases: int) -> int:
+    for _, meeting in terms:
+        cases &= meeting
+    return cases
+
+
+def _cost(terms: Sequence[tuple[Term, int]], passing: int) -> tuple[int, float]:
+    return _all_of(terms, passing).bit_count(), sum(term.oddness for term, _ in terms)
+
+
+def _case_facts(record: Record) -> Iterator[Fact]:
+    case_id = record.case_id
+    yield Feature("mode", "mode"), case_id.mode
+    yield Feature("values", "values"), case_id.values
+    for name, modes in _MODE_FAMILIES.items():
+        yield Feature("family", name), case_id.mode in modes
+    for kernel in record.operators:
+        yield Feature("operator", kernel.name), True
+        yield Feature("operator", f"{kernel.dtype} {kernel.name}", "any"), True
+
+
+def _parameter_facts(name: str, value: Any) -> Iterator[Fact]:
+    yield Feature("param", name), value if type(value) in (int, float) else spell_loosely(value)
+    if isinstance(value, list):
+        yield from ((Feature("param", name, aspect), v) for aspect, v in _aspects(value))
+
+
+def _aspects(value: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Of a shape or a window, or of several taken together."""
+    rows = value if value and all(isinstance(item, list) for item in value) else [value]
+    items = [item for row in rows for item in row]
+    if not all(item is None or type(item) is int for item in items):
+        return
+    sizes = [item for item in items if item is not None]
+    yield "rank", max(map(len, rows))
+    yield "dynamic", None in items
+    yield "empty", 0 in items
+    yield "uneven", len(set(map(str, value))) > 1
+    yield "size", max(math.prod(item or 1 for item in row) for row in rows)
+    if sizes:
+        yield "any" if len(items) <= 3 else "largest", max(sizes)
+        yield "smallest", min(sizes)
+    if rows[0] and None not in (rows[0][0], rows[0][-1]):
+        yield from (("first", rows[0][0]), ("last", rows[0][-1]), ("ragged", rows[0][-1] % 8 > 0))

@@ -1,0 +1,47 @@
+"""For a model that was cut into layers: each one's own error, beside that built up so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opgrid.suite.cases import LAYER, WHOLE, Record, layer_output
+from opgrid.suite.results import FAILURES, Result
+from .columns import Column
+
+
+@dataclass(frozen=True)
+class Layer:
+    record: Record
+    result: Result | None
+    built_up: float | None
+
+
+@dataclass(frozen=True)
+class Layers:
+    backend: str
+    rows: list[Layer]
+    whole: Result | None
+
+    @property
+    def first_wrong(self) -> Record | None:
+        wrong = (row.record for row in self.rows if row.result and row.result.outcome in FAILURES)
+        return next(wrong, None)
+
+    @property
+    def largest(self) -> float:
+        return max((row.built_up or 0 for row in self.rows), default=0)
+
+
+def layers_of(records: Sequence[Record], columns: Sequence[Column]) -> list[Layers]:
+    """Empty unless the records are one model's."""
+    cut = [record for record in records if record.layer is not None]
+    whole_id = next((r.id for r in records if r.measure and r.params.get(LAYER) == WHOLE), "")
+    tables = []
+    for column in columns if cut else ():
+        whole = column.results.get(whole_id)
+        drift = whole.figures if whole else {}
+        rows = [
+            Layer(r, column.results.get(r.id), drift.get(f"error of {layer_output(r.layer or 0)}"))
+            for r in sorted(cut, key=lambda record: record.layer or 0)
+        ]
+        tables.append(Layers(column.label, rows, whole))
+    return tables

@@ -1,0 +1,70 @@
+"""A known-bug rule for a cause, ready to paste."""
+
+import math
+import re
+from typing import Any, get_args
+
+import yaml
+
+from opgrid.suite.ids import spell_loosely
+from opgrid.suite.known_bugs import RuleOutcome
+from .causes import Cause
+
+_MOST_IDS, _MOST_VALUES = 12, 3
+
+
+def proposed_rule(cause: Cause) -> str:
+    """Empty if no rule is needed, or none can excuse the failure."""
+    first = cause.smallest
+    if first.known_bug or first.outcome not in get_args(RuleOutcome):
+        return ""
+    name = re.sub(r"[^a-z0-9]+", "-", f"{cause.backend} {cause.sets[0]} {cause.condition}".lower())
+    rule: dict[str, Any] = {"name": f"{name[:60].strip('-')}-{first.record.case_id.stem[-4:]}"}
+    rule |= _selection(cause) | {"backend": first.backend, "outcome": first.outcome}
+    if first.signal:
+        rule["signal"] = sorted({observation.signal for observation in cause.failures})
+    elif first.outcome.endswith("error") or first.outcome == "crash":
+        rule["message"] = first.message_pattern
+    elif first.outcome == "mismatch":
+        rule |= _limit(cause)
+    rule["cause"] = "Say here what is wrong."
+    text = yaml.safe_dump([rule], sort_keys=False, default_flow_style=None, width=90)
+    return "".join(f"  {line}\n" for line in text.splitlines())
+
+
+def _limit(cause: Cause) -> dict[str, Any]:
+    """What keeps the rule from excusing worse: the wrong values if few, or else a cap."""
+    results = (observation.result for observation in cause.failures if observation.result)
+    wrong = [each for result in results for each in result.mismatches]
+    checks, values = sorted({m.check for m in wrong}), sorted({m.got for m in wrong})
+    errors = [m.error for m in wrong if m.error]
+    measured = bool(wrong) and len(errors) == len(wrong)
+    # A value that comes only once says nothing about the next seed.
+    recurring = len(wrong) >= 2 * len(values) or not measured
+    if checks == ["elements"] and len(values) <= _MOST_VALUES and recurring:
+        return {"got": values}
+    if measured:
+        return {"max_error": 2.0 ** (math.floor(math.log2(max(errors))) + 1)}
+    return {"check": checks} if checks else {}
+
+
+def _selection(cause: Cause) -> dict[str, Any]:
+    """Rules know no `>`, so a term becomes the list of values that were seen to fail."""
+    records = [observation.record for observation in cause.failures]
+    if not cause.is_clean and len(records) <= _MOST_IDS:
+        return {"cases": [record.id for record in records]}
+    features = [term.feature for term in cause.condition.terms]
+    kinds = {feature.kind for feature in features}
+    operators = [f.name.rpartition(" ")[2] for f in features if f.kind == "operator"]
+    by_mode = bool(kinds & {"mode", "family", "operator"})
+    patterns = {
+        f"{i.set}/{i.mode if by_mode else '*'}/{i.values if 'values' in kinds else '*'}/*"
+        for i in (record.case_id for record in records)
+    }
+    params = {
+        feature.name: sorted({spell_loosely(record.params[feature.name]) for record in records})
+        for feature in features
+        if feature.kind == "param"
+    }
+    selection = {"cases": sorted(patterns), "params": params, "operators": operators[:1]}
+    return {field: value for field, value in selection.items() if value}

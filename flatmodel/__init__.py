@@ -1,0 +1,1 @@
+"""Read, write and cut `.tflite` files."""

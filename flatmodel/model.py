@@ -1,0 +1,275 @@
+"""A `.tflite` flatbuffer as plain records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from .arrays import DTYPES, Array, from_bytes, numpy_dtype
+from .codec import unpack_model
+from .signature import SIGNATURE
+
+BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+TYPE_NAMES = {
+    code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
+}
+_PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}  # several values to a byte, the lowest first
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """The real values that a quantized tensor can hold: `scale * (integer - zero_point)`.
+
+    With one scale for each channel or block, `scale` and `zero_point` broadcast against the tensor.
+    """
+
+    dtype: str
+    scale: Array
+    zero_point: Array
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        if bits := _PACKED_BITS.get(self.dtype):
+            low = 0 if self.dtype.startswith("u") else -(1 << bits - 1)
+            return low, low + (1 << bits) - 1
+        info = np.iinfo(self.dtype)
+        return int(info.min), int(info.max)
+
+    def real(self, integers: Array) -> Array:
+        return np.asarray(self.scale * (integers.astype(np.float64) - self.zero_point))
+
+    def position(self, real: Array) -> Array:
+        """Where real values fall on the lattice, clamped to its range but not rounded."""
+        return np.asarray(np.clip(real / self.scale + self.zero_point, *self.limits))
+
+    def nearest(self, real: Array) -> Array:
+        return np.asarray(np.rint(np.nan_to_num(self.position(real)))).astype(self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    index: int
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    lattice: Lattice | None
+    constant: Array | None
+    is_state: bool = False
+    opaque: bool = False  # its real values are stored in a way that this reader does not know
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    name: str
+    version: int
+    custom: bool
+    inputs: tuple[Tensor | None, ...]
+    outputs: tuple[Tensor, ...]
+    options: Any  # the schema's options object, with its camelCase fields
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    tensors: tuple[Tensor, ...]
+    operators: tuple[Operator, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    graphs: tuple[Graph, ...]
+    inputs: dict[str, Tensor]  # by signature name
+    outputs: dict[str, Tensor]
+
+    @property
+    def main(self) -> Graph:
+        return self.graphs[0]
+
+    def operators(self) -> Iterator[Operator]:
+        return (operator for graph in self.graphs for operator in graph.operators)
+
+    def tensors(self) -> Iterator[Tensor]:
+        return (tensor for graph in self.graphs for tensor in graph.tensors)
+
+    @property
+    def is_quantized(self) -> bool:
+        return any(tensor.lattice for tensor in self.tensors())
+
+
+def read_model(data: bytes) -> Model:
+    """Parse a flatbuffer. Raises ValueError if it is not a TFLite model."""
+    if data[4:8] != b"TFL3":
+        raise ValueError("not a TFLite flatbuffer")
+    try:
+        return _model(unpack_model(data))
+    except Exception as error:  # the generated reader checks nothing, so any error can come
+        raise ValueError(f"a damaged TFLite flatbuffer ({error})") from error
+
+
+def operator_name(code: Any) -> str:
+    """The name of a builtin or of a custom op, from the schema's `OperatorCodeT`."""
+    name = BUILTINS.get(_number(code), f"BUILTIN_{_number(code)}")
+    return _text(code.customCode) if name == "CUSTOM" else name
+
+
+def _number(code: Any) -> int:
+    return max(code.builtinCode, code.deprecatedBuiltinCode)
+
+
+def _model(root: Any) -> Model:
+    graphs = tuple(_graph(root, graph) for graph in root.subgraphs)
+    main = graphs[0]
+    for signature in root.signatureDefs or ():
+        if signature.signatureKey == SIGNATURE.encode():
+            tensors = graphs[signature.subgraphIndex].tensors
+            inputs, outputs = (
+                {_text(port.name): tensors[port.tensorIndex] for port in ports or ()}
+                for ports in (signature.inputs, signature.outputs)
+            )
+            return Model(graphs, inputs, outputs)
+    return Model(graphs, {t.name: t for t in main.inputs}, {t.name: t for t in main.outputs})
+
+
+def _graph(root: Any, graph: Any) -> Graph:
+    tensors = tuple(_tensor(root, graph, i) for i in range(len(graph.tensors or ())))
+
+    def operator(op: Any) -> Operator:
+        code = root.operatorCodes[op.opcodeIndex]
+        return Operator(
+            name=operator_name(code),
+            version=code.version,
+            custom=_number(code) == schema.BuiltinOperator.CUSTOM,
+            inputs=tuple(tensors[i] if i >= 0 else None for i in _ints(op.inputs)),
+            outputs=tuple(tensors[i] for i in _ints(op.outputs) if i >= 0),
+            options=op.builtinOptions or op.builtinOptions2,
+        )
+
+    return Graph(
+        tensors,
+        tuple(map(operator, graph.operators or ())),
+        tuple(tensors[i] for i in _ints(graph.inputs) if i >= 0),
+        tuple(tensors[i] for i in _ints(graph.outputs) if i >= 0),
+    )
+
+
+def _tensor(root: Any, graph: Any, index: int) -> Tensor:
+    tensor = graph.tensors[index]
+    dtype, shape, quantization = TYPE_NAMES[tensor.type], _ints(tensor.shape), tensor.quantization
+    details = quantization and quantization.details
+    if isinstance(details, schema.BlockwiseQuantizationT):
+        lattice = _block_lattice(root, graph, details, dtype, shape)
+    else:
+        lattice = _lattice(quantization, dtype, shape)
+    constant = _stored(root, tensor)
+    unread = constant is None and _data(root, tensor) is not None
+    return Tensor(
+        index=index,
+        name=_text(tensor.name),
+        dtype=dtype,
+        shape=shape,
+        lattice=lattice,
+        constant=constant,
+        is_state=tensor.isVariable,
+        opaque=unread or bool(details and not lattice),
+    )
+
+
+def _data(root: Any, tensor: Any) -> Array | None:
+    """Buffer 0 stands for none. It may hold anything, or be missing."""
+    data = root.buffers[tensor.buffer].data if tensor.buffer else None
+    return data if data is not None and len(data) > 0 else None
+
+
+def _stored(root: Any, tensor: Any) -> Array | None:
+    dtype, shape = TYPE_NAMES[tensor.type], _ints(tensor.shape)
+    if (data := _data(root, tensor)) is None:
+        return None
+    if tensor.sparsity is None:
+        return _constant(data.tobytes(), dtype, shape)
+    return _densified(data.tobytes(), dtype, shape, tensor.sparsity)
+
+
+def _lattice(quantization: Any, dtype: str, shape: tuple[int, ...]) -> Lattice | None:
+    if quantization is None or not any(quantization.scale or ()) or "int" not in dtype:
+        return None
+    scale = np.asarray(quantization.scale, np.float64)
+    zero_point = np.asarray(_ints(quantization.zeroPoint) or 0, np.float64)
+    if scale.size == 1:
+        return Lattice(dtype, scale.reshape(()), zero_point.ravel()[:1].reshape(()))
+    rank = max(len(shape), 1)
+    axis = min(quantization.quantizedDimension, rank - 1)
+    along = [-1 if i == axis else 1 for i in range(rank)]
+    return Lattice(dtype, scale.reshape(along), zero_point.reshape(along))
+
+
+def _block_lattice(
+    root: Any, graph: Any, details: Any, dtype: str, shape: tuple[int, ...]
+) -> Lattice | None:
+    """Other tensors hold a scale and a zero point for each block, by default of the last axis."""
+    block = _ints(details.blockShape) or (*[1] * (len(shape) - 1), details.blockSize)
+    if len(block) != len(shape) or min(block) < 1 or "int" not in dtype:
+        return None
+    grid = [-(-size // step) for size, step in zip(shape, block, strict=True)]
+    blocks = np.ix_(*(np.arange(size) // step for size, step in zip(shape, block, strict=True)))
+
+    def spread(index: int) -> Array | None:
+        values = _stored(root, graph.tensors[index]) if 0 <= index < len(graph.tensors) else None
+        if values is None:
+            return None
+        try:
+            values = values.reshape(grid) if values.size == np.prod(grid) else values
+            return np.broadcast_to(values.astype(np.float64), grid)[blocks]
+        except ValueError:
+            return None
+
+    scale, zero_point = spread(details.scales), spread(details.zeroPoints)
+    if scale is None:
+        return None
+    return Lattice(dtype, scale, np.zeros(()) if zero_point is None else zero_point)
+
+
+def _constant(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array | None:
+    if bits := _PACKED_BITS.get(dtype):
+        packed = np.frombuffer(data, np.uint8 if dtype.startswith("u") else np.int8)
+        fields = [(packed << 8 - bits - low) >> 8 - bits for low in range(0, 8, bits)]
+        return np.stack(fields, axis=1).ravel()[: int(np.prod(shape))].reshape(shape)
+    if dtype not in DTYPES:
+        return None
+    if dtype == "string":  # the buffer has its own count, and LiteRT lets the shape differ
+        count = int.from_bytes(data[:4], "little")
+        return from_bytes(data, dtype, shape if count == np.prod(shape) else (count,))
+    size = int(np.prod(shape)) * numpy_dtype(dtype).itemsize  # writers may pad a buffer
+    return from_bytes(data[:size], dtype, shape)
+
+
+def _densified(data: bytes, dtype: str, shape: tuple[int, ...], sparsity: Any) -> Array | None:
+    """Each level of a sparse tensor is an axis, or an axis of its blocks, dense or compressed."""
+    levels = dict(zip(_ints(sparsity.traversalOrder), sparsity.dimMetadata, strict=True))
+    paths: list[dict[int, int]] = [{}]  # for each stored value, its index at each level
+    for axis, level in levels.items():
+        if level.format == schema.DimensionType.DENSE:
+            paths = [path | {axis: i} for path in paths for i in range(level.denseSize)]
+        else:
+            ends, indices = _ints(level.arraySegments.values), _ints(level.arrayIndices.values)
+            spans = zip(paths, ends, ends[1:], strict=False)
+            paths = [path | {axis: i} for path, start, end in spans for i in indices[start:end]]
+    values = _constant(data, dtype, (len(paths),))
+    if values is None:
+        return None
+    place = [np.array([path[axis] for path in paths], int) for axis in range(len(levels))]
+    for inner, axis in enumerate(_ints(sparsity.blockMap), len(shape)):
+        place[axis] = place[axis] * levels[inner].denseSize + place[inner]
+    dense = np.zeros(shape, values.dtype)
+    dense[tuple(place[: len(shape)])] = values
+    return dense
+
+
+def _text(stored: bytes | None) -> str:
+    return (stored or b"").decode(errors="replace")
+
+
+def _ints(vector: Any) -> tuple[int, ...]:
+    return () if vector is None else tuple(map(int, vector))

@@ -1,0 +1,1 @@
+"""The source of cases that goes through TensorFlow and its converter."""

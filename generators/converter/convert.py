@@ -1,0 +1,199 @@
+"""Run the converter with each mode's quantization options, on many cases at once."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from opgrid.base.workers import in_worker
+from opgrid.flatmodel.arrays import Feed
+from opgrid.generators.failure import CaseFailure, failing_as
+from opgrid.suite.ids import INTEGER_MODES
+from .export import export, write_saved_model
+from .graph import BuiltGraph
+from .merging import (
+    Parts,
+    as_if_cut,
+    can_share,
+    in_input_order,
+    kind_of,
+    merge,
+    merge_samples,
+    named_in,
+    without_stray_data,
+)
+from .tf_import import tf
+from .tf_private import QuickConverter, StagedConverter, version_stamper
+
+_INTEGER_IO = {"int8_io": tf.int8, "uint8_io": tf.uint8, "16x8": tf.int16}
+# The converter's ways of saying that an op or a type has no TFLite kernel.
+_UNSUPPORTED = re.compile(
+    r"'[\w.]+' op is neither a custom op nor a flex op"
+    r"|Quantization (to 16x8-bit )?not yet supported for op: '\w+'"
+    r"|'tfl\.\w+' op (operand|result) #\d+ must be [^\n]*, but got [^\n]*"
+)
+# A batch that takes longer is split, so that one hang does not cost the timeout at each halving.
+_BATCH_SECONDS = 15
+
+Converted = bytes | CaseFailure
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    built: BuiltGraph
+    mode: str
+    export: str
+    calibration: Iterable[Feed]
+    position: int = 0  # of its first case, in the worker's batch
+
+    def configure(self, converter: Any) -> None:
+        configure(converter, self.mode, self.calibration, self.built.converter_options)
+
+
+def convert(requests: Sequence[Request], together: bool = True) -> list[Converted]:
+    """A flatbuffer, or the reason why there is none, for each request.
+
+    Only a lone conversion gives a reason: whatever goes wrong in a batch splits it.
+    """
+    done: dict[Request, bytes] = {}
+    if together and version_stamper():
+        groups = defaultdict(list)
+        for request in requests:
+            if can_share(request.built):
+                groups[request.mode, kind_of(request.built)].append(request)
+        for group in groups.values():
+            done |= _convert_together(group)
+    return [done.get(r) or _convert_alone(r, QuickConverter) for r in requests]
+
+
+def convert_publicly(request: Request) -> Converted:
+    """Alone, and by TensorFlow's public calls: what an audit holds `convert` against."""
+    return _convert_alone(request, lambda path: tf.lite.TFLiteConverter.from_saved_model(str(path)))
+
+
+def _convert_together(requests: Sequence[Request]) -> dict[Request, bytes]:
+    """Requests that are left out must be converted alone."""
+    if len(requests) < 2:
+        return {}
+    in_worker.begin(None, at_most=_BATCH_SECONDS)
+    try:
+        with failing_as("converter_error", "converter"):
+            return _convert_batch(requests)
+    except CaseFailure as failure:
+        blamed = named_in(str(failure.__cause__))
+    innocent = [request for i, request in enumerate(requests) if i not in blamed]
+    if len(innocent) < len(requests):
+        return _convert_together(innocent)
+    middle = len(requests) // 2
+    return _convert_together(requests[:middle]) | _convert_together(requests[middle:])
+
+
+def _convert_batch(requests: Sequence[Request]) -> dict[Request, bytes]:
+    merged, mode = merge([request.built for request in requests]), requests[0].mode
+    with _saved_model_folder() as folder:
+        write_saved_model(merged.definition, merged.ports, folder)
+        converter = StagedConverter(folder)
+        requests[0].configure(converter)
+        # As a custom op, one without a builtin spoils only its own part. Calibration would fail.
+        lenient = mode not in INTEGER_MODES and not converter.allow_custom_ops
+        converter.allow_custom_ops |= lenient
+        flatbuffer = converter.lower()
+    parts = Parts(flatbuffer, len(requests))
+    if lenient:
+        return {r: parts.model(i) for i, r in enumerate(requests) if not parts.has_custom_op(i)}
+    apart: Sequence[int] = ()
+    if mode in INTEGER_MODES:
+        # The old quantizer, which 16x8 uses, gives one case's scale to another's equal bias.
+        is_old = mode == "16x8" or not converter.experimental_new_quantizer
+        apart = range(len(requests)) if is_old else parts.entangled()
+    together = parts
+    if mode in INTEGER_MODES and len(apart) < len(requests):
+        samples = in_input_order(flatbuffer, merge_samples([r.calibration for r in requests]))
+        together = Parts(converter.finish(flatbuffer, samples), len(requests))
+    done = {r: together.model(i) for i, r in enumerate(requests) if i not in apart}
+    for position in (each for each in apart if not parts.reuses_a_constant(each)):
+        request, part = requests[position], parts.model(position)
+        in_worker.begin(request.position)
+        with suppress(CaseFailure), failing_as("converter_error", "converter"):
+            samples = in_input_order(part, request.calibration)
+            done[request] = as_if_cut(converter.finish(part, samples))
+    return done
+
+
+def _convert_alone(request: Request, new_converter: Callable[[Path], Any]) -> Converted:
+    built = request.built
+    in_worker.begin(request.position)
+    try:
+        with _saved_model_folder() as folder:
+            with failing_as("tf_error", "export"):
+                if built.direct:
+                    return built.direct.flatbuffer(built.inputs, built.outputs)
+                export(built, request.export, folder)
+            with _blaming_the_converter(built.converter_options):
+                if built.recording and built.recording.convert:
+                    return built.recording.convert(folder)
+                # Outside any graph or session: there, it would fall back to the V1 converter.
+                converter = new_converter(folder)
+                request.configure(converter)
+                flatbuffer = converter.convert()
+    except CaseFailure as failure:
+        return failure
+    return as_if_cut(flatbuffer) if can_share(built) else without_stray_data(flatbuffer)
+
+
+@contextmanager
+def _saved_model_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / "saved_model"
+
+
+@contextmanager
+def _blaming_the_converter(options: Mapping[str, Any]) -> Iterator[None]:
+    try:
+        with failing_as("converter_error", "converter"):
+            yield
+    except CaseFailure as failure:
+        cause = failure.__cause__
+        if failure.outcome != "converter_error" or cause is None:
+            raise
+        # The converter's Python checks its options, and its native part raises other errors.
+        if options and isinstance(cause, ValueError | TypeError | AttributeError):
+            text = f"the converter rejects the options {', '.join(options)}: {cause}"
+            raise CaseFailure("set_error", "options", text) from cause
+        raise conversion_failure(str(cause) or type(cause).__name__) from cause
+
+
+def configure(
+    converter: Any, mode: str, calibration: Iterable[Feed], options: Mapping[str, Any]
+) -> None:
+    ops = tf.lite.OpsSet
+    converter.exclude_conversion_metadata = True  # slow to write, and no runtime reads it
+    if mode != "float":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if mode == "fp16":
+        converter.target_spec.supported_types = [tf.float16]
+    if mode in INTEGER_MODES:
+        converter.representative_dataset = lambda: iter(calibration)
+        converter.target_spec.supported_ops = [
+            ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+            if mode == "16x8"
+            else ops.TFLITE_BUILTINS_INT8
+        ]
+    if mode in _INTEGER_IO:
+        converter.inference_input_type = converter.inference_output_type = _INTEGER_IO[mode]
+    for name, value in options.items():
+        owner = converter.target_spec if hasattr(converter.target_spec, name) else converter
+        if not hasattr(owner, name):
+            raise CaseFailure("set_error", "options", f"the converter has no option {name!r}")
+        setattr(owner, name, value)
+
+
+def conversion_failure(text: str) -> CaseFailure:
+    if unsupported := _UNSUPPORTED.search(text):
+        return CaseFailure("unconvertible", "converter", unsupported[0], text)
+    diagnostic = re.search(r"error: (?:loc\(.*?\): )?(.+)", text)
+    return CaseFailure("converter_error", "converter", diagnostic[1] if diagnostic else text, text)

@@ -1,0 +1,127 @@
+"""Build a case's TensorFlow graph."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from opgrid.base.errors import InputError
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.model import Model
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.sets import OpSet, call_by_name
+from opgrid.generators.direct.operator import Direct
+from .tensors import InputSpec, Tensors
+from .tf_import import tf
+
+STATEFUL_INVOCATIONS = 3
+_WRITES_A_VARIABLE = re.compile(
+    r"Assign\w*VariableOp|ResourceScatter\w+|ResourceStridedSliceAssign"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """What a script gives beside its graph."""
+
+    inputs: Feed
+    outputs: Feed
+    calibration: Iterable[Feed]
+    write: Callable[[Path], None]  # the SavedModel
+    convert: Callable[[Path], bytes] | None  # in place of the converter
+    must_hold: tuple[str, ...]  # operators
+    graphdef: Any  # the one to save, if it is another
+    other_inputs: Callable[[Model], Feed] | None  # for which the reference kernels answer
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltGraph:
+    graph: Any
+    definition: Any  # its GraphDef
+    inputs: dict[str, InputSpec]
+    outputs: dict[str, Any]  # tensors, by signature name
+    constants: Feed
+    converter_options: Mapping[str, Any]
+    variables: tuple[Any, ...]
+    stateful: bool = False
+    direct: Direct | None = None  # the model, if it is written without the converter
+    recording: Recording | None = None
+
+    @property
+    def invocations(self) -> int:
+        if self.stateful:
+            return STATEFUL_INVOCATIONS
+        return max((len(spec.shapes) for spec in self.inputs.values()), default=1)
+
+    @property
+    def initializers(self) -> list[str]:
+        tables = self.graph.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS)
+        return [op.name for op in (*(v.initializer for v in self.variables), *tables)]
+
+
+def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
+    if op_set.script:
+        return op_set.script.build(case, seed)
+    graph, tensors = tf.Graph(), Tensors(seed, case.id.model_key)
+    with graph.as_default():
+        returned = _named(call_by_name(op_set.build, case.params, tensors))
+        outputs = {name: tf.identity(value, name=name) for name, value in returned.items()}
+    variables = tuple(graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES))
+    definition = without_counters(graph.as_graph_def())
+    initializers = {variable.initializer.name for variable in variables}
+    stateful = any(
+        _WRITES_A_VARIABLE.fullmatch(node.op) and node.name not in initializers
+        for node in nodes(definition)
+    )
+    inputs, constants, options = tensors._inputs, tensors._constants, tensors._converter_options
+    return BuiltGraph(
+        graph, definition, inputs, outputs, constants, options, variables, stateful, tensors._direct
+    )
+
+
+def without_counters(definition: Any) -> Any:
+    """Rid a GraphDef of the process-wide counter that TensorFlow puts in function names."""
+    functions = list(definition.library.function)
+    numbered = [re.fullmatch(r"(.*)_(\d+)(\D*)", f.signature.name) for f in functions]
+    in_order = sorted(filter(None, numbered), key=lambda match: int(match[2]))
+    renamed = {match[0]: f"{match[1]}_{i}{match[3]}" for i, match in enumerate(in_order)}
+    for function in functions:
+        function.signature.name = renamed.get(function.signature.name, function.signature.name)
+    definition.library.function.sort(key=lambda function: function.signature.name)
+    for node in nodes(definition) if renamed else ():
+        node.op = renamed.get(node.op, node.op)
+        for attribute in node.attr.values():
+            for reference in (attribute.func, *attribute.list.func):
+                if reference.name in renamed:
+                    reference.name = renamed[reference.name]
+    return definition
+
+
+def nodes(definition: Any) -> Iterator[Any]:
+    yield from definition.node
+    for function in definition.library.function:
+        yield from function.node_def
+
+
+def new_session(graph: Any) -> Any:
+    return tf.compat.v1.Session(graph=graph, config=session_config())
+
+
+def session_config() -> Any:
+    """The caller's thread, so that sums have one order; no Grappler, so that ops run as written."""
+    config = tf.compat.v1.ConfigProto(
+        intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1
+    )
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    return config
+
+
+def _named(returned: Any) -> dict[str, Any]:
+    if isinstance(returned, tuple | list):
+        returned = {f"y{i}": value for i, value in enumerate(returned)}
+    named = dict(returned) if isinstance(returned, Mapping) else {"y": returned}
+    if not named or any(value is None for value in named.values()):
+        raise InputError("the function must return a tensor, or a tuple or dict of tensors")
+    return named

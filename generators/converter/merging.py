@@ -1,0 +1,189 @@
+"""Make one graph of many cases' graphs, and their own models of the one that it converts to."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ai_edge_litert.schema_py_generated import BufferT, TensorType
+
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.cutting import MIN_RUNTIME_VERSION, CannotCut, Cutter, drop_unread_buffers
+from .export import Ports, ports_of
+from .graph import BuiltGraph
+from .tf_private import (
+    DYNAMIC_UPDATE_SLICE,
+    INT32_BIAS,
+    LOW_BIT,
+    PER_TENSOR,
+    TF_QUANTIZATION_MODE,
+    Dataset,
+    is_stateful,
+    version_stamper,
+)
+
+# Options with which `--audit` has shown a batch to give what a lone conversion gives.
+_AUDITED_OPTIONS = {
+    *PER_TENSOR,
+    *LOW_BIT,
+    *INT32_BIAS,
+    *DYNAMIC_UPDATE_SLICE,
+    TF_QUANTIZATION_MODE,
+    "allow_custom_ops",
+    "canonicalizing_inf_as_min_max_float",
+    "experimental_new_quantizer",
+    "inference_input_type",
+    "inference_output_type",
+    "unfold_batchmatmul",
+}
+# The converter lowers these with passes that look at the whole graph.
+_WHOLE_GRAPH_OPS = ("TensorList", "EmptyTensorList", "Xla")
+_TRAINED_QUANTIZATION = ("FakeQuant", "QuantizeAndDequantize")
+_VERSION_BYTES = 16
+_PREFIX = "case"
+
+
+def can_share(built: BuiltGraph) -> bool:
+    """Whether the graph converts to the same model beside others as alone."""
+    ops = {node.op for node in built.definition.node}
+    return not (
+        built.direct
+        or (built.recording and built.recording.convert)
+        or built.initializers
+        or built.definition.library.function
+        or built.converter_options.keys() - _AUDITED_OPTIONS
+        or built.converter_options.get(TF_QUANTIZATION_MODE) == "DEFAULT"  # it makes Flex ops
+        or any(is_stateful(op) or op.startswith(_WHOLE_GRAPH_OPS) for op in ops)
+    )
+
+
+def kind_of(built: BuiltGraph) -> object:
+    """Graphs of one kind can share. One fake quantization changes how a whole graph converts."""
+    trained = any(node.op.startswith(_TRAINED_QUANTIZATION) for node in built.definition.node)
+    return repr(built.converter_options), trained
+
+
+def prefix(position: int) -> str:
+    return f"{_PREFIX}{position}_"
+
+
+def named_in(message: str) -> set[int]:
+    """The parts at whose nodes the converter reports an error. The whole function is no place."""
+    places = " ".join(re.findall(r"error: loc\((.*?)\): ", message))
+    return set(map(int, re.findall(rf"\b{_PREFIX}(\d+)_", places)))
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    definition: Any
+    ports: Ports
+
+
+def merge(graphs: Sequence[BuiltGraph]) -> Merged:
+    """Unconnected parts of one graph, whose every name starts with its part's prefix."""
+    definition = type(graphs[0].definition)(versions=graphs[0].definition.versions)
+    ports: Ports = {}, {}
+    for position, built in enumerate(graphs):
+        mark, first = prefix(position), len(definition.node)
+        definition.node.extend(built.definition.node)
+        for node in definition.node[first:]:
+            node.name = mark + node.name
+            node.input[:] = [f"^{mark}{n[1:]}" if n[0] == "^" else mark + n for n in node.input]
+            if "_class" in node.attr:  # names the nodes that it is placed with
+                del node.attr["_class"]
+        for merged, own in zip(ports, ports_of(built), strict=True):
+            for name, info in own.items():
+                info.name = mark + info.name
+                merged[mark + name] = info
+    return Merged(definition, ports)
+
+
+def merge_samples(sources: Iterable[Iterable[Feed]]) -> list[Feed]:
+    """Calibration keeps each tensor's least and greatest value, so samples may repeat."""
+    samples = list(map(list, sources))
+    return [
+        {
+            prefix(position) + name: value
+            for position, own in enumerate(samples)
+            for name, value in own[number % len(own)].items()
+        }
+        for number in range(max(map(len, samples)))
+    ]
+
+
+def in_input_order(flatbuffer: bytes, samples: Iterable[Feed]) -> Dataset:
+    """The calibrator takes lists much faster than it looks up names."""
+    root = unpack_model(flatbuffer)
+    names = {index: name for name, index in Cutter(root).ports()[0].items()}
+    order = [names[index] for index in root.subgraphs[0].inputs or ()]
+    return lambda: ([sample[name] for name in order] for sample in samples)
+
+
+class Parts:
+    """The cases' own models in the one that their merged graph converted to."""
+
+    def __init__(self, flatbuffer: bytes, count: int) -> None:
+        cutter = Cutter(unpack_model(flatbuffer))
+        ports: list[tuple[dict[str, int], ...]] = [({}, {}) for _ in range(count)]
+        for end, named in enumerate(cutter.ports()):
+            for name, index in named.items():
+                position, _, own = name.removeprefix(_PREFIX).partition("_")
+                ports[int(position)][end][own] = index
+        self._parts = [cutter.cut(*own) for own in ports]
+        if cutter.unused:
+            raise CannotCut("an operator leads to no output")
+
+    def model(self, position: int) -> bytes:
+        """A batch gives each operator its highest version, so versions are made anew."""
+        stamp = version_stamper()
+        assert stamp
+        return stamp(pack_model(_without_versions(self._parts[position])))
+
+    def has_custom_op(self, position: int) -> bool:
+        return any(code.customCode for code in self._parts[position].operatorCodes)
+
+    def entangled(self) -> list[int]:
+        """Parts with a float constant that another has too: the quantizer makes them one."""
+        held = [set(_float_constants(part)) for part in self._parts]
+        holders = Counter(constant for own in held for constant in own)
+        return [position for position, own in enumerate(held) if any(holders[c] > 1 for c in own)]
+
+    def reuses_a_constant(self, position: int) -> bool:
+        """The old quantizer gives it the scale of its last reader, and a cut may reorder those."""
+        reads = _float_constants(self._parts[position])
+        return len(set(reads)) < len(reads)
+
+
+def as_if_cut(flatbuffer: bytes) -> bytes:
+    """A lone conversion in a cut model's order and names, with the versions that it has."""
+    try:
+        cutter = Cutter(unpack_model(flatbuffer))
+        whole = cutter.cut(*cutter.ports())
+    except CannotCut:
+        return flatbuffer
+    return flatbuffer if cutter.unused else pack_model(whole)
+
+
+def without_stray_data(flatbuffer: bytes) -> bytes:
+    """The quantizer leaves an LSTM's state in a buffer that nothing reads, and that may vary."""
+    root = unpack_model(flatbuffer)
+    return pack_model(root) if drop_unread_buffers(root) else flatbuffer
+
+
+def _float_constants(part: Any) -> list[bytes]:
+    """Once for each time that an operator reads one."""
+    graph = part.subgraphs[0]
+    read = (graph.tensors[i] for op in graph.operators for i in op.inputs if i >= 0)
+    buffers = (part.buffers[t.buffer].data for t in read if t.type == TensorType.FLOAT32)
+    return [bytes(data) for data in buffers if data is not None]
+
+
+def _without_versions(part: Any) -> Any:
+    for code in part.operatorCodes:
+        code.version = 1
+    for entry in part.metadata or ():
+        if entry.name == MIN_RUNTIME_VERSION:
+            part.buffers[entry.buffer] = BufferT(bytes(_VERSION_BYTES))
+    return part

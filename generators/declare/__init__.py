@@ -1,0 +1,1 @@
+"""What the author of an op set writes: sets, grids and domains of values."""

@@ -1,0 +1,167 @@
+"""Expand a set's grids into cases, lazily and without building a graph."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from opgrid.base.errors import InputError
+from opgrid.flatmodel.arrays import is_inexact
+from opgrid.generators.user_errors import describe
+from opgrid.suite.cases import Record
+from opgrid.suite.ids import (
+    ALL_MODES,
+    ALL_VALUES,
+    INTEGER_MODES,
+    CaseId,
+    plain,
+    selected,
+    spell,
+    spell_params,
+    unspell,
+)
+from .sets import OWN_AXES, Grid, OpSet, call_by_name
+
+NO_MATCH = "no case matches the selection; `opgrid list --cases` shows the ids"
+_OWN_DEFAULTS = {name: choices[0] for name, choices in OWN_AXES.items()}
+
+
+@dataclass(frozen=True)
+class CaseSpec:
+    """All that a worker needs to make a case. `params` includes those left at their default."""
+
+    id: CaseId
+    params: Mapping[str, Any]
+    skipped_by: str = ""  # the rule or the crash that keeps it from the reference kernels
+    label: str = ""  # upstream's name for a case of a script
+    place: tuple[int, ...] = ()  # by which the script finds its point again
+
+    def as_record(self) -> Record:
+        """As much of one as rules need."""
+        return Record(str(self.id), "ok", dict(self.params))
+
+    def own(self, axis: str) -> Any:
+        return self.params.get(axis, _OWN_DEFAULTS[axis])
+
+
+@dataclass(frozen=True)
+class GridFilter:
+    only: Sequence[str] = ()
+    modes: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.only or self.modes)
+
+    def keeps(self, case_id: CaseId) -> bool:
+        in_modes = case_id.mode in (self.modes or ALL_MODES)
+        return in_modes and selected(self.only, str(case_id))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The selected cases. They are expanded once to be counted, and again to be made."""
+
+    sets: Sequence[OpSet]
+    selection: GridFilter
+    sizes: Sequence[int]
+
+    @classmethod
+    def of(cls, sets: Sequence[OpSet], selection: GridFilter) -> "Plan":
+        sizes = [sum(1 for _ in expand(op_set, selection)) for op_set in sets]
+        kept = [(s, size) for s, size in zip(sets, sizes, strict=True) if size or not selection]
+        return cls([s for s, _ in kept], selection, [size for _, size in kept])
+
+    def cases(self) -> Iterator[CaseSpec]:
+        return (case for op_set in self.sets for case in expand(op_set, self.selection))
+
+
+def shard_of(sets: Sequence[OpSet], index: int, count: int) -> list[OpSet]:
+    """Whole sets, so that the zips are the same. The largest goes first, to the lightest shard."""
+    loads, own = [0] * min(count, len(sets)), set()
+    for op_set in sorted(sets, key=lambda each: (-_weight(each), each.name)):
+        lightest = loads.index(min(loads))
+        loads[lightest] += _weight(op_set)
+        if lightest == index - 1:
+            own.add(op_set.name)
+    return [op_set for op_set in sets if op_set.name in own]
+
+
+def _weight(op_set: OpSet) -> int:
+    return op_set.size + sum(grid.size * len(grid.modes or op_set.modes) for grid in op_set.grids)
+
+
+def expand(op_set: OpSet, selection: GridFilter) -> Iterator[CaseSpec]:
+    """The set's cases in a fixed order. Those that share a model are neighbours."""
+    if op_set.script:
+        yield from (case for case in op_set.script.cases() if selection.keeps(case.id))
+    seen: dict[CaseId, Mapping[str, Any]] = {}
+    try:
+        for grid in op_set.grids:
+            for case in _cases(op_set, grid):
+                earlier = seen.setdefault(case.id, case.params)
+                if earlier is case.params:
+                    if selection.keeps(case.id):
+                        yield case
+                elif _typed(earlier) != _typed(case.params):
+                    raise ValueError(f"two different points have the id {case.id}")
+    except Exception as error:
+        raise InputError(f"in the grid of {op_set.name}: {describe(error)}") from error
+
+
+def case_at(
+    op_set: OpSet, mode: str, values: str, point: Mapping[str, Any], where: Any = None
+) -> CaseSpec | None:
+    """Any point, on the grids or off them. None if the mode or `where` rules it out."""
+    return next(_cases_at(op_set, point, [mode], [values], where), None)
+
+
+def case_named(op_set: OpSet, text: str) -> CaseSpec:
+    """Off the grids, the grids' own values show how to read the id."""
+    for case in expand(op_set, GridFilter()):
+        if str(case.id) == text:
+            return case
+    case_id, point = CaseId.parse(text), {}
+    with suppress(ValueError, KeyError):
+        for name, spelled in (pair.split("=") for pair in case_id.params.split(",") if pair):
+            examples = [value for grid in op_set.grids for value in grid.axes.get(name, ())]
+            examples += [op_set.defaults[name]] if name in op_set.defaults else []
+            point[name] = unspell(spelled, examples or [_OWN_DEFAULTS[name]])
+        known = case_id.mode in ALL_MODES and case_id.values in ALL_VALUES
+        if known and (found := case_at(op_set, case_id.mode, case_id.values, point)):
+            return found
+    raise InputError(f"{op_set.name} has no case {text}; `opgrid list --cases` shows the ids")
+
+
+def _cases(op_set: OpSet, grid: Grid) -> Iterator[CaseSpec]:
+    modes, values = grid.modes or op_set.modes, grid.values or op_set.values
+    for point in product(*grid.axes.values()):
+        yield from _cases_at(
+            op_set, dict(zip(grid.axes, point, strict=True)), modes, values, grid.where
+        )
+
+
+def _cases_at(
+    op_set: OpSet, point: Mapping[str, Any], modes: Sequence[str], kinds: Sequence[str], where: Any
+) -> Iterator[CaseSpec]:
+    omitted = _OWN_DEFAULTS | op_set.defaults
+    given = {k: v for k, v in point.items() if k not in omitted or spell(v) != spell(omitted[k])}
+    params, spelled = op_set.defaults | given, spell_params(given)
+    for mode, values in product(dict.fromkeys(modes), dict.fromkeys(kinds)):
+        facts = _OWN_DEFAULTS | params | {"mode": mode, "values": values}
+        if _applies(facts) and (not where or call_by_name(where, facts)):
+            yield CaseSpec(CaseId(op_set.name, mode, values, spelled), dict(params))
+
+
+def _applies(facts: Mapping[str, Any]) -> bool:
+    mode, dtype = facts["mode"], spell(facts.get("dtype", "float32"))
+    if mode != "float" and dtype != "float32":
+        return False
+    if facts["calibration"] != _OWN_DEFAULTS["calibration"] and mode not in INTEGER_MODES:
+        return False
+    # Dynamic-range kernels round their input to integers, which has no meaning for NaN.
+    return facts["values"] != "nonfinite" or (mode in ("float", "fp16") and is_inexact(dtype))
+
+
+def _typed(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: plain(value) for name, value in (_OWN_DEFAULTS | dict(params)).items()}

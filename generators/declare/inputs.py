@@ -1,0 +1,129 @@
+"""The inputs of a case, and the samples that calibrate its model."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, Feed
+from opgrid.flatmodel.model import Lattice, Model, Tensor
+from opgrid.generators.converter.graph import BuiltGraph
+from opgrid.generators.converter.tensors import InputSpec
+from opgrid.suite.ids import INTEGER_MODES
+from .expand import CaseSpec
+from .values import (
+    Domain,
+    Random,
+    Shape,
+    allowed,
+    edge_values,
+    nonfinite_values,
+    random_values,
+    rng_for,
+    spread_over,
+)
+
+# Enough values for the smallest input to span its range, within these numbers of samples.
+_CALIBRATION_VALUES, _FEWEST_SAMPLES, _MOST_SAMPLES = 256, 8, 32
+
+
+def calibration_samples(built: BuiltGraph, case: CaseSpec, seed: int) -> list[Feed]:
+    if case.id.mode not in INTEGER_MODES:
+        return []
+    sizes = [math.prod(s.largest_shape) for s in built.inputs.values() if s.dtype == "float32"]
+    count = _CALIBRATION_VALUES // max(min(sizes, default=1), 1)
+    rng = rng_for(seed, case.id.model_key, "calibration samples")
+    return [
+        _random_feed(rng, built.inputs, None, case)
+        for _ in range(min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES))
+    ]
+
+
+def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | None) -> list[Feed]:
+    """Real values for each invocation. Inputs that the model quantizes lie on their lattice."""
+    feeds = []
+    for invocation in range(built.invocations):
+        rng = rng_for(seed, case.id, invocation)
+        feed = _random_feed(rng, built.inputs, invocation, case)
+        first = None
+        for name, spec in built.inputs.items():
+            shape = spec.shape_at(invocation)
+            lattice = _input_lattice(model, name) if model else None
+            if lattice and spec.domain.off_lattice and model and not model.inputs[name].lattice:
+                feed[name] = _off_lattice(rng, shape, spec.domain, lattice, case.id.values)
+            elif lattice:
+                feed[name] = _on_lattice(rng, feed[name], spec, lattice, case.id.values)
+            elif case.id.values == "edges":
+                feed[name] = edge_values(rng, shape, spec.dtype, spec.domain, first)
+            elif case.id.values == "nonfinite":
+                feed[name] = nonfinite_values(rng, shape, spec.dtype, spec.domain)
+            first = feed[name] if first is None else first
+        feeds.append(feed)
+    return feeds
+
+
+def as_model_takes(feed: Feed, model: Model) -> Feed:
+    return {name: as_tensor_holds(feed[name], tensor) for name, tensor in model.inputs.items()}
+
+
+def as_tensor_holds(real: Array, tensor: Tensor) -> Array:
+    if tensor.lattice and real.dtype.kind == "f":
+        return tensor.lattice.nearest(real)
+    return real.astype(np.float32) if tensor.dtype == "float32" else real
+
+
+def _random_feed(
+    rng: Random, inputs: Mapping[str, InputSpec], invocation: int | None, case: CaseSpec
+) -> Feed:
+    """Without an invocation, a calibration sample."""
+    feed, calibration, gain = {}, case.own("calibration"), 2.0 ** case.own("octaves")
+    for name, spec in inputs.items():
+        shape = spec.largest_shape if invocation is None else spec.shape_at(invocation)
+        feed[name] = random_values(rng, shape, spec.dtype, spec.domain, calibration, gain)
+    if calibration == "correlated":
+        first, *others = (name for name, spec in inputs.items() if spec.dtype == "float32")
+        for name in others:
+            if feed[name].shape == feed[first].shape:  # they cancel but for a few low bits
+                residue = rng.uniform(-1e-4, 1e-4, feed[name].shape)
+                feed[name] = np.asarray(residue - feed[first], np.float32)
+    return feed
+
+
+def _input_lattice(model: Model, name: str) -> Lattice | None:
+    tensor = model.inputs.get(name)
+    if tensor is None or tensor.lattice:
+        return tensor.lattice if tensor else None
+    readers = (op for op in model.main.operators if op.name == "QUANTIZE" and tensor in op.inputs)
+    return next((op.outputs[0].lattice for op in readers), None)
+
+
+def _off_lattice(rng: Random, shape: Shape, domain: Domain, lattice: Lattice, values: str) -> Array:
+    """Values that QUANTIZE must round or saturate. Edges lie at ties, and just clear of them."""
+    low, high = lattice.limits
+    if values == "edges":
+        zero = int(lattice.zero_point.max())
+        points = [low - 1, low, zero - 2, zero - 1, zero, zero + 1, high - 1, high]
+        positions = np.add.outer(points, [0, 0.45, 0.5, 0.55]).ravel()
+        pool = lattice.real(np.append(positions, [3 * low - 2 * high, 3 * high - 2 * low]))
+        return spread_over(rng, shape, np.append(pool, domain.edges).astype(np.float32))
+    margin = (high - low) / 8
+    return np.asarray(lattice.real(rng.uniform(low - margin, high + margin, shape)), np.float32)
+
+
+def _on_lattice(
+    rng: Random, random: Array, spec: InputSpec, lattice: Lattice, values: str
+) -> Array:
+    if spec.dtype != "float32":  # a placeholder that was an integer all along
+        return random
+    if spec.domain.draw:
+        return lattice.real(lattice.nearest(random))
+    low, high = lattice.limits
+    points = lattice.real(np.arange(low, high + 1))
+    points = points[allowed(points, spec.domain, spec.dtype)]
+    if values == "edges":
+        zero = int(np.argmin(np.abs(points)))
+        places = np.clip([0, 1, zero - 1, zero, zero + 1, points.size - 2], 0, points.size - 1)
+        return spread_over(rng, random.shape, points[[*places, 0, -1, -1]])
+    # The nearest allowed point, which is not always the nearest point.
+    middles = (points[1:] + points[:-1]) / 2
+    return np.asarray(points[np.searchsorted(middles, random)])

@@ -1,0 +1,188 @@
+"""Drive the workers over a list of sets, and write one zip for each."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from opgrid.base.errors import InputError
+from opgrid.base.files import prepare_folder
+from opgrid.base.versions import tool_versions
+from opgrid.base.workers.executor import Executor, Job
+from opgrid.base.workers.pool import Death
+from opgrid.generators.declare.expand import NO_MATCH, CaseSpec, GridFilter, Plan
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.failure import CaseFailure
+from opgrid.generators.pipeline import GeneratedCase, failed, make_cases
+from opgrid.generators.reads import files_read
+from opgrid.generators.settings import Settings
+from opgrid.report.pages import ZipReport, prepare_report, write_index
+from opgrid.suite.cases import NEEDS_A_RULE, Record
+from opgrid.suite.known_bugs import GENERATOR, Rule, RuleMatcher
+from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
+from opgrid.suite.zips.writer import write_zip
+from .loading import user_files
+from .scheduling import batches
+from .stamps import LIBRARIES, folder_key, recall, remember, set_key
+from .summary import Summary
+
+# Given the number of cases, a context with a function to call after each, with its set's name.
+Progress = Callable[[int], AbstractContextManager[Callable[[str], None]]]
+
+
+@dataclass(frozen=True)
+class Generation:
+    sets: Sequence[OpSet]
+    selection: GridFilter
+    settings: Settings
+    rules: Sequence[Rule]
+    timeout: float = 60
+
+    @property
+    def generator_rules(self) -> Sequence[Rule]:
+        return RuleMatcher.of(self.rules, GENERATOR, tool_versions(*LIBRARIES)).rules
+
+    def header(self, name: str) -> Header:
+        flags = self.settings.sources.flags.chosen()
+        return Header(FORMAT_VERSION, name, self.settings.seed, tool_versions(*LIBRARIES), flags)
+
+    def job(self) -> Job[CaseSpec, GeneratedCase]:
+        sources = self.settings.sources
+        # Forgiving, because a case's files must not depend on the cases before it.
+        return Job(
+            partial(make_cases, self.settings),
+            _died,
+            self.timeout,
+            forgiving=True,
+            window=8,
+            preload=sources.preload(),
+            libraries=LIBRARIES,
+            files=user_files(sources),
+        )
+
+
+def generate(
+    generation: Generation, executor: Executor, out: Path, force: bool, progress: Progress
+) -> Summary:
+    """Write `out/<set>.zip` for each set that has changed, and the index."""
+    total, stale, rules = Summary(), {}, generation.generator_rules
+    options = generation.selection, generation.settings.shaping
+    for op_set in generation.sets:
+        key = set_key(op_set, options, _rules_for(op_set, rules))
+        if earlier := None if force else recall(out / f"{op_set.name}.zip", key):
+            total.merge(earlier)
+        else:
+            stale[op_set.name] = key
+    plan = Plan.of([s for s in generation.sets if s.name in stale], generation.selection)
+    if generation.sets and not (plan.sets or total.sets):
+        raise InputError(NO_MATCH)
+    prepare_report(out)
+    for op_set, cases, summary, read in _made_sets(generation, plan, executor, progress):
+        path = out / f"{op_set.name}.zip"
+        write_zip(path, generation.header(op_set.name), cases, ZipReport)
+        total.merge(summary)
+        remember(path, stale[op_set.name], read, summary)
+    _refresh_index(out)
+    return total
+
+
+def generate_one_zip(
+    generation: Generation, executor: Executor, path: Path, progress: Progress
+) -> Summary:
+    prepare_folder(path.parent)
+    total, plan = Summary(), Plan.of(generation.sets, generation.selection)
+    if not plan.sets:
+        raise InputError(NO_MATCH)
+
+    def every_case() -> Generator[Packed, None, None]:
+        for _, cases, summary, _ in _made_sets(generation, plan, executor, progress):
+            yield from cases
+            total.merge(summary)
+
+    name = plan.sets[0].name if len(plan.sets) == 1 else path.stem
+    with closing(every_case()) as cases:
+        write_zip(path, generation.header(name), cases, ZipReport)
+    return total
+
+
+def _made_sets(
+    generation: Generation, plan: Plan, executor: Executor, progress: Progress
+) -> Iterator[tuple[OpSet, Iterator[Packed], Summary, dict[str, str]]]:
+    """Each set with its cases. Taking them fills its summary, and the files that its code read."""
+    if not plan.sets:
+        return
+    rules, count = generation.generator_rules, sum(plan.sizes)
+    with progress(count) as advance, executor.start(generation.job()) as workers:
+        results = workers.map(batches(marked(plan.cases(), rules), count, executor.slots, rules))
+        for op_set, size in zip(plan.sets, plan.sizes, strict=True):
+            summary = Summary(sets=[op_set.name])
+            read = {} if op_set.built_in else dict(files_read())
+            matcher = RuleMatcher(
+                _rules_for(op_set, rules), summary.rules_passed, summary.rules_not_passed
+            )
+            cases = _explained(op_set, islice(results, size), matcher, summary, read, advance)
+            if not generation.selection:
+                cases = _reviewed(op_set, cases, summary)
+            yield op_set, cases, summary, read
+
+
+def marked(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[CaseSpec]:
+    matcher = RuleMatcher([rule for rule in rules if rule.skip])
+    for case in cases:
+        rule = None if case.label else matcher.skips(case.as_record())
+        yield replace(case, skipped_by=rule.name) if rule else case
+
+
+def with_known_bug(made: GeneratedCase, matcher: RuleMatcher) -> Record:
+    record = made.packed.record
+    if record.known_bug:  # a rule had it skipped
+        matcher.note_not_run(record)
+        return record
+    name = matcher.note(record, made.failures)
+    return replace(record, known_bug=name) if name and record.outcome in NEEDS_A_RULE else record
+
+
+def _reviewed(op_set: OpSet, cases: Iterable[Packed], summary: Summary) -> Iterator[Packed]:
+    yield from cases
+    if op_set.script and (problem := op_set.script.review(summary)):
+        summary.problems.append(f"{op_set.name}: {problem}")
+
+
+def _explained(
+    op_set: OpSet,
+    results: Iterable[GeneratedCase],
+    matcher: RuleMatcher,
+    summary: Summary,
+    read: dict[str, str],
+    advance: Callable[[str], None],
+) -> Iterator[Packed]:
+    for made in results:
+        record = with_known_bug(made, matcher)
+        if op_set.script and not record.known_bug:
+            record = replace(record, known_bug=op_set.script.excuse(record))
+        summary.add(record)
+        summary.audited += made.audit is not None
+        if made.audit:
+            summary.audit_differences.append((record.id, made.audit))
+        for path, digest in made.files_read.items():
+            read.setdefault(path, digest)
+        advance(record.case_id.set)
+        yield replace(made.packed, record=record)
+
+
+def _rules_for(op_set: OpSet, rules: Sequence[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.may_cover(op_set.name)]
+
+
+def _refresh_index(out: Path) -> None:
+    key = folder_key(out)
+    if not recall(out / "index.html", key):
+        write_index(out)
+        remember(out / "index.html", key, {}, Summary())
+
+
+def _died(case: CaseSpec, death: Death) -> GeneratedCase:
+    failure = CaseFailure(death.outcome, death.stage, death.message, death.stderr)
+    return failed(case, failure, death.signal)

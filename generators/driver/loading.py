@@ -1,0 +1,138 @@
+"""Find op sets: in the catalogue's package, and in users' own files."""
+
+import functools
+import re
+import sys
+import types
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+
+from opgrid.base.errors import InputError, unknown
+from opgrid.base.files import cannot
+from opgrid.base.workers import in_worker
+from opgrid.generators.converter.flags import narrowed
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.reads import files_read, watching
+from opgrid.generators.settings import Sources
+from opgrid.generators.user_errors import describe
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    sets: list[OpSet] = field(default_factory=list)
+    failures: list[tuple[Path, str]] = field(default_factory=list)
+
+
+@functools.cache
+def load_sets(sources: Sources) -> dict[str, OpSet]:
+    """The sets by name, sorted. A user's set replaces a built-in one of the same name."""
+    families = map(import_module, sources.families())
+    built_in = [replace(s, built_in=True) for module in families for s in _declared(module)]
+    sets = _by_name(built_in) | _by_name(_load_own(sources).sets)
+    return {name: narrowed(sets[name], sources.flags) for name in sorted(sets)}
+
+
+def choose_sets(names: Sequence[str] | None, sources: Sources) -> tuple[list[OpSet], list[str]]:
+    """The sets of these names or else all, and the errors in op files that fail the run."""
+    sets, own = load_sets(sources), _load_own(sources)
+    # A file that failed may have been meant to replace a built-in set, which must not stand in.
+    doubtful = {name for name in names or () if name not in sets or sets[name].built_in}
+    errors, blocked = [], set()
+    for file, error in own.failures:
+        meant = {name for name in doubtful if _may_declare(file, name)}
+        blocked |= meant
+        if meant or not (names and own.sets):
+            errors.append(error)
+        else:
+            print(f"opgrid: warning: {error}", file=sys.stderr)
+    wanted = [name for name in dict.fromkeys(names or sets) if name not in blocked]
+    if errors and not (wanted and own.sets):
+        raise InputError("\n".join(errors))
+    for name in wanted:
+        if name not in sets:
+            hint = "" if sources.paths else ". A set of your own needs --ops"
+            raise InputError(f"{unknown('set', name, sets)}{hint}")
+    return [sets[name] for name in wanted], errors
+
+
+def user_files(sources: Sources) -> list[Path]:
+    """What another machine needs: all that loading read, and the Python files beside op files."""
+    folders = {path if path.is_dir() else path.parent for path in sources.paths}
+    read = (Path(name) for name in files_read() if "site-packages" not in name)
+    beside = (file for folder in folders for file in folder.glob("*.py"))
+    return sorted({file for file in (*read, *beside) if file.is_file()}) if folders else []
+
+
+@functools.cache
+def _load_own(sources: Sources) -> _Loaded:
+    loaded = _Loaded()
+    for path in map(in_worker.here, dict.fromkeys(sources.paths)):
+        before = len(loaded.sets), len(loaded.failures)
+        for file in _files(path):
+            with watching():
+                _load_file(file, sources, loaded)
+        if before == (len(loaded.sets), len(loaded.failures)):
+            raise InputError(f"{path} declares no op set; decorate a function with @op_set(...)")
+    return loaded
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.glob("*.py") if not file.name.startswith((".", "_")))
+
+
+def _load_file(file: Path, sources: Sources, loaded: _Loaded) -> None:
+    try:
+        source = file.read_bytes()
+    except OSError as error:
+        raise cannot("read", file, error) from error
+    # Last on the path: a file may import its neighbours, but `select.py` must not hide Python's.
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    module = types.ModuleType(f"opgrid_user_ops_{file.stem}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    makers = []
+    with _noting_failure(file, loaded):
+        with import_module(sources.adapter).loading(file, sources.flags) as makers:
+            exec(compile(source, str(file), "exec"), vars(module))
+        loaded.sets.extend(_declared(module))
+    for make in makers:
+        with _noting_failure(file, loaded):
+            loaded.sets.append(replace(make(), home=file))
+
+
+@contextmanager
+def _noting_failure(file: Path, loaded: _Loaded) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        text = describe(error)
+        loaded.failures.append((file, text if ", line " in text else f"{file}: {text}"))
+
+
+def _may_declare(file: Path, name: str) -> bool:
+    pattern = rf"""make_{re.escape(name)}_tests|(def |["']){re.escape(name)}_?[("']"""
+    return re.search(pattern, file.read_text(errors="replace")) is not None
+
+
+def _declared(module: types.ModuleType) -> list[OpSet]:
+    """A module's sets are its top-level OpSet values, alone or in a list."""
+    lists = (v if isinstance(v, list | tuple) else [v] for v in vars(module).values())
+    found = {id(item): item for each in lists for item in each if isinstance(item, OpSet)}
+    return [replace(op_set, home=Path(module.__file__ or "")) for op_set in found.values()]
+
+
+def _by_name(sets: Sequence[OpSet]) -> dict[str, OpSet]:
+    # Names differ in more than case, because they become file names.
+    found: dict[str, OpSet] = {}
+    for op_set in sets:
+        earlier = found.setdefault(op_set.name.lower(), op_set)
+        here, there = op_set.place, earlier.place
+        if earlier.build is not op_set.build and (earlier.home == op_set.home or here != there):
+            raise InputError(f"the set {op_set.name!r} is declared twice: {there} and {here}")
+    return {op_set.name: op_set for op_set in found.values()}

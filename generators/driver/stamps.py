@@ -1,0 +1,107 @@
+"""Remember what each zip was made from, so that a run can skip the sets that have not changed.
+
+Stamps are a cache: one that is missing or unreadable only makes its set run again.
+"""
+
+import functools
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from opgrid.base.files import prepare_folder, whole_file
+from opgrid.base.versions import PACKAGE, environment
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.reads import file_digest
+from opgrid.suite.known_bugs import Rule
+from .summary import Summary
+
+LIBRARIES = ("tensorflow", "ai-edge-litert", "numpy")
+_FOLDERS = ("suite", "runners", "report", "generators", "compat")
+_LAST_RUN = "last-run"
+_CATALOGUE = PACKAGE / "ops"
+
+
+@dataclass(frozen=True)
+class _Stamp:
+    key: str
+    product: str  # the digest of the file that was made
+    files: dict[str, str]
+    summary: Summary
+
+
+_STAMP = TypeAdapter(_Stamp)
+
+
+def _key(*ingredients: object) -> str:
+    tools = environment((*LIBRARIES, "ml-dtypes", "jinja2"), _FOLDERS)
+    return hashlib.sha256(repr((tools, ingredients)).encode()).hexdigest()
+
+
+def set_key(op_set: OpSet, options: object, rules: Sequence[Rule]) -> str:
+    """The axes count beside the source, since a user's may come from the environment."""
+    grids = [(grid.axes, grid.modes, grid.values) for grid in op_set.grids]
+    labels = [case.label for case in op_set.script.cases()] if op_set.script else []
+    source = _catalogue_source(op_set.home) if op_set.built_in else op_set.home
+    return _key(source, grids, labels, op_set.modes, op_set.values, options, rules)
+
+
+def folder_key(out: Path, *ingredients: object) -> str:
+    states = ((path.name, path.stat()) for path in sorted(out.glob("*.zip")) if path.is_file())
+    return _key([(name, state.st_size, state.st_mtime_ns) for name, state in states], ingredients)
+
+
+def recall_run(out: Path, request: object) -> Summary | None:
+    """A shortcut for a repeated request of built-in sets, which needs no TensorFlow."""
+    return recall(out / "index.html", _run_key(out, request), _LAST_RUN)
+
+
+def remember_run(out: Path, request: object, summary: Summary) -> None:
+    remember(out / "index.html", _run_key(out, request), {}, summary, _LAST_RUN)
+
+
+def recall(product: Path, key: str, name: str = "") -> Summary | None:
+    """The summary of the run that made this file, if a run now would make the same."""
+    try:
+        stamp = _STAMP.validate_json(_place(product, name).read_bytes())
+    except (OSError, ValueError):
+        return None
+    files = {str(product): stamp.product} | stamp.files
+    fresh = stamp.key == key and all(file_digest(path) == was for path, was in files.items())
+    return stamp.summary if fresh else None
+
+
+def remember(
+    product: Path, key: str, files: Mapping[str, str], summary: Summary, name: str = ""
+) -> None:
+    if (
+        summary.unexpected or summary.audit_differences or summary.problems
+    ):  # the machine may have been at fault
+        return
+    summary = replace(summary, audited=0, unchanged_sets=len(summary.sets))
+    place = _place(product, name)
+    prepare_folder(place.parent)
+    with whole_file(place, durable=False) as file:
+        file.write(_STAMP.dump_json(_Stamp(key, file_digest(product), dict(files), summary)))
+
+
+def _place(product: Path, name: str) -> Path:
+    return product.parent / ".stamps" / f"{name or product.name}.json"
+
+
+def _run_key(out: Path, request: object) -> str:
+    return folder_key(out, request, environment((), ["ops"]))
+
+
+@functools.cache
+def _catalogue_source(home: Path) -> list[str]:
+    """The digests of a family's file, and of those in the catalogue that it imports."""
+    found = [home]
+    for file in found:
+        names = re.findall(r"^from \.(\w*) import (\w*)", file.read_text(), re.MULTILINE)
+        imported = dict.fromkeys(_CATALOGUE / f"{module or name}.py" for module, name in names)
+        found += [path for path in imported if path not in found]
+    return [file_digest(file) for file in found]

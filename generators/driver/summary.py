@@ -1,0 +1,47 @@
+"""What a run of the generator came to, for one set or for all."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from opgrid.suite.cases import Record
+
+
+@dataclass
+class Summary:
+    outcomes: Counter[str] = field(default_factory=Counter)
+    shipped: Counter[str] = field(default_factory=Counter)  # by set
+    as_declared: Counter[str] = field(default_factory=Counter)  # shipped, and not rewritten
+    weak: int = 0
+    known_bugs: Counter[str] = field(default_factory=Counter)
+    unexpected: list[Record] = field(default_factory=list)
+    not_converted: list[Record] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # of whole sets and files
+    rules_passed: set[str] = field(default_factory=set)  # those that cover a case that passed
+    rules_not_passed: set[str] = field(default_factory=set)
+    audited: int = 0
+    audit_differences: list[tuple[str, str]] = field(default_factory=list)
+    sets: list[str] = field(default_factory=list)
+    unchanged_sets: int = 0
+
+    def add(self, record: Record) -> None:
+        self.outcomes[record.outcome] += 1
+        self.shipped[record.case_id.set] += record.shipped
+        self.as_declared[record.case_id.set] += record.shipped and not record.rewritten
+        self.weak += record.weak
+        if record.known_bug:
+            self.known_bugs[record.known_bug] += 1
+        if record.unexpected:
+            self.unexpected.append(replace(record, invocations=(), log=""))
+        if record.stage == "converter":
+            self.not_converted.append(replace(record, params={}, log=""))
+
+    def merge(self, other: "Summary") -> None:
+        for name, value in vars(other).items():
+            if isinstance(value, Counter | set):
+                getattr(self, name).update(value)
+            else:
+                setattr(self, name, getattr(self, name) + value)
+
+    @property
+    def stale_rules(self) -> list[str]:
+        return sorted(self.rules_passed - self.rules_not_passed)

@@ -1,0 +1,1 @@
+"""Search for the best quantization of a user's model."""

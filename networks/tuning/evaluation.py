@@ -1,0 +1,107 @@
+"""Quantize and run models in a worker, where the quantizer or a kernel may crash."""
+
+import functools
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from opgrid.base.errors import InputError
+from opgrid.base.files import scratch_folder
+from opgrid.base.logs import first_line, scrub
+from opgrid.base.workers import in_worker
+from opgrid.base.workers.executor import Job, Local, Mapper
+from opgrid.base.workers.pool import Death
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.model import read_model
+from opgrid.networks.data import Dataset
+from opgrid.networks.loading import PATIENCE, Shape
+from opgrid.runners.backends.interface import BackendSpec
+from opgrid.runners.backends.sessions import checked_outputs
+from opgrid.runners.worker import open_backend
+from .recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluated:
+    model: bytes = b""
+    outputs: Feed = field(default_factory=dict)  # for every sample
+    seconds: float = 0  # the median of one invocation
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    _workers: Mapper
+
+    def __call__(self, recipe: Recipe | None) -> Evaluated:
+        """Of the float model, without a recipe."""
+        return next(self._workers.map([[recipe]]))
+
+
+@contextmanager
+def open_evaluator(flatbuffer: bytes, data: Dataset, choice: BackendSpec) -> Iterator[Evaluator]:
+    with TemporaryDirectory(dir=scratch_folder()) as name:
+        folder = Path(name)  # so that the model and the data travel once
+        (folder / "model").write_bytes(flatbuffer)
+        for number, each in enumerate(data.samples.values()):
+            np.save(folder / f"{number}.npy", each.astype("S") if each.dtype == object else each)
+        work = partial(_evaluate_each, folder, tuple(data.shapes.items()), choice)
+        with Local().start(Job(work, _died, PATIENCE)) as workers:
+            yield Evaluator(workers)
+
+
+@functools.cache
+def _loaded(
+    folder: Path, shapes: tuple[tuple[str, Shape], ...]
+) -> tuple[bytes, Dataset, list[Feed]]:
+    samples = {name: np.load(folder / f"{i}.npy") for i, (name, _) in enumerate(shapes)}
+    data = Dataset(samples, dict(shapes))
+    return (folder / "model").read_bytes(), data, list(data.feeds())
+
+
+def _evaluate_each(
+    folder: Path,
+    shapes: tuple[tuple[str, Shape], ...],
+    choice: BackendSpec,
+    recipes: Sequence[Recipe | None],
+) -> list[Evaluated]:
+    from .quantizing import quantize
+
+    (recipe,), (flatbuffer, data, feeds) = recipes, _loaded(folder, shapes)
+    in_worker.begin(0)
+    try:
+        in_worker.announce("quantizer")
+        flatbuffer = quantize(flatbuffer, recipe) if recipe else flatbuffer
+        in_worker.announce("back end")
+        session, results, times = open_backend(choice).load(flatbuffer), [], []
+        for feed in feeds:
+            started = time.perf_counter()
+            outputs = session.invoke(feed)
+            times.append(time.perf_counter() - started)
+            results.append({name: value.copy() for name, value in checked_outputs(outputs).items()})
+        names = sorted(read_model(flatbuffer).outputs)
+        joined = {name: _by_sample([each[name] for each in results], data) for name in names}
+    except InputError:
+        raise
+    except Exception as error:
+        return [Evaluated(failure=first_line(scrub(str(error))) or repr(error))]
+    return [Evaluated(flatbuffer, joined, statistics.median(times))]
+
+
+def _by_sample(batches: Sequence[np.ndarray], data: Dataset) -> np.ndarray:
+    if batches[0].shape[:1] == (data.batch,):
+        return np.concatenate(batches)[: len(data)]
+    if data.batch > 1:
+        raise InputError("an output has no batch axis, so tune needs a batch of 1")
+    return np.stack(batches)
+
+
+def _died(_: Recipe | None, death: Death) -> Evaluated:
+    return Evaluated(failure=f"the {death.stage or 'worker'}: {death.message}")

@@ -1,0 +1,75 @@
+"""Build the model that a recipe describes, with the converter's own quantizer."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from opgrid.base.errors import InputError, unknown
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.cutting import drop_unread_buffers
+from opgrid.flatmodel.model import read_model
+from opgrid.generators.converter.tf_private import quantize_calibrated
+from .calibration import layers_of
+from .correction import corrected
+from .recipe import FLOAT, Recipe
+
+# The axis of each operator's weights that runs over its output channels.
+_CHANNEL_AXES = {"CONV_2D": 0, "TRANSPOSE_CONV": 0, "FULLY_CONNECTED": 0, "DEPTHWISE_CONV_2D": 3}
+
+
+def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
+    model, root = read_model(flatbuffer), unpack_model(flatbuffer)
+    tensors = {tensor.name.decode(): tensor for tensor in root.subgraphs[0].tensors}
+    layers = layers_of(flatbuffer)
+    for kind, named, known in (
+        ("layer", recipe.layers, layers),
+        ("tensor", recipe.statistics, tensors),
+    ):
+        for name in named.keys() - known.keys():
+            raise unknown(kind, name, known)
+    for name in sorted(layers.keys() - recipe.layers.keys()):
+        raise InputError(f"the configuration gives no level for the layer {name!r}")
+    wide = recipe.activations == "16x8"
+    for name, seen in recipe.statistics.items():
+        low, high = getattr(seen, recipe.ranges)
+        if wide:
+            low, high = min(low, -high), max(high, -low)
+        tensors[name].quantization = schema.QuantizationParametersT(min=[low], max=[high])
+    in_float = [name for name, level in recipe.layers.items() if level == FLOAT]
+    per_channel = recipe.weights == "per_channel"
+    for op in model.main.operators if recipe.weight_correction else ():
+        weights = op.inputs[1] if op.name in _CHANNEL_AXES else None
+        if weights and weights.constant is not None and op.outputs[0].name not in in_float:
+            values = corrected(weights.constant, _CHANNEL_AXES[op.name], per_channel)
+            tensors[weights.name].buffer = len(root.buffers)
+            root.buffers.append(schema.BufferT(values.astype(np.float32).tobytes()))
+    quantized = quantize_calibrated(pack_model(root), in_float, wide, per_channel)
+    return _as_int16_kernels_take_it(quantized) if wide else quantized
+
+
+def quantized_anyway(quantized: bytes, recipe: Recipe) -> list[str]:
+    """Layers that the recipe leaves in float, but the quantizer did not: pools, mostly."""
+    operators = read_model(quantized).main.operators
+    on_lattice = {
+        op.outputs[0].name for op in operators if op.name != "QUANTIZE" and op.outputs[0].lattice
+    }
+    return [name for name, level in recipe.layers.items() if level == FLOAT and name in on_lattice]
+
+
+def _as_int16_kernels_take_it(flatbuffer: bytes) -> bytes:
+    """The quantizer gives zero points of -1 and int32 biases; kernels demand 0, and some int64."""
+    root = unpack_model(flatbuffer)
+    tensors = root.subgraphs[0].tensors
+    for tensor in tensors:
+        ranged = tensor.type == schema.TensorType.INT16 and tensor.quantization
+        if ranged and tensor.quantization.zeroPoint == [-1]:
+            tensor.quantization.zeroPoint = [0]
+    for op in read_model(flatbuffer).main.operators:
+        bias = (
+            op.inputs[-1] if op.name in _CHANNEL_AXES and op.outputs[0].dtype == "int16" else None
+        )
+        if bias and bias.dtype == "int32" and bias.lattice and bias.constant is not None:
+            widened = tensors[bias.index]
+            widened.type, widened.buffer = schema.TensorType.INT64, len(root.buffers)
+            root.buffers.append(schema.BufferT(bias.constant.astype(np.int64).tobytes()))
+    drop_unread_buffers(root)
+    return pack_model(root)

@@ -1,0 +1,100 @@
+"""What `opgrid tune` leaves in its folder."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opgrid.base.files import whole_file
+from opgrid.base.trials import Trial
+from opgrid.report.curves import chart
+from opgrid.report.pages import INDEX
+from opgrid.report.rendering import write_page
+from .evaluation import Evaluated
+from .metrics import loss
+from .recipe import FLOAT, OPTIONS, QUANTIZED, Recipe
+from .tune import Tuning
+
+MODEL, CONFIG, TRIALS, SUITE = "model.tflite", "config.yaml", "trials.csv", "conformance.zip"
+
+
+@dataclass(frozen=True)
+class MetricOnSplit:
+    """The metric on one part of the data."""
+
+    part: str
+    samples: int
+    in_float: float
+    tuned: float
+    meets: bool
+
+
+def write_model(out: Path, recipe: Recipe, model: bytes) -> None:
+    for name, content in ((CONFIG, recipe.text()), (MODEL, model)):
+        with whole_file(out / name) as file:
+            file.write(content)
+
+
+def metric_on_splits(tuning: Tuning, tuned: Evaluated) -> list[MetricOnSplit]:
+    found = []
+    for part, rows in (("searched", tuning.searched), ("held out", tuning.held_out)):
+        if len(rows):
+            before, after = (tuning.measured(each, rows) for each in (tuning.in_float, tuned))
+            meets = loss(tuning.metric, after, before) <= tuning.allowed + 1e-12
+            found.append(MetricOnSplit(part, len(rows), before, after, meets))
+    return found
+
+
+def write_trials(tuning: Tuning, trials: Sequence[Trial], out: Path) -> None:
+    figures = ("size", "latency", "metric", "loss", "noise")
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["trial", "outcome", "meets", *figures, *OPTIONS, "layers", "message"])
+    for trial in trials:
+        row = [trial.number, trial.outcome, tuning.rank(trial) < 1]
+        row += [trial.details.get(name, "") for name in figures]
+        row += [*(trial.point[name] for name in OPTIONS), trial.key.rpartition(",")[2]]
+        message = trial.details.get("message", "")
+        writer.writerow([*row, f"'{message}" if message.startswith(tuple("=+-@\t\r")) else message])
+    with whole_file(out / TRIALS) as file:
+        file.write(text.getvalue().encode())
+
+
+def write_tuning_page(
+    tuning: Tuning,
+    trials: Sequence[Trial],
+    best: Trial,
+    layers: Mapping[str, str],
+    parts: Sequence[MetricOnSplit],
+    out: Path,
+) -> None:
+    done = [trial for trial in trials if trial.outcome == "ok"]
+    points = sorted((t.score or 0, t.details["loss"], tuning.rank(t) >= 1) for t in done)
+    front: list[tuple[float, float]] = []
+    for cost, lost, _ in points:
+        if not front or lost < front[-1][1]:
+            front.append((cost, lost))
+    write_page(
+        out / INDEX,
+        "tuning.html",
+        tuning=tuning,
+        best=best,
+        options={name: best.point[name] for name in OPTIONS},
+        trials=len(trials),
+        failures=[trial for trial in trials if trial.outcome != "ok"],
+        parts=parts,
+        curve=chart(points, front, tuning.allowed),
+        layers=[(name, op, _probe(done, name)) for name, op in layers.items()],
+    )
+
+
+def _probe(trials: Sequence[Trial], layer: str) -> Trial | None:
+    """The plain trial that quantizes this layer with the fewest others."""
+    plain = (t for t in trials if all(t.point[name] == each[0] for name, each in OPTIONS.items()))
+    holding = [
+        t
+        for t in plain
+        if t.point["layers"][layer] == QUANTIZED and FLOAT in t.point["layers"].values()
+    ]
+    return min(holding, key=lambda trial: trial.key.count("q"), default=None)

@@ -1,0 +1,59 @@
+"""Get a float model ready to be tuned, or to have a configuration applied."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from opgrid.base.errors import InputError
+from opgrid.networks.data import Dataset
+from opgrid.networks.extract import traced
+from opgrid.networks.loading import apart
+from opgrid.runners.backends.interface import BackendSpec
+from .calibration import calibrate, layers_of, with_unique_names
+from .evaluation import open_evaluator
+from .metrics import Criterion, choose_metric
+from .recipe import QUANTIZED, Recipe
+from .tune import Tuning, split
+
+
+@dataclass(frozen=True)
+class Goal:
+    metric: str | None
+    criterion: Criterion
+    objective: str = "size"
+    holdout: float = 0.25
+    calibration_samples: int = 100
+    seed: int = 0
+
+
+def prepared(flatbuffer: bytes, data: Dataset) -> bytes:
+    """With the data's shapes, and a name of its own for each tensor."""
+    first = list(islice(data.feeds(), 1))
+    return apart(partial(traced, with_unique_names(flatbuffer), first), "running the float model")[
+        0
+    ]
+
+
+@contextmanager
+def open_tuning(
+    flatbuffer: bytes, data: Dataset, choice: BackendSpec, goal: Goal
+) -> Iterator[Tuning]:
+    searched, held_out = split(len(data), goal.holdout, goal.seed)
+    if not (layers := layers_of(flatbuffer)):
+        raise InputError("the model has no float layer to quantize")
+    feeds = list(data.take(searched[: goal.calibration_samples]).feeds())
+    statistics = apart(partial(calibrate, flatbuffer, feeds), "calibrating the model")
+    template = Recipe(
+        shapes=data.shapes, layers=dict.fromkeys(layers, QUANTIZED), statistics=statistics
+    )
+    with open_evaluator(flatbuffer, data, choice) as evaluate:
+        in_float = evaluate(None)
+        if in_float.failure:
+            raise InputError(f"the back end cannot run the float model: {in_float.failure}")
+        metric = choose_metric(goal.metric, in_float.outputs, data.labels)
+        rows = searched, held_out
+        yield Tuning(
+            evaluate, template, data, *rows, in_float, metric, goal.criterion, goal.objective
+        )

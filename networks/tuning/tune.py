@@ -1,0 +1,103 @@
+"""Search for the smallest or fastest quantization that keeps a model accurate enough."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from opgrid.base.trials import Budget, Study, Trial
+from opgrid.flatmodel.arrays import Array, Feed
+from opgrid.networks.data import Dataset
+from .evaluation import Evaluated, Evaluator
+from .metrics import Criterion, loss, measure, noise
+from .proposals import Random, key_of
+from .recipe import Point, Recipe
+
+
+def split(count: int, holdout: float, seed: int) -> tuple[Array, Array]:
+    """The rows to search on and those held out, each in the data's order."""
+    shuffled = np.random.default_rng(abs(seed)).permutation(count)
+    held = min(math.ceil(count * holdout), count - 1)
+    return np.sort(shuffled[held:]), np.sort(shuffled[:held])
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    evaluate: Evaluator
+    template: Recipe  # the statistics and shapes of every recipe
+    data: Dataset
+    searched: Array
+    held_out: Array
+    in_float: Evaluated
+    metric: str
+    criterion: Criterion
+    objective: str  # "size" or "latency"
+
+    @cached_property
+    def baseline(self) -> float:
+        return self.measured(self.in_float, self.searched)
+
+    @cached_property
+    def allowed(self) -> float:
+        largest = max(float(np.abs(each).max(initial=0)) for each in self.in_float.outputs.values())
+        return self.criterion.allowed(largest if self.metric == "error" else self.baseline)
+
+    def measured(self, evaluated: Evaluated, rows: Array) -> float:
+        labels = None if self.data.labels is None else self.data.labels[rows]
+        return measure(self.metric, _at(evaluated, rows), _at(self.in_float, rows), labels)
+
+    def recipe(self, point: Point) -> Recipe:
+        return self.template.model_copy(update=point)
+
+    def rank(self, trial: Trial) -> float:
+        """Below 1 by cost if it meets the criterion, then by loss, and failures last."""
+        if trial.outcome != "ok" or trial.score is None:
+            return 3
+        excess = trial.details["loss"] - self.allowed
+        if excess > 1e-12:
+            return 1 + excess / (excess + self.allowed + 1e-9)
+        cost = trial.score / self._cost(self.in_float) + 1e-9 * math.tanh(trial.details["noise"])
+        return cost / (1 + cost)
+
+    def run(
+        self,
+        study: Study,
+        proposer: Random,
+        budget: Budget,
+        keep: Callable[[Recipe, Evaluated], None],
+    ) -> Trial | None:
+        """The best trial, if any model ran. `keep` gets each new best before it is recorded."""
+        best = min((t for t in study.trials if t.outcome == "ok"), key=self.rank, default=None)
+        while (not study.trials or budget.room(len(study.trials))) and (
+            point := proposer.next(study.trials)
+        ):
+            evaluated = self.evaluate(self.recipe(point))
+            if evaluated.failure:
+                study.add(key_of(point), point, "error", None, message=evaluated.failure)
+                continue
+            value = self.measured(evaluated, self.searched)
+            details = {
+                "size": len(evaluated.model),
+                "latency": round(evaluated.seconds * 1e6, 1),
+                "metric": value,
+                "loss": loss(self.metric, value, self.baseline),
+                "noise": noise(_at(evaluated, self.searched), _at(self.in_float, self.searched)),
+            }
+            trial = Trial(0, key_of(point), point, "ok", self._cost(evaluated), details)
+            if is_best := best is None or self.rank(trial) < self.rank(best):
+                keep(self.recipe(point), evaluated)
+            trial = study.add(trial.key, point, "ok", trial.score, **details)
+            best = trial if is_best else best
+        return best
+
+    def _cost(self, evaluated: Evaluated) -> float:
+        """Bytes, or microseconds."""
+        return (
+            len(evaluated.model) if self.objective == "size" else round(evaluated.seconds * 1e6, 1)
+        )
+
+
+def _at(evaluated: Evaluated, rows: Array) -> Feed:
+    return {name: value[rows] for name, value in evaluated.outputs.items()}

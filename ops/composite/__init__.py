@@ -1,0 +1,1 @@
+"""TensorFlow functions that have no builtin, and convert to several."""

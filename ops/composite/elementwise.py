@@ -1,0 +1,247 @@
+"""Elementwise functions that have no builtin, and that the converter lowers to several.
+
+Their bounds are those of the function, so a lowering that loses precision is disputed. What a
+runtime loses by following the lowering is stated apart, and not held against it.
+"""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.ops.common import (
+    KERNEL_MODES,
+    KINDS,
+    LONG,
+    NEAR,
+    SHAPES,
+    Domain,
+    Function,
+    OpSet,
+    Tensors,
+    exp_peak,
+    grid,
+    keep_infinities,
+    op_set,
+    table,
+    within,
+)
+from opgrid.semantics.bounds.formula import Formula, drawn_from
+
+ANY = Domain()
+TRANSCENDENTAL = 8  # ULP
+QUOTIENT = 4  # ULP: a division, and one more rounding
+# A value that underflows is off by the smallest normal float32: this many epsilons.
+UNDERFLOW = 2.0**-103
+PAIRS = [
+    ((), ()),
+    ((67,), (67,)),
+    ((3, 17), ()),
+    ((), (3, 17)),
+    ((3, 1), (2, 1, 17)),
+    ((2, 1, 3, 1, 2), (1, 2, 1, 5, 2)),
+    ((None, 17), (17,)),
+    ((0, 3), (3,)),
+]
+FLOAT = ("float",)
+NO_INT16 = ("float", "int8_io")  # where the 16x8 quantizer lacks one of the operators
+OFF_ZERO = Domain(typical=(-8, 8), nonzero=True)
+
+
+def unary(
+    name: str,
+    emits: str,
+    bound: Formula | None = None,
+    domain: Domain = ANY,
+    clear: Domain | None = None,
+    modes: tuple[str, ...] = NO_INT16,
+    dtypes: tuple[str, ...] = (),
+    holds_infinity: bool = False,
+    **options: Any,
+) -> OpSet:
+    """`clear` avoids the inputs at which the lowering fails, so most cases judge the kernels."""
+    function = getattr(tf.math, name, None) or getattr(tf.nn, name)
+
+    @op_set(name=name, emits=emits.split(), bound=bound, **options)
+    @grid(shape=[(67,), (2, 3, 17)], modes=modes)
+    @grid(
+        shape=[LONG],
+        octaves=NEAR,
+        modes=modes,
+        values="random",
+        where=lambda mode: mode == "int8_io",
+    )
+    @grid(
+        shape=[*SHAPES, (2, 1, 2, 1, 3, 5)],
+        span=["clear" if clear else "whole"],
+        values="random" if clear else None,
+    )
+    @grid(shape=[(67,)], dtype=["float32", *dtypes])
+    def build(t: Tensors, shape, span="whole", dtype="float32"):
+        if holds_infinity:
+            keep_infinities(t)
+        return function(t.input("x", shape, dtype, clear if clear and span == "clear" else domain))
+
+    return build
+
+
+def _exponential(x, result):
+    """exp magnifies the rounding of its exponent; a gate that underflows is multiplied by x."""
+    return np.minimum(np.abs(x), 128) * (np.abs(result) + 2 * UNDERFLOW)
+
+
+def _unless_clear(epsilons: float) -> Function:
+    """The absolute error of a lowering, which shows only where its result may be near zero."""
+    return lambda span, dtype: epsilons * (span == "whole" and dtype == "float32")
+
+
+def predicate(name: str, emits: str) -> OpSet:
+    @op_set(name=name, emits=emits.split(), values="nonfinite")
+    @grid(shape=[*SHAPES, (2, 1, 2, 1, 3, 5)])
+    @grid(
+        shape=[(67,)],
+        infinities=[False, True],
+        values=["edges", "nonfinite"],
+        # With its infinite constant replaced, is_inf means something else.
+        where=lambda infinities: infinities or name != "is_inf",
+    )
+    def build(t: Tensors, shape, infinities=True):
+        if infinities:
+            keep_infinities(t)
+        return getattr(tf.math, name)(t.input("x", shape))
+
+    return build
+
+
+predicates = [
+    predicate("is_finite", "SUB EQUAL"),
+    predicate("is_inf", "ABS EQUAL"),
+    predicate("is_nan", "NOT_EQUAL"),
+]
+unaries = [
+    unary("angle", "LESS SELECT_V2", within(1), modes=FLOAT),
+    unary("reciprocal", "DIV", within(3), Domain(nonzero=True), dtypes=("float16", "float64")),
+    unary("reciprocal_no_nan", "DIV SELECT_V2", within(3), modes=FLOAT),
+    unary("softsign", "ABS ADD DIV", within(QUOTIENT)),
+    unary(
+        "expm1",
+        "EXP SUB",
+        within(TRANSCENDENTAL, _exponential, lowering=_unless_clear(TRANSCENDENTAL)),
+        clear=OFF_ZERO,
+        modes=KERNEL_MODES,
+        dtypes=("float16",),
+        allowance=table(8),
+    ),
+    unary(
+        "log1p",
+        "ADD LOG",
+        within(TRANSCENDENTAL, lowering=_unless_clear(1)),  # the rounding of 1 + x
+        Domain(low=-1, typical=(-0.9, 4)),
+        clear=Domain(typical=(1, 20)),
+        modes=KERNEL_MODES,
+        allowance=table(64),
+    ),
+    # Below zero it is 1.76 (exp(x) - 1).
+    unary(
+        "selu",
+        "EXP SELECT",
+        within(TRANSCENDENTAL + 1, lowering=_unless_clear(2 * TRANSCENDENTAL)),
+        clear=OFF_ZERO,
+    ),
+    # -softplus(-x), with its bound.
+    unary("log_sigmoid", "NEG EXP LOG", within(TRANSCENDENTAL, 1, peak=lambda x: exp_peak(-x))),
+    unary("silu", "LOGISTIC MUL", within(TRANSCENDENTAL + 1, _exponential), modes=KERNEL_MODES),
+    # The gamma function's relative error is its logarithm's absolute one.
+    unary(
+        "lgamma",
+        "LOG SIN",
+        # The lowering adds logarithms as large as 8, which cancel.
+        within(TRANSCENDENTAL, TRANSCENDENTAL, lowering=_unless_clear(8 * TRANSCENDENTAL)),
+        holds_infinity=True,
+        clear=Domain(typical=(12, 100)),
+        dtypes=("float16",),
+        modes=FLOAT,
+    ),
+]
+
+
+@op_set(emits=["NEG", "CONCATENATION", "RELU"], bound=within())
+@grid(shape=[(67,), (2, 3, 17), (None, 17), (0, 3)], axis=[0, -1])
+@grid(shape=[(2, 3, 17)], axis=[1, -1], modes=NO_INT16)
+@grid(shape=[(3, 17)], axis=[-1], dtype=["int32", "int64"])
+def crelu(t: Tensors, shape, axis, dtype="float32"):
+    # The most negative integer cannot be negated.
+    x = t.input("x", shape, dtype, Domain(terms=1 if dtype == "float32" else 2))
+    return tf.nn.crelu(x, axis)
+
+
+def _with_zeros(rng, shape):
+    return rng.uniform(1, 4, shape) * (rng.random(shape) < 0.6)
+
+
+def guarded(
+    name: str, emits: str, bound: Formula, second: Domain, clear: Domain | None = None
+) -> OpSet:
+    """A product or quotient that is zero where one operand is, whatever the other holds."""
+    zeros = Domain(draw=_with_zeros)
+
+    @op_set(name=name, emits=emits.split(), bound=bound)
+    @grid(shapes=PAIRS, span=["zeros"], values="random")
+    @grid(shapes=[((3, 17), (17,))], span=["zeros"], constant=["x", "y"], values="random")
+    @grid(shapes=[((67,), (67,))])
+    @grid(
+        shapes=[((3, 17), (3, 17)), (LONG, LONG)], span=["zeros"], modes="int8_io", values="random"
+    )
+    def build(t: Tensors, shapes, span="whole", constant="none"):
+        domains = (zeros, clear or zeros) if span == "zeros" else (ANY, second)
+        x, y = (
+            t.operand(name, shape, "constant" if name == constant else "runtime", domain=domain)
+            for name, shape, domain in zip("xy", shapes, domains, strict=True)
+        )
+        return getattr(tf.math, name)(x, y)
+
+    return build
+
+
+LARGE = Domain(typical=(2, 20))
+guarded_products = [
+    guarded("divide_no_nan", "DIV SELECT_V2", within(3), ANY),
+    guarded("multiply_no_nan", "MUL SELECT_V2", within(1), ANY),
+    guarded("xdivy", "DIV", within(3), ANY, LARGE),
+    guarded("xlogy", "LOG MUL", within(TRANSCENDENTAL), Domain(low=0), LARGE),
+    guarded(
+        "xlog1py",
+        "ADD LOG MUL",
+        within(TRANSCENDENTAL, lowering=lambda x, span: x * (span == "whole")),
+        Domain(low=-1),
+        LARGE,
+    ),
+]
+
+
+def _horner(x, degree, **tensors):
+    """Two roundings for each degree, of the polynomial on absolute values."""
+    powers = range(degree + 1)
+    return 2 * degree * sum(np.abs(tensors[f"c{i}"] * x**i) + UNDERFLOW for i in powers)
+
+
+@op_set(emits=["MUL", "ADD"], bound=within(magnitude=_horner))
+@grid(shape=[(), (67,), (2, 3, 17), (None, 17)], degree=[1, 4], coefficients=KINDS)
+@grid(shape=[(3, 17)], degree=[2], coefficients=KINDS, modes=KERNEL_MODES)
+@grid(shape=[(3, 17)], degree=[2], coefficients=["constant"], modes="fp16")
+@grid(shape=[(61, 17)], degree=[2], coefficients=["constant"], modes="int8_io", values="random")
+@grid(shape=[(3, 17)], degree=[2], coefficients=["runtime"], dtype=["int32", "int64", "float16"])
+def polyval(t: Tensors, shape, degree, coefficients, dtype="float32"):
+    domain = Domain(terms=degree + 1, factors=degree + 1)
+    terms = [t.operand(f"c{i}", shape[-1:], coefficients, dtype, domain) for i in range(degree + 1)]
+    return tf.math.polyval(terms[::-1], t.input("x", shape, dtype, domain))
+
+
+def _dropped_ones(rate):
+    return 0, 1.000001 / (1 - rate), 1, (rate / (1 - rate)) ** 0.5
+
+
+@op_set(emits="RANDOM_UNIFORM", values="random", bound=drawn_from(_dropped_ones), float64=False)
+@grid(shape=[(1031,), (4, 17, 15)], rate=[0.25, 0.5, 0.75])
+def dropout(t: Tensors, shape, rate):
+    return tf.nn.dropout(t.given("x", np.ones(shape), dtype="float32"), rate, seed=7)

@@ -1,0 +1,173 @@
+"""The losses of `tf.nn`. Each is a sum, whose error follows the sizes of its terms."""
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.ops.common import (
+    FACTORS,
+    FAR,
+    KERNEL_MODES,
+    KINDS,
+    LONG,
+    NEAR,
+    SHAPES,
+    Domain,
+    OpSet,
+    Tensors,
+    below,
+    grid,
+    op_set,
+    table,
+    within,
+)
+from .elementwise import NO_INT16, TRANSCENDENTAL, UNDERFLOW
+
+PROBABILITIES = Domain(low=0, high=1, finite=True)
+ROWS = [(1, 2), (67, 3), (3, 17), (2, 3, 33), (None, 17)]
+
+
+def _binary_terms(logits, weight=1):
+    """Multiples of the logit, and softplus with its floor."""
+    return (1 + weight) * (3 * np.abs(logits) + 2)
+
+
+BINARY = within(TRANSCENDENTAL, _binary_terms)
+
+
+@op_set(emits=["EXP", "LOG", "SELECT"], bound=BINARY)
+@grid(shape=SHAPES)
+@grid(shape=[(3, 17)], labels_kind=KINDS, modes=NO_INT16)
+@grid(shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
+def sigmoid_cross_entropy_with_logits(t: Tensors, shape, labels_kind="runtime"):
+    logits = t.input("logits", shape, domain=FACTORS)
+    labels = t.operand("labels", shape, labels_kind, domain=PROBABILITIES)
+    return tf.nn.sigmoid_cross_entropy_with_logits(labels, logits)
+
+
+@op_set(emits=["EXP", "LOG"], bound=BINARY)
+@grid(shape=SHAPES, weight=[3])
+@grid(shape=[(3, 17)], weight=[0, 0.25, 1])
+@grid(shape=[(3, 17)], weight=[3], modes=NO_INT16)
+@grid(shape=[LONG], weight=[3], octaves=NEAR, modes="int8_io", values="random")
+def weighted_cross_entropy_with_logits(t: Tensors, shape, weight):
+    logits = t.input("logits", shape, domain=FACTORS)
+    labels = t.input("labels", shape, domain=PROBABILITIES)
+    return tf.nn.weighted_cross_entropy_with_logits(labels, logits, float(weight))
+
+
+def _poisson_terms(x, targets, full):
+    stirling = np.maximum(targets, 1) * (np.log(np.maximum(targets, 1)) + 2)
+    terms = np.exp(x) + np.abs(x * targets) + full * stirling + UNDERFLOW
+    return TRANSCENDENTAL * terms + np.abs(x) * np.exp(x)
+
+
+@op_set(emits=["EXP", "SUB"], bound=within(1, _poisson_terms), allowance=table(8))
+@grid(shape=SHAPES, full=[False, True])
+@grid(shape=[(3, 17)], full=[False], modes=KERNEL_MODES)
+@grid(shape=[LONG], full=[False], modes="int8_io", values="random")
+def log_poisson_loss(t: Tensors, shape, full):
+    x = t.input("x", shape, domain=Domain(high=80, terms=4, factors=2))
+    targets = t.input("targets", shape, domain=Domain(low=0, terms=4, factors=2, finite=True))
+    return tf.nn.log_poisson_loss(targets, x, full)
+
+
+def _surprise(logits: Array, axis: int) -> Array:
+    """The error of a log-probability: its distance from the top logit, and a sum's logarithm."""
+    count = logits.shape[axis]
+    distance = logits.max(axis, keepdims=True) - logits
+    return (count + TRANSCENDENTAL) * (1 + np.log(count)) + (count + 2) * distance
+
+
+def _dense_terms(logits, labels, axis):
+    return (labels * _surprise(logits, axis) + UNDERFLOW).sum(axis)
+
+
+def _sparse_terms(logits, labels):
+    return np.take_along_axis(_surprise(logits, -1), labels[..., None].astype(int), -1)[..., 0]
+
+
+@op_set(emits=["LOG_SOFTMAX", "SUM"], bound=within(1, _dense_terms))
+@grid(shape=ROWS)
+@grid(shape=[(5, 3, 17)], axis=[0, 1, -1], labels_kind=KINDS)
+def softmax_cross_entropy_with_logits(t: Tensors, shape, axis=-1, labels_kind="runtime"):
+    logits = t.input("logits", shape, domain=FACTORS)
+    labels = t.operand("labels", shape, labels_kind, domain=PROBABILITIES)
+    return tf.nn.softmax_cross_entropy_with_logits(labels, logits, axis)
+
+
+@op_set(emits=["LOG_SOFTMAX", "SUM"], bound=within(1, _sparse_terms))
+@grid(shape=ROWS[:-1], label_type=["int32", "int64"])
+@grid(shape=ROWS[-1:], label_type=["int32"], values="random")  # only static shapes convert
+@grid(shape=[(3, 17)], label_type=["int32"], labels_kind=["constant"])
+def sparse_softmax_cross_entropy_with_logits(t: Tensors, shape, label_type, labels_kind="runtime"):
+    logits = t.input("logits", shape, domain=FACTORS)
+    labels = t.operand("labels", shape[:-1], labels_kind, label_type, below(shape[-1]))
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+
+
+def _average_terms(x, batch, w=1):
+    return (x.size + 2) * (np.abs(x * w) + UNDERFLOW).sum() / (batch or len(x))
+
+
+@op_set(bound=within(1, _average_terms))
+@grid(shape=[(67,), (3, 17), (None,)], weighted=[False, True], batch=[None, 96])
+@grid(shape=[(67,)], weighted=[True], batch=[None], octaves=FAR, modes="float", values="random")
+def compute_average_loss(t: Tensors, shape, weighted, batch):
+    w = t.input("w", shape, domain=FACTORS) if weighted else None
+    return tf.nn.compute_average_loss(t.input("x", shape, domain=FACTORS), w, batch)
+
+
+CLASSES, SAMPLED = 11, 5
+
+
+def _sampled_terms(x, w, bias, true):
+    """Each logit is a dot product less a logarithm, and moves the loss by no more than itself."""
+    logit = (np.abs(x) @ np.abs(w).T + np.abs(bias)).max(-1) + 3
+    count = SAMPLED + true
+    return count * (x.shape[-1] + count + TRANSCENDENTAL) * logit
+
+
+def sampled_loss(name: str) -> OpSet:
+    """The samplers do not convert, so the candidates are inputs."""
+
+    @op_set(name=name, emits="GATHER", bound=within(1, _sampled_terms), values="random")
+    @grid(shape=[(3, 17), (9, 4)], true=[1, 2], weights=KINDS)
+    def build(t: Tensors, shape, true, weights):
+        expected = Domain(low=0.1, high=1)
+        candidates = (
+            t.input("sampled", (SAMPLED,), "int64", below(CLASSES)),
+            t.input("true_count", (shape[0], true), domain=expected),
+            t.input("sampled_count", (SAMPLED,), domain=expected),
+        )
+        return getattr(tf.nn, name)(
+            t.operand("w", (CLASSES, shape[1]), weights, domain=Domain(typical=(-1, 1))),
+            t.operand("bias", (CLASSES,), weights),
+            t.input("labels", (shape[0], true), "int64", below(CLASSES)),
+            t.input("x", shape),
+            SAMPLED,
+            CLASSES,
+            true,
+            candidates,
+            remove_accidental_hits=False,
+        )
+
+    return build
+
+
+sampled_losses = [sampled_loss("nce_loss"), sampled_loss("sampled_softmax_loss")]
+
+
+def _path_terms(logits, frames):
+    """Each frame adds a log-probability to the paths so far, and merges them."""
+    return frames * (_surprise(logits, -1).max() + frames * np.ptp(logits))
+
+
+# TensorFlow's graph holds float32 stand-ins for log(0), which are part of its meaning.
+@op_set(emits="WHILE", bound=within(1, _path_terms), values="random", float64=False)
+@grid(frames=[7], classes=[5], blank=[0, -1], time_major=[False, True])
+def ctc_loss(t: Tensors, frames, classes, blank, time_major):
+    logits = t.input("logits", (frames, 2, classes) if time_major else (2, frames, classes))
+    labels = t.input("labels", (2, 3), "int32", Domain(low=1, high=classes - 2))
+    lengths = t.given("label_length", (3, 2)), t.given("logit_length", (frames, frames - 2))
+    return tf.nn.ctc_loss(labels, logits, *lengths, time_major, blank_index=blank)

@@ -1,0 +1,292 @@
+"""Counts, moments and norms that the converter lowers to several builtins."""
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.ops.common import (
+    FACTORS,
+    FAR,
+    KERNEL_MODES,
+    KINDS,
+    LONG,
+    SHAPES,
+    Domain,
+    Function,
+    OpSet,
+    Tensors,
+    grid,
+    op_set,
+    within,
+)
+from opgrid.semantics.bounds.formula import Formula
+from .elementwise import ANY, FLOAT, NO_INT16, QUOTIENT, TRANSCENDENTAL, UNDERFLOW
+
+EPSILON = 2.0**-23
+POSITIVE = Domain(low=0.25, high=1e4, finite=True)
+# Far from zero beside their spread, where E[x^2] - E[x]^2 loses every digit.
+OFFSET = Domain(typical=(1000, 1001))
+SPARSE = Domain(draw=lambda rng, shape: rng.integers(-2, 3, shape))
+
+
+def _count(x: Array, result: Array) -> int:
+    return x.size // max(result.size, 1)
+
+
+def reduction(
+    name: str,
+    function: Function,
+    emits: str,
+    bound: Formula | None,
+    domain: Domain,
+    other: Domain = OFFSET,
+    dtypes: tuple[str, ...] = (),
+    modes: tuple[str, ...] = NO_INT16,
+) -> OpSet:
+    """`other` is a second domain, whose values are hard for this function."""
+
+    @op_set(name=name, emits=emits.split(), bound=bound)
+    @grid(shape=[(2, 3, 4, 5)], axis=[(0,), (-1,), (1, 2), (0, 3), None], keepdims=[False, True])
+    @grid(shape=[(3, 67), (None, 17), (2, 1, 3, 1, 2, 5)], axis=[(0,), (-1,)])
+    @grid(shape=[(0, 3)], axis=[(1,)])
+    @grid(shape=[(3, 17)], axis=[()])
+    @grid(shape=[(67, 5)], axis=[(1,)], modes=modes)
+    @grid(
+        shape=[(*LONG, 2)],
+        axis=[(1,)],
+        modes=modes,
+        values="random",
+        where=lambda mode: mode == "int8_io",
+    )
+    @grid(shape=[(9, 33)], axis=[(1,)], span=["hard"], values="random")
+    @grid(shape=[(5, 7)], axis=[(1,)], dtype=["float32", *dtypes])
+    def build(t: Tensors, shape, axis, keepdims=False, span="whole", dtype="float32"):
+        x = t.input("x", shape, dtype, other if span == "hard" else domain)
+        return function(x, axis, keepdims=keepdims)
+
+    return build
+
+
+def _moment(x, axis, keepdims, result, output, w=1) -> Array:
+    """A mean is a sum. So is a variance, whose terms also feel the rounding of x and the mean."""
+    count, weights = _count(x, result) + 4, np.broadcast_to(w, x.shape)
+
+    def mean(values: Array, keepdims: bool = keepdims) -> Array:
+        return (weights * values).sum(axis, keepdims=keepdims) / weights.sum(
+            axis, keepdims=keepdims
+        )
+
+    if output == "y0":
+        return np.nan_to_num(count * mean(np.abs(x)))
+    centred = np.abs(x - mean(x, keepdims=True))
+    terms = count * centred**2 + 2 * centred * np.abs(x) + EPSILON * (count * x) ** 2
+    return np.nan_to_num(mean(terms))
+
+
+def _deviation(x, axis, keepdims, result):
+    """The root of the variance's interval."""
+    error = EPSILON * (_moment(x, axis, keepdims, result, "y") + 2 * UNDERFLOW)
+    return error / np.maximum(result, np.sqrt(error)) / EPSILON
+
+
+def _log_of_sum(x, result):
+    """The relative error of a sum of exponentials is its logarithm's absolute one."""
+    return _count(x, result) + TRANSCENDENTAL + 2 * np.log(max(_count(x, result), 1))
+
+
+def _moments(x, axis, keepdims):
+    return tf.nn.moments(x, list(range(len(x.shape))) if axis is None else axis, keepdims=keepdims)
+
+
+reductions = [
+    reduction(
+        "count_nonzero",
+        tf.math.count_nonzero,
+        "CAST SUM",
+        None,
+        ANY,
+        SPARSE,
+        ("bool", "int32", "int64", "string"),
+        FLOAT,
+    ),
+    reduction(
+        "reduce_logsumexp",
+        tf.reduce_logsumexp,
+        "EXP SUM LOG",
+        within(2, _log_of_sum),
+        Domain(terms=2),
+    ),
+    reduction(
+        "reduce_variance",
+        tf.math.reduce_variance,
+        "MEAN",
+        within(1, _moment),
+        FACTORS,
+        dtypes=("float16",),
+        modes=KERNEL_MODES,
+    ),
+    reduction("reduce_std", tf.math.reduce_std, "MEAN SQRT", within(3, _deviation), FACTORS),
+    reduction("moments", _moments, "MEAN", within(1, _moment), FACTORS, dtypes=("float16",)),
+]
+
+
+def _weighted(x, axis, keepdims, result, output, w):
+    """The sum of the weights rounds as much again."""
+    return 2 * _moment(x, axis, keepdims, result, output, w)
+
+
+@op_set(emits=["SUM", "DIV"], bound=within(magnitude=_weighted))
+@grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=[False, True], weights=KINDS)
+def weighted_moments(t: Tensors, shape, axis, keepdims, weights):
+    w = t.operand("w", shape[1:], weights, domain=POSITIVE)
+    return tf.nn.weighted_moments(t.input("x", shape, domain=Domain(factors=3)), axis, w, keepdims)
+
+
+def _power_sums(x, axis, keepdims, result, output, shift=0):
+    terms = np.abs(x - shift) ** (1 if output == "sum" else 2) + UNDERFLOW
+    return (_count(x, result) + 3) * terms.sum(axis, keepdims=keepdims)
+
+
+@op_set(emits="SUM", bound=within(magnitude=_power_sums))
+@grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=[False, True], shifted=[False, True])
+@grid(shape=[(67, 5)], axis=[(1,)], keepdims=[False], shifted=[False], modes=NO_INT16)
+def sufficient_statistics(t: Tensors, shape, axis, keepdims, shifted):
+    shift = t.input("shift", (), domain=FACTORS) if shifted else None
+    x = t.input("x", shape, domain=FACTORS)
+    _, total, squares, _ = tf.nn.sufficient_statistics(x, axis, shift, keepdims)
+    return {"sum": total, "squares": squares}
+
+
+def _normalized_moment(count, total, squares, output, shift=0):
+    mean = np.abs(total / count)
+    terms = mean + np.abs(shift) if output == "y0" else np.abs(squares / count) + 2 * mean**2
+    return (QUOTIENT + 1) * terms
+
+
+@op_set(emits=["MUL", "SUB"], bound=within(magnitude=_normalized_moment))
+@grid(shape=[(), (67,), (None, 17)], shifted=[False, True], count_kind=KINDS)
+def normalize_moments(t: Tensors, shape, shifted, count_kind):
+    total, squares = (t.input(name, shape, domain=FACTORS) for name in ("total", "squares"))
+    shift = t.input("shift", shape, domain=FACTORS) if shifted else None
+    count = t.given("count", 7, count_kind, "float32")
+    return tf.nn.normalize_moments(count, total, squares, shift)
+
+
+@op_set(emits=["CAST", "SUM"], bound=within(QUOTIENT), values="random")
+@grid(shape=SHAPES[:-1])
+@grid(shape=[(3, 17)], dtype=["bool", "int32", "int64"])
+def zero_fraction(t: Tensors, shape, dtype="float32"):
+    return tf.math.zero_fraction(t.input("x", shape, dtype, SPARSE))
+
+
+def monotonic(name: str, emits: str) -> OpSet:
+    """`last` is the final step of a rising sequence, which alone decides the answer."""
+
+    @op_set(name=name, emits=[emits, "REDUCE_ALL"], values="random")
+    @grid(shape=[(2,), (67,), (3, 11), (None, 5)], last=[-1, 0, 1])
+    @grid(shape=[(17,)], last=[0, 1], dtype=["int32", "int64"])
+    @grid(shape=[(17,)], last=[-1, 1], dtype=["float32", "int32", "int64"], far=[True])
+    def build(t: Tensors, shape, last, dtype="float32", far=False):
+        def rising(rng, shape):
+            steps = rng.integers(1, 4, shape)
+            steps.flat[-1] = last
+            # Far out, a narrower type cannot tell neighbours apart, or wraps around.
+            start = {"float32": 2**23, "int32": 2**30, "int64": 2**31 - 9}[dtype] if far else -40
+            return steps.cumsum().reshape(shape) + start
+
+        return getattr(tf.math, name)(t.input("x", shape, dtype, Domain(draw=rising)))
+
+    return build
+
+
+orders = [
+    monotonic("is_non_decreasing", "GREATER_EQUAL"),
+    monotonic("is_strictly_increasing", "GREATER"),
+]
+
+
+def _log_gammas(x):
+    """A sum of log-gammas, each of which is at most about x log x."""
+    terms = np.concatenate([x, x.sum(-1, keepdims=True)], -1)
+    return (TRANSCENDENTAL + x.shape[-1]) * (1 + terms * np.abs(np.log(terms))).sum(-1)
+
+
+@op_set(emits=["LOG", "SUM"], bound=within(magnitude=_log_gammas), values="random")
+@grid(shape=[(2,), (67, 2), (2, 3, 5), (None, 3)])
+def lbeta(t: Tensors, shape):
+    return tf.math.lbeta(t.input("x", shape, domain=Domain(typical=(2, 30))))
+
+
+@op_set(emits="SUM", bound=within(1, lambda x, result: x.size * (result + UNDERFLOW)))
+@grid(shape=SHAPES)
+@grid(shape=[(7,)], modes=KERNEL_MODES)
+@grid(shape=[(67,)], octaves=FAR, modes="float", values="random")
+def l2_loss(t: Tensors, shape):
+    return tf.nn.l2_loss(t.input("x", shape, domain=FACTORS))
+
+
+def _root_of_sum(count, result, order=2) -> Array:
+    """Positive terms keep the error relative, but for the root of those that underflow."""
+    power = 2 if order == "fro" else order
+    # The exponent 1/p is rounded, and a power magnifies that by its logarithm.
+    exponent = 0 if power == 2 else TRANSCENDENTAL + 2 * np.abs(np.log(result + UNDERFLOW))
+    underflow = (count * UNDERFLOW * EPSILON) ** (1 / power) / EPSILON
+    return (count + 3 + exponent) * result + underflow
+
+
+def _order(order) -> float:
+    return np.inf if order == "inf" else order
+
+
+CUBES = Domain(terms=256, factors=3)
+
+
+def _norm(x, result, order, axis):
+    """A vector's largest element is exact, but a matrix's largest row is a sum."""
+    if order == "inf" and not isinstance(axis, tuple):
+        return 0
+    count = _count(x, result)
+    return count * result if order in (1, "inf") else _root_of_sum(count, result, order)
+
+
+@op_set(emits=lambda order: "REDUCE_MAX" if order == "inf" else "SUM", bound=within(0, _norm))
+@grid(shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1], keepdims=[False, True])
+@grid(shape=[(3, 4, 17)], order=[1, "fro", "inf"], axis=[(0, 1), (-1, -2)])
+@grid(shape=[(None, 17), (0, 3)], order=[1, 2], axis=[1])
+@grid(shape=[(67, 5)], order=[1, "inf"], axis=[1], modes=KERNEL_MODES)
+@grid(shape=[(67, 5)], order=[2], axis=[1], modes=NO_INT16)
+@grid(
+    shape=[(*LONG, 2)],
+    order=[2],
+    axis=[1],
+    calibration=["ordinary", "one_sided"],
+    modes="int8_io",
+    values="random",
+)
+def norm(t: Tensors, shape, order, axis, keepdims=False):
+    return tf.norm(t.input("x", shape, domain=CUBES), _order(order), axis, keepdims)
+
+
+def _normalized(x, axis, result):
+    return ((x.size if axis is None else x.shape[axis]) + 2 * TRANSCENDENTAL) * result
+
+
+# No edges: a vector whose squares all underflow has no one answer.
+@op_set(emits="DIV", bound=within(QUOTIENT, _normalized), values=["random", "nonfinite"])
+@grid(shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1])
+@grid(shape=[(None, 17)], order=[1, 2], axis=[1])
+@grid(shape=[(3, 17)], order=[1, 2], axis=[1], octaves=FAR, modes="float", values="random")
+def normalize(t: Tensors, shape, order, axis):
+    return tf.linalg.normalize(t.input("x", shape), _order(order), axis)
+
+
+def _all_squares(shapes, result):
+    return _root_of_sum(sum(np.prod([n or 3 for n in shape]) + 1 for shape in shapes), result)
+
+
+@op_set(emits=["SUM", "SQRT"], bound=within(magnitude=_all_squares))
+@grid(shapes=[((67,),), ((3, 17), (5,)), ((), (2, 1, 3), (17,)), ((None, 5), (0, 3))])
+@grid(shapes=[((3, 17), (5,))], octaves=FAR, modes="float", values="random")
+def global_norm(t: Tensors, shapes):
+    parts = [t.input(f"x{i}", shape, domain=FACTORS) for i, shape in enumerate(shapes)]
+    return tf.linalg.global_norm(parts)

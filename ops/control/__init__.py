@@ -1,0 +1,1 @@
+"""Control flow, and state that outlives an invocation."""

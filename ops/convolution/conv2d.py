@@ -1,0 +1,266 @@
+"""Convolutions in two dimensions: plain, grouped and depthwise."""
+
+import tensorflow as tf
+
+from opgrid.generators.direct.operator import write_as
+from opgrid.ops import spaces
+from opgrid.ops.common import (
+    ALL_MODES,
+    FACTORS,
+    FUSED,
+    INTEGER_KERNELS,
+    KERNEL_MODES,
+    KINDS,
+    PADDINGS,
+    WEIGHTS,
+    OpSet,
+    Tensors,
+    grid,
+    op_set,
+)
+from opgrid.ops.weights import (
+    FINITE,
+    OTHER_FLOATS,
+    QUANTIZED,
+    RANDOM,
+    RANGES,
+    SPECIAL_WEIGHTS,
+    convertible,
+    finish,
+    fits,
+    plain_window,
+    weights,
+    window_options,
+)
+
+IMAGE = (1, 5, 6, 3)
+DEEP = (1, 3, 4, 17)  # gives 1,024 weights, below which the dynamic mode changes nothing
+# Even and odd sizes each way, so that SAME pads now more at the end and now equally.
+IMAGES = [(2, 7, 6, 2), (1, 4, 9, 5)]
+ODD_SHAPES = [(0, 5, 6, 3), (1, None, None, 3), (1, 1, 1, 3), (3, 1, 17, 2)]
+STORAGE = ["constant", "per_tensor", "int4", "int4_per_tensor"]
+
+
+def strided_or_dilated(stride, dilation):
+    return stride == (1, 1) or dilation == (1, 1)
+
+
+WINDOWS = grid(
+    shape=[IMAGE],
+    kernel=[(1, 1), (3, 3), (2, 3)],
+    stride=[(1, 1), (2, 2), (1, 3)],
+    dilation=[(1, 1), (2, 1)],
+    padding=PADDINGS,
+    where=strided_or_dilated,
+)
+MORE_WINDOWS = grid(
+    shape=IMAGES,
+    kernel=[(1, 4), (2, 2), (3, 3), (5, 2)],
+    stride=[(1, 1), (2, 2), (3, 1)],
+    dilation=[(1, 1), (2, 2), (1, 3)],
+    padding=PADDINGS,
+    where=plain_window,
+    values=RANDOM,
+)
+DEPTHS = grid(
+    shape=[(1, 3, 4, depth) for depth in (1, 8, 33, 67)],
+    channels=[1, 16, 33],
+    kernel=[(1, 1), (2, 3)],
+    bias=[False],
+    values=FINITE,
+)
+# Laying out such a filter takes a RESHAPE, not a TRANSPOSE.
+POINT_FILTER = grid(shape=[(1, 3, 4, 1)], kernel=[(1, 1)], filter=["runtime"], modes="float")
+EXPLICIT = [((1, 0), (0, 2)), ((1, 1), (1, 1)), ((3, 4), (0, 0))]
+
+
+@op_set(emits="CONV_2D", modes=KERNEL_MODES)
+@WINDOWS
+@MORE_WINDOWS
+@DEPTHS
+@grid(shape=[DEEP, (None, 3, 4, 17)], padding=PADDINGS, modes=ALL_MODES)
+@grid(shape=[IMAGE], filter=["runtime"], padding=PADDINGS)
+@grid(shape=IMAGES, filter=["runtime"], stride=[(1, 1), (2, 3)], bias=[False, True], modes="float")
+@POINT_FILTER
+@grid(shape=[IMAGE], activation=FUSED)
+@grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid(shape=[IMAGE], stride=[(1, 1), (2, 3)], padding=EXPLICIT, values=RANDOM)
+@grid(shape=[IMAGE], padding=EXPLICIT[:1], calibration=["one_sided"], values=RANDOM)
+@grid(shape=[(1, 8, 9, 3)], stride=[(2, 3)], dilation=[(3, 2)], padding=PADDINGS)
+@grid(shape=[DEEP], filter=STORAGE, bias=[False, True], modes=QUANTIZED, where=convertible)
+@grid(shape=[(2, 4, 3, 17)], dilation=[(1, 2)], filter=STORAGE[:2], modes="dynamic")
+@grid(shape=[DEEP], filter=SPECIAL_WEIGHTS, modes=["float", *QUANTIZED])
+@grid(shape=[DEEP], filter=["int32_bias"], padding=PADDINGS, modes="16x8")
+@grid(shape=[(1, 3, 4, 131)], filter=["positive"], calibration=["one_sided"])
+@grid(shape=[(1, 16, 16, 8)], channels=[32], modes="int8_io")  # enough outputs to land near ties
+@grid(shape=ODD_SHAPES)
+@grid(shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
+@spaces.CONV
+def conv(
+    t: Tensors,
+    shape,
+    kernel=(3, 3),
+    stride=(1, 1),
+    dilation=(1, 1),
+    padding="SAME",
+    filter="constant",
+    activation="none",
+    channels=7,
+    bias=True,
+    dtype="float32",
+):
+    x = t.input("x", shape, dtype, FACTORS)
+    w = weights(t, (*kernel, shape[-1], channels), filter, dtype)
+    padding = padding if padding in PADDINGS else [(0, 0), *padding, (0, 0)]
+    return finish(t, tf.nn.conv2d(x, w, stride, padding, dilations=dilation), bias, activation)
+
+
+def activated(activation: str) -> OpSet:
+    @op_set(name=f"conv_{activation}", emits="CONV_2D", modes=KERNEL_MODES, values=RANDOM)
+    @grid(
+        shape=[(2, 5, 4, 9)],
+        kernel=[(1, 1), (3, 3), (2, 4)],
+        stride=[(1, 1), (2, 1)],
+        dilation=[(1, 1), (2, 1)],
+        padding=PADDINGS,
+        where=plain_window,
+    )
+    @grid(shape=[(1, 2, 3, 33)], filter=STORAGE, modes=QUANTIZED, values=FINITE, where=convertible)
+    @grid(shape=[(1, 2, 3, 33)], filter=KINDS, modes=["float"], values=[*FINITE, "nonfinite"])
+    @grid(shape=[(None, 2, 3, 33)], modes=ALL_MODES)
+    @grid(shape=[(1, 2, 3, 33)], bias=[True])
+    @POINT_FILTER
+    def build(
+        t: Tensors,
+        shape,
+        kernel=(3, 3),
+        stride=(1, 1),
+        dilation=(1, 1),
+        padding="SAME",
+        filter="constant",
+        bias=False,
+    ):
+        return conv.build(
+            t, shape, kernel, stride, dilation, padding, filter, activation, channels=17, bias=bias
+        )
+
+    return build
+
+
+conv_activations = [activated(activation) for activation in FUSED]
+
+
+@op_set(emits="CONV_2D", modes=KERNEL_MODES, values=FINITE)
+@grid(
+    groups=[2, 3],
+    depth=[1, 5],
+    channels=[1, 4],
+    kernel=[(1, 1), (3, 2)],
+    stride=[(1, 1), (1, 2)],
+    values=RANDOM,
+)
+@grid(groups=[2], depth=[17], channels=[9], padding=PADDINGS, modes=ALL_MODES)
+@grid(groups=[2], depth=[17], channels=[9], filter=STORAGE[1:3], modes=QUANTIZED, where=convertible)
+@grid(groups=[4], depth=[2], channels=[3], dilation=[(2, 1)], activation=["none", *FUSED])
+@grid(groups=[3, 4], depth=[2], channels=[3], filter=["runtime"], modes="float")
+def grouped_conv(
+    t: Tensors,
+    groups,
+    depth,
+    channels,
+    kernel=(3, 2),
+    stride=(1, 1),
+    dilation=(1, 1),
+    padding="SAME",
+    filter="constant",
+    activation="none",
+):
+    """Each group maps `depth` channels to `channels`."""
+    x = t.input("x", (2, 4, 5, groups * depth), domain=FACTORS)
+    w = weights(t, (*kernel, depth, groups * channels), filter)
+    return finish(t, tf.nn.conv2d(x, w, stride, padding, dilations=dilation), True, activation)
+
+
+WIDE = (1, 3, 4, 131)  # gives a depthwise filter 1,024 weights
+
+
+@op_set(emits="DEPTHWISE_CONV_2D", modes=KERNEL_MODES)
+@grid(shape=[IMAGE], kernel=[(3, 3), (2, 3)], stride=[1, 2], multiplier=[1, 2], padding=PADDINGS)
+@grid(shape=[IMAGE], dilation=[(2, 1)], padding=PADDINGS)
+@grid(
+    shape=IMAGES,
+    kernel=[(1, 1), (1, 4), (3, 3), (5, 2)],
+    stride=[1, 2, 3],
+    dilation=[(1, 1), (2, 3)],
+    multiplier=[3],
+    padding=PADDINGS,
+    where=plain_window,
+    values=RANDOM,
+)
+# Optimized kernels are specialized by depth, multiplier and stride, and for 3x3 and 5x5 filters.
+@grid(
+    shape=[(1, 4, 5, depth) for depth in (1, 2, 4, 8, 16, 67)],
+    multiplier=[1, 2, 8],
+    stride=[1, 2],
+    bias=[False],
+    where=lambda shape, multiplier: shape[-1] * multiplier < 100,
+    values=FINITE,
+)
+@grid(shape=[(1, 6, 7, 8), (1, 6, 5, 17)], kernel=[(5, 5)], stride=[1, 2], padding=PADDINGS)
+@grid(shape=[(1, 3, 3, 33)], multiplier=[4], padding=["VALID"], modes=ALL_MODES)
+@grid(shape=[IMAGE], filter=["runtime"])
+@grid(shape=IMAGES, filter=["runtime"], multiplier=[1, 2], stride=[1, 2], modes="float")
+@grid(shape=[DEEP], activation=FUSED, stride=[1, 2], multiplier=[1, 2])
+@grid(shape=[WIDE], activation=["none", *FUSED], stride=[1, 2], modes="dynamic")
+@grid(
+    shape=[WIDE],
+    filter=["per_tensor", "int4_per_tensor"],
+    modes=QUANTIZED,
+    values=RANDOM,
+    where=convertible,
+)
+@grid(shape=[DEEP], filter=["int32_bias"], modes="16x8")
+@grid(shape=[DEEP], filter=SPECIAL_WEIGHTS, multiplier=[3])
+@grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid(shape=[(None, 5, 6, 3), *ODD_SHAPES])
+@grid(shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
+@spaces.DEPTHWISE
+def depthwiseconv(
+    t: Tensors,
+    shape,
+    kernel=(3, 3),
+    stride=1,
+    dilation=(1, 1),
+    multiplier=1,
+    padding="SAME",
+    filter="constant",
+    activation="none",
+    bias=True,
+    dtype="float32",
+):
+    x = t.input("x", shape, dtype, FACTORS)
+    w = weights(t, (*kernel, shape[-1], multiplier), filter, dtype)
+    y = tf.nn.depthwise_conv2d(x, w, [1, stride, stride, 1], padding, dilations=dilation)
+    return finish(t, y, bias, activation)
+
+
+@op_set(emits="DEPTHWISE_CONV_2D", values=FINITE)
+@grid(
+    shape=[(2, 7, 8, 5)],
+    kernel=[(3, 3), (2, 4)],
+    stride=[(1, 2), (3, 1), (2, 3)],
+    dilation=[(1, 1), (2, 1)],
+    multiplier=[1, 2],
+    padding=PADDINGS,
+    where=fits,
+)
+def depthwiseconv_strides(t: Tensors, shape, kernel, stride, dilation, multiplier, padding):
+    """Unequal strides, which TensorFlow has only for a grouped convolution."""
+    channels = shape[-1] * multiplier
+    x = t.input("x", shape, domain=FACTORS)
+    w, bias = t.constant("w", (1, *kernel, channels), domain=WEIGHTS), t.constant("b", (channels,))
+    options = window_options(stride, padding, "none", dilation) | {"depthMultiplier": multiplier}
+    version = 1 if dilation == (1, 1) else 2
+    write_as(t, "DEPTHWISE_CONV_2D", [x, w, bias], "DepthwiseConv2DOptions", version, **options)
+    y = tf.nn.conv2d(x, tf.transpose(w, (1, 2, 0, 3)), stride, padding, dilations=dilation)
+    return y + bias

@@ -1,0 +1,131 @@
+"""Convolutions in three dimensions, plain and transposed."""
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.generators.direct.operator import write_as
+from opgrid.ops.common import (
+    ACTIVATIONS,
+    FACTORS,
+    FUSED,
+    INTEGER_KERNELS,
+    KINDS,
+    PADDINGS,
+    WEIGHTS,
+    Tensors,
+    grid,
+    op_set,
+)
+from opgrid.ops.weights import FINITE, OTHER_FLOATS, RANDOM, fits, window_options
+from .transposed import source
+
+VOLUME = (1, 3, 4, 5, 3)
+ONES = (1, 1, 1)
+
+
+def agreed(shape, kernel, stride, padding):
+    """Where SAME leaves two cells unread, TensorFlow's CPU kernel skips one, against its manual."""
+    unread = ((n - 1) % step + 1 - w for n, w, step in zip(shape[1:], kernel, stride, strict=False))
+    return max(unread) < 2 if padding == "SAME" else fits(shape, kernel, padding)
+
+
+WINDOWS = grid(
+    shape=[VOLUME, (2, 4, 3, 2, 2)],
+    kernel=[ONES, (3, 3, 3), (1, 2, 3), (3, 1, 2)],
+    stride=[ONES, (2, 2, 2), (1, 2, 3), (3, 1, 2)],
+    padding=PADDINGS,
+    where=agreed,
+    values=RANDOM,
+)
+# TensorFlow has no such kernel on the CPU, and the converter fuses nothing into these operators.
+DILATED = grid(
+    shape=[(1, 5, 4, 6, 2)],
+    dilation=[(2, 1, 1), (1, 3, 1), (3, 1, 2)],
+    stride=[ONES, (1, 2, 2)],
+    padding=PADDINGS,
+    direct=[True],
+    values=FINITE,
+)
+ACTIVATED = grid(shape=[VOLUME], activation=["none", *FUSED], direct=[False, True])
+DEPTHS = grid(shape=[(1, 2, 2, 3, n) for n in (1, 17, 33)], depth=[1, 17], filter=KINDS)
+TYPES = grid(shape=[VOLUME], dtype=OTHER_FLOATS, values=RANDOM)
+MODES = grid(shape=[VOLUME], depth=[33], modes=["fp16", *INTEGER_KERNELS], values=RANDOM)
+
+
+def written(t: Tensors, builtin: str, inputs, *window) -> None:
+    write_as(t, builtin, inputs, "Conv3DOptions", 1, **window_options(*window))
+
+
+def dilated(w, dilation: tuple[int, ...]):
+    """The same filter, with its gaps as zeros."""
+    taps = tf.get_static_value(w)
+    sizes = [(width - 1) * gap + 1 for width, gap in zip(taps.shape, dilation, strict=False)]
+    spread = np.zeros((*sizes, *taps.shape[3:]), taps.dtype)
+    spread[tuple(slice(None, None, gap) for gap in dilation)] = taps
+    return tf.constant(spread)
+
+
+@op_set(emits="CONV_3D")
+@WINDOWS
+@DILATED
+@ACTIVATED
+@DEPTHS
+@TYPES
+@MODES
+@grid(shape=[(None, 3, 4, 5, 3), (0, 3, 4, 5, 3)])
+def conv3d(
+    t: Tensors,
+    shape,
+    kernel=(2, 2, 3),
+    stride=ONES,
+    dilation=ONES,
+    padding="SAME",
+    depth=5,
+    filter="constant",
+    activation="none",
+    direct=False,
+    dtype="float32",
+):
+    """`shape` is the input's, and `depth` the output's."""
+    x = t.input("x", shape, dtype, FACTORS)
+    w = t.operand("w", (*kernel, shape[-1], depth), filter, dtype, WEIGHTS)
+    bias = t.constant("bias", (depth,), dtype)
+    if direct:
+        written(t, "CONV_3D", [x, w, bias], stride, padding, activation, dilation)
+        w = dilated(w, dilation)
+    return ACTIVATIONS[activation](tf.nn.conv3d(x, w, [1, *stride, 1], padding) + bias)
+
+
+@op_set(emits="CONV_3D_TRANSPOSE")
+@WINDOWS
+@DILATED
+@ACTIVATED
+@DEPTHS
+@TYPES
+@MODES
+@grid(shape=[VOLUME], output_shape=KINDS, shape_dtype=["int32", "int64"], stride=[(2, 1, 2)])
+def conv3d_transpose(
+    t: Tensors,
+    shape,
+    kernel=(2, 2, 3),
+    stride=ONES,
+    dilation=ONES,
+    padding="SAME",
+    depth=5,
+    filter="constant",
+    activation="none",
+    direct=False,
+    dtype="float32",
+    output_shape="constant",
+    shape_dtype="int32",
+):
+    """`shape` is the output's, and `depth` the input's."""
+    reach = [(width - 1) * gap + 1 for width, gap in zip(kernel, dilation, strict=True)]
+    x = source(t, shape, reach, stride, padding, depth, dtype)
+    w = t.operand("w", (*kernel, shape[-1], depth), filter, dtype, WEIGHTS)
+    size = t.given("size", shape, output_shape, shape_dtype)
+    bias = t.constant("bias", shape[-1:], dtype)
+    if direct:
+        written(t, "CONV_3D_TRANSPOSE", [size, w, x, bias], stride, padding, activation, dilation)
+        w = dilated(w, dilation)
+    return ACTIVATIONS[activation](tf.nn.conv3d_transpose(x, w, size, stride, padding) + bias)

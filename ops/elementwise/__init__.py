@@ -1,0 +1,1 @@
+"""Builtins that compute each element on its own."""

@@ -1,0 +1,1 @@
+"""Graphs whose operators the converter may fuse or fold."""

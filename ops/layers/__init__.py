@@ -1,0 +1,1 @@
+"""The other layers of a network: matrix products, pools, normalizations and resizing."""

@@ -1,0 +1,61 @@
+"""Batch normalization, which the converter lowers to arithmetic."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.ops.common import FACTORS, INTEGER_KERNELS, KINDS, Domain, Tensors, grid, op_set, within
+from opgrid.ops.weights import FINITE
+
+MODERATE = Domain(low=-1e4, high=1e4, finite=True)
+VARIANCES = Domain(low=0, high=1e4, typical=(0.1, 4), finite=True)
+# A sum, a root, a reciprocal, two products and two more sums.
+ROUNDINGS = 10
+# In epsilons, what a gain loses if it is flushed to zero.
+UNDERFLOW = float(np.finfo(np.float32).tiny / np.finfo(np.float32).eps)
+
+
+def statistics(t: Tensors, channels: int, kind: str = "constant"):
+    """Mean, variance, offset and scale."""
+    domains = {"mean": MODERATE, "variance": VARIANCES, "offset": MODERATE, "scale": MODERATE}
+    return [t.operand(name, (channels,), kind, domain=each) for name, each in domains.items()]
+
+
+def magnitude(x, mean, variance, offset, scale, epsilon, is_training=False, scale_after=True):
+    roundings = ROUNDINGS
+    if is_training:
+        axes = tuple(range(x.ndim - 1))
+        mean, variance = np.abs(x).mean(axes), x.var(axes)
+        roundings += math.prod(x.shape[:-1])
+    gain = (np.abs(scale) if scale_after else 1) / np.sqrt(variance + epsilon) + UNDERFLOW
+    return roundings * ((np.abs(x) + np.abs(mean)) * gain + np.abs(offset))
+
+
+IMAGES = [(1, 3, 4, 5), (2, 2, 1, 17), (None, 2, 3, 4)]
+
+
+@op_set(emits=("MUL", "ADD"), bound=within(magnitude=magnitude), values=FINITE)
+@grid(shape=[*IMAGES, (2, 1, 2, 3, 5)], is_training=[False, True], operands=KINDS)
+@grid(shape=[(2, 3, 1, 7)], is_training=[False, True], epsilon=[1e-4, 0.5])
+@grid(shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
+@grid(shape=IMAGES[:1], values="nonfinite")
+def fused_batch_norm(t: Tensors, shape, epsilon=1e-3, is_training=False, operands="constant"):
+    x = t.input("x", shape, domain=FACTORS)
+    mean, variance, offset, scale = statistics(t, shape[-1], operands)
+    given = {} if is_training else {"mean": mean, "variance": variance}
+    layout = "NHWC" if len(shape) == 4 else "NDHWC"
+    return tf.compat.v1.nn.fused_batch_norm(
+        x, scale, offset, epsilon=epsilon, data_format=layout, is_training=is_training, **given
+    )[0]
+
+
+@op_set(emits=("MUL", "ADD"), bound=within(magnitude=magnitude), values=FINITE)
+@grid(shape=[(67,), (3, 33), *IMAGES], scale_after=[False, True], operands=KINDS)
+@grid(shape=[(2, 3, 1, 7)], epsilon=[1e-9, 0.5], operands=KINDS)
+@grid(shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
+def global_batch_norm(t: Tensors, shape, epsilon=1e-3, scale_after=True, operands="constant"):
+    x = t.input("x", shape, domain=FACTORS)
+    return tf.nn.batch_norm_with_global_normalization(
+        x, *statistics(t, shape[-1], operands), epsilon, scale_after
+    )

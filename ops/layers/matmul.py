@@ -1,0 +1,163 @@
+"""Matrix products."""
+
+import tensorflow as tf
+
+from opgrid.ops import spaces
+from opgrid.ops.common import (
+    ALL_MODES,
+    FACTORS,
+    FUSED,
+    INTEGER_KERNELS,
+    KERNEL_MODES,
+    KINDS,
+    WEIGHTS,
+    Domain,
+    Tensors,
+    grid,
+    op_set,
+)
+from opgrid.ops.weights import (
+    FINITE,
+    OTHER_FLOATS,
+    QUANTIZED,
+    RANDOM,
+    RANGES,
+    SPECIAL_WEIGHTS,
+    finish,
+    weights,
+)
+
+BOTH = [False, True]
+HIGH_RANKS = [(2, 1, 3, 17), (2, 1, 2, 3, 5), (1, 2, 1, 2, 3, 5), (2, 1, 2, 1, 2, 3, 5)]
+
+
+@op_set(emits="FULLY_CONNECTED", modes=KERNEL_MODES)
+@grid(shape=[(1, 4), (3, 17), (2, 3, 33), (None, 17)], units=[1, 9], bias=BOTH)
+@grid(shape=[(3, 67), (1, 512)], units=[17], modes=ALL_MODES)
+@grid(shape=[(3, 17), (2, 4, 33)], units=[9], activation=FUSED)
+@grid(shape=[(1, 1), (7, 2), (1, 33), (4, 16), (9, 67)], units=[2, 16, 33, 67], values=FINITE)
+@grid(shape=[(5, 17)], units=[13], transpose_a=BOTH, transpose_b=BOTH, filter=KINDS, values=FINITE)
+@grid(shape=[*HIGH_RANKS, (0, 17), (None, None, 17)], units=[9], bias=BOTH)
+@grid(
+    shape=[(4, 67), (2, 3, 64)],
+    units=[17],
+    filter=["constant", "per_tensor"],
+    bias=BOTH,
+    activation=["none", "relu6"],
+    modes=QUANTIZED,
+)
+@grid(shape=[(4, 67)], units=[17], activation=FUSED, modes=["fp16", "dynamic"])
+@grid(shape=[(4, 67), (3, 64)], units=[18], filter=["int4_per_tensor"], bias=BOTH, modes="int8_io")
+@grid(shape=[(4, 67)], units=[18], filter=["int4"], modes="int8_io", values=RANDOM)
+@grid(shape=[(4, 67)], units=[17], filter=["int32_bias"], bias=BOTH, modes="16x8")
+@grid(shape=[(4, 67)], units=[17], filter=SPECIAL_WEIGHTS, modes=["float", *QUANTIZED])
+@grid(shape=[(4, 67)], units=[17], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid(shape=[(2, 1031)], units=[5], filter=["positive"], calibration=["ordinary", "one_sided"])
+@grid(shape=[(3, 17)], units=[9], dtype=OTHER_FLOATS, values=RANDOM)
+@grid(shape=[(3, 17), (2, 3, 17)], units=[1, 9], filter=["runtime"], bias=BOTH, modes="float")
+@spaces.DENSE
+def fully_connected(
+    t: Tensors,
+    shape,
+    units,
+    bias=True,
+    activation="none",
+    filter="constant",
+    transpose_a=False,
+    transpose_b=False,
+    dtype="float32",
+):
+    x = t.input("x", shape[::-1] if transpose_a else shape, dtype, FACTORS)
+    w = weights(t, (units, shape[-1]) if transpose_b else (shape[-1], units), filter, dtype)
+    return finish(t, tf.matmul(x, w, transpose_a, transpose_b), bias, activation)
+
+
+@op_set(emits="FULLY_CONNECTED", modes="dynamic")
+@grid(shape=[(1, 128), (5, 66), (3, 67), (2, 3, 64)], units=[16, 33], bias=BOTH)
+@grid(shape=[(4, 64)], units=[17], filter=["int4"], values=RANDOM)
+@grid(shape=[(4, 64), (None, 130)], units=[17], activation=["none", *FUSED])
+def fully_connected_4bit_hybrid(
+    t: Tensors, shape, units, bias=True, activation="none", filter="int4_per_tensor"
+):
+    return fully_connected.build(t, shape, units, bias, activation, filter)
+
+
+BROADCASTS = [((3,), ()), ((1,), (3,)), ((2, 3), (2, 1)), ((2, 1, 2), (3, 1))]
+PAIR = [((2,), (2,))]
+
+
+@op_set(emits="BATCH_MATMUL", modes=KERNEL_MODES)
+@grid(batches=[((2,), (2,)), ((2, 1), (3,))], adjoint_a=BOTH, adjoint_b=BOTH, second=KINDS)
+@grid(batches=[((), (2,)), ((None,), (1,)), ((1, 2, 1), (2, 1, 2))], second=KINDS)
+@grid(batches=BROADCASTS, adjoint_a=BOTH, adjoint_b=BOTH, values=RANDOM)
+@grid(batches=PAIR, inner=[133], second=["constant"], modes=ALL_MODES)
+@grid(
+    batches=PAIR, inner=[133], second=["constant"], adjoint_a=BOTH, adjoint_b=BOTH, modes="dynamic"
+)
+@grid(batches=PAIR, inner=[1, 16, 67], outer=[(1, 1), (1, 33), (17, 1), (9, 17)], values=FINITE)
+@grid(batches=[((0,), (1,)), ((None,), (None,))], inner=[4])
+@grid(batches=[((2, 1, 1, 2), (1, 2, 1, 2))], inner=[4], modes="float", values=RANDOM)  # rank 6
+@grid(batches=PAIR, inner=[0], modes="float", values=RANDOM)
+@grid(batches=PAIR, inner=[17, 1031], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid(batches=PAIR, dtype=["float16", "float64", "int32"], values=RANDOM)
+@grid(batches=PAIR, dtype=["int8"], inner=[17, 67], adjoint_a=BOTH, adjoint_b=BOTH)
+@spaces.BATCHED
+def batchmatmul(
+    t: Tensors,
+    batches,
+    inner=17,
+    adjoint_a=False,
+    adjoint_b=False,
+    second="runtime",
+    outer=(3, 5),
+    dtype="float32",
+):
+    rows, columns = outer
+    widens = dtype == "int8"  # to int32, so any value is safe
+    a_shape = (*batches[0], *((inner, rows) if adjoint_a else (rows, inner)))
+    b_shape = (*batches[1], *((columns, inner) if adjoint_b else (inner, columns)))
+    a = t.input("a", a_shape, dtype, Domain() if widens else FACTORS)
+    b = t.operand("b", b_shape, second, dtype, Domain() if widens else WEIGHTS)
+    if widens:
+        return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=tf.int32, adj_x=adjoint_a, adj_y=adjoint_b)
+    return tf.matmul(a, b, adjoint_a=adjoint_a, adjoint_b=adjoint_b)
+
+
+@op_set(emits=lambda unfold: "FULLY_CONNECTED" if unfold else "BATCH_MATMUL", values=FINITE)
+@grid(batches=PAIR + BROADCASTS[:3], adjoint_a=BOTH, adjoint_b=BOTH, second=KINDS)
+@grid(batches=PAIR + BROADCASTS[:3], second=["constant"], modes=INTEGER_KERNELS)
+@grid(batches=[((4,), (4,)), ((2, 2), (2,))], unfold=[False])
+def unroll_batch_matmul(
+    t: Tensors, batches, adjoint_a=False, adjoint_b=False, second="runtime", unfold=True
+):
+    """One FULLY_CONNECTED for each matrix of the batch."""
+    t.configure(unfold_batchmatmul=unfold)
+    return batchmatmul.build(t, batches, 9, adjoint_a, adjoint_b, second)
+
+
+SIZES = {"b": 2, "h": 3, "i": 4, "j": 17, "k": 5, "l": 6, "m": None, "n": None}
+_USUAL = """
+    ij,jk,ik ij,kj,ik ji,jk,ki bij,bjk,bik bij,bkj,bki bij,jk,bik ij,bjk,bik ibj,jbk,kib
+    bij,jhk,bihk bihk,hkl,bil bihj,bkhj,bhik bhik,bkhj,bihj bij,bj,bi ij,j,i i,k,ik bij,bij,bi
+"""
+_UNUSUAL = """
+    nij,jk,nik nij,njk,nik nihk,hkl,nil nij,jhk,nihk nihj,nkhj,nhik in,nk,ik ij,ij,ij ij,jk,k
+    ...ij,...jk,...ik ...j,jk,...k ii,ik,k nmhk,hkl,nml nmj,jhk,nmhk
+"""
+# An id cannot hold a comma or an arrow, so an equation is (first, second, result).
+EQUATIONS, UNUSUAL = (
+    [tuple(equation.split(",")) for equation in text.split()] for text in (_USUAL, _UNUSUAL)
+)
+
+
+@op_set(modes=KERNEL_MODES, values=FINITE)
+@grid(equation=EQUATIONS, second=KINDS)
+@grid(equation=UNUSUAL, modes="float")
+@grid(equation=[UNUSUAL[0], *UNUSUAL[2:4]], second=["constant"])
+def einsum(t: Tensors, equation, second="runtime"):
+    shapes = [[SIZES[axis] for axis in term.replace("...", "bh")] for term in equation[:2]]
+    a, b = (
+        t.input("a", shapes[0], domain=FACTORS),
+        t.operand("b", shapes[1], second, domain=WEIGHTS),
+    )
+    return tf.einsum("{},{}->{}".format(*equation), a, b)

@@ -1,0 +1,116 @@
+"""Pooling."""
+
+from dataclasses import replace
+
+import tensorflow as tf
+
+from opgrid.generators.direct.operator import write_as
+from opgrid.ops import spaces
+from opgrid.ops.common import (
+    ACTIVATIONS,
+    FACTORS,
+    FAR,
+    FUSED,
+    INTEGER_KERNELS,
+    KERNEL_MODES,
+    PADDINGS,
+    SUMMANDS,
+    WEIGHTLESS,
+    Domain,
+    Function,
+    OpSet,
+    Tensors,
+    grid,
+    op_set,
+)
+from opgrid.ops.weights import FINITE, OTHER_FLOATS, RANDOM, RANGES, fits, window_options
+
+IMAGE = (1, 5, 6, 3)
+WINDOWS = grid(
+    shape=[(2, 7, 6, 5), (1, 4, 9, 17)],
+    window=[(1, 1), (1, 4), (3, 3), (5, 2)],
+    stride=[(1, 1), (2, 2), (3, 1)],
+    padding=PADDINGS,
+    where=lambda shape, window, stride, padding: (
+        fits(shape, window, padding) and (window, stride) != ((1, 1), (1, 1))
+    ),
+    values=RANDOM,
+)
+DEPTHS = [(1, 3, 4, depth) for depth in (1, 16, 33, 67, 259)]
+ODD_SHAPES = [(0, 5, 6, 3), (1, None, None, 3), (1, 1, 1, 3)]
+
+
+def pool(
+    name: str,
+    function: Function,
+    emits: str,
+    domain: Domain,
+    clamped: tuple[float, float],
+    dtypes: list[str],
+) -> OpSet:
+    """Inputs in the range `clamped` give outputs past both ends of every activation."""
+
+    @op_set(name=name, emits=emits, modes=KERNEL_MODES)
+    @grid(shape=[IMAGE], window=[(2, 2), (3, 2)], stride=[(1, 1), (2, 3)], padding=PADDINGS)
+    @WINDOWS
+    @grid(shape=[(2, 3, 3, 17), (None, 3, 3, 2)], window=[(3, 3)], modes=WEIGHTLESS)
+    @grid(shape=[IMAGE, (2, 4, 5, 17)], activation=FUSED)
+    @grid(shape=DEPTHS + ODD_SHAPES)
+    @grid(shape=[(1, 3, 4, 17)], window=[(4, 7)], stride=[(1, 1)])  # wider than the image
+    @grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+    # So many values of one sign outgrow a 16-bit accumulator.
+    @grid(
+        shape=[(1, 23, 29, 3)],
+        window=[(23, 29)],
+        padding=["VALID"],
+        calibration=["ordinary", "one_sided"],
+    )
+    @grid(shape=[IMAGE], dtype=dtypes, values=RANDOM)
+    @spaces.POOL
+    def build(
+        t: Tensors,
+        shape,
+        window=(2, 2),
+        stride=(2, 2),
+        padding="SAME",
+        activation="none",
+        dtype="float32",
+    ):
+        values = domain if activation == "none" else replace(domain, typical=clamped)
+        y = function(t.input("x", shape, dtype, values), window, stride, padding)
+        return ACTIVATIONS[activation](y)
+
+    return build
+
+
+avg_pool = pool("avg_pool", tf.nn.avg_pool2d, "AVERAGE_POOL_2D", SUMMANDS, (-16, 16), OTHER_FLOATS)
+max_pool = pool(
+    "max_pool", tf.nn.max_pool2d, "MAX_POOL_2D", Domain(), (-16, 9), ["float16", "int8", "uint8"]
+)
+
+
+@op_set(emits=lambda direct: "L2_POOL_2D" if direct else ("SQUARE", "AVERAGE_POOL_2D", "SQRT"))
+@WINDOWS
+@grid(
+    shape=[IMAGE, (2, 4, 5, 17)],
+    window=[(2, 2), (3, 2), (1, 4)],
+    stride=[(1, 1), (2, 3)],
+    padding=PADDINGS,
+    direct=[True],
+)
+@grid(shape=DEPTHS, direct=[False, True])
+@grid(shape=[(2, 4, 5, 17)], activation=FUSED, direct=[True])
+@grid(shape=[IMAGE], modes=INTEGER_KERNELS, values=FINITE)
+@grid(shape=[(2, 4, 5, 67)], window=[(1, 2)], stride=[(1, 1)], modes="int8_io", values="random")
+@grid(shape=[IMAGE], direct=[False, True], octaves=FAR, modes="float", values="random")
+def l2_pool(
+    t: Tensors, shape, window=(2, 2), stride=(2, 2), padding="SAME", activation="none", direct=False
+):
+    """The converter leaves this as three operators, so the builtin is also written directly."""
+    size = 2 if activation == "relu1" else 10
+    x = t.input("x", shape, domain=replace(FACTORS, typical=(-size, size)))
+    if direct:
+        options = window_options(stride, padding, activation)
+        options |= {"filterHeight": window[0], "filterWidth": window[1]}
+        write_as(t, "L2_POOL_2D", [x], "Pool2DOptions", 1, **options)
+    return ACTIVATIONS[activation](tf.sqrt(tf.nn.avg_pool2d(tf.square(x), window, stride, padding)))

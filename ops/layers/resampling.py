@@ -1,0 +1,115 @@
+"""Operators that resize images or take a signal's spectrum."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.generators.direct.operator import write_as
+from opgrid.ops import spaces
+from opgrid.ops.axes import RANGES
+from opgrid.ops.common import (
+    KERNEL_MODES,
+    WEIGHTLESS,
+    Domain,
+    Function,
+    OpSet,
+    Tensors,
+    grid,
+    op_set,
+    within,
+)
+
+CENTERS = ["legacy", "corners", "half_pixel"]
+# An infinity times a weight of zero is NaN, and a kernel may skip that product.
+FINITE = ["random", "edges"]
+# Doubling an image of these needs no rounding.
+SIXTEENS = Domain(draw=lambda rng, shape: 16 * rng.integers(0, 16, shape))
+
+
+def resize(name: str, function: Function, domain: Domain, **options: Any) -> OpSet:
+    @op_set(name=name, emits=name.upper(), modes=KERNEL_MODES, **options)
+    # Up, down, both, doubled (which has a kernel of its own), and to a single row.
+    @grid(shape=[(1, 3, 4, 3)], size=[(7, 9), (2, 3), (8, 3), (6, 8), (1, 5)], centers=CENTERS)
+    @grid(shape=[(2, 2, 3, 17), (1, 1, 2, 33), (1, 9, 7, 1)], size=[(4, 6)], centers=CENTERS)
+    @grid(
+        shape=[(1, 2, 1, 67), (None, 3, 2, 2), (1, None, None, 5)],
+        size=[(3, 4)],
+        centers=CENTERS[1:],
+    )
+    @grid(shape=[(2, 5, 3, 2)], size=[(4, 7), (5, 3)], centers=CENTERS, kind=["runtime"])
+    # Eightfold, which also has a kernel of its own.
+    @grid(shape=[(1, 2, 3, 8)], size=[(16, 24)], centers=["half_pixel"])
+    @grid(shape=[(1, 1, 1, 17), (0, 2, 3, 2)], size=[(3, 2)], centers=CENTERS[:2], modes="float")
+    @grid(shape=[(1, 3, 5, 2)], size=[(6, 10)], centers=["half_pixel"], modes=WEIGHTLESS)
+    @grid(shape=[(1, 3, 5, 2)], size=[(6, 10)], centers=["half_pixel"], calibration=RANGES)
+    @grid(shape=[(2, 2, 3, 17)], size=[(4, 6)], centers=["legacy", "half_pixel"], dtype=["uint8"])
+    @spaces.RESIZE
+    def build(t: Tensors, shape, size, centers, kind="constant", dtype="float32"):
+        x = t.input("x", shape, dtype, SIXTEENS if dtype == "uint8" else domain)
+        size = t.given("size", size, kind)
+        corners, half = centers == "corners", centers == "half_pixel"
+        if dtype == "uint8":  # the kernels take it, and the converter does not
+            schema = f"{name.title().replace('_', '')}Options"
+            write_as(t, name.upper(), [x, size], schema, 3 if half else 1, halfPixelCenters=half)
+        y = function(images=x, size=size, align_corners=corners, half_pixel_centers=half)
+        return tf.cast(y, dtype)
+
+    return build
+
+
+# A ratio that is off by 2^-11 moves the last of 7 + 9 pixels by 1/128 of the whole range.
+TEN_BITS = "holds the ratio of the sizes in 10 fractional bits"
+resize_bilinear = resize(
+    "resize_bilinear",
+    tf.raw_ops.ResizeBilinear,
+    Domain(terms=4),
+    values=FINITE,
+    allowance={"int8": (2, TEN_BITS), "int16": (512, TEN_BITS)},
+)
+resize_nearest_neighbor = resize(
+    "resize_nearest_neighbor", tf.raw_ops.ResizeNearestNeighbor, Domain()
+)
+
+SIGNAL = Domain(terms=1024)
+
+
+# The length crops or pads the signal. The kernel takes only powers of two.
+@op_set(emits="RFFT2D", values=FINITE)
+@grid(shape=[(8,), (67,), (3, 17), (2, 3, 16), (None, 33)], length=[2, 4, 16, 32, 128])
+@grid(shape=[(16,), (512,), (2, 1, 2, 8), (2, 1, 3, 1, 4), (0, 8)], length=[None])
+@grid(shape=[(3, 12)], length=[1, None], values="random")
+def rfft(t: Tensors, shape, length):
+    return tf.signal.rfft(t.input("x", shape, domain=SIGNAL), length and [length])
+
+
+@op_set(emits="RFFT2D", values=FINITE)
+@grid(
+    shape=[(4, 8), (5, 17), (3, 8, 4), (2, 2, 3, 5), (None, 4, 8)],
+    length=[(1, 8), (2, 2), (4, 8), (8, 4), (2, 32), (16, 2)],
+)
+@grid(shape=[(16, 32), (2, 1, 3, 2, 4), (0, 2, 4)], length=[None])
+@grid(shape=[(4, 8), (2, 9, 17)], length=[(4, 8)], kind=["runtime"])
+@grid(shape=[(4, 6)], length=[(4, 1), None], values="random")
+def rfft2d(t: Tensors, shape, length, kind="constant"):
+    x = t.input("x", shape, domain=SIGNAL)
+    return tf.signal.rfft2d(x, length and t.given("length", length, kind))
+
+
+WINDOWS = {"hann": tf.signal.hann_window, "hamming": tf.signal.hamming_window, "none": None}
+
+
+def stft_magnitude(x, frame, step, length, pad_end):
+    """A sum of `frame` terms. The error of the window, sine and cosine is absolute: 12 more."""
+    padded = np.pad(np.abs(x), [(0, 0)] * (x.ndim - 1) + [(0, (frame - 1) * pad_end)])
+    frames = np.lib.stride_tricks.sliding_window_view(padded, frame, -1)[..., ::step, :length]
+    return (frame + 12) * frames.sum(-1, keepdims=True)
+
+
+@op_set(emits="RFFT2D", values=FINITE, bound=within(magnitude=stft_magnitude))
+@grid(shape=[(67,), (2, 33)], frame=[8, 13], step=[3, 8], length=[None, 8, 32])
+@grid(shape=[(2, 1, 33), (None, 33)], frame=[16], step=[4], window=list(WINDOWS))
+@grid(shape=[(33,), (2, 17)], frame=[8], step=[5], pad_end=[True])
+def stft(t: Tensors, shape, frame, step, length=None, window="hann", pad_end=False):
+    x = t.input("x", shape, domain=SIGNAL)
+    return tf.signal.stft(x, frame, step, length, WINDOWS[window], pad_end)

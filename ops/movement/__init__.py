@@ -1,0 +1,1 @@
+"""Builtins that move, pick or repeat elements."""

@@ -1,0 +1,209 @@
+"""Recurrent layers: unrolled, as loops, and as fused builtins."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from opgrid.generators.direct.operator import write_as
+from opgrid.ops.common import Domain, OpSet, Tensors, grid, op_set, within
+from .cells import CLIP, Cell, InGraph, carried_error
+
+CARRIED = within(magnitude=carried_error)
+FINITE = ["random", "edges"]
+SIGNALS = Domain(low=-1e4, high=1e4, typical=(-2, 2))
+STATES = Domain(low=-1, high=1, typical=(-1, 1))
+# Time, batch and depth.
+SEQUENCES = [(1, 1, 1), (4, 1, 17), (3, 5, 3)]
+BOTH = [True, False]
+# The schema's codes.
+FUSED_CODES = {"none": 0, "relu": 1, "relu1": 2, "relu6": 3, "tanh": 4}
+
+
+def layer(t: Tensors, cell: Cell, shape, units):
+    """A time-major input, weights, and an initial state that is fed."""
+    x = t.input("x", shape, domain=SIGNALS)
+    sizes = cell.state_sizes(units).items()
+    state = tuple(t.input(name, (shape[1], size), domain=STATES) for name, size in sizes)
+    return x, cell.weights(t, shape[2], units), state
+
+
+def unrolled(name: str, kind: str, variants: list[tuple[str, ...]]) -> OpSet:
+    @op_set(name=name, emits=["FULLY_CONNECTED", "LOGISTIC", "TANH"], values=FINITE, bound=CARRIED)
+    @grid(shape=[*SEQUENCES, (2, None, 3)], units=[4, 17], features=variants)
+    @grid(shape=[(1, 2, 33)], units=[33], modes=["fp16", "dynamic", "int8", "int8_io", "16x8"])
+    def build(t: Tensors, shape, units, features=(), cell=kind):
+        recurrence = Cell(cell, features=features)
+        x, weights, state = layer(t, recurrence, shape, units)
+        return recurrence.unrolled(weights, x, state, 0)[0]
+
+    return build
+
+
+lstm = unrolled("lstm", "lstm", [(), ("cifg", "peephole"), ("projection", "clip")])
+unfused_gru = unrolled("unfused_gru", "gru", [()])
+
+
+@op_set(emits="WHILE", values=FINITE, bound=CARRIED)
+@grid(cell=["rnn", "gru", "lstm"], shape=[*SEQUENCES, (None, 2, 3)], units=[4, 17])
+def dynamic_rnn(t: Tensors, cell, shape, units):
+    x, weights, state = layer(t, Cell(cell), shape, units)
+    steps = tf.shape(x)[0]
+    outputs = tf.TensorArray(x.dtype, steps, element_shape=state[0].shape)
+
+    def body(i, state, outputs):
+        state = Cell(cell).step(InGraph(), weights, tf.gather(x, i), state)
+        return i + 1, state, outputs.write(i, state[0])
+
+    return tf.while_loop(lambda i, *_: i < steps, body, [0, state, outputs])[2].stack()
+
+
+@op_set(emits=lambda ends: "IF" if ends else "TANH", values=FINITE, bound=CARRIED)
+@grid(cell=["rnn", "lstm"], shape=[(3, 2, 17)], units=[4, 17], ends=[None, (1, 2), (3, 0)])
+@grid(cell=["rnn", "gru"], shape=[(2, 5, 3)], units=[7], ends=[None, (2, 0, 1, 2, 1)])
+def static_rnn_with_control_flow_v2(t: Tensors, cell, shape, units, ends):
+    """A sequence that has ended keeps its state, and a step that none needs is skipped."""
+    recurrence = Cell(cell)
+    x, weights, state = layer(t, recurrence, shape, units)
+    if ends is None:
+        return recurrence.unrolled(weights, x, state, 0)[0]
+    lengths = t.given("lengths", np.reshape(ends, (-1, 1)))
+
+    def advance(i, old) -> Any:
+        def step():
+            new = recurrence.step(InGraph(), weights, x[i], old)
+            return [tf.where(i < lengths, *pair) for pair in zip(new, old, strict=True)]
+
+        return tf.cond(i < tf.reduce_max(lengths), step, lambda: list(old))
+
+    outputs = []
+    for i in range(shape[0]):
+        state = advance(i, state)
+        outputs.append(state[0])
+    return tf.stack(outputs)
+
+
+def from_rest(t: Tensors, cell: Cell, shape, units, time_major, domain: Domain):
+    """A fused op keeps its state in variable tensors, which start at zero."""
+    time, batch, depth = shape
+    x = t.input("x", shape if time_major else (batch, time, depth), domain=domain)
+    state = [tf.zeros((batch, size)) for size in cell.state_sizes(units).values()]
+    return x, cell.weights(t, depth, units), state
+
+
+# The same every time: the bound knows neither earlier inputs nor a calibration that is too narrow.
+CHIRP = Domain(draw=lambda rng, shape: 2 * np.sin(np.arange(np.prod(shape)) ** 2).reshape(shape))
+
+
+@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=CARRIED)
+@grid(shape=SEQUENCES, units=[4, 17], time_major=BOTH, backwards=BOTH)
+@grid(shape=[(3, 2, 17)], units=[5], time_major=BOTH, modes="fp16")
+@grid(shape=[(2, 3, 33)], units=[33], time_major=BOTH, kernel=["hybrid"], modes="dynamic")
+@grid(
+    shape=SEQUENCES[1:],
+    units=[4, 17],
+    time_major=BOTH,
+    kernel=["integer"],
+    modes="int8",
+    values="random",
+)
+def unidirectional_sequence_lstm(
+    t: Tensors, shape, units, time_major, backwards=False, kernel="float", cell="lstm"
+):
+    """The converter fuses a function that has the attributes and signature of Keras 2's LSTM."""
+    recurrence, axis = Cell(cell), 0 if time_major else 1
+    domain = CHIRP if kernel == "integer" else SIGNALS
+    x, weights, state = from_rest(t, recurrence, shape, units, time_major, domain)
+    attributes = {"api_implements": "lstm_1", "time_major": time_major, "go_backwards": backwards}
+
+    @tf.function(autograph=False, experimental_attributes=attributes)
+    def fused(x, h, c, *joined):
+        parts = {
+            f"{kind}_{gate}": tf.transpose(part)
+            for kind, whole in zip("wub", joined, strict=True)
+            for gate, part in zip("ifco", tf.split(whole, 4, -1), strict=True)
+        }
+        y, _ = recurrence.unrolled(parts, tf.reverse(x, [axis]) if backwards else x, (h, c), axis)
+        # Only the sequence is used: the converter does not keep the last states.
+        return tf.gather(y, shape[0] - 1, axis=axis), y, h, c, tf.constant(0.0)
+
+    joined = [tf.concat([tf.transpose(weights[f"{k}_{g}"]) for g in "ifco"], -1) for k in "wub"]
+    return fused(x, *state, *joined)[1]
+
+
+def over_time(cell: Cell, weights, x, variables, time_major, remembers):
+    """If it `remembers`, the case goes on from its last state in further invocations."""
+    start = [variable.read_value() for variable in variables]
+    y, last = cell.unrolled(weights, x, start, 0 if time_major else 1)
+    with tf.control_dependencies([y]):
+        updates = [v.assign(new) for v, new in zip(variables, last, strict=True) if remembers]
+    with tf.control_dependencies(updates):
+        return tf.identity(y)
+
+
+LSTM_FEATURES = [
+    ("cifg",),
+    ("peephole",),
+    ("projection",),
+    ("clip",),
+    ("diagonal",),
+    ("cifg", "peephole", "projection", "clip"),
+]
+
+
+@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=CARRIED)
+@grid(shape=SEQUENCES[1:], units=[4, 17], time_major=BOTH, features=LSTM_FEATURES)
+@grid(shape=[(3, 5, 3)], units=[7], time_major=BOTH, activation=list(FUSED_CODES))
+@grid(shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
+def unidirectional_sequence_lstm_variants(
+    t: Tensors,
+    shape,
+    units,
+    time_major,
+    features=(),
+    activation="tanh",
+    remembers=False,
+    cell="lstm",
+):
+    """Options that the converter's route cannot set."""
+    recurrence = Cell(cell, activation, features)
+    domain = CHIRP if remembers else SIGNALS
+    x, weights, zeros = from_rest(t, recurrence, shape, units, time_major, domain)
+    state = [tf.Variable(each) for each in zeros]
+    layer_norms = [None] * 4
+    write_as(
+        t,
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        [x, *recurrence.operands(weights), *state, *layer_norms],
+        "UnidirectionalSequenceLSTMOptions",
+        version=4 if "diagonal" in features else 1,
+        fusedActivationFunction=FUSED_CODES[activation],
+        cellClip=CLIP * ("clip" in features),
+        projClip=CLIP * ("clip" in features),
+        timeMajor=time_major,
+        diagonalRecurrentTensors="diagonal" in features,
+    )
+    return over_time(recurrence, weights, x, state, time_major, remembers)
+
+
+@op_set(emits="UNIDIRECTIONAL_SEQUENCE_RNN", values=FINITE, bound=CARRIED)
+@grid(shape=[*SEQUENCES, (2, 4, 67)], units=[4, 33], time_major=BOTH)
+@grid(shape=SEQUENCES[1:], units=[17], time_major=BOTH, activation=list(FUSED_CODES))
+@grid(shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
+def unidirectional_sequence_rnn(
+    t: Tensors, shape, units, time_major, activation="tanh", remembers=False, cell="rnn"
+):
+    """Written directly: the converter's route is a node that no SavedModel can hold."""
+    recurrence = Cell(cell, activation)
+    domain = CHIRP if remembers else SIGNALS
+    x, weights, zeros = from_rest(t, recurrence, shape, units, time_major, domain)
+    state = [tf.Variable(each) for each in zeros]
+    write_as(
+        t,
+        "UNIDIRECTIONAL_SEQUENCE_RNN",
+        [x, *recurrence.operands(weights), *state],
+        "SequenceRNNOptions",
+        timeMajor=time_major,
+        fusedActivationFunction=FUSED_CODES[activation],
+    )
+    return over_time(recurrence, weights, x, state, time_major, remembers)

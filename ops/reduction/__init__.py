@@ -1,0 +1,1 @@
+"""Builtins that combine or rank elements."""

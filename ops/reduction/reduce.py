@@ -1,0 +1,157 @@
+"""Operators that combine the elements along some axes."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from opgrid.generators.direct.operator import write_as
+from opgrid.ops import spaces
+from opgrid.ops.axes import BOTH, HIGH_RANKS, RANGES, fits, ranked, reduced
+from opgrid.ops.common import (
+    INTEGER_KERNELS,
+    KERNEL_MODES,
+    KINDS,
+    WEIGHTLESS,
+    Domain,
+    Function,
+    OpSet,
+    Tensors,
+    grid,
+    op_set,
+)
+
+NUMBERS = ["float32", "int32", "int64"]
+AXES_4D = [0, 1, 2, -1, (1, 2), (0, 3), (1, 3), (-1, 0, 1), None]
+
+
+def summands(count: int, dtype: str) -> Domain:
+    return Domain(terms=max(count, 2))
+
+
+def factors(count: int, dtype: str) -> Domain:
+    if dtype == "float32" and count > 10:  # only factors near 1 keep a long product in range
+        return Domain(
+            draw=lambda rng, shape: (
+                rng.choice([-1, 1], shape) * 2 ** rng.normal(0, 1 / count, shape)
+            )
+        )
+    return Domain(factors=count, nonzero=dtype != "float32" or count > 5)
+
+
+def mostly(value: bool) -> Callable[[int, str], Domain]:
+    """Booleans of which `count` all have this value half of the time."""
+    return lambda count, _: Domain(
+        draw=lambda rng, shape: (rng.random(shape) < 0.5 ** (1 / count)) == value
+    )
+
+
+def reducer(
+    name: str,
+    function: Function,
+    emits: str,
+    domain: Callable[[int, str], Domain],
+    *own_grids: Function,
+    dtypes: list[str] = NUMBERS,
+) -> OpSet:
+    @grid(shape=[(2, 3, 4, 5)], axis=AXES_4D, keepdims=BOTH)
+    @grid(shape=[(3, 67), (None, 17)], axis=[0, 1], modes=WEIGHTLESS)
+    @grid(shape=[(67, 3), (2, 3, 33), (5, 2, 17)], axis=[1, -3, (0, 2)], where=fits)
+    # Global pooling has kernels of its own.
+    @grid(shape=[(1, 3, 2, 67), (2, 2, 3, 33), (None, 5, 1, 17)], axis=[(2, 1)], keepdims=BOTH)
+    @grid(shape=[(3, 17)], axis=[0, 1], axis_kind=KINDS, dtype=dtypes)
+    @grid(shape=[(4, 3, 17)], axis=[-2, (2, 0), None], keepdims=BOTH, axis_kind=KINDS, dtype=dtypes)
+    @grid(shape=[(), (3, 17)], axis=[()], axis_kind=["runtime"], dtype=dtypes)
+    @grid(shape=[(1,), (67,), (17, 1)], axis=[-1, None], modes="float")
+    @grid(shape=[(67,), (17, 1)], axis=[None], keepdims=[True], modes="float")
+    @grid(shape=HIGH_RANKS, axis=[-2, (0, 2, 4), (1, -1)])
+    @grid(shape=HIGH_RANKS, axis=[(3, 1)], keepdims=[True], dtype=dtypes, modes="float")
+    @grid(shape=[(0, 3), (2, 0, 3)], axis=[-2, -1], dtype=dtypes, modes="float", values="random")
+    @grid(shape=[(0, 17)], axis=[1], modes=INTEGER_KERNELS, values="random")
+    @grid(shape=[(3, 17)], axis=[1], axis_kind=KINDS, axis_type=["int64"], modes="float")
+    @grid(shape=[(2, 3, 33)], axis=[1], calibration=RANGES)
+    @spaces.REDUCTION
+    def build(
+        t: Tensors,
+        shape,
+        axis,
+        keepdims=False,
+        axis_kind="constant",
+        axis_type="int32",
+        dtype=dtypes[0],
+        pattern=None,
+    ):
+        values = ranked(pattern, dtype) if pattern else domain(reduced(shape, axis), dtype)
+        axes = None if axis is None else t.given("axis", axis, axis_kind, axis_type)
+        return function(t.input("x", shape, dtype, values), axes, keepdims)
+
+    for add in own_grids:
+        build = add(build)
+    return op_set(name=name, emits=emits, modes=KERNEL_MODES)(build)
+
+
+# Past 256 terms, a 16-bit accumulator overflows.
+LONG = [grid(shape=[(8, 523)], axis=[1]), grid(shape=[(1, 23, 19, 8)], axis=[(1, 2)])]
+# The converter takes float16, for which there is no kernel.
+HALF = grid(shape=[(3, 17)], axis=[1], dtype=["float16"], values="random")
+BYTES = grid(shape=[(3, 17)], axis=[0, 1], dtype=["uint8"])
+PATTERNS = ["negative", "positive", "neighbours"]
+ORDER = [
+    grid(shape=[(17, 5)], axis=[0, 1], pattern=PATTERNS, dtype=NUMBERS, modes="float"),
+    grid(shape=[(17, 5)], axis=[1], pattern=PATTERNS[:2], modes=INTEGER_KERNELS),
+    grid(shape=[(4, 4), (17, 17)], axis=[0, 1], pattern=["walking_nan"], values="nonfinite"),
+]
+
+mean = reducer("mean", tf.reduce_mean, "MEAN", summands, *LONG, HALF, BYTES)
+sum_ = reducer("sum", tf.reduce_sum, "SUM", summands, *LONG, HALF)
+reduce_prod = reducer("reduce_prod", tf.reduce_prod, "REDUCE_PROD", factors)
+extremes = [
+    reducer(name, function, name.upper(), lambda count, dtype: Domain(), *ORDER, HALF)
+    for name, function in [("reduce_max", tf.reduce_max), ("reduce_min", tf.reduce_min)]
+]
+reduce_all = reducer("reduce_all", tf.reduce_all, "REDUCE_ALL", mostly(True), dtypes=["bool"])
+reduce_any = reducer("reduce_any", tf.reduce_any, "REDUCE_ANY", mostly(False), dtypes=["bool"])
+
+
+@op_set(emits=lambda extreme: f"REDUCE_{extreme.upper()}")
+@grid(extreme=["max", "min"], axis=[0, -1, (0, 2)], keepdims=BOTH, dtype=["uint8", "int8", "int16"])
+def reduce_narrow(t: Tensors, extreme, axis, keepdims, dtype):
+    """The kernels take plain narrow integers, which the converter does not."""
+    x, axes = t.input("x", (3, 4, 17), dtype), t.given("axis", axis, "constant")
+    version = {"uint8": 1, "int8": 2, "int16": 3}[dtype]
+    write_as(
+        t, f"REDUCE_{extreme.upper()}", [x, axes], "ReducerOptions", version, keepDims=keepdims
+    )
+    return {"max": tf.reduce_max, "min": tf.reduce_min}[extreme](x, axes, keepdims)
+
+
+INTEGER_SCANS = [(2, 3, 33), (None, 2, 17), (67, 1), *HIGH_RANKS[1:]]
+
+
+@op_set(emits="CUMSUM")
+@grid(
+    shape=[(67,), (3, 17), (2, 3, 4, 5)],
+    axis=[0, -1, 2],
+    exclusive=BOTH,
+    reverse=BOTH,
+    dtype=NUMBERS,
+    where=fits,
+)
+@grid(shape=[(2, 3, 33), (None, 2, 17)], axis=[-3, 1, 2], exclusive=BOTH, reverse=BOTH)
+@grid(shape=INTEGER_SCANS, axis=[-2], exclusive=BOTH, reverse=BOTH, dtype=NUMBERS[1:])
+@grid(shape=[(4, 17)], axis=[0, -1], reverse=BOTH, axis_kind=["runtime"], dtype=NUMBERS)
+@grid(shape=HIGH_RANKS, axis=[0, -2], exclusive=BOTH, reverse=BOTH)
+@grid(shape=[(17, 1), (0, 3), (523,)], axis=[0, -1], exclusive=BOTH)
+@grid(shape=[(3, 17)], axis=[1], axis_kind=KINDS, axis_type=["int64"])
+@grid(shape=[(3, 17)], axis=[1], modes="int8_io")
+def cumsum(
+    t: Tensors,
+    shape,
+    axis,
+    exclusive=False,
+    reverse=False,
+    axis_kind="constant",
+    axis_type="int32",
+    dtype="float32",
+):
+    x = t.input("x", shape, dtype, summands(reduced(shape, axis), dtype))
+    return tf.cumsum(x, t.given("axis", axis, axis_kind, axis_type), exclusive, reverse)

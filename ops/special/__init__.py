@@ -1,0 +1,1 @@
+"""Lookups, random numbers and custom ops."""

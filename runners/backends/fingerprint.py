@@ -1,0 +1,80 @@
+"""A digest of a user's back end, so that results of one build are never taken for another's.
+
+Like the agent, this needs only Python 3.10.
+"""
+
+import hashlib
+import modulefinder
+import os
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from opgrid.base.versions import PACKAGE
+from . import BUILT_IN
+from .interface import BackendSpec, file_digest
+
+# Other files that a command or an option names may be logs, which change with every run.
+_CODE_AND_SETTINGS = re.compile(r"\.(py|sh|m?js|jar|wasm|so[.\d]*|json|ya?ml|toml|ini|cfg)$")
+_LARGE = 4 << 20
+
+
+def loaded_files() -> set[Path]:
+    """This process's modules and shared libraries."""
+    names = [getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values()]
+    with suppress(OSError):
+        names += re.findall(r" r-xp .*? (/.*)", Path("/proc/self/maps").read_text(errors="replace"))
+    return {Path(name) for name in names if isinstance(name, str)}
+
+
+def fingerprint(choice: BackendSpec, before: set[Path], remote: str = "") -> str:
+    """Call it once the back end is open. `before` is what was loaded until then.
+
+    It is empty for a built-in back end, whose versions say all.
+    """
+    if choice.name in BUILT_IN and not (choice.delegate or choice.command or choice.outputs):
+        return ""
+    files = {file for file in loaded_files() - before if not _is_ours_or_pythons(file)}
+    files |= {*_named_files(choice), *local_imports(choice.source())}
+    parts = sorted({_content(file) for file in files if file.is_file()})
+    if choice.outputs:  # too many to read
+        states = ((p, p.stat()) for p in sorted(Path(choice.outputs).glob("*/*")) if p.is_file())
+        parts += (f"{path} {state.st_size} {state.st_mtime_ns}" for path, state in states)
+    return hashlib.sha256(repr((parts, remote)).encode()).hexdigest()[:16]
+
+
+def local_imports(source: Path) -> set[Path]:
+    """A Python file and all that it imports from its own folder, inside functions too."""
+    finder = modulefinder.ModuleFinder([str(source.parent)])
+    with suppress(OSError, SyntaxError, ImportError):  # in a helper that it never came to import
+        finder.run_script(str(source))
+    found = (getattr(module, "__file__", None) for module in finder.modules.values())
+    return {Path(file) for file in found if file}
+
+
+def _named_files(choice: BackendSpec) -> Iterator[Path]:
+    values = [value for _, value in (*choice.options, *choice.delegate_options)]
+    for word in (*values, *re.split(r"""[\s;&|='"]+""", choice.command)):
+        if program := shutil.which(word):
+            yield Path(program)
+        elif _CODE_AND_SETTINGS.search(word) and os.access(word, os.R_OK):
+            yield Path(word)
+
+
+def _is_ours_or_pythons(file: Path) -> bool:
+    standard = file.is_relative_to(sysconfig.get_path("stdlib")) and not _is_installed(file)
+    return standard or any(file.is_relative_to(PACKAGE / each) for each in ("runners", "suite"))
+
+
+def _is_installed(file: Path) -> bool:
+    return "site-packages" in file.parts
+
+
+def _content(file: Path) -> str:
+    """An installed library may have hundreds of megabytes, and nobody edits it in place."""
+    size = file.stat().st_size
+    return f"{file.name} {size}" if size > _LARGE and _is_installed(file) else file_digest(file)

@@ -1,0 +1,129 @@
+"""What a back end is. docs/backends.md is the manual for writing one."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Protocol
+
+from opgrid.base.errors import InputError, unknown
+from opgrid.flatmodel.arrays import Feed
+
+Delegation = Literal["whole", "part", "none"]
+Options = Mapping[str, str]
+
+
+class Unsupported(Exception):
+    """Raise this from a back end's `load` or `invoke` to decline a case. It is not a pass."""
+
+
+class Session(Protocol):
+    """One loaded model. A method `delegation()` may tell what the last invocation delegated."""
+
+    def invoke(self, inputs: Feed) -> Feed: ...
+
+
+class Backend(Protocol):
+    """The attributes `versions`, `settings` and `stateless` are optional."""
+
+    def load(self, model: bytes) -> Session: ...
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """A back end as the user asked for it. Each worker opens its own from this."""
+
+    name: str = ""
+    options: tuple[tuple[str, str], ...] = ()
+    delegate: str = ""
+    delegate_options: tuple[tuple[str, str], ...] = ()
+    python: str = ""
+    command: str = ""
+    outputs: str = ""
+    folder: Path = field(default_factory=Path.cwd, compare=False)  # where its paths start
+
+    def files(self) -> list[Path]:
+        """The user's files that a worker on another machine needs."""
+        source, library = self.source(), self.folder / self.delegate
+        beside = sorted(source.parent.glob("*.py")) if source.is_file() else []
+        return [*beside, *[library] * library.is_file()]
+
+    def moved(self, here: Callable[[Path], Path]) -> "BackendSpec":
+        """With the copies of those files, where there are any."""
+        source, library = here(self.source()), here(self.folder / self.delegate)
+        return replace(
+            self,
+            name=f"{source}:{self.name.rpartition(':')[2]}" if source.is_file() else self.name,
+            delegate=str(library) if library.is_file() else self.delegate,
+        )
+
+    def source(self) -> Path:
+        """Where the file of a `module:function` would be."""
+        source = self.name.rpartition(":")[0]
+        return self.folder / (source if source.endswith(".py") else f"{source}.py")
+
+    def arguments(self) -> list[str]:
+        """The command-line arguments that give this choice."""
+        flags = [
+            ("--backend", self.name),
+            *(("--backend-option", "=".join(pair)) for pair in self.options),
+            ("--delegate", self.delegate),
+            *(("--delegate-option", "=".join(pair)) for pair in self.delegate_options),
+            ("--python", self.python),
+            ("--command", self.command),
+            ("--outputs", self.outputs),
+        ]
+        return [word for flag in flags if flag[1] for word in flag]
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """What results say about the back end that made them."""
+
+    name: str
+    versions: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    stateless: bool = False
+    code: str = field(default="", compare=False)  # the fingerprint of a user's own
+
+    def for_study(self) -> dict[str, object]:
+        """What must be the same for a search to go on."""
+        facts = dict(vars(self))
+        return {"back end's code": facts.pop("code"), "back end": facts}
+
+    @property
+    def host(self) -> str:
+        """The back end whose kernels run what an external delegate leaves."""
+        return self.name.partition("+")[0]
+
+
+def identify(backend: object, choice: BackendSpec) -> BackendInfo:
+    def texts(attribute: str) -> dict[str, str]:
+        return {str(k): str(v) for k, v in dict(getattr(backend, attribute, {})).items()}
+
+    name = choice.name or str(getattr(backend, "name", ""))
+    return BackendInfo(
+        f"{name}+{Path(choice.delegate).name}" if choice.delegate else name,
+        texts("versions"),
+        dict(choice.options) | texts("settings"),
+        bool(getattr(backend, "stateless", False)),
+    )
+
+
+def pairs(words: list[str] | None) -> tuple[tuple[str, str], ...]:
+    for word in words or ():
+        if "=" not in word[1:]:
+            raise InputError(f"the option {word!r} must be KEY=VALUE")
+    return tuple((word.partition("=")[0], word.partition("=")[2]) for word in words or ())
+
+
+def with_defaults(options: Options, **defaults: str) -> dict[str, str]:
+    for name in options:
+        if name not in defaults:
+            raise unknown("back end option", name, defaults)
+    return defaults | dict(options)
+
+
+def file_digest(path: str | Path) -> str:
+    """Stands for the version of a user's own code, so that a rebuilt one is not resumed."""
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]

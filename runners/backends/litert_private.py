@@ -1,0 +1,86 @@
+"""Drive a LiteRT or tflite-runtime interpreter. Their private calls are made only here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, Feed, as_tensor, dtype_name
+from opgrid.flatmodel.signature import SIGNATURE
+from .interface import Delegation
+
+_PLUMBING = ("QUANTIZE", "DEQUANTIZE")
+
+
+class InterpreterSession:
+    """One loaded model. `module` is `ai_edge_litert.interpreter` or its older namesake."""
+
+    def __init__(
+        self, module: Any, model: bytes, kernels: str, threads: int = 1, **options: Any
+    ) -> None:
+        self._interpreter = module.Interpreter(
+            model_content=model,
+            experimental_op_resolver_type=getattr(module.OpResolverType, kernels),
+            num_threads=threads,
+            **options,
+        )
+        # The signature runner demands unread inputs and cannot return an empty tensor, so it
+        # only lends its names. It must be gone before tensors are allocated.
+        runner = self._interpreter.get_signature_runner(SIGNATURE)
+        self._inputs = {name: d["index"] for name, d in runner.get_input_details().items()}
+        self._outputs = {name: d["index"] for name, d in runner.get_output_details().items()}
+        self._shapes = {name: tuple(d["shape"]) for name, d in runner.get_input_details().items()}
+
+    def _prepare(self, inputs: Feed) -> None:
+        for name, value in inputs.items():
+            if value.shape != self._shapes[name]:
+                self._interpreter.resize_tensor_input(self._inputs[name], value.shape)
+                self._shapes[name] = value.shape
+        self._interpreter.allocate_tensors()
+
+    def invoke(self, inputs: Feed) -> Feed:
+        self._prepare(inputs)
+        for name, value in inputs.items():
+            if value.dtype == object and value.ndim == 0:
+                # The binding would send a rank-0 object array's pointer instead of its string.
+                value = np.ndarray((), f"S{len(value.item())}", value.item())
+            if value.size or dtype_name(value) == "string":
+                self._interpreter.set_tensor(self._inputs[name], value)
+        self._interpreter.invoke()
+        return {name: self.tensor(index) for name, index in self._outputs.items()}
+
+    def tensor(self, index: int) -> Array:
+        try:
+            return as_tensor(self._interpreter.get_tensor(index))
+        except ValueError:
+            # The binding raises for an empty tensor, though it knows the shape.
+            details = self._interpreter._get_tensor_details(index, 0)
+            if 0 not in details["shape"]:
+                raise
+            return as_tensor(np.zeros(details["shape"], details["dtype"]))
+
+
+class DelegatedSession(InterpreterSession):
+    def delegation(self) -> Delegation:
+        """How much of the main graph a delegate ran. Taking only the ends' QUANTIZE is none."""
+        native = self._interpreter._interpreter
+        names = [native.NodeName(node) for node in range(native.NumNodes())]
+        # Replaced nodes stay in the list, and DELEGATE nodes are appended.
+        before = self._needed([node for node, name in enumerate(names) if name != "DELEGATE"])
+        after = self._needed(range(len(names)))
+        tested = {node for node in before if names[node] not in _PLUMBING} or before
+        if tested <= after:
+            return "none"
+        return "part" if before & after else "whole"
+
+    def _needed(self, nodes: Sequence[int]) -> set[int]:
+        """The nodes on which the outputs depend, where a later producer replaces an earlier."""
+        native = self._interpreter._interpreter
+        producers = {int(t): node for node in nodes for t in native.NodeOutputs(node)}
+        needed, tensors = set(), list(self._outputs.values())
+        while tensors:
+            node = producers.get(int(tensors.pop()))
+            if node is not None and node not in needed:
+                needed.add(node)
+                tensors.extend(native.NodeInputs(node))
+        return needed

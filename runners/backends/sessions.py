@@ -1,0 +1,39 @@
+"""Take what a back end's session returns or raises, without trusting its form."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from opgrid.flatmodel.arrays import DTYPES, Feed, as_tensor, dtype_name
+from .interface import Delegation, Unsupported
+
+
+class BackendError(Exception):
+    """An error whose text needs no type's name before it."""
+
+
+def checked_outputs(returned: object) -> Feed:
+    if not isinstance(returned, Mapping):
+        raise BackendError(f"expected a dict of outputs by name, got a {type(returned).__name__}")
+    outputs = {}
+    for name, value in returned.items():
+        try:
+            outputs[name] = as_tensor(value)
+        except (TypeError, ValueError) as error:
+            raise BackendError(f"the output {name!r} is not a tensor") from error
+        if dtype_name(outputs[name]) not in DTYPES:
+            raise BackendError(f"the output {name!r} has the dtype {outputs[name].dtype}")
+    return outputs
+
+
+def delegation_of(session: object) -> str:
+    """Empty for a back end that delegates nothing by design."""
+    delegation = session.delegation() if hasattr(session, "delegation") else None
+    if delegation is not None and delegation not in get_args(Delegation):
+        raise BackendError(f"delegation() returned {delegation!r}, not whole, part or none")
+    return delegation or ""
+
+
+def error_text(error: BaseException) -> str:
+    if isinstance(error, BackendError | Unsupported):
+        return str(error) or "no reason was given"
+    return f"{type(error).__name__}: {error}"

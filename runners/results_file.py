@@ -1,0 +1,108 @@
+"""Subscribers to the stream of results: the results file, and the tally behind the summary."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Generator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opgrid.base.errors import InputError
+from opgrid.base.files import cannot, prepare_folder, whole_file
+from opgrid.suite.results import Result, read_results, result_line
+from .run import Run
+
+_STARTS = {
+    "results": rb'^\W*format": ?\d+, ?"id"',
+    "baseline": rb'^\W*format": ?\d+, ?"profile"',
+    "junit": b"<testsuite",
+}
+
+
+def reuse(run: Run, path: Path) -> int:
+    """Check that a file holds the start of this very run, and count its results."""
+    count = 0
+    # Written anew, without a line that the kill tore, and only if all of it fits this run.
+    with whole_file(path) as file:
+        for result in run.replay(path):
+            file.write(result_line(result))
+            count += 1
+    return count
+
+
+def logged(run: Run, path: Path | None, done: int) -> Generator[Result, None, None]:
+    """The `done` results in the file, then the others, each appended before it is passed on."""
+    if path is None:
+        yield from run.results()
+        return
+    if done:
+        yield from read_results(path)
+    with ExitStack() as stack:
+        results = stack.enter_context(closing(run.results(done)))
+        try:
+            log = stack.enter_context(path.open("ab" if done else "wb", buffering=0))
+            for result in results:
+                line = result_line(result)
+                while line:
+                    line = line[log.write(line) :]
+                yield result
+        except OSError as error:
+            raise cannot("write", path, error) from error
+
+
+def prepare_outputs(paths: Mapping[str, Path]) -> None:
+    """Refuse early a path that cannot be written, or that holds some other kind of file."""
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError("the results, the baseline and the JUnit report need a file each")
+    for kind, path in paths.items():
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if path.is_file() and not _holds(path, kind):
+            raise InputError(f"{path} is not a {kind} file, so it is not overwritten")
+        if path.is_file() or not path.exists():
+            prepare_folder(path.parent)
+
+
+def remove_former_junit(path: Path) -> None:
+    """A CI system would take it for this run's, if this run wrote none."""
+    try:
+        if path.is_file() and _holds(path, "junit"):
+            path.unlink()
+    except OSError as error:
+        raise cannot("replace", path, error) from error
+
+
+def _holds(path: Path, kind: str) -> bool:
+    with path.open("rb") as file:
+        start = file.read(200)
+    return not start or bool(re.search(_STARTS[kind], start))
+
+
+@dataclass
+class Tally:
+    by_set: dict[tuple[str, str], Counter[str]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    judged: Counter[str] = field(default_factory=Counter)  # by back end
+    delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    excuses: Counter[str] = field(default_factory=Counter)
+    like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
+    unexpected: int = 0
+    last_failure: Result | None = None
+    total: int = 0
+
+    def add(self, result: Result) -> None:
+        counts = self.by_set[result.id.partition("/")[0], result.backend]
+        counts[result.outcome] += 1
+        counts["unexpected"] += result.unexpected
+        self.total += 1
+        self.judged[result.backend] += result.judged
+        if result.delegation:
+            self.delegation[result.backend][result.delegation] += 1
+        if result.excuse == "known_bug" and result.like_reference:
+            self.like_reference[result.backend] += 1
+        elif result.excuse:
+            self.excuses[result.excuse] += 1
+        if result.outcome != "pass":
+            self.last_failure = result
+        self.unexpected += result.unexpected

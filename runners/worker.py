@@ -1,0 +1,127 @@
+"""Judge cases in worker processes, where a kernel may crash or hang without harm."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opgrid.base.errors import InputError
+from opgrid.base.workers import in_worker
+from opgrid.base.workers.executor import Executor, Job, Local
+from opgrid.base.workers.pool import Death
+from opgrid.runners.backends import open_local
+from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
+from opgrid.runners.backends.interface import BackendInfo, BackendSpec, Session, identify
+from opgrid.runners.remote.client import Remote, agent
+from opgrid.runners.remote.offline import Offline
+from opgrid.semantics.bound import Profile
+from opgrid.suite.cases import Case
+from opgrid.suite.known_bugs import Refusal, RuleMatcher
+from opgrid.suite.results import FAILURES, Result
+from opgrid.suite.zips.reader import RawCase
+from .judge import blank_result, judge
+
+_REFERENCE = "litert-reference"
+
+
+@dataclass(frozen=True)
+class Judge:
+    choice: BackendSpec
+    backend: BackendInfo
+    profile: Profile
+    refusals: Sequence[Refusal]
+    skipping: RuleMatcher
+
+    def job(self, timeout: float) -> Job[RawCase, Result]:
+        files = self.choice.files()
+        return Job(self._judge_all, self._died, timeout, preload=[__name__], files=files)
+
+    def _judge_all(self, cases: Sequence[RawCase]) -> list[Result]:
+        backend = open_backend(self.choice)
+        if in_worker.is_remote() and (own := identify(backend, self.choice)) != self.backend:
+            raise InputError(f"a worker is refused: it has {own}, and another has {self.backend}")
+        return [self._judge_one(backend, position, raw) for position, raw in enumerate(cases)]
+
+    def _judge_one(self, backend: Any, position: int, raw: RawCase) -> Result:
+        if rule := self.skipping.skips(raw.record):
+            skipped = blank_result(raw.record, self.backend.name, "skipped", self.profile)
+            return replace(skipped, message=rule.cause, known_bug=rule.name)
+        in_worker.allow_start_up()
+        case = raw.parse()
+        if isinstance(backend, Remote):  # the case before may have ended it
+            backend.connect()
+        in_worker.begin(position)
+        started = time.perf_counter()
+        load = _loader(backend)
+        result = judge(case, load, self.backend, self.profile, load_reference, self.refusals)
+        result = replace(result, seconds=round(time.perf_counter() - started, 5))
+        if result.outcome in FAILURES:
+            return replace(result, reference=self._blame(case, result))
+        return result
+
+    def _blame(self, case: Case, result: Result) -> str:
+        """The case's outcome on the reference kernels."""
+        if self.choice == BackendSpec(_REFERENCE):
+            return result.outcome
+        kernels, load = BackendInfo(_REFERENCE), load_reference
+        try:
+            return judge(case, load, kernels, self.profile, load, self.refusals).outcome
+        except InputError:  # they are not to be had, which is no fault of this case
+            return ""
+
+    def _died(self, raw: RawCase, death: Death) -> Result:
+        result = blank_result(raw.record, self.backend.name, death.outcome, self.profile)
+        if raw.record.has_bounds:  # the worker is gone, but the generator ran the reference
+            verdicts = {"ok": "pass", "disputed": "mismatch"}
+            result = replace(result, reference=verdicts.get(raw.record.outcome, ""))
+        return replace(
+            result, message=death.message, stage=death.stage, signal=death.signal, log=death.stderr
+        )
+
+
+def load_reference(case: Case) -> Session:
+    """On the reference kernels, in a process where they can do no harm."""
+    if case.record.outcome == "unverified" and case.record.known_bug:
+        raise InputError("the reference kernels might hang")
+    in_worker.allow_start_up()
+    return open_backend(BackendSpec(_REFERENCE), in_agent=True).load(case.model)
+
+
+def probe(choice: BackendSpec, executor: Executor | None = None) -> BackendInfo:
+    """Open the back end once, in a worker. Raises InputError if it cannot be used."""
+    job = Job(_identify_all, _cannot_open, 60, preload=[__name__], files=choice.files())
+    with (executor or Local()).start(job) as workers:
+        return next(workers.map([[choice]]))
+
+
+def _identify_all(choices: Sequence[BackendSpec]) -> list[BackendInfo]:
+    (choice,), before = choices, loaded_files()
+    backend = open_backend(choice)
+    own = choice.moved(in_worker.here) if in_worker.is_remote() else choice
+    code = fingerprint(own, before, backend.code if isinstance(backend, Remote) else "")
+    return [replace(identify(backend, choice), code=code)]
+
+
+def _cannot_open(choice: BackendSpec, death: Death) -> BackendInfo:
+    asked = " ".join(choice.arguments())
+    raise InputError(f"{asked} did not start: {death.message}\n{death.stderr}".strip())
+
+
+@functools.cache
+def open_backend(choice: BackendSpec, in_agent: bool = False) -> Any:
+    if in_worker.is_remote():
+        choice = choice.moved(in_worker.here)
+    if choice.outputs:
+        return Offline(choice.outputs)
+    if choice.command:
+        return Remote(["sh", "-c", choice.command], choice.command)
+    if choice.python:
+        return agent(choice, choice.python)
+    return agent(choice) if in_agent else open_local(choice)
+
+
+def _loader(backend: Any) -> Callable[[Case], Session]:
+    if isinstance(backend, Offline):
+        return backend.load_case
+    return lambda case: backend.load(case.model)

@@ -1,0 +1,1 @@
+"""Search beyond the grids for cases that a back end gets wrong."""

@@ -1,0 +1,1 @@
+"""Write a failing case as a folder for a bug report."""

@@ -1,0 +1,83 @@
+"""Make cases and run them on a back end, a round at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from opgrid.base.workers.executor import Executor, Mapper
+from opgrid.diagnosis.observations import Observation, backend_observations, generator_observations
+from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.driver.generate import Generation, marked, with_known_bug
+from opgrid.runners.run import BackendUnderTest
+from opgrid.suite.cases import NO_VALID_CASE
+from opgrid.suite.known_bugs import RuleMatcher
+from opgrid.suite.results import Result
+from opgrid.suite.zips.packing import Packed
+from opgrid.suite.zips.reader import RawCase
+
+
+@dataclass(frozen=True)
+class TestedCase:
+    case: CaseSpec
+    packed: Packed
+    result: Result | None  # None if the case did not ship, or there is no back end
+
+    @property
+    def verdict(self) -> Observation | None:
+        """The generator's failure if there is one, else the back end's answer if it gave one."""
+        record = self.packed.record
+        if record.outcome in NO_VALID_CASE:
+            return None
+        made = generator_observations([record], [{record.id: self.result}] if self.result else [])
+        ran = backend_observations([record], {record.id: self.result}) if self.result else []
+        for observation in (*made, *ran):
+            if observation.failed and not observation.known_bug:
+                return observation
+        return next(
+            (observation for observation in (*ran, *made) if observation.failed),
+            ran[0] if ran else None,
+        )
+
+
+@dataclass(frozen=True)
+class CaseTester:
+    generation: Generation
+    target: BackendUnderTest | None
+    suite: Path  # what the command that repeats a failure names
+    _slots: int
+    _makers: Mapper
+    _judges: Mapper | None
+
+    def test(self, cases: Sequence[CaseSpec]) -> list[TestedCase]:
+        matcher = RuleMatcher(self.generation.generator_rules)
+        made = self._makers.map(self._dealt(list(marked(cases, matcher.rules))))
+        packed = [replace(m.packed, record=with_known_bug(m, matcher)) for m in made]
+        results: dict[str, Result] = {}
+        if self.target and self._judges:
+            raw = [_raw(each) for each in packed if each.record.shipped]
+            for each, result in zip(raw, self._judges.map(self._dealt(raw)), strict=True):
+                results[result.id] = self.target.finish(self.suite, each.record, result)
+        return [
+            TestedCase(c, p, results.get(p.record.id)) for c, p in zip(cases, packed, strict=True)
+        ]
+
+    def _dealt(self, items: Sequence[object]) -> list[Sequence[object]]:
+        size = -(-len(items) // self._slots) or 1
+        return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+@contextmanager
+def open_tester(
+    generation: Generation, target: BackendUnderTest | None, executor: Executor, suite: Path
+) -> Iterator[CaseTester]:
+    with ExitStack() as stack:
+        makers = stack.enter_context(executor.start(generation.job()))
+        judging = target.judging.job(generation.timeout) if target else None
+        judges = stack.enter_context(executor.start(judging)) if judging else None
+        yield CaseTester(generation, target, suite, executor.slots, makers, judges)
+
+
+def _raw(packed: Packed) -> RawCase:
+    record, files = replace(packed.record, measure=True), packed.files
+    return RawCase(record, files[record.model], files[record.tensors], "the search")

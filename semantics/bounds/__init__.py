@@ -1,0 +1,1 @@
+"""Derive an output's error bound from the operators that compute it."""

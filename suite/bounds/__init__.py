@@ -1,1 +1,0 @@
-"""How far a correct implementation may be from the expected output."""

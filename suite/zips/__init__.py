@@ -1,0 +1,1 @@
+"""Write and read suites as zips, in our format and in upstream's."""

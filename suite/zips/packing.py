@@ -1,0 +1,145 @@
+"""Turn a case into the members of a zip, and back."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
+from opgrid.semantics.bound import Bound
+from opgrid.suite.cases import (
+    Case,
+    Expected,
+    Invocation,
+    Record,
+    Stored,
+    StoredInvocation,
+    StoredOutput,
+)
+from . import upstream_writer as upstream_export
+
+FORMAT_VERSION = 1
+HEADER = "suite.json"
+INDEX = "cases.jsonl"
+MANIFEST = "manifest.txt"
+
+RECORD = TypeAdapter(Record)
+_STORED = TypeAdapter(Stored)
+_INVOCATIONS = TypeAdapter(tuple[StoredInvocation, ...])
+
+
+@dataclass(frozen=True)
+class Header:
+    """The content of `suite.json`."""
+
+    format: int
+    set: str = ""
+    seed: int = 0
+    tools: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A case ready to be written: its index line, its files, and its line in the manifest."""
+
+    record: Record
+    files: dict[str, bytes] = field(default_factory=dict)
+    manifest_line: str = ""
+
+
+def pack(case: Case) -> Packed:
+    blob = bytearray()
+
+    def store(array: Array) -> Stored:
+        data = to_bytes(array)
+        blob.extend(bytes(-len(blob) % 8))  # aligned, for readers that cast a pointer
+        blob.extend(data)
+        return Stored(dtype_name(array), array.shape, len(blob) - len(data), len(data))
+
+    def store_output(expected: Expected) -> StoredOutput:
+        value, bound = store(expected.value), {}
+        for ingredient in fields(Bound):
+            amount = getattr(expected.bound, ingredient.name)
+            if isinstance(amount, np.ndarray):
+                bound[ingredient.name] = _STORED.dump_python(store(amount), mode="json")
+            elif amount != ingredient.default:
+                bound[ingredient.name] = amount
+        second = None if expected.tensorflow is None else store(expected.tensorflow)
+        return StoredOutput(value, bound, second)
+
+    invocations = tuple(
+        StoredInvocation(
+            {name: store(array) for name, array in invocation.inputs.items()},
+            {name: store_output(expected) for name, expected in invocation.outputs.items()},
+        )
+        for invocation in case.invocations
+    )
+    stem = case.record.case_id.stem
+    record = replace(
+        case.record,
+        model=f"{stem}.bin",
+        model_sha256=hashlib.sha256(case.model).hexdigest(),
+        tensors=f"{stem}.tensors",
+        digest=_case_digest(case.model, blob, invocations),
+        invocations=invocations,
+    )
+    files = {record.model: case.model, record.tensors: bytes(blob)}
+    if not upstream_export.belongs_in_manifest(case):
+        return Packed(record, files)
+    return Packed(record, files | upstream_export.files(case), upstream_export.manifest_line(case))
+
+
+def unpack(record: Record, model: bytes, blob: bytes) -> Case:
+    """Raises ValueError if the files are not the ones that the record describes."""
+    if record.model_sha256 and hashlib.sha256(model).hexdigest() != record.model_sha256:
+        raise ValueError(f"{record.model} does not match its digest")
+
+    def load(stored: Stored) -> Array:
+        return from_bytes(blob[stored.offset :][: stored.size], stored.dtype, stored.shape)
+
+    def ingredient(amount: Any) -> Any:
+        if isinstance(amount, dict):
+            return load(_STORED.validate_python(amount))
+        if not isinstance(amount, int | float):
+            raise ValueError(f"{amount!r} is no amount for a bound")
+        return amount
+
+    def load_output(stored: StoredOutput) -> Expected:
+        known = (f.name for f in fields(Bound) if f.name in stored.bound)
+        bound = Bound(**{name: ingredient(stored.bound[name]) for name in known})
+        second = load(stored.tensorflow) if stored.tensorflow else None
+        return Expected(load(stored.value), bound, second)
+
+    invocations = tuple(
+        Invocation(
+            {name: load(stored) for name, stored in invocation.inputs.items()},
+            {name: load_output(stored) for name, stored in invocation.outputs.items()},
+        )
+        for invocation in record.invocations
+    )
+    if not any(invocation.outputs for invocation in invocations):
+        raise ValueError("the case has no expected output")
+    # A zip has checksums, but a folder has none, and neither protects the index from an edit.
+    if record.digest != _case_digest(model, blob, record.invocations):
+        raise ValueError(f"{record.tensors}, or its line in {INDEX}, does not match its digest")
+    return Case(record, model, invocations)
+
+
+def index_line(record: Record) -> bytes:
+    line = RECORD.dump_python(record, mode="json", exclude_defaults=True)
+    return json.dumps(line, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+
+
+def _case_digest(
+    model: bytes, blob: bytes | bytearray, invocations: tuple[StoredInvocation, ...]
+) -> str:
+    return digest(model, blob, _INVOCATIONS.dump_json(invocations))
+
+
+def digest(*parts: bytes | bytearray) -> str:
+    """Names a case's content: results carry it, so that they cannot be read against another."""
+    return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]

@@ -1,0 +1,62 @@
+"""Read a suite in our format. Nothing in it is executed or unpickled."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from opgrid.base.errors import InputError, check_version, why
+from opgrid.suite.cases import Case, Record
+from opgrid.suite.ids import CaseId
+from .archives import Archive
+from .packing import FORMAT_VERSION, HEADER, INDEX, RECORD, Header, unpack
+
+
+@dataclass(frozen=True)
+class RawCase:
+    """A case's bytes. Reading them is quick, and parsing them can be left to a worker."""
+
+    record: Record
+    model: bytes
+    data: bytes
+    origin: str
+    parser: Callable[[Record, bytes, bytes], Case] = unpack
+
+    def parse(self) -> Case:
+        try:
+            return self.parser(self.record, self.model, self.data)
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"{self.origin}: {self.record.id}: {why(error)}") from error
+
+
+@dataclass(frozen=True)
+class OwnSuite:
+    archive: Archive
+
+    def header(self) -> Header:
+        try:
+            content = json.loads(self.archive.read(HEADER))
+            check_version(self.archive, content["format"], FORMAT_VERSION)
+            return TypeAdapter(Header).validate_python(content)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise InputError(f"{self.archive}: {HEADER} is not valid: {why(error)}") from error
+
+    def records(self) -> Iterator[Record]:
+        self.header()
+        for number, line in self.archive.lines(INDEX):
+            try:
+                record = RECORD.validate_json(line)
+                CaseId.parse(record.id)
+                if record.shipped != (record.outcome in ("ok", "unverified", "disputed")):
+                    raise ValueError(f"the outcome {record.outcome} does not fit the field 'model'")
+            except ValueError as error:
+                raise InputError(f"{self.archive}: {INDEX}, line {number}: {why(error)}") from error
+            if record.shipped:
+                self.archive.require(record.model)
+                self.archive.require(record.tensors)
+            yield record
+
+    def fetch(self, record: Record) -> RawCase:
+        read = self.archive.read
+        return RawCase(record, read(record.model), read(record.tensors), str(self.archive))

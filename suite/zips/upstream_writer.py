@@ -1,0 +1,145 @@
+"""The files that LiteRT's C++ zip-test driver reads, written beside our own."""
+
+import struct
+from collections.abc import Mapping
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes, widen
+from opgrid.flatmodel.signature import read_ports
+from opgrid.semantics.bound import tolerance
+from opgrid.suite.cases import LAYER, WHOLE, Case, Expected
+from opgrid.suite.ids import INTEGER_MODES
+
+
+def belongs_in_manifest(case: Case) -> bool:
+    """Whether the driver, with its one flat tolerance, can judge the case fairly."""
+    values = case.record.case_id.values
+    if case.params.get(LAYER) == WHOLE and case.record.measure:  # honest drift would fail it
+        return False
+    if not all(_can_be_fed(x) for each in case.invocations for x in each.inputs.values()):
+        return False
+    if case.record.upstream_tolerance:
+        return values == "random"
+    if case.record.outcome != "ok" or values == "nonfinite":
+        return False
+    outputs = (e for invocation in case.invocations for e in invocation.outputs.values())
+    return values == "random" or all(map(_fits_upstream_tolerance, outputs))
+
+
+def manifest_line(case: Case) -> str:
+    case_id = case.record.case_id
+    if case.record.label:
+        return f"{case_id.stem} ./{case.record.label}/{case_id.stem}\n"
+    # The driver finds its loose tolerance by this word, and names the test by the last part.
+    loose = ",fully_quantize=True" if case_id.mode in INTEGER_MODES else ""
+    return f"{case_id.stem} {case_id}{loose}/{case_id.stem}\n"
+
+
+def files(case: Case) -> dict[str, bytes]:
+    stem = case.record.case_id.stem
+    script = [f'load_model: "{stem}.bin"']
+    # The format does not say that state outlives a block, and some readers reload the model.
+    invocations = case.invocations[:1] if case.record.stateful else case.invocations
+    listing = [f"test_cases,{len(invocations)}"]
+    repeated = _second_names(case)
+    for number, invocation in enumerate(invocations, 1):
+        inputs = invocation.inputs
+        outputs = {
+            name: _as_driver_reads(expected, case.record.outcome)
+            for name, expected in invocation.outputs.items()
+            if name not in repeated
+        }
+        # The driver never forgets a tensor's shape, and refuses a second one.
+        shaped = outputs if number == len(invocations) else {}
+        given, wanted = ({n: _values(a) for n, a in group.items()} for group in (inputs, outputs))
+        script += [
+            "reshape {",
+            *(_entry("input", name, _shape(array)) for name, array in inputs.items()),
+            "}",
+            "invoke {",
+            *(_entry("input", name, text) for name, text in given.items()),
+            *(_entry("output", name, text) for name, text in wanted.items()),
+            *(_entry("output_shape", name, _shape(array)) for name, array in shaped.items()),
+            "}",
+        ]
+        listing += _listed("inputs", inputs, given) + _listed("outputs", outputs, wanted)
+    return {
+        f"{stem}_tests.txt": "\n".join([*script, ""]).encode(),
+        f"{stem}.inputs": "\n".join([*listing, ""]).encode(),
+    }
+
+
+def _can_be_fed(value: Array) -> bool:
+    if dtype_name(value) == "string":  # readers in Python turn a lone empty string into a NUL
+        return value.ndim > 0 or len(value.item()) > 0
+    return value.dtype.kind != "c" or _flushed(value).tobytes() == value.tobytes()
+
+
+def _flushed(value: Array) -> Array:
+    """Complex values without their subnormal parts, on which the driver's parser throws."""
+    flushed = value.copy()
+    for part in (flushed.real, flushed.imag):
+        part[np.abs(part) < np.finfo(value.dtype).tiny] *= 0
+    return flushed
+
+
+def _second_names(case: Case) -> set[str]:
+    """Outputs whose tensor has an earlier name. The driver takes one expectation for a tensor."""
+    names = list(dict.fromkeys(name for each in case.invocations for name in each.outputs))
+    if len(names) < 2:
+        return set()
+    try:
+        ports = read_ports(case.model)[1]
+    except (ValueError, IndexError, struct.error):  # the runtime should be the one to say so
+        return set()
+    first = {ports[name].position: name for name in reversed(names) if name in ports}
+    return ports.keys() - set(first.values())
+
+
+def _fits_upstream_tolerance(expected: Expected) -> bool:
+    if dtype_name(expected.value) == "string":
+        return True
+    strict, upstream = (
+        tolerance(expected.value, expected.bound, p) for p in ("strict", "upstream")
+    )
+    return bool(np.all(strict <= upstream))
+
+
+def _as_driver_reads(expected: Expected, outcome: str) -> Array:
+    """Quantized int8 and int16 outputs are written dequantized; everything else is raw."""
+    value, bound = expected.value, expected.bound
+    if outcome == "disputed" and expected.tensorflow is not None:
+        value = expected.tensorflow
+    if bound.scale and value.dtype in (np.int8, np.int16):
+        return np.asarray((value.astype(np.float64) - bound.zero_point) * bound.scale, np.float32)
+    return _flushed(value) if value.dtype.kind == "c" else value
+
+
+def _entry(kind: str, name: str, text: str) -> str:
+    return f'  {kind} {{\n    key: "{name}"\n    value: "{text}"\n  }}'
+
+
+def _listed(kind: str, tensors: Mapping[str, Array], texts: Mapping[str, str]) -> list[str]:
+    lines = [f"{kind},{len(tensors)}"]
+    for name, array in tensors.items():
+        lines += [f"name,{name}", f"dtype,{dtype_name(array)}", f"shape,{_shape(array)}"]
+        lines.append(f"values,{texts[name]}")
+    return lines
+
+
+def _shape(array: Array) -> str:
+    return ",".join(map(str, array.shape))
+
+
+def _values(array: Array) -> str:
+    """Text that reads back to the same bits: 9 digits identify a float32, and 17 a float64."""
+    dtype = dtype_name(array)
+    if dtype == "string":
+        return to_bytes(array).hex()
+    if not is_inexact(dtype):
+        return ("%d," * array.size % tuple(array.ravel().tolist()))[:-1]
+    digits = 17 if dtype in ("float64", "complex128") else 9
+    if array.dtype.kind == "c":
+        return ",".join(f"{item:.{digits}g}" for item in array.ravel().tolist())
+    return (f"%.{digits}g," * array.size % tuple(widen(array).ravel().tolist()))[:-1]

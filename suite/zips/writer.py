@@ -1,0 +1,56 @@
+"""Write one suite zip. The same cases always give the same bytes."""
+
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Protocol
+
+from opgrid.base.files import whole_file
+from .packing import HEADER, INDEX, MANIFEST, Header, Packed, index_line
+
+_LEVEL = 3  # twice as fast as the default, for a few percent in size
+
+
+class Page(Protocol):
+    def add(self, case: Packed) -> None: ...
+
+    def render(self) -> Iterator[str]: ...
+
+
+def write_zip(
+    path: Path, header: Header, cases: Iterable[Packed], new_page: Callable[[Header], Page]
+) -> None:
+    """Stream the cases into a zip that takes its final name only when it is complete."""
+    index, manifest = [], []
+    pages: dict[str, Page] = {}
+    with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        _add(archive, HEADER, [json.dumps(asdict(header), indent=2).encode(), b"\n"])
+        for case in cases:
+            for name, data in case.files.items():
+                _add(archive, name, [data])
+            index.append(index_line(case.record))
+            manifest.append(case.manifest_line.encode())
+            if (set_name := case.record.case_id.set) not in pages:
+                pages[set_name] = new_page(replace(header, set=set_name))
+            pages[set_name].add(case)
+        _add(archive, INDEX, index)
+        if any(manifest):  # the driver treats an empty manifest as an error
+            _add(archive, MANIFEST, manifest)
+        for set_name, page in (pages or {header.set: new_page(header)}).items():
+            _add(archive, report_name(set_name, len(pages)), ["".join(page.render()).encode()])
+
+
+def report_name(set_name: str, sets_in_zip: int) -> str:
+    return f"report_{set_name}.html" if sets_in_zip > 1 else "report.html"
+
+
+def _add(archive: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> None:
+    info = zipfile.ZipInfo(name)  # dated 1980, whatever the clock says
+    info.compress_type = zipfile.ZIP_DEFLATED
+    info._compresslevel = _LEVEL  # type: ignore[attr-defined]  # public from Python 3.13
+    info.external_attr = 0o100644 << 16
+    with archive.open(info, "w") as member:
+        for piece in pieces:
+            member.write(piece)
