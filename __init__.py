@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from opgrid.base.errors import InputError
     from opgrid.generators.converter.tensors import Tensors
-    from opgrid.generators.declare.sets import dims, grid, op_set, space
+    from opgrid.generators.declare.decorators import dims, grid, op_set, space
     from opgrid.generators.declare.values import Domain
     from opgrid.runners.backends.interface import Unsupported
     from opgrid.semantics.bounds.formula import within
-    from opgrid.suite.ids import ALL_MODES
+    from opgrid.suite.modes import ALL_MODES
     from opgrid.suite.zips.locations import read_cases
 
     __version__: str

@@ -1219,26 +1219,3 @@ bugs:
     cause: The kernel aborts when it has to broadcast more than four dimensions.
 
 # Text by which a back end declines a model. Any other error is an error.
-unsupported:
-  - backend: [litert-*, tflite-runtime, tflite-micro]
-    message: Didn't find op for builtin opcode|unresolved custom op|Select TensorFlow op
-  - backend: [litert-*, tflite-runtime]
-    stderr: false  # a delegate's harmless warning must not excuse its later failure
-    message: &unsupported not (currently |yet )?supported|[Uu]nsupported|only supports|only .* is supported
-  - backend: tflite-micro
-    message: *unsupported
-  - backend: [tflite-runtime, tflite-micro]
-    message: "Only .* supported|only currently supports|[Dd]oes not (currently )?support "
-  - backend: tflite-runtime
-    message: builtin_code out of range|Got value of type NOTYPE but expected type UINT16
-  - backend: tflite-micro
-    message: requires float or int8|input dim should not exceed|input->type != expected_type
-  - backend: tflite-micro  # type checks in a kernel's Prepare
-    stage: load
-    message: type (==|!=) (kTfLite|rhs_data)|Failed to get registration
-  - backend: openvino
-    stage: load
-    message: "No translator found|translation is incomplete|Unexpected type: |Unsupported operation"
-  - backend: openvino
-    stage: load
-    message: does(n't| not) support|is supported only for

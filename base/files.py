@@ -11,7 +11,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import IO
@@ -90,6 +90,18 @@ def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def locked(folder: Path, activity: str) -> Iterator[None]:
+    """Keep other processes from doing the same in this folder."""
+    with ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder} is locked by another {activity}") from None
+        yield
 
 
 @functools.cache

@@ -1,20 +1,24 @@
-"""The trials of a search, and the callbacks that follow them: a log, a history and a monitor."""
+"""The trials of a search, and the file that stores them so that the search can go on."""
 
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from opgrid.runners.backends.function import load_attribute
-from .errors import InputError, check_version
-from .files import cannot, whole_file
+from pydantic import TypeAdapter
 
-TRIALS_VERSION = 1
-HISTORY, LOG = "history.sqlite", "trials.jsonl"
+from .errors import InputError, why
+from .files import cannot, locked, whole_file
+from .json_lines import json_lines
+from .user_code import load_attribute
+
+TRIALS_VERSION = 2
+TRIALS = "trials.jsonl"
+_DATABASE = "history.sqlite"  # where version 1 kept the trials and their subject
 
 
 @dataclass(frozen=True)
@@ -45,71 +49,55 @@ class Budget:
         return wanted if self.trials is None else max(min(wanted, self.trials - done), 0)
 
 
+_TRIAL = TypeAdapter(Trial)
+Subject = dict[str, Any]  # what must be the same for a search to go on; "kind" names the command
+
+
+@dataclass(frozen=True)
 class Study:
-    """A search's folder. Each trial is stored before any other callback sees it."""
+    """A search's trials so far. Each is stored before any callback sees it."""
 
-    def __init__(
-        self, database: sqlite3.Connection, log: Path, callbacks: Sequence[Callback]
-    ) -> None:
-        self._database, self._log, self._callbacks = database, log, list(callbacks)
-        self.trials = _trials(database)  # the monitor: reports draw their curve from it
-        with whole_file(log) as file:  # anew, without a line that a kill tore
-            file.writelines(map(_line, self.trials))
-
-    def follow(self, callback: Callback) -> None:
-        self._callbacks.append(callback)
+    path: Path
+    subject: Subject
+    trials: list[Trial]
+    callbacks: list[Callback]
 
     def add(
         self, key: str, point: dict[str, Any], outcome: str, score: float | None, **details: Any
     ) -> Trial:
         trial = Trial(len(self.trials) + 1, key, point, outcome, score, details)
-        row = trial.number, key, json.dumps(point), outcome, score, json.dumps(details)
-        with self._database:
-            self._database.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)", row)
         try:
-            with self._log.open("ab") as file:
-                file.write(_line(trial))
+            with self.path.open("ab") as file:
+                file.write(_line(trial, self.subject))
         except OSError as error:
-            raise cannot("write", self._log, error) from error
+            raise cannot("write", self.path, error) from error
         self.trials.append(trial)
-        for callback in self._callbacks:
+        for callback in self.callbacks:
             callback(trial)
         return trial
 
 
 @contextmanager
-def open_study(
-    folder: Path, subject: Mapping[str, Any], callbacks: Sequence[Callback]
-) -> Iterator[Study]:
-    """Starts a study of this subject, or goes on with one. `subject["kind"]` names the command."""
-    path, wanted = folder / HISTORY, json.loads(json.dumps(subject))
-    with _database(path, "rwc") as database:
-        database.execute("PRAGMA locking_mode = EXCLUSIVE")
-        database.execute("PRAGMA synchronous = OFF")  # it outlives a kill, if not a power cut
-        with database:
-            database.execute("BEGIN EXCLUSIVE")
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.execute(f"PRAGMA user_version = {TRIALS_VERSION}")
-                database.execute("CREATE TABLE study (subject TEXT)")
-                columns = "number INTEGER PRIMARY KEY, key TEXT UNIQUE, point TEXT, outcome TEXT"
-                database.execute(f"CREATE TABLE trials ({columns}, score REAL, details TEXT)")
-                database.execute("INSERT INTO study VALUES (?)", [json.dumps(wanted)])
-        stored = wanted | _subject(database, path)  # an earlier release noted fewer facts
-        if changed := sorted(key for key in stored if stored[key] != wanted.get(key)):
-            advice = f"choose another --out, and give --history {path} to learn from it"
+def open_study(folder: Path, subject: Subject, callbacks: Sequence[Callback]) -> Iterator[Study]:
+    """Start a study of this subject in the folder, or go on with the one that is there."""
+    path, subject = folder / TRIALS, json.loads(json.dumps(subject))
+    with locked(folder, "search"):
+        stored, trials = _read(folder) if path.exists() or _database(folder) else ({}, [])
+        if changed := sorted(key for key in stored if stored[key] != subject.get(key)):
+            advice = f"choose another --out, and give --history {folder} to learn from it"
             raise InputError(f"{path} was made with another {', '.join(changed)}; {advice}")
-        with database:
-            database.execute("UPDATE study SET subject = ?", [json.dumps(wanted)])
-        yield Study(database, folder / LOG, callbacks)
+        with whole_file(path) as file:  # anew: in this version, and without a line that a kill tore
+            file.writelines(_line(trial, subject) for trial in trials)
+        (folder / _DATABASE).unlink(missing_ok=True)
+        yield Study(path, subject, trials, list(callbacks))
 
 
 def read_history(path: Path, kind: str) -> list[Trial]:
-    """Of a file, or of the folder that holds it."""
-    path = path / HISTORY if path.is_dir() else path
-    with _database(path, "rw") as database:  # after a kill, a journal must be rolled back
-        if _subject(database, path).get("kind") != kind:
-            raise InputError(f"{path} is not a history of `opgrid {kind}`")
-        return _trials(database)
+    """Return the trials in a file, or in the folder that holds it."""
+    subject, trials = _read(path.parent if path.name == _DATABASE else path)
+    if subject.get("kind") != kind:
+        raise InputError(f"{path} is not a history of `opgrid {kind}`")
+    return trials
 
 
 def user_callback(name: str) -> Callback:
@@ -127,35 +115,32 @@ def user_callback(name: str) -> Callback:
     return call
 
 
-@contextmanager
-def _database(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+def _read(path: Path) -> tuple[Subject, list[Trial]]:
     try:
-        with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", 1, uri=True)
-        ) as opened:
-            yield opened
-    except sqlite3.Error as error:
-        raise InputError(f"cannot use the history {path}: {error}") from error
+        if database := _database(path):
+            rows = _version_1_rows(database)
+        else:
+            file = path / TRIALS if path.is_dir() else path
+            rows = [row for _, row in json_lines(file, TRIALS_VERSION, whole=False)]
+        return dict(rows[0]["study"]) if rows else {}, list(map(_TRIAL.validate_python, rows))
+    except (sqlite3.Error, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"cannot use the history {path}: {why(error)}") from error
 
 
-def _subject(database: sqlite3.Connection, path: Path) -> dict[str, Any]:
-    check_version(path, database.execute("PRAGMA user_version").fetchone()[0], TRIALS_VERSION)
-    return dict(_parsed(*database.execute("SELECT subject FROM study").fetchone()))
+def _database(path: Path) -> Path | None:
+    file = path / _DATABASE if path.is_dir() else path
+    with suppress(OSError), file.open("rb") as opened:
+        return file if opened.read(6) == b"SQLite" else None
+    return None
 
 
-def _trials(database: sqlite3.Connection) -> list[Trial]:
-    rows = database.execute(
-        "SELECT number, key, point, outcome, score, details FROM trials ORDER BY 1"
-    )
-    return [Trial(n, key, _parsed(p), o, score, _parsed(d)) for n, key, p, o, score, d in rows]
+def _version_1_rows(path: Path) -> list[dict[str, Any]]:
+    with closing(sqlite3.connect(path)) as database:
+        database.row_factory = sqlite3.Row
+        rows = database.execute("SELECT *, subject AS study FROM trials, study ORDER BY number")
+        return [{**r, **{k: json.loads(r[k]) for k in ("point", "details", "study")}} for r in rows]
 
 
-def _parsed(text: Any) -> dict[str, Any]:
-    try:
-        return dict(json.loads(text))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise sqlite3.DataError(f"a row is damaged ({error})") from error
-
-
-def _line(trial: Trial) -> bytes:
-    return json.dumps({"format": TRIALS_VERSION} | asdict(trial)).encode() + b"\n"
+def _line(trial: Trial, subject: Subject) -> bytes:
+    study = {"study": subject} if trial.number == 1 else {}
+    return json.dumps({"format": TRIALS_VERSION} | asdict(trial) | study).encode() + b"\n"

@@ -9,6 +9,9 @@ from pathlib import Path
 
 VERSION = "0.1.0"
 PACKAGE = Path(__file__).parent.parent
+# The folders whose code decides a result, and those whose code decides a zip.
+JUDGING_CODE = ("base", "flatmodel", "semantics", "suite", "runners")
+GENERATING_CODE = (*JUDGING_CODE, "diagnosis", "report", "generators", "compat")
 _DISTRIBUTIONS = {"tensorflow": ("tensorflow", "tensorflow-cpu", "tf-nightly", "tf-nightly-cpu")}
 
 
@@ -38,6 +41,6 @@ def _installed(library: str) -> str:
 def _source_digest(folder: str) -> str:
     digest = hashlib.sha256()
     for path in sorted((PACKAGE / folder).rglob("*")):
-        if path.suffix in (".py", ".html", ".css", ".js", ".jinja"):
+        if path.suffix in (".py", ".html", ".css", ".js"):
             digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]

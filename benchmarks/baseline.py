@@ -11,10 +11,10 @@ from opgrid.flatmodel.model import read_model
 from opgrid.flatmodel.signature import SIGNATURE
 from opgrid.generators.converter.convert import configure
 from opgrid.generators.converter.graph import build_graph
+from opgrid.generators.converter.inputs import case_inputs
 from opgrid.generators.converter.tf_import import tf
-from opgrid.generators.declare.expand import CaseSpec
-from opgrid.generators.declare.inputs import as_model_takes, case_inputs
-from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.inputs import as_model_takes
+from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.declare.values import random_values
 from opgrid.runners.backends.litert_private import InterpreterSession
 

@@ -19,12 +19,13 @@ import numpy as np
 
 from opgrid.base.trials import Budget, open_study
 from opgrid.networks.data import Sizes, load_data
-from opgrid.networks.loading import ModelFile, load_network
+from opgrid.networks.loading import load_network
+from opgrid.networks.model_file import ModelFile
 from opgrid.networks.tuning.metrics import Criterion
 from opgrid.networks.tuning.proposals import Guided, Random
 from opgrid.networks.tuning.setup import Goal, open_tuning, prepared
-from opgrid.runners.backends import open_local
 from opgrid.runners.backends.interface import BackendSpec
+from opgrid.runners.backends.registry import open_local
 
 CHOICE = BackendSpec("litert-xnnpack")
 

@@ -4,16 +4,18 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opgrid.base.errors import InputError, unknown
-from opgrid.suite.ids import ALL_MODES
+from opgrid.semantics import profiles
+from opgrid.suite.modes import ALL_MODES
 
 if TYPE_CHECKING:
     from opgrid.base.workers.executor import Executor
-    from opgrid.generators.settings import Sources
+    from opgrid.generators.driver.loading import SetLoader
+    from opgrid.generators.settings import Flags
     from opgrid.suite.selection import SelectedCases
 
 SetNames = Annotated[
@@ -59,9 +61,8 @@ Shard = Annotated[str, typer.Option(metavar="I/N", help="Take the I-th of N part
 
 Seed = Annotated[int, typer.Option(metavar="N", help="Changes every random value.")]
 CaseId = Annotated[str, typer.Argument(metavar="CASE_ID", show_default=False)]
-Profile = Annotated[
-    Literal["strict", "fp16", "upstream"], typer.Option(help="How tight the bounds are.")
-]
+Profile = Annotated[profiles.Profile, typer.Option(help="How tight the bounds are.")]
+STRICT = profiles.Profile.STRICT
 Time = Annotated[
     str | None, typer.Option(metavar="DURATION", help="Stop after this: 90s, 10m or 2h.")
 ]
@@ -132,7 +133,12 @@ def chosen_modes(modes: Sequence[str] | None) -> tuple[str, ...]:
     return chosen
 
 
-def chosen_sources(ops: Sequence[Path] | None) -> "Sources":
-    from opgrid.generators.settings import Sources
+def start_generator(ops: Sequence[Path] | None, flags: "Flags | None" = None) -> "SetLoader":
+    """Import TensorFlow here and in the workers' fork server at the same time."""
+    from opgrid.base.workers.pool import start_fork_server
 
-    return Sources(paths=tuple(path.absolute() for path in ops or ()))
+    start_fork_server(["opgrid.cli.app", "opgrid.compat.adapter", "opgrid.runners.worker"])
+
+    from opgrid.compat.adapter import set_loader
+
+    return set_loader(ops or (), flags)

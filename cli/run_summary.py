@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import get_args
 
 from opgrid.diagnosis.causes import Cause
-from opgrid.runners.results_file import Tally
 from opgrid.runners.run import Run
-from opgrid.runners.share import judged_share, too_few_judged
-from opgrid.suite.results import RunOutcome
+from opgrid.runners.tally import Tally, judged_share, too_few_judged
+from opgrid.suite.outcomes import RunOutcome
 from .progress import counted
 
 _CAUSES_SHOWN = 10
@@ -52,7 +50,7 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
         hint = "--reference-bugs-are-errors fails on these"
         print(f"Wrong in the same way as the reference, on {name}: {count:,} ({hint})")
     accepted = (each for target in run.targets for each in target.policy.baseline.values())
-    if any(each.outcome == "mismatch" and each.severity is None for each in accepted):
+    if any(each.outcome == RunOutcome.MISMATCH and each.severity is None for each in accepted):
         print("The baseline does not say how bad its mismatches were, so it excuses any mismatch")
         print("in those cases. Write it again with --write-baseline.")
     if stale:
@@ -103,8 +101,10 @@ def _table(run: Run, tally: Tally) -> list[str]:
     totals = {target.name: Counter[str]() for target in run.targets}
     for (_, backend), counts in tally.by_set.items():
         totals[backend].update(counts)
-    columns = [*get_args(RunOutcome), "unexpected"]
-    columns = [c for c in columns if c == "pass" or any(total[c] for total in totals.values())]
+    columns = [*RunOutcome, "unexpected"]
+    columns = [
+        c for c in columns if c == RunOutcome.PASS or any(total[c] for total in totals.values())
+    ]
     entries = sorted(tally.by_set.items(), key=lambda entry: entry[0][0])
     entries += [(("total", backend), counts) for backend, counts in totals.items()]
     rows = [["set", "back end", *columns]]

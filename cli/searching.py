@@ -8,6 +8,7 @@ import typer
 
 from opgrid.base.errors import InputError
 from . import options
+from .options import Profile
 
 if TYPE_CHECKING:
     from opgrid.generators.declare.sets import OpSet
@@ -28,21 +29,18 @@ def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
     backends = [given["backend"]] if given["backend"] else []
     choices = choose(backends, *(given[name] for name in names), None)  # type: ignore[call-arg]
     rule_files = [Path(file) for file in given.get("known_bugs") or ()]
-    (target,) = open_backends(
-        choices, given.get("profile", "strict"), rule_files, Strictness(), None
-    )
+    (target,) = open_backends(choices, Profile(given["profile"]), rule_files, Strictness(), None)
     return target
 
 
 def chosen_tester(
     context: typer.Context, sets: Sequence[str], ops: Sequence[Path] | None, out: Path
 ) -> "CaseTester":
-    from opgrid.base.workers.pool import start_fork_server
     from opgrid.suite.known_bugs import load_rules
 
-    given, sources = context.params, options.chosen_sources(ops)
+    given = context.params
     rules = load_rules(map(Path, given["known_bugs"] or ())).bugs
-    start_fork_server([*sources.preload(), "opgrid.runners.worker"])
+    loader = options.start_generator(ops)
 
     from opgrid.generators.declare.expand import GridFilter
     from opgrid.generators.driver.generate import Generation
@@ -51,12 +49,13 @@ def chosen_tester(
     from opgrid.search.hunt.findings import SUITE
     from opgrid.search.tester import open_tester
 
-    chosen, errors = choose_sets(sets, sources)
+    chosen, errors = choose_sets(sets, loader)
     if errors:
         raise InputError("\n".join(errors))
     selection = GridFilter(tuple(given.get("only") or ()), options.chosen_modes(given.get("modes")))
-    settings = Settings(sources, given["seed"])
-    generation = Generation(chosen, selection, settings, rules, given["timeout"])
+    generation = Generation(
+        loader, chosen, selection, Settings(given["seed"]), rules, given["timeout"]
+    )
     one_device = 1 if given["command"] else None
     executor = options.chosen_executor(context, given.get("jobs"), None, default=one_device)
     return context.with_resource(
@@ -72,12 +71,11 @@ def failing_case(
     tester = chosen_tester(context, [case_id.partition("/")[0]], ops, out)
 
     from opgrid.generators.declare.expand import case_named
-    from opgrid.suite.cases import NO_VALID_CASE
 
     (op_set,) = tester.generation.sets
     (tested,) = tester.test([case_named(op_set, case_id)])
     record = tested.packed.record
-    if record.outcome in NO_VALID_CASE:
+    if record.outcome.invalid:
         raise InputError(f"{case_id} is no valid case: {record.message}")
     if not (tested.verdict and tested.verdict.failed):
         raise InputError(does_not_fail(case_id, (tested.result or record).outcome, tester.target))

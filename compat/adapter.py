@@ -1,8 +1,9 @@
-"""Make op sets of the functions that a file registers. `generators.loading` calls this module."""
+"""Make op sets of the functions that an op file in upstream's style registers."""
 
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,28 +11,35 @@ from pathlib import Path
 
 import numpy as np
 
-from opgrid.generators.converter.graph import BuiltGraph
-from opgrid.generators.declare.expand import CaseSpec
-from opgrid.generators.declare.sets import OpSet
-from opgrid.generators.driver.summary import Summary
-from opgrid.generators.settings import Flags
-from opgrid.suite.cases import NEEDS_A_RULE, NO_VALID_CASE, Record
+from opgrid.generators.converter.source import Prepared, converter_source
+from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.generators.driver.loading import SetLoader
+from opgrid.generators.settings import Flags, Settings
+from opgrid.generators.source import Task
+from opgrid.ops.catalogue import built_in_sets
+from opgrid.suite.cases import Record
 from opgrid.suite.ids import SET_NAME
+from opgrid.suite.outcomes import Outcome, Stage
 from .aliases import upstream_imports
-from .building import INVALID_POINT, build, forget_layer_names
 from .converting import mlir_convert
 from .data import RANDOM_SEED
 from .options import options_of
 from .points import Points, declared_size, points_of
 from .registry import REGISTERED, Call, MakeTests, listener, set_name_of
+from .source import forget_layer_names, prepare_point
 
 _MOST_FAILING = 0.8
 _EXPECTED_FAILURE = "invalid-point"
 # By stage. Upstream's generator never runs the reference kernels, so they cannot fail its run.
 _OF_THE_REFERENCE = {
-    "reference": "reference-kernels-fail",
-    "cross-check": "reference-differs-from-tensorflow",
+    Stage.REFERENCE: "reference-kernels-fail",
+    Stage.CROSS_CHECK: "reference-differs-from-tensorflow",
 }
+
+
+def set_loader(paths: Iterable[Path] = (), flags: Flags | None = None) -> SetLoader:
+    """Return a loader of the catalogue and of these op files, in our style or in upstream's."""
+    return SetLoader(built_in_sets, loading, tuple(p.absolute() for p in paths), flags or Flags())
 
 
 @contextmanager
@@ -61,17 +69,18 @@ class _Adapted:
         if not self._calls:
             raise ValueError(f"make_{self.name}_tests never calls make_zip_of_tests")
         # Every worker loads every set, so points are listed only on demand.
-        return OpSet(self.name, self.function, script=self, size=declared_size(self._calls))
+        size = declared_size(self._calls)
+        return OpSet(self.name, self.function, script=self, size=size, source=converter_source)
 
     def cases(self) -> Sequence[CaseSpec]:
         return self._points.cases
 
-    def build(self, case: CaseSpec, seed: int) -> BuiltGraph:
-        results: list[BuiltGraph | None] = []
+    def prepare(self, task: Task, settings: Settings) -> Prepared:
+        results: list[Prepared | None] = []
 
         def on_call(call: Call) -> None:
-            wanted = len(results) == case.place[0]
-            results.append(build(call, case.place, seed) if wanted else None)
+            wanted = len(results) == task.cases[0].place[0]
+            results.append(prepare_point(call, task, settings.seed) if wanted else None)
 
         forget_layer_names()
         self._run(on_call)
@@ -79,17 +88,17 @@ class _Adapted:
         return built
 
     def excuse(self, record: Record) -> str:
-        if record.stage == INVALID_POINT:
+        if record.stage is Stage.INVALID_POINT:
             return _EXPECTED_FAILURE  # `review` counts them
-        if record.stage == "converter":
+        if record.stage is Stage.CONVERTER:
             known = (each for call in self._calls for each in call.options.known_bugs.items())
             return next((str(bug) for text, bug in known if re.search(text, record.label)), "")
-        return _OF_THE_REFERENCE.get(record.stage, "") if record.outcome in NEEDS_A_RULE else ""
+        return _OF_THE_REFERENCE.get(record.stage, "") if record.outcome.needs_rule else ""
 
-    def review(self, summary: Summary) -> str:
+    def review(self, outcomes: Counter[str]) -> str:
         attempted = self._points.attempted
-        invalid = sum(summary.outcomes[outcome] for outcome in NO_VALID_CASE)
-        failures = attempted - (summary.outcomes.total() - invalid)
+        invalid = sum(outcomes[outcome] for outcome in Outcome if outcome.invalid)
+        failures = attempted - (outcomes.total() - invalid)
         expected = sum(call.expected_tf_failures for call in self._calls)
         if failures > _MOST_FAILING * attempted:
             return f"TensorFlow fails in {failures} of {attempted} cases, which is over 80%"

@@ -16,26 +16,26 @@ from opgrid.generators.converter.tf_private import (
     SINGLE_BATCH_RANK_REDUCTION,
     QuickConverter,
 )
-from opgrid.suite.ids import INTEGER_MODES
+from opgrid.suite.modes import Mode
 from .options import ExtraConvertOptions, Options, flags_of
 
 InputTensors = Sequence[tuple[str, Any, Any]]  # name, shape and type
 _SAMPLES = 100
 
 
-def mode_of(options: Options, params: Mapping[str, Any]) -> str:
+def mode_of(options: Options, params: Mapping[str, Any]) -> Mode:
     if not params.get("fully_quantize"):
-        return "dynamic" if params.get("dynamic_range_quantize") else "float"
+        return Mode.DYNAMIC if params.get("dynamic_range_quantize") else Mode.FLOAT
     if params.get("quant_16x8"):
-        return "16x8"
-    return "uint8_io" if options.make_edgetpu_tests else "int8"
+        return Mode.INT16X8
+    return Mode.UINT8_IO if options.make_edgetpu_tests else Mode.INT8
 
 
-def converter_options(options: Options, extra: ExtraConvertOptions, mode: str) -> dict[str, Any]:
+def converter_options(options: Options, extra: ExtraConvertOptions, mode: Mode) -> dict[str, Any]:
     chosen = flag_options(flags_of(options), mode)
-    if mode in INTEGER_MODES:
+    if mode.is_integer:
         chosen["experimental_new_quantizer"] = bool(options.mlir_quantizer)
-    if mode in ("int8", "16x8"):
+    if mode in (Mode.INT8, Mode.INT16X8):
         chosen["inference_input_type"] = extra.inference_input_type or tf.float32
         chosen["inference_output_type"] = extra.inference_output_type or tf.float32
     switches: list[tuple[bool, Mapping[str, Any]]] = [

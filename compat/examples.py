@@ -15,8 +15,10 @@ from opgrid.generators.declare.expand import GridFilter
 from opgrid.generators.driver.generate import Generation, Progress, generate_one_zip
 from opgrid.generators.driver.loading import choose_sets
 from opgrid.generators.driver.summary import Summary
-from opgrid.generators.settings import Settings, Sources
+from opgrid.generators.settings import Settings
 from opgrid.suite.known_bugs import Rule, load_rules
+from opgrid.suite.outcomes import Stage
+from .adapter import set_loader
 from .converting import mlir_convert
 from .options import ExtraConvertOptions, Options, flags_of
 from .registry import HOMES, REGISTERED, Call, listener
@@ -69,26 +71,21 @@ def make_examples(
     progress: Progress,
 ) -> Summary:
     """The summary's `problems` and `unexpected` are what fails the run by upstream's rules."""
-    settings = Settings(
-        Sources(paths=tuple(ops), flags=flags_of(options)), 0, options.save_graphdefs
-    )
-    sets, problems = choose_sets(_set_names(options, test_sets), settings.sources)
+    settings = Settings(0, flags_of(options), options.save_graphdefs)
+    loader = set_loader(ops, settings.flags)
+    sets, problems = choose_sets(_set_names(options, test_sets), loader)
     count = sum(op_set.points for op_set in sets)
     if count > MAX_COMBINATIONS and not options.no_tests_limit:
         limit = f"the limit for a zip is {MAX_COMBINATIONS}, which --no_tests_limit lifts"
         return Summary(problems=[f"there are {count:,} combinations; {limit}"])
     path = Path(options.output_path, options.zip_to_output)
-    summary = generate_one_zip(
-        Generation(sets, GridFilter(), settings, rules), executor, path, progress
-    )
+    generation = Generation(loader, sets, GridFilter(), settings, rules)
+    summary = generate_one_zip(generation, executor, path, progress)
+    strict = options.known_bugs_are_errors
     refused = [
-        record
-        for record in summary.not_converted
-        if (
-            options.known_bugs_are_errors if record.known_bug else record.label or record.unexpected
-        )
+        r for r in summary.not_converted if (strict if r.known_bug else r.label or r.unexpected)
     ]
-    others = [record for record in summary.unexpected if record.stage != "converter"]
+    others = [record for record in summary.unexpected if record.stage is not Stage.CONVERTER]
     summary.unexpected = others + ([] if options.ignore_converter_errors else refused)
     summary.problems += problems
     return summary

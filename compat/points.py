@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from opgrid.generators.declare.expand import CaseSpec
-from opgrid.generators.declare.sets import MAX_POINTS
+from opgrid.generators.declare.decorators import MAX_POINTS
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.suite.ids import CaseId, spell_params
+from opgrid.suite.modes import Mode
 from opgrid.suite.zips.upstream_reader import label_value
 from .converting import mode_of
 from .registry import Call
@@ -68,10 +69,8 @@ def _kept(calls: Sequence[Call]) -> Iterator[tuple[tuple[int, ...], Call, dict[s
         for grid_number, grid in enumerate(_grids(call)):
             for point in product(*map(enumerate, grid.values())):
                 params = {name: value for name, (_, value) in zip(grid, point, strict=True)}
-                if (
-                    not call.options.make_edgetpu_tests
-                    or mode_of(call.options, params) == "uint8_io"
-                ):
+                mode = mode_of(call.options, params)
+                if mode is Mode.UINT8_IO or not call.options.make_edgetpu_tests:
                     yield (call_number, grid_number, *(i for i, _ in point)), call, params
 
 

@@ -1,4 +1,4 @@
-"""Gather suites and results files into what the pages show."""
+"""Gather the records of suites, and each back end's results, for diagnosis."""
 
 import functools
 import sys
@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from opgrid.base.errors import InputError
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.completeness import Completeness
 from opgrid.suite.known_bugs import GENERATOR
-from opgrid.suite.results import FAILURES, Result, read_results
+from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.results import Result, read_results
 from opgrid.suite.zips.locations import Suite, SuiteLocation
 from opgrid.suite.zips.packing import Header
 from opgrid.suite.zips.reader import OwnSuite
@@ -32,7 +34,7 @@ class Column:
     def add(self, result: Result) -> None:
         case_id = sys.intern(result.id)
         self.digests[case_id] = sys.intern(result.digest)
-        if result.outcome in FAILURES or result.unexpected or result.figures:
+        if result.outcome.failed or result.unexpected or result.figures:
             self.results[case_id] = replace(result, versions={}, settings={}, key={})
         else:
             fields = result.backend, result.outcome, result.delegation, result.message
@@ -152,6 +154,7 @@ def _continues(first: Column, second: Column) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _shared(backend: str, outcome: str, delegation: str, message: str, known_bug: str) -> Result:
-    result = Result("", backend, outcome, "", "", message)  # type: ignore[arg-type]
-    return replace(result, delegation=delegation, known_bug=known_bug)
+def _shared(backend: str, outcome: RunOutcome, delegation: str, message: str, bug: str) -> Result:
+    return Result(
+        "", backend, outcome, "", Profile.STRICT, message, delegation=delegation, known_bug=bug
+    )

@@ -12,13 +12,14 @@ from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from opgrid.suite.cases import Record
-from opgrid.suite.ids import INTEGER_MODES, spell_loosely
+from opgrid.suite.ids import spell_loosely
+from opgrid.suite.modes import Mode
 
 MAX_TERMS = 4
 _MAX_CANDIDATES = 40
 _MODE_FAMILIES = {
-    "int8": ("int8", "int8_io", "uint8_io"),
-    "an integer mode": INTEGER_MODES,
+    "int8": [mode for mode in Mode if mode.activations == "int8"],
+    "an integer mode": [mode for mode in Mode if mode.is_integer],
 }
 # What a term about each aspect of a parameter says. The order is that of preference.
 _ASPECTS = {

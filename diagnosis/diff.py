@@ -6,27 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opgrid.base.errors import InputError
-from opgrid.report.rendering import render
 from opgrid.suite.cases import Kernel
-from opgrid.suite.results import FAILURES
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.severity import Severity, severity, worsening
 from opgrid.suite.zips.locations import find_suites
 from .columns import read_columns, read_sets
 
-_ADDED_FAILING, _REGRESSED, _WORSE = _BAD = "Added and failing", "Newly failing", "Worse"
+_ADDED_FAILING, _REGRESSED, _WORSE = BAD_CHANGES = "Added and failing", "Newly failing", "Worse"
 _FIXED, _OTHERWISE, _OPERATORS = "Fixed", "Another outcome", "Changed operators"
-_KINDS = (*_BAD, _FIXED, _OTHERWISE, _OPERATORS, "Added", "Gone")
-_SHOWN = 30  # of each kind, but for HTML
-
-# A change to a lower rank is a regression.
-_RUN_RANKS = {"pass": 2} | dict.fromkeys(FAILURES, 0)
-_SUITE_RANKS = {"ok": 3, "not_emitted": 3, "unverified": 2, "unconvertible": 1}
+_KINDS = (*BAD_CHANGES, _FIXED, _OTHERWISE, _OPERATORS, "Added", "Gone")
 
 
 @dataclass(frozen=True)
 class _State:
-    outcome: str
-    rank: int
+    outcome: Outcome | RunOutcome
     message: str
     digest: str = ""
     operators: tuple[Kernel, ...] = ()
@@ -92,47 +85,6 @@ def diff(old: Path, new: Path) -> Diff:
     return Diff(str(old), str(new), compared, changes, versions, cuts, fails)
 
 
-def as_text(found: Diff) -> str:
-    lines = [*found.unfinished, found.headline, *(f"  {version}" for version in found.versions)]
-    for kind, changes in found.changes.items():
-        lines += ["", f"{kind} ({len(changes):,})"] if changes else []
-        for change in changes[:_SHOWN]:
-            note = f": {change.note}" if change.note else ""
-            lines += [f"  {change.subject}", f"    {change.before} -> {change.after}{note}"]
-        lines += [f"  {text}" for text in _left_out(changes)]
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", " ", "\n".join([*lines, ""]))
-
-
-def as_markdown(found: Diff) -> str:
-    def plain(text: str) -> str:
-        return re.sub(r"[^\w ,./=+-]|_", lambda m: f"&#{ord(m[0])};", " ".join(text.split()))
-
-    lines = [f"**{plain(each)}**\n" for each in found.unfinished]
-    lines += [f"**{found.headline}**", "", *(f"- {plain(each)}" for each in found.versions)]
-    for kind, changes in found.changes.items():
-        if changes:
-            lines += ["", f"### {kind} ({len(changes):,})", "", "| Case | Before | After | Note |"]
-            lines.append("| --- | --- | --- | --- |")
-        for c in changes[:_SHOWN]:
-            safe = re.fullmatch(r"[\w ,./=+:-]+", c.subject)
-            subject = f"`{c.subject}`" if safe else plain(c.subject)
-            cells = (
-                f"`{t}`" if re.fullmatch(r"[\w ,]+", t) else plain(t) for t in (c.before, c.after)
-            )
-            lines.append(f"| {' | '.join([subject, *cells, plain(c.note)])} |")
-        lines += [f"\n{text}" for text in _left_out(changes)]
-    return "\n".join([*lines, ""])
-
-
-def as_html(found: Diff) -> str:
-    return "".join(render("diff.html", diff=found, bad=_BAD))
-
-
-def _left_out(changes: list[Change]) -> list[str]:
-    more = len(changes) - _SHOWN
-    return [f"and {more:,} more; --format html lists them all"] if more > 0 else []
-
-
 def _is_results(path: Path) -> bool:
     if not path.is_file():
         return path.suffix == ".jsonl"
@@ -144,13 +96,7 @@ def _results(path: Path) -> tuple[_Side, dict[str, str], str]:
     columns = read_columns([path])
     side = {
         (case_id, c.label): _State(
-            r.outcome,
-            _RUN_RANKS.get(r.outcome, 1),
-            r.message,
-            c.digests[case_id],
-            (),
-            r.unexpected,
-            severity(r),
+            r.outcome, r.message, c.digests[case_id], (), r.unexpected, severity(r)
         )
         for c in columns
         for case_id, r in c.results.items()
@@ -164,8 +110,7 @@ def _suite(path: Path) -> tuple[_Side, dict[str, str], str]:
     for facts in read_sets(find_suites([path])):
         tools |= facts.header.tools | {"seed": str(facts.header.seed)}
         for r in facts.records:
-            rank = _SUITE_RANKS.get(r.outcome, 0)
-            side[r.id, ""] = _State(r.outcome, rank, r.message, "", r.operators, r.unexpected)
+            side[r.id, ""] = _State(r.outcome, r.message, "", r.operators, r.unexpected)
     return side, tools, ""
 
 
@@ -174,7 +119,7 @@ def _changes(
 ) -> Iterator[tuple[str, Change]]:
     if before is None or after is None:
         first, second = (each.outcome if each else "absent" for each in (before, after))
-        if after and after.rank == 0:
+        if after and after.outcome.rank == 0:
             yield _ADDED_FAILING, Change(case_id, backend, first, second, after.message)
         else:
             yield "Added" if after else "Gone", Change(case_id, backend, first, second)
@@ -183,8 +128,17 @@ def _changes(
         yield _WORSE, Change(case_id, backend, before.outcome, after.outcome, worse)
     if before.outcome != after.outcome:
         # A failure that turns into a refusal is no fix.
-        better = after.rank > before.rank and after.outcome in ("pass", "ok")
-        kind = _REGRESSED if after.rank < before.rank else _FIXED if better else _OTHERWISE
+        better = after.outcome.rank > before.outcome.rank and after.outcome in (
+            RunOutcome.PASS,
+            Outcome.OK,
+        )
+        kind = (
+            _REGRESSED
+            if after.outcome.rank < before.outcome.rank
+            else _FIXED
+            if better
+            else _OTHERWISE
+        )
         note = "(the case itself changed) " * (before.digest != after.digest) + after.message
         yield kind, Change(case_id, backend, before.outcome, after.outcome, note.strip())
     if before.operators and after.operators and before.operators != after.operators:

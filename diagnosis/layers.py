@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opgrid.suite.cases import LAYER, WHOLE, Record, layer_output
-from opgrid.suite.results import FAILURES, Result
+from opgrid.suite.results import Result
 from .columns import Column
 
 
@@ -23,7 +23,7 @@ class Layers:
 
     @property
     def first_wrong(self) -> Record | None:
-        wrong = (row.record for row in self.rows if row.result and row.result.outcome in FAILURES)
+        wrong = (row.record for row in self.rows if row.result and row.result.outcome.failed)
         return next(wrong, None)
 
     @property

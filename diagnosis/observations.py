@@ -4,13 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from opgrid.suite.cases import NEEDS_A_RULE, NO_VALID_CASE, Record
+from opgrid.runners.backends.litert import REFERENCE
+from opgrid.runners.backends.registry import BUILT_IN
+from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import GENERATOR
-from opgrid.suite.results import FAILURES, Result
+from opgrid.suite.modes import Mode
+from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.results import Result
 
-REFERENCE = "litert-reference"
+_BOILERPLATE = re.compile("|".join({each.boilerplate for each in BUILT_IN.values()} - {""}))
 _NUMBERS = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?(?:[x, ]+\d+)*")
-_RETHROWS = re.compile(r"Exception from \S+:\d+: ")  # OpenVINO's, which would crowd out the cause
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,10 @@ class Observation:
     @property
     def symptom(self) -> str:
         """The message, less what differs between cases that fail alike."""
-        if self.outcome in ("mismatch", "disputed"):
+        if self.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
             form = re.search(r"got (shape|dtype) ", self.message)
             return f"wrong {form[1]}" if form else "wrong values"
-        text = _NUMBERS.sub("N", _RETHROWS.sub("", self.message))
+        text = _NUMBERS.sub("N", _BOILERPLATE.sub("", self.message))
         return text if len(text) <= 200 else f"{text[:200].rsplit(' ', 1)[0]} ..."
 
     @property
@@ -52,32 +55,31 @@ def generator_observations(
     fine_in_float = {
         (r.case_id.set, r.case_id.params)
         for r in records
-        if r.case_id.mode == "float" and r.outcome == "ok"
+        if r.case_id.mode is Mode.FLOAT and r.outcome == Outcome.OK
     }
 
     def blame(record: Record) -> str:
         case_id = record.case_id
-        if record.outcome == "opgrid_error":
+        if record.outcome == Outcome.OPGRID_ERROR:
             return "opgrid"
-        reached_litert = record.stage in ("converter", "reference", "cross-check")
-        if record.outcome == "set_error" or not reached_litert:
+        if record.outcome == Outcome.SET_ERROR or not record.stage.in_litert:
             return "the op set"
-        if record.stage == "reference" and record.outcome != "reference_error":
+        if record.stage == Stage.REFERENCE and record.outcome != Outcome.REFERENCE_ERROR:
             return "reference kernel"
-        if any(record.id in each and each[record.id].outcome == "pass" for each in others):
+        if any(record.id in each and each[record.id].outcome == RunOutcome.PASS for each in others):
             return "reference kernel"
-        if case_id.mode != "float" and (case_id.set, case_id.params) in fine_in_float:
+        if case_id.mode is not Mode.FLOAT and (case_id.set, case_id.params) in fine_in_float:
             return "quantization"
-        if record.stage == "converter" or record.rewritten:
+        if record.stage == Stage.CONVERTER or record.rewritten:
             return "converter"
         return "converter or reference kernel"
 
     return [
         Observation(r, r.outcome, True, r.message, r.signal, r.known_bug, r.unexpected, blame(r))
-        if r.outcome in (*NEEDS_A_RULE, *NO_VALID_CASE)
+        if r.outcome.failed
         else Observation(r, r.outcome)
         for r in records
-        if r.outcome not in ("unconvertible", "unverified")
+        if r.outcome not in (Outcome.UNCONVERTIBLE, Outcome.UNVERIFIED)
     ]
 
 
@@ -88,10 +90,10 @@ def backend_observations(
     observations = []
     for record in records:
         result = results.get(record.id)
-        if result is None or not (result.outcome in ("pass", *FAILURES) or result.unexpected):
+        if result is None or (result.outcome.declined and not result.unexpected):
             continue
         observation = Observation(record, result.outcome)
-        if result.outcome != "pass":
+        if result.outcome != RunOutcome.PASS:
             if is_inherited(record, result) and not result.unexpected:
                 continue
             said = result.message, result.signal, result.known_bug, result.unexpected
@@ -105,7 +107,7 @@ def backend_observations(
 def is_inherited(record: Record, result: Result) -> bool:
     """Whether a failure only repeats a known bug of the converter or the reference kernels."""
     same_bug = bool(record.known_bug) and result.known_bug == record.known_bug
-    return result.outcome in FAILURES and same_bug
+    return result.outcome.failed and same_bug
 
 
 def _backend_blame(result: Result) -> str:
@@ -113,4 +115,5 @@ def _backend_blame(result: Result) -> str:
         return "reference kernel"
     if result.delegation == "none":
         return "the CPU kernels behind the delegate"
-    return "converter or reference kernel" if result.reference in FAILURES else "this back end"
+    too = result.reference and RunOutcome(result.reference).failed
+    return "converter or reference kernel" if too else "this back end"

@@ -2,12 +2,13 @@
 
 import math
 import re
-from typing import Any, get_args
+from typing import Any
 
 import yaml
 
 from opgrid.suite.ids import spell_loosely
-from opgrid.suite.known_bugs import RuleOutcome
+from opgrid.suite.known_bugs import RULE_OUTCOMES
+from opgrid.suite.outcomes import RunOutcome
 from .causes import Cause
 
 _MOST_IDS, _MOST_VALUES = 12, 3
@@ -16,16 +17,16 @@ _MOST_IDS, _MOST_VALUES = 12, 3
 def proposed_rule(cause: Cause) -> str:
     """Empty if no rule is needed, or none can excuse the failure."""
     first = cause.smallest
-    if first.known_bug or first.outcome not in get_args(RuleOutcome):
+    if first.known_bug or first.outcome not in RULE_OUTCOMES:
         return ""
     name = re.sub(r"[^a-z0-9]+", "-", f"{cause.backend} {cause.sets[0]} {cause.condition}".lower())
     rule: dict[str, Any] = {"name": f"{name[:60].strip('-')}-{first.record.case_id.stem[-4:]}"}
-    rule |= _selection(cause) | {"backend": first.backend, "outcome": first.outcome}
+    rule |= _selection(cause) | {"backend": first.backend, "outcome": str(first.outcome)}
     if first.signal:
         rule["signal"] = sorted({observation.signal for observation in cause.failures})
-    elif first.outcome.endswith("error") or first.outcome == "crash":
+    elif first.outcome.endswith("error") or first.outcome == RunOutcome.CRASH:
         rule["message"] = first.message_pattern
-    elif first.outcome == "mismatch":
+    elif first.outcome == RunOutcome.MISMATCH:
         rule |= _limit(cause)
     rule["cause"] = "Say here what is wrong."
     text = yaml.safe_dump([rule], sort_keys=False, default_flow_style=None, width=90)

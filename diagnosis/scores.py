@@ -1,21 +1,22 @@
-"""The tables of the overview."""
+"""Count how far cases got, how back ends scored, and which kernels they support."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from opgrid.flatmodel.model import BUILTINS
+from opgrid.flatmodel.signature import PLUMBING
 from opgrid.suite.cases import Kernel, Record
-from opgrid.suite.results import FAILURES
+from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from .columns import Column
 from .observations import is_inherited
 
-_PLUMBING = ("QUANTIZE", "DEQUANTIZE")
+_DECLINED = (RunOutcome.UNSUPPORTED, RunOutcome.NOT_DELEGATED)
 _NAMES = frozenset(BUILTINS.values())
 
 
 @dataclass
-class Stages:
+class StageCounts:
     """How many cases there are, and how many got past each stage."""
 
     cases: int = 0
@@ -28,14 +29,14 @@ class Stages:
     unexpected: int = 0
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "Stages":
+    def of(cls, records: Iterable[Record]) -> "StageCounts":
         stages = cls()
         for record in records:
-            ran = record.stage in ("", "converter", "reference", "cross-check")
+            ran = record.stage.in_litert or not record.stage
             stages.cases += 1
             stages.tensorflow += ran
-            stages.converter += ran and record.stage != "converter"
-            stages.cross_check += record.outcome in ("ok", "not_emitted")
+            stages.converter += ran and record.stage != Stage.CONVERTER
+            stages.cross_check += record.outcome in (Outcome.OK, Outcome.NOT_EMITTED)
             stages.shipped += record.shipped
             stages.weak += record.weak
             stages.known += bool(record.known_bug)
@@ -43,11 +44,11 @@ class Stages:
         return stages
 
 
-def stages_by_mode(records: Iterable[Record]) -> dict[str, Stages]:
+def stages_by_mode(records: Iterable[Record]) -> dict[str, StageCounts]:
     by_mode = defaultdict(list)
     for record in records:
         by_mode[record.case_id.mode].append(record)
-    return {mode: Stages.of(own) for mode, own in by_mode.items()}
+    return {mode: StageCounts.of(own) for mode, own in by_mode.items()}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Score:
     @classmethod
     def of(cls, column: Column, records: Iterable[Record]) -> "Score":
         pairs = [(r, column.results[r.id]) for r in records if r.id in column.results]
-        failed = [(record, result) for record, result in pairs if result.outcome in FAILURES]
+        failed = [(record, result) for record, result in pairs if result.outcome.failed]
         return cls(
             column,
             Counter(result.outcome for _, result in pairs),
@@ -70,7 +71,7 @@ class Score:
 
     @property
     def failed(self) -> int:
-        return sum(self.outcomes[outcome] for outcome in FAILURES)
+        return sum(self.outcomes[outcome] for outcome in RunOutcome if outcome.failed)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def support_matrix(
     alone, among = (defaultdict[Kernel, list[Record]](list) for _ in range(2))
     for record in records:
         kernels = set(record.operators) if record.shipped else set()
-        tested = {kernel for kernel in kernels if kernel.name not in _PLUMBING} or kernels
+        tested = {kernel for kernel in kernels if kernel.name not in PLUMBING} or kernels
         for kernel in kernels:
             (alone if tested == {kernel} else among)[kernel].append(record)
     return [
@@ -105,15 +106,13 @@ def _support(column: Column, records: Sequence[Record], alone: bool) -> Support:
     pairs = ((r, column.results[r.id]) for r in records if r.id in column.results)
     results = [result for record, result in pairs if not is_inherited(record, result)]
     counts = Counter[str](result.outcome for result in results)
-    passed, failed = counts["pass"], sum(counts[outcome] for outcome in FAILURES)
+    passed, failed = counts[RunOutcome.PASS], sum(result.outcome.failed for result in results)
     if not (passed or failed):
-        reason = next((o for o in ("not_delegated", "unsupported") if counts[o]), "not run")
+        reason = next((o for o in reversed(_DECLINED) if counts[o]), "not run")
         return Support("none", reason.replace("_", " "))
     notes = [f"{passed} pass" if passed else "", f"{failed} fail" if failed else ""]
-    notes += [
-        f"{counts[o]} {o.replace('_', ' ')}" for o in ("unsupported", "not_delegated") if counts[o]
-    ]
-    if part := sum(r.outcome == "pass" and r.delegation == "part" for r in results):
+    notes += [f"{counts[o]} {o.replace('_', ' ')}" for o in _DECLINED if counts[o]]
+    if part := sum(r.outcome == RunOutcome.PASS and r.delegation == "part" for r in results):
         notes.append(f"{part} partly delegated")
     text = ", ".join(filter(None, notes)) + ("" if alone else " *")
     return Support("good" if not failed else "known" if passed else "bad", text)

@@ -11,6 +11,7 @@ import numpy as np
 
 Array = np.ndarray[Any, Any]
 Feed = dict[str, Array]
+Shape = tuple[int, ...]
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEXES = ("complex64", "complex128")
@@ -65,6 +66,11 @@ def strings(items: Sequence[bytes | str], shape: Sequence[int]) -> Array:
         item.encode() if isinstance(item, str) else bytes(memoryview(item)) for item in items
     ]
     return array.reshape(shape)
+
+
+def blank(dtype: str, shape: Sequence[int]) -> Array:
+    """Zeros, or empty strings."""
+    return np.full(shape, b"" if dtype == "string" else 0, numpy_dtype(dtype))
 
 
 def as_tensor(value: Any) -> Array:

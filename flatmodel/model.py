@@ -94,6 +94,14 @@ class Model:
     def tensors(self) -> Iterator[Tensor]:
         return (tensor for graph in self.graphs for tensor in graph.tensors)
 
+    def output_lattice(self, tensor: Tensor) -> Lattice | None:
+        """The lattice on which an output lies, also if it is dequantized at the end."""
+        for op in self.main.operators:
+            source = op.inputs[0] if op.name == "DEQUANTIZE" and tensor in op.outputs else None
+            if source and source.constant is None:
+                return source.lattice
+        return tensor.lattice
+
     @property
     def is_quantized(self) -> bool:
         return any(tensor.lattice for tensor in self.tensors())
@@ -273,3 +281,10 @@ def _text(stored: bytes | None) -> str:
 
 def _ints(vector: Any) -> tuple[int, ...]:
     return () if vector is None else tuple(map(int, vector))
+
+
+def as_tensor_holds(real: Array, tensor: Tensor) -> Array:
+    """Return real values in the tensor's own type, quantized if it is."""
+    if tensor.lattice and real.dtype.kind == "f":
+        return tensor.lattice.nearest(real)
+    return real.astype(np.float32) if tensor.dtype == "float32" else real

@@ -8,6 +8,7 @@ import struct
 from dataclasses import dataclass
 
 SIGNATURE = "serving_default"
+PLUMBING = ("QUANTIZE", "DEQUANTIZE")  # the converter puts these around the operators under test
 _BFLOAT16 = 18  # in the schema's TensorType
 
 
@@ -88,6 +89,9 @@ def read_ports(model: bytes) -> tuple[dict[str, Port], dict[str, Port]]:
             for name, i in indices.items()
         }
 
-    return ports(signature.tables(0), graph.numbers(1)), ports(
-        signature.tables(1), graph.numbers(2)
-    )
+    inputs, outputs = (ports(signature.tables(end), graph.numbers(end + 1)) for end in (0, 1))
+    return inputs, outputs
+
+
+def port_positions(model: bytes) -> list[dict[str, int]]:
+    return [{name: port.position for name, port in ports.items()} for ports in read_ports(model)]

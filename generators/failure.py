@@ -8,24 +8,22 @@ from contextlib import contextmanager
 from opgrid.base.logs import first_line, scrub
 from opgrid.base.workers import in_worker
 from opgrid.semantics.bounds.derive import BoundError
-from opgrid.suite.cases import Outcome
+from opgrid.suite.outcomes import Outcome, Stage
 from .user_errors import describe, raised_by
 
 
 class CaseFailure(Exception):
-    def __init__(self, outcome: Outcome, stage: str, message: str, log: str = "") -> None:
-        super().__init__(message)
-        self.outcome, self.stage = outcome, stage
-        self.message = first_line(scrub(message))
-        self.log = scrub(log or message)
+    """Without an outcome, it is an error of the tool that runs at this stage."""
+
+    def __init__(self, stage: Stage, text: str, log: str = "", outcome: Outcome | None = None):
+        super().__init__(text)
+        self.outcome, self.stage = outcome or stage.error, stage
+        self.message, self.log = first_line(scrub(text)), scrub(log or text)
 
 
 @contextmanager
-def failing_as(outcome: Outcome, stage: str, place: str = "") -> Iterator[None]:
-    """Run one stage. Any error in it, but a full disk, ends the case.
-
-    `outcome` is for an error of TensorFlow or LiteRT. A fault of the set or of ours has its own.
-    """
+def in_stage(stage: Stage, place: str = "") -> Iterator[None]:
+    """Run one stage. Any error in it but a full disk ends the case, and blames who raised it."""
     in_worker.announce(stage)
     try:
         yield
@@ -39,8 +37,8 @@ def failing_as(outcome: Outcome, stage: str, place: str = "") -> Iterator[None]:
         culprit = "set" if isinstance(error, BoundError) else raised_by(error)
         if culprit == "opgrid":
             log = "".join(traceback.format_exception(error))
-            raise CaseFailure("opgrid_error", stage, describe(error), log) from error
+            raise CaseFailure(stage, describe(error), log, Outcome.OPGRID_ERROR) from error
         if culprit == "set":
-            raise CaseFailure("set_error", stage, describe(error, place)) from error
-        text = describe(error, place) if outcome == "tf_error" else str(error) or repr(error)
-        raise CaseFailure(outcome, stage, text) from error
+            raise CaseFailure(stage, describe(error, place), "", Outcome.SET_ERROR) from error
+        text = (str(error) or repr(error)) if stage.in_litert else describe(error, place)
+        raise CaseFailure(stage, text) from error

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from opgrid.base.versions import PACKAGE
+from opgrid.base.versions import GENERATING_CODE, PACKAGE
 
 _PACKAGES = sysconfig.get_path("purelib")
 # Their versions stand for them.
 _TOOLS = (
     *(f"{_PACKAGES}/{name}/" for name in ("tensorflow", "numpy", "keras", "google")),
-    *(f"{PACKAGE}/{name}/" for name in ("generators", "suite", "runners", "compat")),
+    *(f"{PACKAGE}/{name}/" for name in GENERATING_CODE),
     *("/proc/", "/sys/", "/dev/"),
 )
 
@@ -49,12 +49,14 @@ def note_read(path: str | Path) -> None:
 
 
 @contextmanager
-def watching() -> Iterator[None]:
+def watching(wanted: bool = True) -> Iterator[None]:
+    """Note the files that are read inside this block."""
     global _watching
-    _install_hook()
     # Python trusts a .pyc if the source has its size and second, which a quick edit may keep.
     before = _watching, sys.dont_write_bytecode
-    _watching = sys.dont_write_bytecode = True
+    if wanted:
+        _install_hook()
+        _watching = sys.dont_write_bytecode = True
     try:
         yield
     finally:

@@ -9,8 +9,15 @@ from ai_edge_litert import interpreter
 
 from opgrid.flatmodel.arrays import DTYPES, Feed
 from opgrid.flatmodel.model import Model
+from opgrid.runners.backends.litert import FAILED_TO_INVOKE, KERNELS, NO_CUSTOM_KERNEL
 from opgrid.runners.backends.litert_private import InterpreterSession
 from opgrid.semantics.bounds.derive import Trace
+from opgrid.suite.outcomes import Stage
+from .failure import CaseFailure, in_stage
+from .source import Draft
+
+ON_REFERENCE = "running the model on LiteRT's reference kernels"
+_OPTIMIZED = "the reference kernels refuse it, so the optimized kernels gave the expected values"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +25,21 @@ class ReferenceRun:
     outputs: list[Feed]
     traces: list[Trace]
     optimized: bool = False  # the reference kernels refused the model
+
+
+def reference_outputs(draft: Draft) -> tuple[ReferenceRun | None, str]:
+    """Return the run, or None if a second opinion must stand in for it, and a remark."""
+    if draft.skipped_by and draft.opinion:
+        return None, "a known bug keeps it from the reference kernels"
+    try:
+        with in_stage(Stage.REFERENCE):
+            how = run_reference if draft.opinion else run_reference_or_optimized
+            run = how(draft.flatbuffer, draft.model, draft.inputs)
+    except CaseFailure as failure:
+        if draft.opinion and NO_CUSTOM_KERNEL.search(failure.log):
+            return None, failure.message
+        raise
+    return run, _OPTIMIZED if run.optimized else ""
 
 
 def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> ReferenceRun:
@@ -32,7 +54,7 @@ def run_reference_or_optimized(
         return run_reference(flatbuffer, model, invocations)
     except (RuntimeError, ValueError) as error:
         # An error in an invocation stands, because an optimized kernel may just check less.
-        if "failed to invoke" not in str(error):
+        if FAILED_TO_INVOKE not in str(error):
             with suppress(RuntimeError, ValueError):
                 return _run(flatbuffer, model, invocations, optimized=True)
         raise
@@ -41,7 +63,7 @@ def run_reference_or_optimized(
 def _run(
     flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool
 ) -> ReferenceRun:
-    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimized else "BUILTIN_REF"
+    kernels = KERNELS["builtin" if optimized else "reference"]
     session = InterpreterSession(
         interpreter, flatbuffer, kernels, experimental_preserve_all_tensors=True
     )

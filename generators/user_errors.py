@@ -5,11 +5,9 @@ import traceback
 from typing import Literal
 
 from opgrid.base.errors import InputError
-from opgrid.base.versions import PACKAGE
+from opgrid.base.versions import GENERATING_CODE, PACKAGE
 
-_OURS = tuple(
-    str(PACKAGE / name) for name in ("generators", "runners", "suite", "compat", "__init__.py")
-)
+_OURS = tuple(str(PACKAGE / name) for name in (*GENERATING_CODE, "networks", "__init__.py"))
 _LIBRARIES = (*_OURS, *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
 _TOOLS = ("tensorflow", "keras", "ai_edge_litert")
 

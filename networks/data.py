@@ -17,14 +17,15 @@ from opgrid.flatmodel.arrays import (
     DTYPES,
     Array,
     Feed,
+    Shape,
     as_tensor,
     is_inexact,
     numpy_dtype,
     to_bytes,
 )
+from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.model import Tensor, read_model
 from opgrid.suite.zips.packing import digest
-from .loading import Shape, input_shapes
 from .seeding import seeded
 
 MAX_DATA_BYTES = 4 << 30
@@ -87,7 +88,7 @@ class Sizes:
 
 def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, seed: int) -> Dataset:
     """Without a path, seeded values for `count` invocations."""
-    tensors, declared = read_model(flatbuffer).inputs, input_shapes(flatbuffer)
+    tensors, declared = read_model(flatbuffer).inputs, _input_shapes(flatbuffer)
     if path and not tensors:
         raise InputError(f"the model has no input, so it cannot take {path}")
     for name, tensor in tensors.items():
@@ -119,6 +120,18 @@ def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, se
             f"{path} must hold as many samples for each input, and some: it has {listed}"
         )
     return Dataset(samples, shapes, labels)
+
+
+def _input_shapes(flatbuffer: bytes) -> dict[str, tuple[int | None, ...]]:
+    root = unpack_model(flatbuffer)
+    tensors = {
+        p.name.decode(): root.subgraphs[0].tensors[p.tensorIndex]
+        for p in root.signatureDefs[0].inputs or ()
+    }
+    return {
+        name: tuple(None if size < 0 else size for size in t.shapeSignature or t.shape or ())
+        for name, t in tensors.items()
+    }
 
 
 def _batch_of(shapes: Mapping[str, Shape]) -> int:

@@ -1,45 +1,40 @@
-"""Cut a model into one case for each layer, and one for the whole."""
+"""The source that cuts a user's model into one case for each layer, and one for the whole."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.base.logs import scrub
 from opgrid.base.versions import tool_versions
-from opgrid.flatmodel.arrays import DTYPES, Feed, is_inexact
+from opgrid.base.workers.isolated import in_isolation
+from opgrid.flatmodel.arrays import DTYPES, Feed, dtype_name, is_inexact
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import Cutter
 from opgrid.flatmodel.model import Model, Operator, Tensor, read_model
-from opgrid.generators.reference import ReferenceRun, run_reference_or_optimized
+from opgrid.generators.failure import CaseFailure
+from opgrid.generators.pipeline import finish
+from opgrid.generators.reference import ON_REFERENCE, run_reference_or_optimized
+from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.bound import Bound
-from opgrid.semantics.bounds.derive import BoundError, Trace, derive
-from opgrid.suite.cases import (
-    LAYER,
-    WHOLE,
-    Case,
-    Expected,
-    Invocation,
-    Kernel,
-    Record,
-    layer_output,
-)
+from opgrid.semantics.bound import Bound, lattice_bound
+from opgrid.semantics.bounds.derive import BoundError, Trace
+from opgrid.suite.cases import LAYER, WHOLE, Kernel, Record, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
-from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
+from opgrid.suite.modes import Mode
+from opgrid.suite.outcomes import Outcome, Stage
+from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
 from opgrid.suite.zips.writer import write_zip
 from .data import Dataset
-from .loading import ON_REFERENCE, apart, as_run
 from .normalizing import subgraph_fields
 
-_MODES = {"int8": "int8_io", "uint8": "uint8_io", "int16": "16x8"}
+_MODES = {mode.ports: mode for mode in Mode if mode.is_integer}
 _ANY_ERROR = 1e300
-_OPTIMIZED = "the reference kernels refuse it, so the optimized kernels gave the expected values"
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class Extraction:
 
 def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> list[Record]:
     feeds = list(islice(data.feeds(), how.invocations))
-    cases = apart(partial(_cases, flatbuffer, feeds, how), ON_REFERENCE)
+    cases = in_isolation(partial(_cases, flatbuffer, feeds, how), ON_REFERENCE)
     header = Header(FORMAT_VERSION, how.name, how.seed, tool_versions("ai-edge-litert", "numpy"))
     write_zip(path, header, cases, ZipReport)
     return [case.record for case in cases]
@@ -61,7 +56,18 @@ def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> li
 def traced(flatbuffer: bytes, feeds: Sequence[Feed]) -> tuple[bytes, list[Trace]]:
     """The model with the shapes that these inputs give it, and its tensors for each."""
     traces = run_reference_or_optimized(flatbuffer, read_model(flatbuffer), feeds).traces
-    return as_run(flatbuffer, traces), traces
+    return _as_run(flatbuffer, traces), traces
+
+
+def _as_run(flatbuffer: bytes, traces: Sequence[Trace]) -> bytes:
+    """With the shapes and types that a run gave its tensors. Kernels override those declared."""
+    root = unpack_model(flatbuffer)
+    for index, value in traces[0].items():
+        tensor = root.subgraphs[0].tensors[index]
+        tensor.type = getattr(schema.TensorType, dtype_name(value).upper())
+        if all(trace[index].shape == value.shape for trace in traces):
+            tensor.shape, tensor.shapeSignature = list(value.shape), None
+    return pack_model(root)
 
 
 def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Packed]:
@@ -69,19 +75,25 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
     model, cutter = read_model(flatbuffer), Cutter(unpack_model(flatbuffer), subgraphs_allowed=True)
     cases, watched = [], dict[str, Tensor]()
     for number, op, inputs in _layers(model):
-        params = {
-            LAYER: number,
-            "op": "".join(c if c.isalnum() and c.isascii() else "_" for c in op.name),
-        }
+        params = {LAYER: number, "op": re.sub(r"\W", "_", op.name, flags=re.ASCII)}
         record = _record(how.name, [*inputs, *op.outputs], params, [op])
         outputs = [t for t in op.outputs if t.index in traces[0]]
         try:
-            cases.append(pack(_layer_case(record, cutter, op, inputs, outputs, traces)))
-        except BoundError as error:
-            reason = str(error).partition(";")[0]
-            cases.append(Packed(replace(record, outcome="not_emitted", message=reason)))
+            cases.append(_finished(record, _layer_draft(cutter, op, inputs, outputs, traces)))
+        except (BoundError, CaseFailure) as error:
+            reason = scrub(str(error.__cause__ or error)).partition("; give")[0]
+            if isinstance(error, CaseFailure) and error.stage is Stage.REFERENCE:
+                reason = f"LiteRT cannot run it alone: {reason}"
+            cases.append(Packed(replace(record, outcome=Outcome.NOT_EMITTED, message=reason)))
         watched |= {layer_output(number): t for t in outputs[:1]}
-    return [*cases, pack(_whole_case(flatbuffer, feeds, watched, how))]
+    whole = _whole_draft(flatbuffer, feeds, watched, how)
+    return [*cases, _finished(_record(how.name, list(model.tensors()), {LAYER: WHOLE}, []), whole)]
+
+
+def _finished(record: Record, draft: Draft) -> Packed:
+    stateful = any(t.is_state or t.dtype == "resource" for t in draft.model.tensors())
+    record = replace(record, operators=kernels_of(draft.model))
+    return finish(record, replace(draft, stateful=stateful)).packed
 
 
 def _layers(model: Model) -> Iterator[tuple[int, Operator, list[Tensor]]]:
@@ -94,14 +106,13 @@ def _layers(model: Model) -> Iterator[tuple[int, Operator, list[Tensor]]]:
             yield number, op, inputs
 
 
-def _layer_case(
-    record: Record,
+def _layer_draft(
     cutter: Cutter,
     op: Operator,
     inputs: Sequence[Tensor],
     outputs: Sequence[Tensor],
     traces: Sequence[Trace],
-) -> Case:
+) -> Draft:
     if subgraph_fields(op.options):
         raise BoundError("it calls a subgraph, so it cannot stand alone")
     for tensor in filter(None, (*op.inputs, *op.outputs)):
@@ -116,21 +127,14 @@ def _layer_case(
         for c, end in (("x", inputs), ("y", outputs))
     )
     part = pack_model(cutter.cut(ins, outs))
-    model, feeds = read_model(part), [{n: trace[i] for n, i in ins.items()} for trace in traces]
-    try:
-        run = run_reference_or_optimized(part, model, feeds)
-    except (RuntimeError, ValueError) as error:
-        raise BoundError(f"LiteRT cannot run it alone: {scrub(str(error))}") from error
-    expected = (
-        {name: Expected(value, bounds[name]) for name, value in values.items()}
-        for values, bounds in zip(run.outputs, derive(model, run.traces), strict=True)
+    return Draft(
+        part, read_model(part), [{n: trace[i] for n, i in ins.items()} for trace in traces]
     )
-    return Case(_completed(record, model, run), part, tuple(map(Invocation, feeds, expected)))
 
 
-def _whole_case(
+def _whole_draft(
     flatbuffer: bytes, feeds: Sequence[Feed], watched: dict[str, Tensor], how: Extraction
-) -> Case:
+) -> Draft:
     """Each layer's output is an output too, which shows how the error builds up."""
     own, root = read_model(flatbuffer).outputs, unpack_model(flatbuffer)
     graph = root.subgraphs[0]
@@ -141,29 +145,14 @@ def _whole_case(
     flatbuffer = pack_model(root)
     model = read_model(flatbuffer)
     bounds = {n: _loose(t, how.tolerance if n in own else None) for n, t in model.outputs.items()}
-    run = run_reference_or_optimized(flatbuffer, model, feeds)
-    expected = (
-        {name: Expected(value, bounds[name]) for name, value in values.items()}
-        for values in run.outputs
-    )
-    record = _record(how.name, list(model.tensors()), {LAYER: WHOLE}, [])
-    return Case(_completed(record, model, run), flatbuffer, tuple(map(Invocation, feeds, expected)))
-
-
-def _completed(record: Record, model: Model, run: ReferenceRun) -> Record:
-    return replace(
-        record,
-        operators=tuple(map(Kernel.of, model.operators())),
-        stateful=any(t.is_state or t.dtype == "resource" for t in model.tensors()),
-        message=_OPTIMIZED if run.optimized else "",
-    )
+    return Draft(flatbuffer, model, feeds, bounds=bounds)
 
 
 def _loose(tensor: Tensor, tolerance: float | None) -> Bound:
     allowed = _ANY_ERROR if tolerance is None else tolerance
     if tensor.lattice:
-        scale, zero = float(tensor.lattice.scale.max()), int(np.max(tensor.lattice.zero_point))
-        return Bound(steps=math.floor(min(allowed / scale, 1 << 32)), scale=scale, zero_point=zero)
+        steps = allowed / float(tensor.lattice.scale.max())
+        return lattice_bound(tensor, steps=math.floor(min(steps, 1 << 32)))
     return Bound(floor=allowed) if is_inexact(tensor.dtype) else Bound(steps=allowed)
 
 
@@ -171,7 +160,6 @@ def _record(
     name: str, tensors: Sequence[Tensor], params: dict[str, object], operators: Sequence[Operator]
 ) -> Record:
     modes = (_MODES.get(t.dtype) for t in tensors if t.lattice and t.constant is None)
-    case_id = CaseId(name, next(filter(None, modes), "float"), "random", spell_params(params))
-    return Record(
-        str(case_id), "ok", params, operators=tuple(map(Kernel.of, operators)), measure=True
-    )
+    case_id = CaseId(name, next(filter(None, modes), Mode.FLOAT), "random", spell_params(params))
+    kernels = tuple(map(Kernel.of, operators))
+    return Record(str(case_id), Outcome.OK, params, operators=kernels, measure=True)

@@ -10,7 +10,7 @@ from opgrid.flatmodel.signature import SIGNATURE
 from opgrid.generators.converter.export import described, write_saved_model
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.converter.tf_private import QuickConverter, SavedModel, parse_text_proto
-from .loading import ModelFile
+from .model_file import ModelFile
 
 
 def convert(file: ModelFile) -> bytes:

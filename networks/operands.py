@@ -7,10 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
+from opgrid.flatmodel.arrays import Shape
 from opgrid.flatmodel.model import Graph, Operator, Tensor
 from opgrid.generators.declare.values import Domain
 
-Shape = tuple[int, ...]
 Demand = Domain | Sequence[int]  # values are repeated or cut to fill the operand
 
 POSITIVE = Domain(typical=(0.25, 2))

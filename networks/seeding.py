@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from opgrid.base.errors import InputError
-from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
+from opgrid.base.workers.isolated import in_isolation
+from opgrid.flatmodel.arrays import Array, Feed, Shape, dtype_name, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Model, Tensor, read_model
 from opgrid.generators.declare.values import Domain, random_values, rng_for
-from opgrid.generators.reference import run_reference_or_optimized
-from .loading import ON_REFERENCE, Shape, apart
+from opgrid.generators.reference import ON_REFERENCE, run_reference_or_optimized
 from .operands import POSITIVE, Demand, demand_on
 
 _MAX_TRIED_ALONE = 4
@@ -51,7 +51,7 @@ def seeded(flatbuffer: bytes, shapes: Mapping[str, Shape], count: int, seed: int
             for name, tensor in model.inputs.items()
         }
         try:
-            if apart(partial(_stays_finite, flatbuffer, drawn, count), ON_REFERENCE):
+            if in_isolation(partial(_stays_finite, flatbuffer, drawn, count), ON_REFERENCE):
                 return drawn
             usable.append(drawn)
         except InputError as error:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array
-from opgrid.generators.declare.values import Random, Shape
+from opgrid.flatmodel.arrays import Array, Shape
+from opgrid.generators.declare.values import Random
 from .common import Domain
 
 Axis = int | tuple[int, ...] | None

@@ -7,10 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from opgrid.generators.converter.tensors import Tensors
-from opgrid.generators.declare.sets import OpSet, grid, op_set
+from opgrid.generators.declare.decorators import grid, op_set
+from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.declare.values import CALIBRATIONS, Domain
 from opgrid.semantics.bounds.formula import within
-from opgrid.suite.ids import ALL_MODES, INTEGER_MODES
+from opgrid.suite.modes import ALL_MODES, INTEGER_MODES
 
 __all__ = ["ALL_MODES", "CALIBRATIONS", "Domain", "OpSet", "Tensors", "grid", "op_set", "within"]
 

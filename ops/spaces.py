@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from opgrid.generators.declare.sets import dims, space
+from opgrid.generators.declare.decorators import space
+from opgrid.ops.control.tensor_lists import dims
 from .common import ALL_MODES, FUSED, PADDINGS
 from .weights import fits
 

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import prepare_folder, prepare_output_folder, whole_file
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column, SetFacts, all_causes, check_digests, read_sets, sets_in
 from opgrid.diagnosis.layers import layers_of
-from opgrid.diagnosis.scores import Coverage, Score, Stages, stages_by_mode, support_matrix
-from opgrid.suite.ids import ALL_MODES
-from opgrid.suite.results import RunOutcome
+from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode, support_matrix
+from opgrid.suite.modes import ALL_MODES
+from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import Header, Packed
 from opgrid.suite.zips.writer import report_name
@@ -89,9 +89,9 @@ def _set_values(
 ) -> dict[str, Any]:
     return {
         "header": header,
-        "totals": Stages.of(data.records),
+        "totals": StageCounts.of(data.records),
         "scores": [Score.of(column, data.records) for column in columns],
-        "run_outcomes": get_args(RunOutcome),
+        "run_outcomes": list(RunOutcome),
         "causes": causes,
         "layers": layers_of(data.records, columns),
         "data": data.content(header.seed),
@@ -107,12 +107,12 @@ def _write_overview(
     write_page(
         out / INDEX,
         "overview.html",
-        totals=Stages.of(records),
+        totals=StageCounts.of(records),
         outcomes=Counter(record.outcome for record in records).most_common(),
         causes=causes,
         layers=[table for facts in sets for table in layers_of(facts.records, columns)],
         scores=[Score.of(column, records) for column in columns],
-        run_outcomes=get_args(RunOutcome),
+        run_outcomes=list(RunOutcome),
         matrix=matrix,
         modes=[mode for mode in ALL_MODES if mode in present],
         support=support_matrix(records, columns),

@@ -10,6 +10,7 @@ from opgrid.flatmodel.model import TYPE_NAMES, operator_name
 from opgrid.semantics.compare import close_up
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import spell_loosely
+from opgrid.suite.outcomes import Outcome
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import unpack
 
@@ -36,9 +37,9 @@ class SetData:
             "unexpected": record.unexpected,
             "results": [_result(column.results.get(record.id)) for column in self._columns],
         }
-        shown = ("outcome", "message", "stage", "log", "known_bug", "weak", "rewritten")
+        shown = ("outcome", "message", "stage", "log", "known_bug", "weak", "rewritten", "grid")
         case |= {name: getattr(record, name) for name in shown}
-        if record.outcome == "disputed":
+        if record.outcome == Outcome.DISPUTED:
             case["close_ups"] = _disputes(record, read)
         case = {name: value for name, value in case.items() if value}
         if record.shipped:

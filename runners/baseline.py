@@ -9,7 +9,9 @@ from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, why
 from opgrid.base.files import whole_file
-from opgrid.suite.results import Result, RunOutcome, json_lines
+from opgrid.base.json_lines import json_lines
+from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.results import Result
 from opgrid.suite.selection import CaseFilter
 from opgrid.suite.severity import Severity, severity
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.semantics.bound import Profile
 from opgrid.semantics.compare import errors_of
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
 
 _LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold

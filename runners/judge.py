@@ -2,7 +2,6 @@
 
 import functools
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from opgrid.flatmodel.arrays import Array, Feed, dtype_name
 from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import BackendInfo, Session, Unsupported
 from opgrid.runners.backends.litert_private import DelegatedSession
+from opgrid.runners.backends.registry import BUILT_IN, is_refusal
 from opgrid.runners.backends.sessions import (
     BackendError,
     checked_outputs,
@@ -22,17 +22,17 @@ from opgrid.runners.backends.sessions import (
     error_text,
 )
 from opgrid.runners.remote.client import RemoteCrash
-from opgrid.semantics.bound import Profile, tolerance
+from opgrid.semantics.bound import tolerance
 from opgrid.semantics.compare import Difference, blended, close_up, compare
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Expected, Record
 from opgrid.suite.known_bugs import Refusal
-from opgrid.suite.results import Mismatch, Result, RunOutcome
+from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.results import Mismatch, Result
 from .figures import figures_of
 from .nonfinite import dependent_elements, expected_nonfinite
 
 _CLOSE_UPS = 3
-# tflite-micro raises the same error for every failure, and only prints where and why.
-_MICRO_NODE = re.compile(r"^(?:(?P<why>.+)\n)?Node (?P<op>\w+) \(number \d+\w?\) failed", re.M)
 
 
 def blank_result(record: Record, backend: str, outcome: RunOutcome, profile: Profile) -> Result:
@@ -48,20 +48,22 @@ def judge(
     refusals: Sequence[Refusal] = (),
 ) -> Result:
     """`reference` loads the case on the reference kernels, to see what a NaN in it touches."""
-    result = blank_result(case.record, backend.name, "pass", profile)
+    result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
     profile = _effective(case.record, profile)
     if backend.stateless and case.record.stateful:
-        return replace(result, outcome="skipped", message="the back end keeps no state")
-    if profile == "fp16" and _beyond_half(case):
-        return replace(result, outcome="skipped", message="float16 can hold none of its outputs")
-    stage, wrong, delegations = "load", [], set()
+        return replace(result, outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
+    if profile.half_precision and _beyond_half(case):
+        return replace(
+            result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
+        )
+    stage, wrong, delegations = Stage.LOAD, [], set()
     measured: list[Feed] = []
     session: Session | None = None
     dependent = functools.cache(lambda: dependent_elements(case, reference))
     try:
         in_worker.announce(stage)
         session = load(case)
-        stage = "invoke"
+        stage = Stage.INVOKE
         for number, invocation in enumerate(case.invocations):
             in_worker.announce(stage)
             copies = {name: value.copy() for name, value in invocation.inputs.items()}
@@ -75,33 +77,38 @@ def judge(
         raise
     except (Exception, SystemExit) as error:
         failed = _failed(result, stage, error, backend, refusals)
-        if not wrong or failed.outcome != "unsupported":  # a refusal undoes no wrong answer
+        if (
+            not wrong or failed.outcome != RunOutcome.UNSUPPORTED
+        ):  # a refusal undoes no wrong answer
             return replace(failed, delegation=_delegation_after_error(session, failed))
     result = replace(result, delegation=delegations.pop() if len(delegations) == 1 else "part")
     if measured:
         result = replace(result, figures=figures_of(case, measured, profile))
     if wrong:
         wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first
-        return replace(result, outcome="mismatch", message=wrong[0].text, mismatches=tuple(wrong))
+        return replace(
+            result, outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=tuple(wrong)
+        )
     if result.delegation == "none":
-        return replace(result, outcome="not_delegated", message="it fell back to the CPU")
+        return replace(result, outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
     return result
 
 
 def _delegation_after_error(session: Session | None, failed: Result) -> str:
     """Only our own sessions are known to answer truly when an invocation has failed."""
-    own = isinstance(session, DelegatedSession) and failed.outcome == "error"
+    own = isinstance(session, DelegatedSession) and failed.outcome == RunOutcome.ERROR
     return delegation_of(session) if own else ""
 
 
 def _effective(record: Record, profile: Profile) -> Profile:
-    return profile if record.has_bounds else "upstream"
+    return profile if record.has_bounds else Profile.UPSTREAM
 
 
 def _beyond_half(case: Case) -> bool:
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
     return bool(outputs) and all(
-        dtype_name(e.value) != "string" and np.isinf(tolerance(e.value, e.bound, "fp16")).all()
+        dtype_name(e.value) != "string"
+        and np.isinf(tolerance(e.value, e.bound, Profile.FP16)).all()
         for e in outputs
     )
 
@@ -111,7 +118,7 @@ def _wrong_outputs(
 ) -> list[Mismatch]:
     wrong: list[Mismatch] = []
     _check_names(case, number, outputs)
-    disputed = case.record.outcome == "disputed"
+    disputed = case.record.outcome == Outcome.DISPUTED
     for name, expected in case.invocations[number].outputs.items():
         got, right = outputs[name], expected.right
         if _check(got, expected, disputed, profile)[0] is None:
@@ -186,23 +193,26 @@ def _mismatch(
 
 def _failed(
     result: Result,
-    stage: str,
+    stage: Stage,
     error: BaseException,
     backend: BackendInfo,
     refusals: Sequence[Refusal],
 ) -> Result:
     text, printed = scrub(error_text(error)), scrub(in_worker.printed())
-    node = _MICRO_NODE.search(printed)
-    message = " ".join(
-        (f"{text} {node['op']}: {node['why'] or 'no reason'}" if node else text).split()
-    )
+    # Any back end may be built on one of ours, and print as that does.
+    reasons = {runtime.reason(printed) for runtime in BUILT_IN.values()}
+    message = " ".join(" ".join([text, *sorted(reasons)]).split())
     result = replace(result, stage=stage, message=message[:500])
     result = replace(result, log=f"{text}\n{printed}".strip() if len(message) > 500 else printed)
     if isinstance(error, RemoteCrash):
-        return replace(result, outcome="crash", message=str(error), signal=error.signal)
-    refused = isinstance(error, Unsupported) or any(
-        refusal.recognises(name, stage, text, printed)
-        for refusal in refusals
-        for name in {backend.name, backend.host}
+        return replace(result, outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
+    refused = (
+        isinstance(error, Unsupported)
+        or is_refusal(backend.host, text, printed, stage is Stage.LOAD)
+        or any(
+            r.recognises(n, stage, text, printed)
+            for r in refusals
+            for n in (backend.name, backend.host)
+        )
     )
-    return replace(result, outcome="unsupported" if refused else "error")
+    return replace(result, outcome=RunOutcome.UNSUPPORTED if refused else RunOutcome.ERROR)

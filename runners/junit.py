@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
 from opgrid.base.files import cannot, scratch_folder, whole_file
+from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -22,9 +23,9 @@ class JUnit:
         self._body = tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115
 
     def add(self, result: Result) -> None:
-        kind = "" if result.outcome == "pass" else "skipped"
+        kind = "" if result.outcome == RunOutcome.PASS else "skipped"
         if result.unexpected:
-            kind = "error" if result.outcome in ("error", "crash", "timeout") else "failure"
+            kind = "error" if result.outcome.failed and not result.mismatches else "failure"
         excuse = f" ({result.known_bug or result.excuse})" if result.excuse else ""
         self.add_case(
             f"{result.backend}.{result.id.partition('/')[0]}",

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher
-from opgrid.suite.results import FAILURES, Result
+from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.results import Result
 from opgrid.suite.severity import severity, worsening
 from .baseline import Accepted
 
@@ -50,7 +51,11 @@ class Policy:
         # Beside other wrong elements, those that would be excused alone need no rule.
         to_explain = replace(result, mismatches=counted) if counted else result
         known_bug = self._known_bug(record, to_explain)
-        regressed = before is not None and before.outcome == "pass" and result.outcome != "pass"
+        regressed = (
+            before is not None
+            and before.outcome == RunOutcome.PASS
+            and result.outcome != RunOutcome.PASS
+        )
         as_before = before is not None and before.outcome == result.outcome
         worse = ""
         if as_before and before and before.severity and counted:
@@ -61,7 +66,7 @@ class Policy:
         excuse = ""
         if result.mismatches and not counted:
             excuse = "nonfinite"
-        elif result.outcome in FAILURES and as_before and not worse:
+        elif result.outcome.failed and as_before and not worse:
             excuse = "baseline"
         elif known_bug and not (refused or regressed or worse):
             excuse = "known_bug"
@@ -71,21 +76,23 @@ class Policy:
             excuse=excuse,
             regressed=regressed,
             worse=worse,
-            unexpected=(regressed or result.outcome in FAILURES) and not excuse,
+            unexpected=(regressed or result.outcome.failed) and not excuse,
         )
 
     def _known_bug(self, record: Record, result: Result) -> str:
-        if result.outcome in ("unsupported", "skipped"):
+        if result.outcome in (RunOutcome.UNSUPPORTED, RunOutcome.SKIPPED):
             self.own.note_not_run(record)
             return result.known_bug
-        if result.outcome not in FAILURES:
+        if not result.outcome.failed:
             return self.own.note(record, ())
         failures = [
-            Failure("mismatch", m.text, "", m.error or math.inf, m.output, m.check, m.got, m.want)
+            Failure(
+                result.outcome, m.text, "", m.error or math.inf, m.output, m.check, m.got, m.want
+            )
             for m in result.mismatches
             if not (m.as_reference and record.known_bug)
         ]
-        if result.outcome != "mismatch":
+        if result.outcome != RunOutcome.MISMATCH:
             failures = [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]
         if not failures:
             self.own.note_not_run(record)

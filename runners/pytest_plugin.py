@@ -18,7 +18,7 @@ _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     ("python", {"metavar": "PATH", "help": "run the back end in this Python"}),
     ("command", {"metavar": "CMD", "help": "a shell command that serves the protocol"}),
     ("outputs", {"metavar": "DIR", "help": "judge outputs computed offline"}),
-    ("profile", {"choices": ["strict", "fp16", "upstream"], "default": "strict"}),
+    ("profile", {"default": "strict", "metavar": "NAME", "help": "how tight the bounds are"}),
     ("timeout", {"type": float, "default": 60, "metavar": "SECONDS"}),
     ("known-bugs", {"action": "append", "metavar": "FILE"}),
     ("known-bugs-are-errors", {"action": "store_true"}),

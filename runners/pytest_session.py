@@ -8,13 +8,15 @@ from typing import Any
 
 import pytest
 
-from opgrid.base.errors import InputError
+from opgrid.base.errors import InputError, unknown
 from opgrid.base.workers.executor import Local
 from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.choices import choose
 from opgrid.runners.backends.interface import BackendInfo
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Record
 from opgrid.suite.known_bugs import load_rules
+from opgrid.suite.outcomes import RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.selection import CaseFilter, SelectedCases
 from opgrid.suite.zips.locations import Suite, SuiteLocation, find_suites
@@ -22,7 +24,7 @@ from opgrid.suite.zips.reader import RawCase
 from .judge import judge
 from .policy import Policy, Strictness
 from .run import BackendUnderTest, Run, open_backends
-from .share import parse_share, too_few_judged
+from .tally import parse_share, too_few_judged
 from .worker import load_reference
 
 _JUDGED = "opgrid_judged"
@@ -52,6 +54,9 @@ class SuiteSession:
         config.add_cleanup(self._resources.close)
         config.add_cleanup(self._open_suite.close)
         with _as_usage_error():
+            if options["profile"] not in set(Profile):
+                raise unknown("profile", options["profile"], Profile)
+            options["profile"] = Profile(options["profile"])
             self._required = parse_share(options["require"])
             sources = find_suites(map(Path, options["suite"]))
             cases = SelectedCases.of(sources, CaseFilter(tuple(options["only"] or ())))
@@ -88,7 +93,7 @@ class SuiteSession:
             pytest.fail("\n".join(result.explanation()), pytrace=False)
         if result.excuse:
             pytest.xfail(f"{result.known_bug or result.excuse}: {result.message}")
-        if result.outcome != "pass":
+        if result.outcome != RunOutcome.PASS:
             pytest.skip(f"{result.outcome}: {result.message}")
 
     def _choose_back_end(self, cases: SelectedCases) -> None:
@@ -115,7 +120,7 @@ class SuiteSession:
         if self._target is None:
             raise InputError("name a back end with --opgrid-backend")
         if self._workers is None:
-            workers = Local().start(self._target.judging.job(self._options["timeout"]))
+            workers = Local().start(self._target.judge.job(self._options["timeout"]))
             self._workers = self._resources.enter_context(workers)
         (result,) = self._workers.map([[self._fetch(record.id)]])
         return self._target.finish(self._index[record.id][0].given, record, result)
@@ -126,7 +131,7 @@ class SuiteSession:
             raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
         profile = self._options["profile"]
         result = judge(case, lambda _: _Given(iter(each)), self._own, profile, load_reference)
-        return self._own_policy.apply(case.record, replace(result, stage=""))
+        return self._own_policy.apply(case.record, replace(result, stage=Stage.NONE))
 
     def _fetch(self, case_id: str) -> RawCase:
         source, record = self._index[case_id]

@@ -1,10 +1,8 @@
-"""Subscribers to the stream of results: the results file, and the tally behind the summary."""
+"""Write a run's results file as the results come, resume from it, and guard other outputs."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from opgrid.base.errors import InputError
@@ -76,33 +74,3 @@ def _holds(path: Path, kind: str) -> bool:
     with path.open("rb") as file:
         start = file.read(200)
     return not start or bool(re.search(_STARTS[kind], start))
-
-
-@dataclass
-class Tally:
-    by_set: dict[tuple[str, str], Counter[str]] = field(
-        default_factory=lambda: defaultdict(Counter)
-    )
-    judged: Counter[str] = field(default_factory=Counter)  # by back end
-    delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    excuses: Counter[str] = field(default_factory=Counter)
-    like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
-    unexpected: int = 0
-    last_failure: Result | None = None
-    total: int = 0
-
-    def add(self, result: Result) -> None:
-        counts = self.by_set[result.id.partition("/")[0], result.backend]
-        counts[result.outcome] += 1
-        counts["unexpected"] += result.unexpected
-        self.total += 1
-        self.judged[result.backend] += result.judged
-        if result.delegation:
-            self.delegation[result.backend][result.delegation] += 1
-        if result.excuse == "known_bug" and result.like_reference:
-            self.like_reference[result.backend] += 1
-        elif result.excuse:
-            self.excuses[result.excuse] += 1
-        if result.outcome != "pass":
-            self.last_failure = result
-        self.unexpected += result.unexpected

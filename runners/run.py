@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
-from opgrid.base.versions import environment
+from opgrid.base.versions import JUDGING_CODE, environment
 from opgrid.base.workers.executor import Executor
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
-from opgrid.semantics.bound import Profile
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import RuleMatcher, load_rules, read_rules
-from opgrid.suite.results import FAILURES, Result, read_results
+from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import Entry, SelectedCases
 from opgrid.suite.zips.packing import digest
 from opgrid.suite.zips.reader import RawCase
@@ -37,7 +38,7 @@ _KEY_PARTS = {
 class BackendUnderTest:
     """One back end's part of a run."""
 
-    judging: Judge
+    judge: Judge
     policy: Policy
     rule_files: Sequence[Path]
     baseline_file: Path | None
@@ -45,19 +46,19 @@ class BackendUnderTest:
 
     @property
     def name(self) -> str:
-        return self.judging.backend.name
+        return self.judge.backend.name
 
     def finish(self, given: Path, record: Record, result: Result) -> Result:
         """Add what the parent knows: the rules' verdict, and how to repeat a failure."""
-        backend = self.judging.backend
+        backend = self.judge.backend
         result = self.policy.apply(record, result)
         result = replace(result, versions=backend.versions, settings=backend.settings)
-        if result.outcome not in FAILURES and not result.regressed:
+        if not result.outcome.failed and not result.regressed:
             return result
-        words = ["opgrid", "run", str(given), *self.judging.choice.arguments()]
+        words = ["opgrid", "run", str(given), *self.judge.choice.arguments()]
         words += [word for file in self.rule_files for word in ("--known-bugs", str(file))]
-        if self.judging.profile != "strict":
-            words += ["--profile", self.judging.profile]
+        if self.judge.profile is not Profile.STRICT:
+            words += ["--profile", self.judge.profile]
         if result.regressed or result.worse:
             words += ["--baseline", str(self.baseline_file)]
         return replace(result, repeat=shlex.join([*words, "--only", result.id]))
@@ -81,9 +82,9 @@ def open_backends(
     def target(choice: BackendSpec, backend: BackendInfo) -> BackendUnderTest:
         skipping = RuleMatcher.of(skips, backend.name, backend.versions)
         policy = Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {}))
-        judging = Judge(choice, backend, profile, rules.unsupported, skipping)
+        judge = Judge(choice, backend, profile, rules.unsupported, skipping)
         rules_digest = digest(repr((rules, skipping.rules)).encode())[:8]
-        return BackendUnderTest(judging, policy, rule_files, baseline_file, rules_digest)
+        return BackendUnderTest(judge, policy, rule_files, baseline_file, rules_digest)
 
     return list(map(target, choices, backends))
 
@@ -124,7 +125,7 @@ class Run:
             f"{case_id} on {target.name}"
             for target in self.targets
             for case_id, accepted in target.policy.baseline.items()
-            if accepted.outcome == "pass"
+            if accepted.outcome == RunOutcome.PASS
             and case_id not in present[target.name]
             and self.cases.filter.keeps(case_id)
         ]
@@ -167,7 +168,7 @@ class Run:
                 yield batch
 
         about: Any = {"cases": self.cases.digest, "key": self._key(target)}
-        with self.executor.start(target.judging.job(self.timeout)) as workers:
+        with self.executor.start(target.judge.job(self.timeout)) as workers:
             for result in workers.map(batches()):
                 pace = 0.8 * pace + 0.2 * max(result.seconds, 1e-5)
                 yield self._finish(target, *waiting.popleft(), replace(result, **about))
@@ -179,24 +180,24 @@ class Run:
 
     def _key(self, target: BackendUnderTest) -> dict[str, str]:
         """What decides a result, beside the case, the profile and what the back end states."""
-        own = environment(("ai-edge-litert", "numpy"), ("suite", "runners"))
+        own = environment(("ai-edge-litert", "numpy"), JUDGING_CODE)
         return {
             "opgrid": digest(repr(own).encode())[:8],
-            "code": target.judging.backend.code,
+            "code": target.judge.backend.code,
             "rules": target.rules_digest,
             "timeout": f"{self.timeout:g}",
         }
 
     def _difference(self, result: Result, target: BackendUnderTest, record: Record) -> str:
-        backend = target.judging.backend
+        backend = target.judge.backend
         if result.cases != self.cases.digest:
             return "other cases"
         if result.backend != backend.name:
             return f"the back end {result.backend}, not {backend.name}"
         if (result.id, result.digest) != (record.id, record.digest):
             return f"{result.id} where this run has {record.id}"
-        if record.has_bounds and result.profile != target.judging.profile:
-            return f"the profile {result.profile}, not {target.judging.profile}"
+        if record.has_bounds and result.profile != target.judge.profile:
+            return f"the profile {result.profile}, not {target.judge.profile}"
         if (result.versions, result.settings) != (backend.versions, backend.settings):
             before, now = result.versions | result.settings, backend.versions | backend.settings
             changed = sorted(key for key in before | now if before.get(key) != now.get(key))

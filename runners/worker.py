@@ -10,19 +10,19 @@ from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job, Local
 from opgrid.base.workers.pool import Death
-from opgrid.runners.backends import open_local
 from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec, Session, identify
+from opgrid.runners.backends.litert import REFERENCE
+from opgrid.runners.backends.registry import open_local
 from opgrid.runners.remote.client import Remote, agent
 from opgrid.runners.remote.offline import Offline
-from opgrid.semantics.bound import Profile
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.known_bugs import Refusal, RuleMatcher
-from opgrid.suite.results import FAILURES, Result
+from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
 from .judge import blank_result, judge
-
-_REFERENCE = "litert-reference"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Judge:
 
     def _judge_one(self, backend: Any, position: int, raw: RawCase) -> Result:
         if rule := self.skipping.skips(raw.record):
-            skipped = blank_result(raw.record, self.backend.name, "skipped", self.profile)
+            skipped = blank_result(raw.record, self.backend.name, RunOutcome.SKIPPED, self.profile)
             return replace(skipped, message=rule.cause, known_bug=rule.name)
         in_worker.allow_start_up()
         case = raw.parse()
@@ -56,36 +56,37 @@ class Judge:
         load = _loader(backend)
         result = judge(case, load, self.backend, self.profile, load_reference, self.refusals)
         result = replace(result, seconds=round(time.perf_counter() - started, 5))
-        if result.outcome in FAILURES:
+        if result.outcome.failed:
             return replace(result, reference=self._blame(case, result))
         return result
 
     def _blame(self, case: Case, result: Result) -> str:
         """The case's outcome on the reference kernels."""
-        if self.choice == BackendSpec(_REFERENCE):
+        if self.choice == BackendSpec(REFERENCE):
             return result.outcome
-        kernels, load = BackendInfo(_REFERENCE), load_reference
+        kernels, load = BackendInfo(REFERENCE), load_reference
         try:
             return judge(case, load, kernels, self.profile, load, self.refusals).outcome
         except InputError:  # they are not to be had, which is no fault of this case
             return ""
 
     def _died(self, raw: RawCase, death: Death) -> Result:
-        result = blank_result(raw.record, self.backend.name, death.outcome, self.profile)
-        if raw.record.has_bounds:  # the worker is gone, but the generator ran the reference
-            verdicts = {"ok": "pass", "disputed": "mismatch"}
-            result = replace(result, reference=verdicts.get(raw.record.outcome, ""))
-        return replace(
-            result, message=death.message, stage=death.stage, signal=death.signal, log=death.stderr
+        result = blank_result(
+            raw.record, self.backend.name, RunOutcome(death.outcome), self.profile
         )
+        if raw.record.has_bounds:  # the worker is gone, but the generator ran the reference
+            verdicts = {Outcome.OK: RunOutcome.PASS, Outcome.DISPUTED: RunOutcome.MISMATCH}
+            result = replace(result, reference=verdicts.get(raw.record.outcome, ""))
+        result = replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr)
+        return replace(result, signal=death.signal, seconds=death.seconds)
 
 
 def load_reference(case: Case) -> Session:
     """On the reference kernels, in a process where they can do no harm."""
-    if case.record.outcome == "unverified" and case.record.known_bug:
+    if case.record.outcome == Outcome.UNVERIFIED and case.record.known_bug:
         raise InputError("the reference kernels might hang")
     in_worker.allow_start_up()
-    return open_backend(BackendSpec(_REFERENCE), in_agent=True).load(case.model)
+    return open_backend(BackendSpec(REFERENCE), in_agent=True).load(case.model)
 
 
 def probe(choice: BackendSpec, executor: Executor | None = None) -> BackendInfo:

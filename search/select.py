@@ -10,9 +10,11 @@ from pathlib import Path
 from opgrid.base.errors import InputError
 from opgrid.diagnosis.columns import read_sets
 from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.signature import PLUMBING
 from opgrid.report.pages import ZipReport, prepare_report, write_index
-from opgrid.suite.cases import Kernel, Record
+from opgrid.suite.cases import Record, kernels_of
 from opgrid.suite.ids import SET_NAME, spell_loosely
+from opgrid.suite.outcomes import Outcome
 from opgrid.suite.selection import Entry, SelectedCases
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
@@ -76,8 +78,8 @@ def _with_operators(entry: Entry) -> Record:
     """Upstream's zips do not list them."""
     if entry.record.operators:
         return entry.record
-    operators = read_model(entry.suite.fetch(entry.record).parse().model).operators()
-    return replace(entry.record, operators=tuple(map(Kernel.of, operators)))
+    model = read_model(entry.suite.fetch(entry.record).parse().model)
+    return replace(entry.record, operators=kernels_of(model))
 
 
 def _traits(record: Record) -> Iterator[Trait]:
@@ -89,7 +91,7 @@ def _traits(record: Record) -> Iterator[Trait]:
         yield "builtin-types", kernel.name, kernel.dtype
     if not _can_tell(record):
         return
-    tested = [k for k in record.operators if k.name not in ("QUANTIZE", "DEQUANTIZE")]
+    tested = [k for k in record.operators if k.name not in PLUMBING]
     for kernel in (kernel for kernel in tested if kernel.dtype in _MAIN_TYPES):
         yield "values by set and type", name, kernel.dtype, values
         if len(tested) == 1 and sum(map(math.prod, _output_shapes(record))) > 8:
@@ -110,7 +112,11 @@ def _traits(record: Record) -> Iterator[Trait]:
 
 def _can_tell(record: Record) -> bool:
     """Whether a failure of this case would be news, and fail a run."""
-    return not record.weak and record.outcome != "disputed" and record.case_id.values != "nonfinite"
+    return (
+        not record.weak
+        and record.outcome != Outcome.DISPUTED
+        and record.case_id.values != "nonfinite"
+    )
 
 
 def _output_shapes(record: Record) -> list[tuple[int, ...]]:

@@ -7,9 +7,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from opgrid.generators.declare.expand import CaseSpec, case_at
-from opgrid.generators.declare.sets import OWN_AXES, Dims, OpSet
-from opgrid.suite.ids import ALL_MODES, ALL_VALUES, plain
+from opgrid.generators.declare.expand import case_at
+from opgrid.generators.declare.sets import OWN_AXES, CaseSpec, Dims, OpSet
+from opgrid.suite.ids import ALL_VALUES, plain
+from opgrid.suite.modes import ALL_MODES
 from .tester import CaseTester, TestedCase
 
 _AT_ONCE, _MOST_TRIED = 40, 1500

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from opgrid.base.workers.executor import Executor, Mapper
 from opgrid.diagnosis.observations import Observation, backend_observations, generator_observations
-from opgrid.generators.declare.expand import CaseSpec
-from opgrid.generators.driver.generate import Generation, marked, with_known_bug
+from opgrid.generators.declare.sets import CaseSpec
+from opgrid.generators.driver.generate import Generation, with_skips
+from opgrid.generators.pipeline import with_known_bug
 from opgrid.runners.run import BackendUnderTest
-from opgrid.suite.cases import NO_VALID_CASE
 from opgrid.suite.known_bugs import RuleMatcher
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed
@@ -27,7 +27,7 @@ class TestedCase:
     def verdict(self) -> Observation | None:
         """The generator's failure if there is one, else the back end's answer if it gave one."""
         record = self.packed.record
-        if record.outcome in NO_VALID_CASE:
+        if record.outcome.invalid:
             return None
         made = generator_observations([record], [{record.id: self.result}] if self.result else [])
         ran = backend_observations([record], {record.id: self.result}) if self.result else []
@@ -51,7 +51,7 @@ class CaseTester:
 
     def test(self, cases: Sequence[CaseSpec]) -> list[TestedCase]:
         matcher = RuleMatcher(self.generation.generator_rules)
-        made = self._makers.map(self._dealt(list(marked(cases, matcher.rules))))
+        made = self._makers.map(self._dealt(list(with_skips(cases, matcher.rules))))
         packed = [replace(m.packed, record=with_known_bug(m, matcher)) for m in made]
         results: dict[str, Result] = {}
         if self.target and self._judges:
@@ -73,8 +73,8 @@ def open_tester(
 ) -> Iterator[CaseTester]:
     with ExitStack() as stack:
         makers = stack.enter_context(executor.start(generation.job()))
-        judging = target.judging.job(generation.timeout) if target else None
-        judges = stack.enter_context(executor.start(judging)) if judging else None
+        judge = target.judge.job(generation.timeout) if target else None
+        judges = stack.enter_context(executor.start(judge)) if judge else None
         yield CaseTester(generation, target, suite, executor.slots, makers, judges)
 
 

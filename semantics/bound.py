@@ -1,14 +1,13 @@
 """The ingredients of one output's bound, and the tolerance that each profile makes of them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
-
-Profile = Literal["strict", "fp16", "upstream"]
-PROFILES: tuple[Profile, ...] = ("strict", "fp16", "upstream")
+from opgrid.flatmodel.model import Tensor
+from .profiles import Profile
 
 Amount = float | Array  # one value for the whole tensor, or one for each element
 
@@ -31,12 +30,22 @@ class Bound:
     fully_quantized: bool = False  # selects the loose one of upstream's two tolerances
 
 
+def lattice_bound(tensor: Tensor, **amounts: Any) -> Bound:
+    """Return a bound of these amounts that knows the tensor's scale and zero point, if any."""
+    if lattice := tensor.lattice:
+        amounts |= {
+            "scale": float(lattice.scale.max()),
+            "zero_point": int(lattice.zero_point.max()),
+        }
+    return Bound(**amounts)
+
+
 def tolerance(want: Array, bound: Bound, profile: Profile, share: float = 1) -> Array:
     """The largest allowed `|got - want|` of each element, in the tensor's own units.
 
     `share` scales the parts that are worst cases of a sum, for the root-mean-square check.
     """
-    if profile == "upstream":
+    if profile.flat:
         return upstream_tolerance(want, bound)
     dtype = dtype_name(want)
     allowed: Amount = bound.steps
@@ -46,15 +55,15 @@ def tolerance(want: Array, bound: Bound, profile: Profile, share: float = 1) -> 
         info = float_info(dtype)
         eps, tiny, ulps = float(info.eps), float(info.tiny), bound.ulps
         computed = bool(bound.ulps or np.any(bound.magnitude))
-        if profile == "fp16" and eps < _HALF.eps:
+        if profile.half_precision and eps < _HALF.eps:
             eps, tiny, ulps, computed = float(_HALF.eps), float(_HALF.tiny), ulps + 1, True
         allowed = eps * ulps * size + share * (eps * bound.magnitude + bound.floor)
         allowed = allowed + bound.steps * bound.scale
         if computed:  # each term may be flushed to zero, also if it is computed as twice its half
             allowed = allowed + 2 * tiny * bound.terms
-        if profile == "fp16" and float(info.max) > _HALF.max:
+        if profile.half_precision and float(info.max) > _HALF.max:
             allowed = np.where(_overflows_half(size, bound), np.inf, allowed)
-    if profile == "fp16":
+    if profile.half_precision:
         allowed = allowed + bound.half_drift
     return np.broadcast_to(np.asarray(allowed, np.float64), want.shape)
 
@@ -70,7 +79,7 @@ def upstream_tolerance(want: Array, bound: Bound) -> Array:
 
 def may_overflow(want: Array, bound: Bound, profile: Profile) -> Array:
     """The float elements on the way to which the model holds a value too large for its type."""
-    largest = _HALF.max if profile == "fp16" else float_info(dtype_name(want)).max
+    largest = _HALF.max if profile.half_precision else float_info(dtype_name(want)).max
     return np.asarray(bound.peak) > float(largest)
 
 

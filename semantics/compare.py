@@ -15,7 +15,8 @@ from opgrid.flatmodel.arrays import (
     is_inexact,
     widen,
 )
-from .bound import Bound, Profile, may_overflow, tolerance
+from .bound import Bound, may_overflow, tolerance
+from .profiles import Profile
 
 # Statistics over fewer elements than this are noise.
 _ENOUGH = 8
@@ -80,7 +81,9 @@ def errors_of(
         return error, allowed, np.where((error == 0) | np.isinf(allowed), 0, error / allowed)
 
 
-def close_up(got: Array, want: Array, bound: Bound, profile: Profile = "strict") -> CloseUp | None:
+def close_up(
+    got: Array, want: Array, bound: Bound, profile: Profile = Profile.STRICT
+) -> CloseUp | None:
     if not (errors := errors_of(got, want, bound, profile)):
         return None
     error, allowed, ratio = errors[0], errors[1], errors[2].ravel()
@@ -98,7 +101,7 @@ def close_up(got: Array, want: Array, bound: Bound, profile: Profile = "strict")
 
 
 def compare(
-    got: Array, want: Array, bound: Bound, profile: Profile = "strict"
+    got: Array, want: Array, bound: Bound, profile: Profile = Profile.STRICT
 ) -> Difference | None:
     """None if `got` is a correct answer."""
     if got.shape != want.shape:
@@ -113,7 +116,7 @@ def compare(
     bound = _fitted(bound, want.shape)
     if dtype == "string":
         return _elements(got, want, bound, np.where(got == want, 0, np.inf), np.zeros(want.shape))
-    if profile == "upstream" and want.dtype.kind == "c":
+    if profile.flat and want.dtype.kind == "c":
         return compare(_parts(got), _parts(want), bound, profile)
     with np.errstate(all="ignore"):
         want = _with_free_choices(got, want, bound, profile)
@@ -121,7 +124,7 @@ def compare(
         error = _distance(got, want, allowed)
         if difference := _elements(got, want, bound, error, allowed):
             return difference
-        if profile == "upstream":
+        if profile.flat:
             return None
         return _rms(got, want, bound, error, profile) or _rounding(got, want, bound, error, profile)
 
@@ -150,10 +153,10 @@ def _fitted(bound: Bound, shape: tuple[int, ...]) -> Bound:
 
 def _with_free_choices(got: Array, want: Array, bound: Bound, profile: Profile) -> Array:
     """`want`, with the elements of `got` that are right though no tolerance reaches them."""
-    if dtype_name(want) not in FLOATS or not (profile == "upstream" or np.any(bound.peak)):
+    if dtype_name(want) not in FLOATS or not (profile.flat or np.any(bound.peak)):
         return want
     free = may_overflow(want, bound, profile) & (widen(got) == np.sign(widen(want)) * np.inf)
-    if profile == "upstream":  # its driver takes anything but NaN for an infinity
+    if profile.flat:  # its driver takes anything but NaN for an infinity
         free |= np.isinf(widen(want)) & ~np.isnan(widen(got))
     return np.where(free, got, want)
 
@@ -234,7 +237,7 @@ def _rounding(
     got: Array, want: Array, bound: Bound, error: Array, profile: Profile
 ) -> Difference | None:
     """Truncation or a shifted zero point stays within one step, but moves settled elements."""
-    if bound.settled is None or profile != "strict":
+    if bound.settled is None or not profile.checks_rounding:
         return None
     step, unit = _unit(want, (), bound)
     moved, settled = bound.settled & (error > step / 2), int(bound.settled.sum())

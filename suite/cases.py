@@ -2,29 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from opgrid.flatmodel.arrays import Array, Feed
-from opgrid.flatmodel.model import Operator
+from opgrid.flatmodel.model import Model, Operator
 from opgrid.semantics.bound import Bound
 from .ids import CaseId
-
-Outcome = Literal[
-    "ok",
-    "unverified",
-    "disputed",
-    "not_emitted",
-    "unconvertible",
-    "converter_error",
-    "reference_error",
-    "crash",
-    "timeout",
-    "tf_error",
-    "set_error",
-    "opgrid_error",
-]
-NO_VALID_CASE = ("tf_error", "set_error", "opgrid_error")  # no rule excuses these
-NEEDS_A_RULE = ("disputed", "converter_error", "reference_error", "crash", "timeout")
+from .outcomes import Outcome, Stage
 
 # The parameter that numbers the cases which are cut from a model, and its value for the whole one.
 LAYER, WHOLE = "layer", "all"
@@ -51,6 +35,10 @@ class Kernel:
     def of(cls, operator: Operator) -> "Kernel":
         first = operator.inputs[0] if operator.inputs else None
         return cls(operator.name, operator.version, first.dtype if first else "")
+
+
+def kernels_of(model: Model) -> tuple[Kernel, ...]:
+    return tuple(map(Kernel.of, model.operators()))
 
 
 @dataclass(frozen=True)
@@ -84,7 +72,7 @@ class Record:
     outcome: Outcome
     params: dict[str, Any] = field(default_factory=dict)
     message: str = ""
-    stage: str = ""
+    stage: Stage = Stage.NONE
     signal: str = ""
     log: str = ""
     known_bug: str = ""
@@ -93,6 +81,7 @@ class Record:
     weak: bool = False
     stateful: bool = False
     label: str = ""
+    grid: str = ""
     upstream_tolerance: bool = False
     measure: bool = False
     model: str = ""
@@ -121,7 +110,7 @@ class Record:
 
     @property
     def unexpected(self) -> bool:
-        return self.outcome in (*NEEDS_A_RULE, *NO_VALID_CASE) and not self.known_bug
+        return self.outcome.failed and not self.known_bug
 
 
 @dataclass(frozen=True, eq=False)

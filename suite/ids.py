@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-INTEGER_MODES = ("int8", "int8_io", "uint8_io", "16x8")
-ALL_MODES = ("float", "fp16", "dynamic", *INTEGER_MODES)
+from .modes import Mode
+
 ALL_VALUES = ("random", "edges", "nonfinite")
 
 SET_NAME = re.compile(r"[A-Za-z0-9_]{1,80}")
@@ -19,7 +19,7 @@ _SPELLING = re.compile(r"[A-Za-z0-9_.+-]+")
 @dataclass(frozen=True)
 class CaseId:
     set: str
-    mode: str
+    mode: Mode
     values: str
     params: str
 
@@ -31,7 +31,7 @@ class CaseId:
         parts = text.split("/", 3)
         if len(parts) != 4:
             raise ValueError(f"{text!r} is not <set>/<mode>/<values>/<parameters>")
-        return cls(*parts)
+        return cls(parts[0], Mode(parts[1]), *parts[2:])
 
     @property
     def model_key(self) -> str:
@@ -85,20 +85,13 @@ def unspell(text: str, examples: Iterable[Any]) -> Any:
     tuples = [each for each in forms if isinstance(each, tuple | list)]
     if not (tuples and (len(tuples) == len(forms) or "x" in text or text == "scalar")):
         words = {"none": None, "true": True, "false": False}
-        return (
-            words[text]
-            if text in words
-            else int(text)
-            if text.lstrip("-").isdigit()
-            else float(text)
-        )
+        number = int if text.lstrip("-").isdigit() else float
+        return words[text] if text in words else number(text)
     if text == "scalar":
         return ()
     rows = [row for each in tuples for row in each if isinstance(row, tuple | list)]
-    if any(isinstance(item, tuple | list) for row in rows for item in row):
-        shape, *pairs = (
-            unspell(piece, [()]) for piece in text.split("_")
-        )  # a shape and its margins
+    if any(isinstance(item, tuple | list) for row in rows for item in row):  # a shape and margins
+        shape, *pairs = (unspell(piece, [()]) for piece in text.split("_"))
         return shape, tuple(pairs)
     return tuple(unspell(piece, [()] if rows else []) for piece in text.split("_" if rows else "x"))
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from signal import Signals
@@ -26,12 +26,15 @@ from opgrid.base.versions import PACKAGE
 from opgrid.base.yaml_file import load_yaml
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.semantics.compare import Check
-from .cases import NEEDS_A_RULE, Record
+from .cases import Record
 from .ids import selected, spell
-from .results import FAILURES
+from .outcomes import Outcome, RunOutcome
 
 RULES_VERSION = 2
 GENERATOR = "generator"  # stands for the back end in failures of `opgrid generate`
+_OF_GENERATOR = {str(outcome) for outcome in Outcome if outcome.needs_rule}
+_OF_BACK_ENDS = {str(outcome) for outcome in RunOutcome if outcome.failed}
+RULE_OUTCOMES = _OF_GENERATOR | _OF_BACK_ENDS
 _EITHER_SIGN = "+-"
 _OF_VALUES = ("elements", "rms", "rounding")
 
@@ -52,18 +55,14 @@ def _regex(text: str) -> str:
     return text
 
 
-def _operators(names: list[str]) -> list[str]:
-    for name in names:
-        if name.isupper() and name not in BUILTINS.values():  # custom ops are not in capitals
-            raise ValueError(unknown("builtin", name, BUILTINS.values()))
-    return names
+def _among(kind: str, known: Collection[str], free: Callable[[str], bool] = lambda _: False) -> Any:
+    def check(names: list[str]) -> list[str]:
+        for name in names:
+            if name not in known and not free(name):
+                raise ValueError(unknown(kind, name, known))
+        return names
 
-
-def _signals(names: list[str]) -> list[str]:
-    for name in names:
-        if name not in Signals.__members__:
-            raise ValueError(unknown("signal", name, Signals.__members__))
-    return names
+    return AfterValidator(check)
 
 
 def _specifier(text: str) -> str:
@@ -102,9 +101,6 @@ Values = Annotated[
 ]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
-RuleOutcome = Literal[
-    "disputed", "converter_error", "reference_error", "mismatch", "error", "crash", "timeout"
-]
 
 
 @dataclass(frozen=True)
@@ -143,7 +139,10 @@ class CaseMatch(BaseModel):
     cases: Texts = []
     not_cases: Texts = []
     params: dict[str, Annotated[list[str], BeforeValidator(_spelled)]] = {}
-    operators: Annotated[Texts, AfterValidator(_operators)] = []
+    # Custom ops are not in capitals.
+    operators: Annotated[
+        Texts, _among("builtin", BUILTINS.values(), lambda n: not n.isupper())
+    ] = []
 
     def may_cover(self, set_name: str) -> bool:
         start, fixed = f"{set_name}/", (pattern.partition("*")[0] for pattern in self.cases or "*")
@@ -166,11 +165,11 @@ class Rule(CaseMatch):
 
     name: Text
     cause: Text
-    outcome: Annotated[list[RuleOutcome], BeforeValidator(_listed), Field(min_length=1)]
+    outcome: Annotated[Texts, _among("outcome", RULE_OUTCOMES)]
     backend: Texts = ["*"]
     versions: dict[str, Annotated[str, AfterValidator(_specifier)]] = {}
     message: Annotated[Text, AfterValidator(_regex)] | None = None
-    signal: Annotated[Texts, AfterValidator(_signals)] = []
+    signal: Annotated[Texts, _among("signal", Signals.__members__)] = []
     min_error: Annotated[float, Field(gt=0)] | None = None
     max_error: Annotated[float, Field(gt=0)] | None = None
     max_absolute_error: Annotated[float, Field(gt=0)] | None = None
@@ -197,7 +196,7 @@ class Rule(CaseMatch):
         return self
 
     def applies_to(self, backend: str, versions: Mapping[str, str]) -> bool:
-        outcomes = NEEDS_A_RULE if backend == GENERATOR else FAILURES
+        outcomes = _OF_GENERATOR if backend == GENERATOR else _OF_BACK_ENDS
         return (
             any(outcome in outcomes for outcome in self.outcome)
             and selected(self.backend, backend)
@@ -211,7 +210,7 @@ class Rule(CaseMatch):
         return all(_within(versions.get(tool), self.versions[tool]) for tool in tools)
 
     def explains(self, failure: Failure) -> bool:
-        wrong_output = failure.outcome in ("disputed", "mismatch")
+        wrong_output = failure.outcome in (Outcome.DISPUTED, RunOutcome.MISMATCH)
         return (
             failure.outcome in self.outcome
             and (not self.message or re.search(self.message, failure.text) is not None)

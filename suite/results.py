@@ -4,21 +4,16 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from opgrid.base.errors import InputError, check_version, why
-from opgrid.base.files import cannot
+from opgrid.base.errors import InputError, why
+from opgrid.base.json_lines import json_lines
 from opgrid.semantics.compare import CloseUp
-from opgrid.suite.zips.archives import MAX_LINE_BYTES
+from opgrid.semantics.profiles import Profile
+from .outcomes import RunOutcome, Stage
 
 RESULTS_VERSION = 1
-
-RunOutcome = Literal[
-    "pass", "mismatch", "unsupported", "not_delegated", "error", "crash", "timeout", "skipped"
-]
-FAILURES = ("mismatch", "error", "crash", "timeout")
 
 
 @dataclass(frozen=True)
@@ -50,9 +45,9 @@ class Result:
     backend: str
     outcome: RunOutcome
     digest: str
-    profile: str
+    profile: Profile
     message: str = ""
-    stage: str = ""
+    stage: Stage = Stage.NONE
     signal: str = ""
     log: str = ""
     delegation: str = ""
@@ -75,9 +70,10 @@ class Result:
     @property
     def judged(self) -> bool:
         """Whether the back end's own kernels gave outputs, or ran into a known bug."""
-        loaded = (self.outcome, self.stage) != ("error", "load")
-        known = self.outcome in FAILURES and bool(self.known_bug) and loaded
-        return (self.outcome in ("pass", "mismatch") or known) and self.delegation != "none"
+        loaded = (self.outcome, self.stage) != (RunOutcome.ERROR, Stage.LOAD)
+        known = self.outcome.failed and bool(self.known_bug) and loaded
+        answered = self.outcome in (RunOutcome.PASS, RunOutcome.MISMATCH)
+        return (answered or known) and self.delegation != "none"
 
     @property
     def like_reference(self) -> bool:
@@ -89,9 +85,9 @@ class Result:
         lines = [f"{self.outcome}{f' in {self.stage}' if self.stage else ''}: {self.message}"]
         lines += [f"and {mismatch.text}" for mismatch in self.mismatches[1:5]]
         lines += [f"| {line}" for line in self.log.splitlines()[-5:] if line not in self.message]
-        if self.delegation == "none" and self.outcome in FAILURES:
+        if self.delegation == "none" and self.outcome.failed:
             lines.append("The delegate took no part: this ran on the CPU kernels.")
-        if self.reference == "pass":
+        if self.reference == RunOutcome.PASS:
             lines.append("The reference kernels pass it.")
         elif self.reference:
             lines.append(f"The reference kernels fail it too ({self.reference}).")
@@ -116,25 +112,3 @@ def read_results(path: Path) -> Iterator[Result]:
             yield _RESULT.validate_python(content)
         except ValueError as error:
             raise InputError(f"{path}, line {number}: not a result: {why(error)}") from error
-
-
-def json_lines(path: Path, newest: int, whole: bool) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Unless the file must be `whole`, a last line that a kill cut short is left out."""
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-                if not (text := line.removeprefix(b"\xef\xbb\xbf").strip()):
-                    continue
-                try:
-                    content = json.loads(text)
-                except (ValueError, RecursionError) as error:
-                    cut = text.startswith(b"{") and not line.endswith(b"\n") and not file.read(1)
-                    if cut and not whole:
-                        return
-                    raise InputError(f"{path}, line {number}: not valid JSON") from error
-                if not isinstance(content, dict):
-                    raise InputError(f"{path}, line {number}: not a JSON object")
-                check_version(path, content.get("format"), newest)
-                yield number, content
-    except OSError as error:
-        raise cannot("read", path, error) from error

@@ -17,14 +17,14 @@ from typing import Any
 
 from opgrid.base.errors import InputError, needs_extra
 from opgrid.base.files import cannot, scratch_folder
-from opgrid.base.versions import environment
+from opgrid.base.versions import GENERATING_CODE, environment
 from . import in_worker
 from .executor import Job, Local
 from .pool import Workers
 
 MAX_SENT_BYTES = 64 << 20
+_FOLDERS = (*GENERATING_CODE, "ops")
 _CONNECT_SECONDS, _WAIT_FOR_WORKERS_SECONDS = 10, 60
-_FOLDERS = ("suite", "runners", "generators", "ops", "compat")
 
 
 @dataclass(frozen=True)

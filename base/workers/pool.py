@@ -62,13 +62,6 @@ class Death:
     seconds: float = 0.0  # spent on the item
 
 
-@dataclass(frozen=True)
-class Again(Generic[Item]):
-    """What `on_death` returns to have a changed item tried in the dead one's place."""
-
-    item: Item
-
-
 def default_jobs() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
@@ -174,10 +167,7 @@ class Workers(Generic[Item, Result]):
                 results = [self._on_death(task.items[0], ending[0])]
             elif task.earlier_death and not self._forgiving:
                 results = [self._on_death(task.items[0], task.earlier_death)]
-            if len(results) == 1 and isinstance(results[0], Again):
-                running.appendleft(self._submit([results[0].item]))
-            else:
-                yield from results
+            yield from results
 
     def _task(self, items: Sequence[Item], earlier_death: Death | None = None) -> _Task[Item]:
         return _Task(items, self._folder / f"{next(self._numbers)}.log", earlier_death)

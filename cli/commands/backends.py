@@ -13,8 +13,8 @@ def command(
     ] = None,
 ) -> None:
     """List the back ends. It says which are usable here, and how to get the rest."""
-    from opgrid.runners.backends import BUILT_IN, plug_ins
     from opgrid.runners.backends.interface import BackendSpec
+    from opgrid.runners.backends.registry import BUILT_IN, plug_ins
     from opgrid.runners.worker import probe
 
     names = [*BUILT_IN, *sorted(plug_ins().keys() - BUILT_IN.keys())]

@@ -7,7 +7,7 @@ from opgrid.cli import options
 
 def command(suites: options.Suites, only: options.Only = None) -> None:
     """Count a suite's builtins, versions and types. It lists what is missing."""
-    from opgrid.runners.registry import registered_versions
+    from opgrid.runners.backends.litert_kernels import registered_versions
     from opgrid.suite.coverage import count_kernels
 
     counts = count_kernels(options.chosen_cases(suites, only, "1/1"))

@@ -14,10 +14,13 @@ def command(
     ] = "text",
 ) -> None:
     """Compare two results files or two suites. A regression gives exit status 1."""
-    from opgrid.diagnosis import diff
+    from opgrid.diagnosis.diff import diff
+    from opgrid.report.diff import as_html, as_markdown, as_text
 
-    found = diff.diff(old, new)
-    show = {"text": diff.as_text, "markdown": diff.as_markdown, "html": diff.as_html}[format]
+    found, show = (
+        diff(old, new),
+        {"text": as_text, "markdown": as_markdown, "html": as_html}[format],
+    )
     print(show(found), end="")
     if found.fails:
         raise typer.Exit(1)

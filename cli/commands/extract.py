@@ -35,7 +35,8 @@ def command(
     from opgrid.base.files import claim_folder
     from opgrid.networks.data import Sizes, load_data
     from opgrid.networks.extract import Extraction, extract
-    from opgrid.networks.loading import ModelFile, load_network
+    from opgrid.networks.loading import load_network
+    from opgrid.networks.model_file import ModelFile
     from opgrid.report.pages import INDEX, write_index
     from opgrid.suite.cases import LAYER
 

@@ -1,7 +1,6 @@
 """`opgrid generate`"""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -49,7 +48,6 @@ def command(
 ) -> None:
     """Write a zip of cases for each set, and index.html."""
     from opgrid.base.files import prepare_output_folder
-    from opgrid.base.workers.pool import start_fork_server
     from opgrid.generators.declare.expand import GridFilter, shard_of
     from opgrid.generators.driver.stamps import recall_run, remember_run
     from opgrid.generators.settings import Flags, Settings
@@ -62,20 +60,20 @@ def command(
     if combine and (Path(combine).name != combine or not combine.endswith(".zip")):
         raise InputError(f"--combine {combine}: give a file name that ends in .zip, with no folder")
     flags = Flags(flex, custom_ops, forward_compat, "old" if old_quantizer else "")
-    sources = replace(options.chosen_sources(ops), flags=flags)
-    settings = Settings(sources, seed, save_graphdefs, not no_batch, audit)
+    settings = Settings(seed, flags, save_graphdefs, not no_batch, audit)
     executor = options.chosen_executor(context, jobs, scheduler)
     request = sets, ops, part, selection, settings.shaping, rules
     summary = None if force or audit or ops or combine else recall_run(out, request)
     if summary is None:
-        if not scheduler:
-            start_fork_server(sources.preload())
+        loader = options.start_generator(ops, flags)
 
         from opgrid.generators.driver.generate import Generation, generate, generate_one_zip
         from opgrid.generators.driver.loading import choose_sets
 
-        chosen, errors = choose_sets(sets, sources)
-        generation = Generation(shard_of(chosen, *part), selection, settings, rules, timeout)
+        chosen, errors = choose_sets(sets, loader)
+        generation = Generation(
+            loader, shard_of(chosen, *part), selection, settings, rules, timeout
+        )
         if combine:
             prepare_output_folder(out)
             summary = generate_one_zip(generation, executor, out / combine, progress_bar)

@@ -65,12 +65,10 @@ def command(
     known_bugs: options.KnownBugs = None,
 ) -> None:
     """Write one zip, with upstream's arguments."""
-    from opgrid.base.workers.pool import start_fork_server
     from opgrid.suite.known_bugs import load_rules
 
     started, rules = time.monotonic(), load_rules(known_bugs or ()).bugs
-    sources = options.chosen_sources(ops)
-    start_fork_server(sources.preload())
+    paths = options.start_generator(ops).paths
 
     from opgrid.compat.examples import make_examples
     from opgrid.compat.options import Options
@@ -81,7 +79,7 @@ def command(
     asked = Options(**{name: value for name, value in context.params.items() if name not in own})
     names = [name for name in test_sets.split(",") if name]
     executor = options.chosen_executor(context, jobs, None)
-    summary = make_examples(asked, names, sources.paths, rules, executor, progress_bar)
+    summary = make_examples(asked, names, paths, rules, executor, progress_bar)
     if summary.sets:
         print_counts(summary, time.monotonic() - started)
         print(f"Zip: {output_path / zip_to_output}")

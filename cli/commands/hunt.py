@@ -44,7 +44,7 @@ def command(
     only: options.Only = None,
     modes: options.Modes = None,
     seed: options.Seed = 0,
-    profile: options.Profile = "strict",
+    profile: options.Profile = options.STRICT,
     ops: options.Ops = None,
     known_bugs: options.KnownBugs = None,
     jobs: options.Jobs = None,
@@ -75,7 +75,7 @@ def command(
         "kind": "hunt",
         "seed": seed,
         "profile": profile,
-        **target.judging.backend.for_study(),
+        **target.judge.backend.for_study(),
     }
     subject["search space"] = [sets, [str(space.size) for space in spaces]]
     claim_folder(out, "hunt")
@@ -88,7 +88,7 @@ def command(
             Budget(trials or (None if time else _TRIALS), seconds),
         )
         with search_bar(budget.trials, len(study.trials), max) as show:
-            study.follow(lambda t: show(None if "known_bug" in t.details else t.score))
+            study.callbacks.append(lambda t: show(None if "known_bug" in t.details else t.score))
             hunt.run(budget, earlier)
         findings = findings_of(hunt)
         write_findings(tester, [finding.smallest for finding in findings], out)

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections import Counter
 from typing import Annotated
 
 import typer
@@ -17,13 +18,14 @@ def command(
     modes: options.Modes = None,
     ops: options.Ops = None,
 ) -> None:
-    """List the sets, or their case ids. Nothing is converted."""
-    from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
+    """List the sets, or their case ids. A set that you name also shows its grids."""
+    from opgrid.compat.adapter import set_loader
+    from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan, expand
     from opgrid.generators.driver.loading import choose_sets
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it like any other filter
     selection = GridFilter(only or (), options.chosen_modes(modes))
-    chosen, errors = choose_sets(sets, options.chosen_sources(ops))
+    chosen, errors = choose_sets(sets, set_loader(ops or ()))
     for error in errors:
         print(f"opgrid: warning: {error}", file=sys.stderr)
     plan = Plan.of(chosen, selection)
@@ -36,3 +38,6 @@ def command(
     width = max(len(op_set.name) for op_set in plan.sets)
     for op_set, size in zip(plan.sets, plan.sizes, strict=True):
         print(f"{op_set.name:<{width}}  {size:>5} cases  {op_set.summary}".rstrip())
+        grids = Counter(case.grid for case in expand(op_set, selection)) if sets else Counter()
+        for name, count in grids.items() if any(grids) else ():
+            print(f"{'':<{width}}  {count:>5}        - {name or 'other'}")

@@ -27,7 +27,7 @@ def command(
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("repro"),
     seed: options.Seed = 0,
-    profile: options.Profile = "strict",
+    profile: options.Profile = options.STRICT,
     ops: options.Ops = None,
     known_bugs: options.KnownBugs = None,
     timeout: options.Timeout = 60,
@@ -46,17 +46,16 @@ def command(
 def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
     from opgrid.base.workers.executor import Local
     from opgrid.search.repro.runtime import runtime_repro
-    from opgrid.suite.results import FAILURES
 
     target, entries = chosen_backend(context), options.chosen_cases([suite], [case_id], "1/1")
     if target is None:
         raise InputError("a suite holds no graph to convert, so --suite needs a back end")
     raw = next(entry.suite.fetch(entry.record) for entry in entries)
-    with Local().start(target.judging.job(context.params["timeout"])) as workers:
+    with Local().start(target.judge.job(context.params["timeout"])) as workers:
         (result,) = workers.map([[raw]])
-    if result.outcome not in FAILURES:
+    if not result.outcome.failed:
         raise InputError(does_not_fail(case_id, result.outcome, target))
-    return runtime_repro(raw.parse(), target.judging.choice, target.judging.backend, result)
+    return runtime_repro(raw.parse(), target.judge.choice, target.judge.backend, result)
 
 
 def _made_anew(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":
@@ -64,11 +63,9 @@ def _made_anew(context: typer.Context, case_id: str, ops: list[Path] | None, out
 
     from opgrid.search.repro.converter import converter_repro
     from opgrid.search.repro.runtime import runtime_repro
-    from opgrid.suite.results import FAILURES
-    from opgrid.suite.zips.packing import unpack
 
-    record, result = tested.packed.record, tested.result
-    if not (tester.target and result and result.outcome in FAILURES):
+    result = tested.result
+    if not (tester.target and result and result.outcome.failed):
         return converter_repro(op_set, tested, tester.generation.settings)
-    case = unpack(record, *(tested.packed.files[name] for name in (record.model, record.tensors)))
-    return runtime_repro(case, tester.target.judging.choice, tester.target.judging.backend, result)
+    case = tested.packed.unpacked()
+    return runtime_repro(case, tester.target.judge.choice, tester.target.judge.backend, result)

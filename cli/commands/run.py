@@ -48,7 +48,7 @@ def command(
     fail_fast: Annotated[
         bool, typer.Option("--fail-fast", help="Stop at the first unexpected result.")
     ] = False,
-    profile: options.Profile = "strict",
+    profile: options.Profile = options.STRICT,
     known_bugs: options.KnownBugs = None,
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
     nonfinite_are_errors: Annotated[
@@ -88,7 +88,7 @@ def command(
     from opgrid.base.workers.pool import start_fork_server
     from opgrid.runners import baseline as baselines
     from opgrid.runners.backends.choices import choose
-    from opgrid.runners.share import parse_share
+    from opgrid.runners.tally import parse_share
 
     required = parse_share(require)
     if resume and not results:
@@ -105,8 +105,9 @@ def command(
     from opgrid.report.pages import INDEX, prepare_report, write_report
     from opgrid.runners.junit import JUnit
     from opgrid.runners.policy import Strictness
-    from opgrid.runners.results_file import Tally, logged, prepare_outputs, reuse
+    from opgrid.runners.results_file import logged, prepare_outputs, reuse
     from opgrid.runners.run import Run, open_backends
+    from opgrid.runners.tally import Tally
     from opgrid.suite.completeness import stopped_after
 
     cases = options.chosen_cases(suites, only, shard)

@@ -20,7 +20,7 @@ def command(
     command: options.Command = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where its zip goes.")] = Path("shrunk"),
     seed: options.Seed = 0,
-    profile: options.Profile = "strict",
+    profile: options.Profile = options.STRICT,
     ops: options.Ops = None,
     known_bugs: options.KnownBugs = None,
     jobs: options.Jobs = None,

@@ -86,7 +86,8 @@ def command(
     from opgrid.base.workers.pool import start_fork_server
     from opgrid.networks.data import Sizes, load_data
     from opgrid.networks.extract import Extraction, extract
-    from opgrid.networks.loading import ModelFile, load_network
+    from opgrid.networks.loading import load_network
+    from opgrid.networks.model_file import ModelFile
     from opgrid.networks.tuning import results
     from opgrid.networks.tuning.calibration import layers_of
     from opgrid.networks.tuning.metrics import Criterion
@@ -140,7 +141,9 @@ def command(
         with open_study(out, subject, callbacks) as study:
             proposer = Guided(list(layers), varied, seed, tuning.rank, _warm(earlier, tuning, kept))
             with search_bar(budget.trials, len(study.trials), min) as show:
-                study.follow(lambda trial: show(trial.score if tuning.rank(trial) < 1 else None))
+                study.callbacks.append(
+                    lambda trial: show(trial.score if tuning.rank(trial) < 1 else None)
+                )
                 best = tuning.run(
                     study, proposer, budget, lambda r, e: results.write_model(out, r, e.model)
                 )
@@ -160,22 +163,22 @@ def command(
 
 def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> None:
     from opgrid.base.files import claim_folder, whole_file
-    from opgrid.base.trials import HISTORY
+    from opgrid.base.trials import TRIALS
+    from opgrid.base.workers.isolated import in_isolation
     from opgrid.networks.data import Sizes, load_data
-    from opgrid.networks.loading import apart
     from opgrid.networks.tuning.quantizing import quantize, quantized_anyway
     from opgrid.networks.tuning.recipe import read_recipe
     from opgrid.networks.tuning.results import MODEL
     from opgrid.networks.tuning.setup import prepared
 
     recipe = read_recipe(path)
-    if (out / HISTORY).exists():
+    if (out / TRIALS).exists():
         raise InputError(
             f"{out} holds a search, whose other files would not fit; choose another --out"
         )
     sizes = sizes if sizes.batch or sizes.shapes else Sizes(None, recipe.shapes)
     flatbuffer = prepared(flatbuffer, load_data(None, flatbuffer, sizes, 1, 0))
-    model = apart(partial(quantize, flatbuffer, recipe), "quantizing the model")
+    model = in_isolation(partial(quantize, flatbuffer, recipe), "quantizing the model")
     claim_folder(out, "tune")
     with whole_file(out / MODEL) as file:
         file.write(model)

@@ -11,9 +11,10 @@ from typing import Any
 
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Feed
-from opgrid.generators.failure import CaseFailure, failing_as
-from opgrid.suite.ids import INTEGER_MODES
-from .export import export, write_saved_model
+from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.suite.modes import Mode
+from opgrid.suite.outcomes import Outcome, Stage
+from .export import write_saved_model
 from .graph import BuiltGraph
 from .merging import (
     Parts,
@@ -29,7 +30,6 @@ from .merging import (
 from .tf_import import tf
 from .tf_private import QuickConverter, StagedConverter, version_stamper
 
-_INTEGER_IO = {"int8_io": tf.int8, "uint8_io": tf.uint8, "16x8": tf.int16}
 # The converter's ways of saying that an op or a type has no TFLite kernel.
 _UNSUPPORTED = re.compile(
     r"'[\w.]+' op is neither a custom op nor a flex op"
@@ -44,11 +44,14 @@ Converted = bytes | CaseFailure
 
 @dataclass(frozen=True, eq=False)
 class Request:
+    """One graph to convert."""
+
     built: BuiltGraph
-    mode: str
-    export: str
+    mode: Mode
     calibration: Iterable[Feed]
-    position: int = 0  # of its first case, in the worker's batch
+    export: Callable[[Path], None]  # writes its SavedModel to this folder
+    position: int  # of its first case, in the worker's batch
+    own_converter: Callable[[Path], bytes] | None = None
 
     def configure(self, converter: Any) -> None:
         configure(converter, self.mode, self.calibration, self.built.converter_options)
@@ -63,7 +66,7 @@ def convert(requests: Sequence[Request], together: bool = True) -> list[Converte
     if together and version_stamper():
         groups = defaultdict(list)
         for request in requests:
-            if can_share(request.built):
+            if can_share(request.built) and not request.own_converter:
                 groups[request.mode, kind_of(request.built)].append(request)
         for group in groups.values():
             done |= _convert_together(group)
@@ -81,7 +84,7 @@ def _convert_together(requests: Sequence[Request]) -> dict[Request, bytes]:
         return {}
     in_worker.begin(None, at_most=_BATCH_SECONDS)
     try:
-        with failing_as("converter_error", "converter"):
+        with in_stage(Stage.CONVERTER):
             return _convert_batch(requests)
     except CaseFailure as failure:
         blamed = named_in(str(failure.__cause__))
@@ -99,26 +102,26 @@ def _convert_batch(requests: Sequence[Request]) -> dict[Request, bytes]:
         converter = StagedConverter(folder)
         requests[0].configure(converter)
         # As a custom op, one without a builtin spoils only its own part. Calibration would fail.
-        lenient = mode not in INTEGER_MODES and not converter.allow_custom_ops
+        lenient = not mode.is_integer and not converter.allow_custom_ops
         converter.allow_custom_ops |= lenient
         flatbuffer = converter.lower()
     parts = Parts(flatbuffer, len(requests))
     if lenient:
         return {r: parts.model(i) for i, r in enumerate(requests) if not parts.has_custom_op(i)}
     apart: Sequence[int] = ()
-    if mode in INTEGER_MODES:
+    if mode.is_integer:
         # The old quantizer, which 16x8 uses, gives one case's scale to another's equal bias.
-        is_old = mode == "16x8" or not converter.experimental_new_quantizer
+        is_old = mode.activations == "int16" or not converter.experimental_new_quantizer
         apart = range(len(requests)) if is_old else parts.entangled()
     together = parts
-    if mode in INTEGER_MODES and len(apart) < len(requests):
+    if mode.is_integer and len(apart) < len(requests):
         samples = in_input_order(flatbuffer, merge_samples([r.calibration for r in requests]))
         together = Parts(converter.finish(flatbuffer, samples), len(requests))
     done = {r: together.model(i) for i, r in enumerate(requests) if i not in apart}
     for position in (each for each in apart if not parts.reuses_a_constant(each)):
         request, part = requests[position], parts.model(position)
         in_worker.begin(request.position)
-        with suppress(CaseFailure), failing_as("converter_error", "converter"):
+        with suppress(CaseFailure), in_stage(Stage.CONVERTER):
             samples = in_input_order(part, request.calibration)
             done[request] = as_if_cut(converter.finish(part, samples))
     return done
@@ -129,13 +132,11 @@ def _convert_alone(request: Request, new_converter: Callable[[Path], Any]) -> Co
     in_worker.begin(request.position)
     try:
         with _saved_model_folder() as folder:
-            with failing_as("tf_error", "export"):
-                if built.direct:
-                    return built.direct.flatbuffer(built.inputs, built.outputs)
-                export(built, request.export, folder)
+            with in_stage(Stage.EXPORT):
+                request.export(folder)
             with _blaming_the_converter(built.converter_options):
-                if built.recording and built.recording.convert:
-                    return built.recording.convert(folder)
+                if request.own_converter:
+                    return request.own_converter(folder)
                 # Outside any graph or session: there, it would fall back to the V1 converter.
                 converter = new_converter(folder)
                 request.configure(converter)
@@ -154,46 +155,46 @@ def _saved_model_folder() -> Iterator[Path]:
 @contextmanager
 def _blaming_the_converter(options: Mapping[str, Any]) -> Iterator[None]:
     try:
-        with failing_as("converter_error", "converter"):
+        with in_stage(Stage.CONVERTER):
             yield
     except CaseFailure as failure:
         cause = failure.__cause__
-        if failure.outcome != "converter_error" or cause is None:
+        if failure.outcome is not Outcome.CONVERTER_ERROR or cause is None:
             raise
         # The converter's Python checks its options, and its native part raises other errors.
         if options and isinstance(cause, ValueError | TypeError | AttributeError):
             text = f"the converter rejects the options {', '.join(options)}: {cause}"
-            raise CaseFailure("set_error", "options", text) from cause
+            raise CaseFailure(Stage.OPTIONS, text) from cause
         raise conversion_failure(str(cause) or type(cause).__name__) from cause
 
 
 def configure(
-    converter: Any, mode: str, calibration: Iterable[Feed], options: Mapping[str, Any]
+    converter: Any, mode: Mode, calibration: Iterable[Feed], options: Mapping[str, Any]
 ) -> None:
     ops = tf.lite.OpsSet
     converter.exclude_conversion_metadata = True  # slow to write, and no runtime reads it
-    if mode != "float":
+    if mode is not Mode.FLOAT:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if mode == "fp16":
+    if mode.weights == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    if mode in INTEGER_MODES:
+    if mode.is_integer:
         converter.representative_dataset = lambda: iter(calibration)
         converter.target_spec.supported_ops = [
             ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
-            if mode == "16x8"
+            if mode.activations == "int16"
             else ops.TFLITE_BUILTINS_INT8
         ]
-    if mode in _INTEGER_IO:
-        converter.inference_input_type = converter.inference_output_type = _INTEGER_IO[mode]
+    if mode.ports != "float32":
+        converter.inference_input_type = converter.inference_output_type = tf.as_dtype(mode.ports)
     for name, value in options.items():
         owner = converter.target_spec if hasattr(converter.target_spec, name) else converter
         if not hasattr(owner, name):
-            raise CaseFailure("set_error", "options", f"the converter has no option {name!r}")
+            raise CaseFailure(Stage.OPTIONS, f"the converter has no option {name!r}")
         setattr(owner, name, value)
 
 
 def conversion_failure(text: str) -> CaseFailure:
     if unsupported := _UNSUPPORTED.search(text):
-        return CaseFailure("unconvertible", "converter", unsupported[0], text)
+        return CaseFailure(Stage.CONVERTER, unsupported[0], text, Outcome.UNCONVERTIBLE)
     diagnostic = re.search(r"error: (?:loc\(.*?\): )?(.+)", text)
-    return CaseFailure("converter_error", "converter", diagnostic[1] if diagnostic else text, text)
+    return CaseFailure(Stage.CONVERTER, diagnostic[1] if diagnostic else text, text)

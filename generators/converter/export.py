@@ -19,9 +19,6 @@ def export(built: BuiltGraph, how: str, folder: Path) -> None:
 
     The frozen-GraphDef converter writes no signature, so a frozen graph is wrapped too.
     """
-    if built.recording:
-        built.recording.write(folder)
-        return
     if not built.initializers:
         write_saved_model(built.definition, ports_of(built), folder)
         return

@@ -7,22 +7,21 @@ from typing import Any
 
 from opgrid.generators.declare.sets import Grid, OpSet
 from opgrid.generators.settings import Flags
-from opgrid.suite.ids import INTEGER_MODES
+from opgrid.suite.modes import Mode
 from .tf_import import tf
 from .tf_private import TF_QUANTIZATION_MODE
 
-_EIGHT_BIT = {"int8", "int8_io", "uint8_io"}
 _HORIZON = datetime.timedelta(days=30)
 
 
-def flag_options(flags: Flags, mode: str) -> dict[str, Any]:
+def flag_options(flags: Flags, mode: Mode) -> dict[str, Any]:
     """Converter options. A case's own come after them."""
     options: dict[str, Any] = {}
-    if flags.flex and mode not in INTEGER_MODES:
+    if flags.flex and not mode.is_integer:
         options["supported_ops"] = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
     if flags.custom_ops:
         options["allow_custom_ops"] = True
-    if flags.quantizer == "old" and mode in INTEGER_MODES:
+    if flags.quantizer == "old" and mode.is_integer:
         options["experimental_new_quantizer"] = False
     if flags.tf_ptq:
         options[TF_QUANTIZATION_MODE] = flags.tf_ptq
@@ -42,10 +41,10 @@ def narrowed(op_set: OpSet, flags: Flags) -> OpSet:
     """For Edge TPU and TF PTQ, only the grids that have 8-bit cases, in those targets' modes."""
     if op_set.script or not (flags.edgetpu or flags.tf_ptq):
         return op_set
-    modes = ("uint8_io",) if flags.edgetpu else ("int8", "float")
+    modes = (Mode.UINT8_IO,) if flags.edgetpu else (Mode.INT8, Mode.FLOAT)
 
     def is_kept(grid: Grid) -> bool:
-        return bool(_EIGHT_BIT.intersection(grid.modes or op_set.modes))
+        return any(Mode(mode).activations == "int8" for mode in grid.modes or op_set.modes)
 
     grids = tuple(replace(grid, modes=modes) for grid in op_set.grids if is_kept(grid))
     return replace(op_set, grids=grids)

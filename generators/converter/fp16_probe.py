@@ -12,29 +12,29 @@ from .tf_import import tf
 _NARROWED = ("float32", "float64", "bfloat16", "complex64", "complex128")
 
 
-def half_drift(
-    oracle: GraphEvaluator,
+def fp16_errors(
+    evaluator: GraphEvaluator,
     inputs: Sequence[Feed],
     constants: Mapping[str, Array],
     exact: Sequence[Feed],
 ) -> list[Feed]:
     """Infinite where float16 cannot give the answer at all. Subnormals may be kept or flushed."""
-    drift: list[Feed] = [{} for _ in inputs]
-    feeds = [{**oracle.constants, **constants}, *inputs]
+    errors: list[Feed] = [{} for _ in inputs]
+    feeds = [{**evaluator.constants, **constants}, *inputs]
     for flush in (False, True):
         halved = [{name: _halved(v, flush) for name, v in feed.items()} for feed in feeds]
         if _same(halved, feeds):
             continue
         feeds = halved
         try:
-            moved = oracle.run_again(halved[1:], halved[0])
+            moved = evaluator.run_again(halved[1:], halved[0])
         except tf.errors.OpError:  # the rounded values are not valid for the op
             moved = [{} for _ in inputs]
-        for total, before, after in zip(drift, exact, moved, strict=True):
+        for total, before, after in zip(errors, exact, moved, strict=True):
             for name, value in before.items():
                 if dtype_name(value) != "string":
                     total[name] = np.maximum(total.get(name, 0), _gap(value, after.get(name)))
-    return [{name: coarsen(gap) for name, gap in each.items()} for each in drift]  # type: ignore[misc]
+    return [{name: coarsen(gap) for name, gap in each.items()} for each in errors]  # type: ignore[misc]
 
 
 def _halved(value: Array, flush: bool) -> Array:

@@ -1,17 +1,14 @@
 """Build a case's TensorFlow graph."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
+from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import Feed
-from opgrid.flatmodel.model import Model
-from opgrid.generators.declare.expand import CaseSpec
-from opgrid.generators.declare.sets import OpSet, call_by_name
-from opgrid.generators.direct.operator import Direct
+from opgrid.generators.declare.sets import CaseSpec, OpSet
 from .tensors import InputSpec, Tensors
 from .tf_import import tf
 
@@ -19,20 +16,6 @@ STATEFUL_INVOCATIONS = 3
 _WRITES_A_VARIABLE = re.compile(
     r"Assign\w*VariableOp|ResourceScatter\w+|ResourceStridedSliceAssign"
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """What a script gives beside its graph."""
-
-    inputs: Feed
-    outputs: Feed
-    calibration: Iterable[Feed]
-    write: Callable[[Path], None]  # the SavedModel
-    convert: Callable[[Path], bytes] | None  # in place of the converter
-    must_hold: tuple[str, ...]  # operators
-    graphdef: Any  # the one to save, if it is another
-    other_inputs: Callable[[Model], Feed] | None  # for which the reference kernels answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +28,7 @@ class BuiltGraph:
     converter_options: Mapping[str, Any]
     variables: tuple[Any, ...]
     stateful: bool = False
-    direct: Direct | None = None  # the model, if it is written without the converter
-    recording: Recording | None = None
+    direct_model: bytes | None = None  # if the set wrote it without the converter
 
     @property
     def invocations(self) -> int:
@@ -61,8 +43,6 @@ class BuiltGraph:
 
 
 def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
-    if op_set.script:
-        return op_set.script.build(case, seed)
     graph, tensors = tf.Graph(), Tensors(seed, case.id.model_key)
     with graph.as_default():
         returned = _named(call_by_name(op_set.build, case.params, tensors))
@@ -75,8 +55,9 @@ def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
         for node in nodes(definition)
     )
     inputs, constants, options = tensors._inputs, tensors._constants, tensors._converter_options
+    model = tensors._write_model(inputs, outputs) if tensors._write_model else None
     return BuiltGraph(
-        graph, definition, inputs, outputs, constants, options, variables, stateful, tensors._direct
+        graph, definition, inputs, outputs, constants, options, variables, stateful, model
     )
 
 

@@ -49,9 +49,7 @@ def can_share(built: BuiltGraph) -> bool:
     """Whether the graph converts to the same model beside others as alone."""
     ops = {node.op for node in built.definition.node}
     return not (
-        built.direct
-        or (built.recording and built.recording.convert)
-        or built.initializers
+        built.initializers
         or built.definition.library.function
         or built.converter_options.keys() - _AUDITED_OPTIONS
         or built.converter_options.get(TF_QUANTIZATION_MODE) == "DEFAULT"  # it makes Flex ops

@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from opgrid.base.errors import unknown
-from opgrid.flatmodel.arrays import DTYPES, Feed
-from opgrid.generators.declare.values import Domain, Shape, random_values, rng_for
+from opgrid.flatmodel.arrays import DTYPES, Feed, Shape
+from opgrid.generators.declare.values import Domain, random_values, rng_for
 from .tf_import import tf
 
 MAX_ELEMENTS = 1 << 24
@@ -45,7 +45,7 @@ class Tensors:
         self._inputs: dict[str, InputSpec] = {}
         self._constants: Feed = {}
         self._converter_options: dict[str, Any] = {}
-        self._direct: Any = None
+        self._write_model: Callable[..., bytes] | None = None
 
     def input(
         self, name: str, shape: Sequence[int | None], dtype: Any = "float32", domain: Domain = _ANY

@@ -11,6 +11,7 @@ from opgrid.flatmodel.model import Model, Tensor
 from opgrid.generators.failure import CaseFailure
 from opgrid.semantics.bound import Amount
 from opgrid.semantics.bounds.error_model import finite_size
+from opgrid.suite.outcomes import Stage
 
 _MAX_PERMUTED_RANK = 5
 _SYMMETRIC_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
@@ -77,7 +78,7 @@ def _check_against_spec(model: Model) -> None:
             continue
         kind = "runtime" if w.constant is None else "constant"
         message = f"the {kind} {w.dtype} weights of {op.name} {problem}"
-        raise CaseFailure("converter_error", "converter", message)
+        raise CaseFailure(Stage.CONVERTER, message)
 
 
 def _allow_for_folded_sums(model: Model, sources: Feed, held: StoredWeights) -> None:

@@ -7,42 +7,14 @@ from itertools import product
 from typing import Any
 
 from opgrid.base.errors import InputError
+from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import is_inexact
 from opgrid.generators.user_errors import describe
-from opgrid.suite.cases import Record
-from opgrid.suite.ids import (
-    ALL_MODES,
-    ALL_VALUES,
-    INTEGER_MODES,
-    CaseId,
-    plain,
-    selected,
-    spell,
-    spell_params,
-    unspell,
-)
-from .sets import OWN_AXES, Grid, OpSet, call_by_name
+from opgrid.suite.ids import ALL_VALUES, CaseId, plain, selected, spell, spell_params, unspell
+from opgrid.suite.modes import ALL_MODES, Mode
+from .sets import OWN_DEFAULTS, CaseSpec, Grid, OpSet
 
 NO_MATCH = "no case matches the selection; `opgrid list --cases` shows the ids"
-_OWN_DEFAULTS = {name: choices[0] for name, choices in OWN_AXES.items()}
-
-
-@dataclass(frozen=True)
-class CaseSpec:
-    """All that a worker needs to make a case. `params` includes those left at their default."""
-
-    id: CaseId
-    params: Mapping[str, Any]
-    skipped_by: str = ""  # the rule or the crash that keeps it from the reference kernels
-    label: str = ""  # upstream's name for a case of a script
-    place: tuple[int, ...] = ()  # by which the script finds its point again
-
-    def as_record(self) -> Record:
-        """As much of one as rules need."""
-        return Record(str(self.id), "ok", dict(self.params))
-
-    def own(self, axis: str) -> Any:
-        return self.params.get(axis, _OWN_DEFAULTS[axis])
 
 
 @dataclass(frozen=True)
@@ -121,13 +93,13 @@ def case_named(op_set: OpSet, text: str) -> CaseSpec:
     for case in expand(op_set, GridFilter()):
         if str(case.id) == text:
             return case
-    case_id, point = CaseId.parse(text), {}
     with suppress(ValueError, KeyError):
+        case_id, point = CaseId.parse(text), {}
         for name, spelled in (pair.split("=") for pair in case_id.params.split(",") if pair):
             examples = [value for grid in op_set.grids for value in grid.axes.get(name, ())]
             examples += [op_set.defaults[name]] if name in op_set.defaults else []
-            point[name] = unspell(spelled, examples or [_OWN_DEFAULTS[name]])
-        known = case_id.mode in ALL_MODES and case_id.values in ALL_VALUES
+            point[name] = unspell(spelled, examples or [OWN_DEFAULTS[name]])
+        known = case_id.values in ALL_VALUES
         if known and (found := case_at(op_set, case_id.mode, case_id.values, point)):
             return found
     raise InputError(f"{op_set.name} has no case {text}; `opgrid list --cases` shows the ids")
@@ -135,33 +107,39 @@ def case_named(op_set: OpSet, text: str) -> CaseSpec:
 
 def _cases(op_set: OpSet, grid: Grid) -> Iterator[CaseSpec]:
     modes, values = grid.modes or op_set.modes, grid.values or op_set.values
-    for point in product(*grid.axes.values()):
-        yield from _cases_at(
-            op_set, dict(zip(grid.axes, point, strict=True)), modes, values, grid.where
-        )
+    for each in product(*grid.axes.values()):
+        point = dict(zip(grid.axes, each, strict=True))
+        yield from _cases_at(op_set, point, modes, values, grid.where, grid.name)
 
 
 def _cases_at(
-    op_set: OpSet, point: Mapping[str, Any], modes: Sequence[str], kinds: Sequence[str], where: Any
+    op_set: OpSet,
+    point: Mapping[str, Any],
+    modes: Sequence[str],
+    kinds: Sequence[str],
+    where: Any,
+    grid_name: str = "",
 ) -> Iterator[CaseSpec]:
-    omitted = _OWN_DEFAULTS | op_set.defaults
+    omitted = OWN_DEFAULTS | op_set.defaults
     given = {k: v for k, v in point.items() if k not in omitted or spell(v) != spell(omitted[k])}
     params, spelled = op_set.defaults | given, spell_params(given)
     for mode, values in product(dict.fromkeys(modes), dict.fromkeys(kinds)):
-        facts = _OWN_DEFAULTS | params | {"mode": mode, "values": values}
+        facts = OWN_DEFAULTS | params | {"mode": mode, "values": values}
         if _applies(facts) and (not where or call_by_name(where, facts)):
-            yield CaseSpec(CaseId(op_set.name, mode, values, spelled), dict(params))
+            yield CaseSpec(
+                CaseId(op_set.name, Mode(mode), values, spelled), dict(params), grid=grid_name
+            )
 
 
 def _applies(facts: Mapping[str, Any]) -> bool:
-    mode, dtype = facts["mode"], spell(facts.get("dtype", "float32"))
-    if mode != "float" and dtype != "float32":
+    mode, dtype = Mode(facts["mode"]), spell(facts.get("dtype", "float32"))
+    if mode is not Mode.FLOAT and dtype != "float32":
         return False
-    if facts["calibration"] != _OWN_DEFAULTS["calibration"] and mode not in INTEGER_MODES:
+    if facts["calibration"] != OWN_DEFAULTS["calibration"] and not mode.is_integer:
         return False
     # Dynamic-range kernels round their input to integers, which has no meaning for NaN.
-    return facts["values"] != "nonfinite" or (mode in ("float", "fp16") and is_inexact(dtype))
+    return facts["values"] != "nonfinite" or (is_inexact(mode.weights) and is_inexact(dtype))
 
 
 def _typed(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: plain(value) for name, value in (_OWN_DEFAULTS | dict(params)).items()}
+    return {name: plain(value) for name, value in (OWN_DEFAULTS | dict(params)).items()}

@@ -14,6 +14,7 @@ from opgrid.flatmodel.arrays import (
     FLOATS,
     INTEGERS,
     Array,
+    Shape,
     as_tensor,
     float_info,
     numpy_dtype,
@@ -22,7 +23,6 @@ from opgrid.flatmodel.arrays import (
 
 CALIBRATIONS = ("ordinary", "one_sided", "tiny", "wide", "correlated")
 
-Shape = tuple[int, ...]
 Random = np.random.Generator
 
 # Ties, the knees of activations, where exp leaves float32, and past 24 and 32 bits.

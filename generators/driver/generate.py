@@ -12,18 +12,18 @@ from opgrid.base.files import prepare_folder
 from opgrid.base.versions import tool_versions
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
-from opgrid.generators.declare.expand import NO_MATCH, CaseSpec, GridFilter, Plan
-from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
+from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.failure import CaseFailure
-from opgrid.generators.pipeline import GeneratedCase, failed, make_cases
+from opgrid.generators.pipeline import GeneratedCase, failed, make_cases, with_known_bug
 from opgrid.generators.reads import files_read
 from opgrid.generators.settings import Settings
 from opgrid.report.pages import ZipReport, prepare_report, write_index
-from opgrid.suite.cases import NEEDS_A_RULE, Record
 from opgrid.suite.known_bugs import GENERATOR, Rule, RuleMatcher
+from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
 from opgrid.suite.zips.writer import write_zip
-from .loading import user_files
+from .loading import SetLoader, load_sets, user_files
 from .scheduling import batches
 from .stamps import LIBRARIES, folder_key, recall, remember, set_key
 from .summary import Summary
@@ -34,6 +34,7 @@ Progress = Callable[[int], AbstractContextManager[Callable[[str], None]]]
 
 @dataclass(frozen=True)
 class Generation:
+    loader: SetLoader
     sets: Sequence[OpSet]
     selection: GridFilter
     settings: Settings
@@ -45,21 +46,20 @@ class Generation:
         return RuleMatcher.of(self.rules, GENERATOR, tool_versions(*LIBRARIES)).rules
 
     def header(self, name: str) -> Header:
-        flags = self.settings.sources.flags.chosen()
+        flags = self.settings.flags.chosen()
         return Header(FORMAT_VERSION, name, self.settings.seed, tool_versions(*LIBRARIES), flags)
 
     def job(self) -> Job[CaseSpec, GeneratedCase]:
-        sources = self.settings.sources
         # Forgiving, because a case's files must not depend on the cases before it.
         return Job(
-            partial(make_cases, self.settings),
+            partial(make_cases, partial(load_sets, self.loader), self.settings),
             _died,
             self.timeout,
             forgiving=True,
             window=8,
-            preload=sources.preload(),
+            preload=[self.loader.adapter.__module__],
             libraries=LIBRARIES,
-            files=user_files(sources),
+            files=user_files(self.loader),
         )
 
 
@@ -115,38 +115,30 @@ def _made_sets(
         return
     rules, count = generation.generator_rules, sum(plan.sizes)
     with progress(count) as advance, executor.start(generation.job()) as workers:
-        results = workers.map(batches(marked(plan.cases(), rules), count, executor.slots, rules))
+        results = workers.map(
+            batches(with_skips(plan.cases(), rules), count, executor.slots, rules)
+        )
         for op_set, size in zip(plan.sets, plan.sizes, strict=True):
             summary = Summary(sets=[op_set.name])
             read = {} if op_set.built_in else dict(files_read())
-            matcher = RuleMatcher(
-                _rules_for(op_set, rules), summary.rules_passed, summary.rules_not_passed
-            )
+            own = _rules_for(op_set, rules)
+            matcher = RuleMatcher(own, summary.rules_passed, summary.rules_not_passed)
             cases = _explained(op_set, islice(results, size), matcher, summary, read, advance)
             if not generation.selection:
                 cases = _reviewed(op_set, cases, summary)
             yield op_set, cases, summary, read
 
 
-def marked(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[CaseSpec]:
+def with_skips(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[CaseSpec]:
     matcher = RuleMatcher([rule for rule in rules if rule.skip])
     for case in cases:
         rule = None if case.label else matcher.skips(case.as_record())
         yield replace(case, skipped_by=rule.name) if rule else case
 
 
-def with_known_bug(made: GeneratedCase, matcher: RuleMatcher) -> Record:
-    record = made.packed.record
-    if record.known_bug:  # a rule had it skipped
-        matcher.note_not_run(record)
-        return record
-    name = matcher.note(record, made.failures)
-    return replace(record, known_bug=name) if name and record.outcome in NEEDS_A_RULE else record
-
-
 def _reviewed(op_set: OpSet, cases: Iterable[Packed], summary: Summary) -> Iterator[Packed]:
     yield from cases
-    if op_set.script and (problem := op_set.script.review(summary)):
+    if op_set.script and (problem := op_set.script.review(summary.outcomes)):
         summary.problems.append(f"{op_set.name}: {problem}")
 
 
@@ -184,5 +176,5 @@ def _refresh_index(out: Path) -> None:
 
 
 def _died(case: CaseSpec, death: Death) -> GeneratedCase:
-    failure = CaseFailure(death.outcome, death.stage, death.message, death.stderr)
-    return failed(case, failure, death.signal)
+    failure = CaseFailure(Stage(death.stage), death.message, death.stderr, Outcome(death.outcome))
+    return failed(case.as_record(), failure, death.signal)

@@ -4,19 +4,19 @@ import functools
 import re
 import sys
 import types
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 
 from opgrid.base.errors import InputError, unknown
 from opgrid.base.files import cannot
 from opgrid.base.workers import in_worker
 from opgrid.generators.converter.flags import narrowed
+from opgrid.generators.converter.source import converter_source
 from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.reads import files_read, watching
-from opgrid.generators.settings import Sources
+from opgrid.generators.settings import Flags
 from opgrid.generators.user_errors import describe
 
 
@@ -26,18 +26,27 @@ class _Loaded:
     failures: list[tuple[Path, str]] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class SetLoader:
+    """Finds op sets. Workers get this instead of the sets, whose functions do not pickle."""
+
+    catalogue: Callable[[], list[OpSet]]
+    # Surrounds the loading of a user's file, and gives makers of the sets in upstream's style.
+    adapter: Callable[[Path, Flags], AbstractContextManager[list[Callable[[], OpSet]]]]
+    paths: tuple[Path, ...]
+    flags: Flags
+
+
 @functools.cache
-def load_sets(sources: Sources) -> dict[str, OpSet]:
+def load_sets(loader: SetLoader) -> dict[str, OpSet]:
     """The sets by name, sorted. A user's set replaces a built-in one of the same name."""
-    families = map(import_module, sources.families())
-    built_in = [replace(s, built_in=True) for module in families for s in _declared(module)]
-    sets = _by_name(built_in) | _by_name(_load_own(sources).sets)
-    return {name: narrowed(sets[name], sources.flags) for name in sorted(sets)}
+    sets = _by_name(loader.catalogue()) | _by_name(_load_own(loader).sets)
+    return {name: narrowed(sets[name], loader.flags) for name in sorted(sets)}
 
 
-def choose_sets(names: Sequence[str] | None, sources: Sources) -> tuple[list[OpSet], list[str]]:
+def choose_sets(names: Sequence[str] | None, loader: SetLoader) -> tuple[list[OpSet], list[str]]:
     """The sets of these names or else all, and the errors in op files that fail the run."""
-    sets, own = load_sets(sources), _load_own(sources)
+    sets, own = load_sets(loader), _load_own(loader)
     # A file that failed may have been meant to replace a built-in set, which must not stand in.
     doubtful = {name for name in names or () if name not in sets or sets[name].built_in}
     errors, blocked = [], set()
@@ -53,27 +62,27 @@ def choose_sets(names: Sequence[str] | None, sources: Sources) -> tuple[list[OpS
         raise InputError("\n".join(errors))
     for name in wanted:
         if name not in sets:
-            hint = "" if sources.paths else ". A set of your own needs --ops"
+            hint = "" if loader.paths else ". A set of your own needs --ops"
             raise InputError(f"{unknown('set', name, sets)}{hint}")
     return [sets[name] for name in wanted], errors
 
 
-def user_files(sources: Sources) -> list[Path]:
+def user_files(loader: SetLoader) -> list[Path]:
     """What another machine needs: all that loading read, and the Python files beside op files."""
-    folders = {path if path.is_dir() else path.parent for path in sources.paths}
+    folders = {path if path.is_dir() else path.parent for path in loader.paths}
     read = (Path(name) for name in files_read() if "site-packages" not in name)
     beside = (file for folder in folders for file in folder.glob("*.py"))
     return sorted({file for file in (*read, *beside) if file.is_file()}) if folders else []
 
 
 @functools.cache
-def _load_own(sources: Sources) -> _Loaded:
+def _load_own(loader: SetLoader) -> _Loaded:
     loaded = _Loaded()
-    for path in map(in_worker.here, dict.fromkeys(sources.paths)):
+    for path in map(in_worker.here, dict.fromkeys(loader.paths)):
         before = len(loaded.sets), len(loaded.failures)
         for file in _files(path):
             with watching():
-                _load_file(file, sources, loaded)
+                _load_file(file, loader, loaded)
         if before == (len(loaded.sets), len(loaded.failures)):
             raise InputError(f"{path} declares no op set; decorate a function with @op_set(...)")
     return loaded
@@ -85,7 +94,7 @@ def _files(path: Path) -> list[Path]:
     return sorted(file for file in path.glob("*.py") if not file.name.startswith((".", "_")))
 
 
-def _load_file(file: Path, sources: Sources, loaded: _Loaded) -> None:
+def _load_file(file: Path, loader: SetLoader, loaded: _Loaded) -> None:
     try:
         source = file.read_bytes()
     except OSError as error:
@@ -96,11 +105,11 @@ def _load_file(file: Path, sources: Sources, loaded: _Loaded) -> None:
     module = types.ModuleType(f"opgrid_user_ops_{file.stem}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    makers = []
+    makers: list[Callable[[], OpSet]] = []
     with _noting_failure(file, loaded):
-        with import_module(sources.adapter).loading(file, sources.flags) as makers:
+        with loader.adapter(file, loader.flags) as makers:
             exec(compile(source, str(file), "exec"), vars(module))
-        loaded.sets.extend(_declared(module))
+        loaded.sets.extend(declared_in(module))
     for make in makers:
         with _noting_failure(file, loaded):
             loaded.sets.append(replace(make(), home=file))
@@ -120,11 +129,12 @@ def _may_declare(file: Path, name: str) -> bool:
     return re.search(pattern, file.read_text(errors="replace")) is not None
 
 
-def _declared(module: types.ModuleType) -> list[OpSet]:
+def declared_in(module: types.ModuleType) -> list[OpSet]:
     """A module's sets are its top-level OpSet values, alone or in a list."""
     lists = (v if isinstance(v, list | tuple) else [v] for v in vars(module).values())
+    home = Path(module.__file__ or "")
     found = {id(item): item for each in lists for item in each if isinstance(item, OpSet)}
-    return [replace(op_set, home=Path(module.__file__ or "")) for op_set in found.values()]
+    return [replace(op_set, home=home, source=converter_source) for op_set in found.values()]
 
 
 def _by_name(sets: Sequence[OpSet]) -> dict[str, OpSet]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.suite.known_bugs import Rule
+from opgrid.suite.outcomes import Outcome
 
 _FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 1280, 4 << 20
 
@@ -38,7 +39,7 @@ def batches(
 
 
 def _kills_the_worker(rule: Rule) -> bool:
-    return not rule.skip and ("crash" in rule.outcome or "timeout" in rule.outcome)
+    return not rule.skip and (Outcome.CRASH in rule.outcome or Outcome.TIMEOUT in rule.outcome)
 
 
 def _elements(value: Any) -> int:

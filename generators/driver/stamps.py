@@ -3,26 +3,25 @@
 Stamps are a cache: one that is missing or unreadable only makes its set run again.
 """
 
+import ast
 import functools
 import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import resolve_name
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from opgrid.base.files import prepare_folder, whole_file
-from opgrid.base.versions import PACKAGE, environment
+from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment
 from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.reads import file_digest
 from opgrid.suite.known_bugs import Rule
 from .summary import Summary
 
 LIBRARIES = ("tensorflow", "ai-edge-litert", "numpy")
-_FOLDERS = ("suite", "runners", "report", "generators", "compat")
 _LAST_RUN = "last-run"
-_CATALOGUE = PACKAGE / "ops"
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ _STAMP = TypeAdapter(_Stamp)
 
 
 def _key(*ingredients: object) -> str:
-    tools = environment((*LIBRARIES, "ml-dtypes", "jinja2"), _FOLDERS)
+    tools = environment((*LIBRARIES, "ml-dtypes", "jinja2"), GENERATING_CODE)
     return hashlib.sha256(repr((tools, ingredients)).encode()).hexdigest()
 
 
@@ -77,10 +76,8 @@ def recall(product: Path, key: str, name: str = "") -> Summary | None:
 def remember(
     product: Path, key: str, files: Mapping[str, str], summary: Summary, name: str = ""
 ) -> None:
-    if (
-        summary.unexpected or summary.audit_differences or summary.problems
-    ):  # the machine may have been at fault
-        return
+    if summary.unexpected or summary.audit_differences or summary.problems:
+        return  # the machine may have been at fault
     summary = replace(summary, audited=0, unchanged_sets=len(summary.sets))
     place = _place(product, name)
     prepare_folder(place.parent)
@@ -101,7 +98,13 @@ def _catalogue_source(home: Path) -> list[str]:
     """The digests of a family's file, and of those in the catalogue that it imports."""
     found = [home]
     for file in found:
-        names = re.findall(r"^from \.(\w*) import (\w*)", file.read_text(), re.MULTILINE)
-        imported = dict.fromkeys(_CATALOGUE / f"{module or name}.py" for module, name in names)
-        found += [path for path in imported if path not in found]
+        package = ".".join(["opgrid", *file.parent.relative_to(PACKAGE).parts])
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = "." * getattr(node, "level", 0) + (getattr(node, "module", "") or "")
+                start = resolve_name(start, package)
+                for name in (start, *(f"{start}.{alias.name}".strip(".") for alias in node.names)):
+                    path = PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
+                    if name.startswith("opgrid.ops.") and path.is_file() and path not in found:
+                        found.append(path)
     return [file_digest(file) for file in found]

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from opgrid.suite.cases import Record
+from opgrid.suite.outcomes import Stage
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Summary:
             self.known_bugs[record.known_bug] += 1
         if record.unexpected:
             self.unexpected.append(replace(record, invocations=(), log=""))
-        if record.stage == "converter":
+        if record.stage is Stage.CONVERTER:
             self.not_converted.append(replace(record, params={}, log=""))
 
     def merge(self, other: "Summary") -> None:

@@ -17,11 +17,11 @@ from opgrid.base.files import scratch_folder
 from opgrid.base.logs import first_line, scrub
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Job, Local, Mapper
+from opgrid.base.workers.isolated import PATIENCE
 from opgrid.base.workers.pool import Death
-from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.arrays import Feed, Shape
 from opgrid.flatmodel.model import read_model
 from opgrid.networks.data import Dataset
-from opgrid.networks.loading import PATIENCE, Shape
 from opgrid.runners.backends.interface import BackendSpec
 from opgrid.runners.backends.sessions import checked_outputs
 from opgrid.runners.worker import open_backend

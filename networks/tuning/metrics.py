@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from opgrid.base.errors import InputError, unknown
+from opgrid.base.user_code import load_attribute
 from opgrid.flatmodel.arrays import Array, Feed, widen
 from opgrid.networks.data import LABELS
-from opgrid.runners.backends.function import load_attribute
 
 BUILT_IN = ("top1", "agreement", "error")
 

@@ -16,7 +16,7 @@ from .metrics import loss
 from .recipe import FLOAT, OPTIONS, QUANTIZED, Recipe
 from .tune import Tuning
 
-MODEL, CONFIG, TRIALS, SUITE = "model.tflite", "config.yaml", "trials.csv", "conformance.zip"
+MODEL, CONFIG, TABLE, SUITE = "model.tflite", "config.yaml", "trials.csv", "conformance.zip"
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def write_trials(tuning: Tuning, trials: Sequence[Trial], out: Path) -> None:
         row += [*(trial.point[name] for name in OPTIONS), trial.key.rpartition(",")[2]]
         message = trial.details.get("message", "")
         writer.writerow([*row, f"'{message}" if message.startswith(tuple("=+-@\t\r")) else message])
-    with whole_file(out / TRIALS) as file:
+    with whole_file(out / TABLE) as file:
         file.write(text.getvalue().encode())
 
 

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import islice
 
 from opgrid.base.errors import InputError
+from opgrid.base.workers.isolated import in_isolation
 from opgrid.networks.data import Dataset
 from opgrid.networks.extract import traced
-from opgrid.networks.loading import apart
 from opgrid.runners.backends.interface import BackendSpec
 from .calibration import calibrate, layers_of, with_unique_names
 from .evaluation import open_evaluator
@@ -31,9 +31,8 @@ class Goal:
 def prepared(flatbuffer: bytes, data: Dataset) -> bytes:
     """With the data's shapes, and a name of its own for each tensor."""
     first = list(islice(data.feeds(), 1))
-    return apart(partial(traced, with_unique_names(flatbuffer), first), "running the float model")[
-        0
-    ]
+    run = partial(traced, with_unique_names(flatbuffer), first)
+    return in_isolation(run, "running the float model")[0]
 
 
 @contextmanager
@@ -44,7 +43,7 @@ def open_tuning(
     if not (layers := layers_of(flatbuffer)):
         raise InputError("the model has no float layer to quantize")
     feeds = list(data.take(searched[: goal.calibration_samples]).feeds())
-    statistics = apart(partial(calibrate, flatbuffer, feeds), "calibrating the model")
+    statistics = in_isolation(partial(calibrate, flatbuffer, feeds), "calibrating the model")
     template = Recipe(
         shapes=data.shapes, layers=dict.fromkeys(layers, QUANTIZED), statistics=statistics
     )

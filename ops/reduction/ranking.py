@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.flatmodel.arrays import Array
-from opgrid.generators.declare.values import Random, Shape
+from opgrid.flatmodel.arrays import Array, Shape
+from opgrid.generators.declare.values import Random
 from opgrid.ops.axes import HIGH_RANKS, RANGES, fits, ranked
 from opgrid.ops.common import KERNEL_MODES, KINDS, WEIGHTLESS, Domain, Tensors, grid, op_set
 

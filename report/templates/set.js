@@ -12,7 +12,7 @@ for (const item of data.cases) {
   item.results ??= [];
   const verdicts = [item, ...item.results].filter(Boolean);
   const said = verdicts.flatMap((verdict) => [verdict.message, verdict.known_bug]);
-  item.text = [item.id, ...[...item.params].map((pair) => pair.join("=")), item.operators, ...said].join(" ");
+  item.text = [item.id, ...[...item.params].map((pair) => pair.join("=")), item.grid, item.operators, ...said].join(" ");
 }
 
 const distinct = (values) => [...new Set(values)].sort(collator.compare);
@@ -34,6 +34,7 @@ function columns(judges) {
   const names = distinct(data.cases.flatMap((item) => [...item.params.keys()]));
   return [
     ...judges.map((name) => ({ name, verdict: true, value: (item) => verdictOf(item, name)?.outcome ?? "" })),
+    ...(data.cases.some((item) => item.grid) ? [{ name: "grid", value: (item) => item.grid ?? "" }] : []),
     { name: "mode", value: (item) => item.mode },
     { name: "values", value: (item) => item.values },
     ...names.map((name) => ({ name, value: (item) => item.params.get(name) ?? "" })),

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from opgrid.base.versions import PACKAGE
-from . import BUILT_IN
+from opgrid.base.versions import JUDGING_CODE, PACKAGE
 from .interface import BackendSpec, file_digest
+from .registry import BUILT_IN
 
 # Other files that a command or an option names may be logs, which change with every run.
 _CODE_AND_SETTINGS = re.compile(r"\.(py|sh|m?js|jar|wasm|so[.\d]*|json|ya?ml|toml|ini|cfg)$")
@@ -67,7 +67,7 @@ def _named_files(choice: BackendSpec) -> Iterator[Path]:
 
 def _is_ours_or_pythons(file: Path) -> bool:
     standard = file.is_relative_to(sysconfig.get_path("stdlib")) and not _is_installed(file)
-    return standard or any(file.is_relative_to(PACKAGE / each) for each in ("runners", "suite"))
+    return standard or any(file.is_relative_to(PACKAGE / each) for each in JUDGING_CODE)
 
 
 def _is_installed(file: Path) -> bool:

@@ -1,18 +1,12 @@
 """A user's `module:function` or `file.py:function`."""
 
-import functools
-import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module, util
-from pathlib import Path
-from types import ModuleType
-from typing import Any
 
-from opgrid.base.errors import InputError, unknown
+from opgrid.base.errors import InputError
+from opgrid.base.user_code import load_attribute, load_module
 from opgrid.flatmodel.arrays import Feed
-from .interface import Backend, BackendSpec, file_digest
+from .interface import Backend, BackendInfo, BackendSpec, Runtime, file_digest
 
 
 @dataclass(frozen=True)
@@ -41,36 +35,22 @@ def create(choice: BackendSpec) -> Backend:
         return target(dict(choice.options))
     if choice.options:
         raise InputError(f"{choice.name} is a plain function, and takes no options")
-    file = getattr(_module(choice.name.rpartition(":")[0]), "__file__", None)
+    file = getattr(load_module(choice.name.rpartition(":")[0]), "__file__", None)
     return Function(target, {"source": file_digest(file)} if file else {})
 
 
-def load_attribute(given: str) -> Any:
-    """What `module:name` or `file.py:name` names. It must be callable."""
-    source, _, name = given.rpartition(":")
-    if not source:
-        raise InputError(f"{given!r} must be module:function or file.py:function")
-    module = _module(source)
-    if not hasattr(module, name):
-        public = [each for each, value in vars(module).items() if callable(value)]
-        raise InputError(f"{source}: {unknown('function', name, public)}")
-    if not callable(getattr(module, name)):
-        raise InputError(f"{given} is not a function")
-    return getattr(module, name)
+def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
+    module, _, name = spec.name.rpartition(":")
+    return f"""
+import importlib
+
+module = "backend" if (HERE / "backend.py").exists() else {module!r}
+target = getattr(importlib.import_module(module), {name!r})
+if isinstance(target, type):
+    run = target({dict(spec.options)!r}).load(model).invoke
+else:
+    run = lambda inputs: target(model, inputs)
+"""
 
 
-@functools.cache
-def _module(source: str) -> ModuleType:
-    is_file = source.endswith(".py")
-    sys.path.append(str(Path(source).absolute().parent if is_file else Path.cwd()))
-    try:
-        if not is_file:
-            return import_module(source)
-        spec: Any = util.spec_from_file_location(f"opgrid_user_backend_{Path(source).stem}", source)
-        module = sys.modules[spec.name] = util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
-    except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
-        place = f"{frames[0].filename}, line {frames[0].lineno}" if frames else source
-        raise InputError(f"cannot load {place}: {type(error).__name__}: {error}") from error
+RUNTIME = Runtime(create, "", _repro)

@@ -97,6 +97,21 @@ class BackendInfo:
         return self.name.partition("+")[0]
 
 
+@dataclass(frozen=True)
+class Runtime:
+    """All that opgrid knows of a built-in back end. Making one must not import the runtime."""
+
+    open: Callable[[BackendSpec], Backend]
+    install: str  # the command that installs it
+    # Python source for a bug report. Given `model` and the folder `HERE`, it defines `run(inputs)`.
+    repro: Callable[[BackendSpec, BackendInfo, bytes], str] | None = None
+    # Whether a failure means "not supported": (error, what it printed, whether it was loading).
+    refuses: Callable[[str, str, bool], object] = lambda error, printed, loading: False
+    reason: Callable[[str], str] = lambda printed: ""  # what it printed about an error's cause
+    boilerplate: str = ""  # a regular expression for the parts of its errors that say nothing
+    takes_delegates: bool = False
+
+
 def identify(backend: object, choice: BackendSpec) -> BackendInfo:
     def texts(attribute: str) -> dict[str, str]:
         return {str(k): str(v) for k, v in dict(getattr(backend, attribute, {})).items()}

@@ -1,6 +1,8 @@
 """LiteRT's three kernel sets and tflite-runtime, alone or with an external delegate."""
 
+import re
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module, metadata
 from pathlib import Path
 
@@ -8,14 +10,37 @@ import numpy as np
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.signature import holds_bfloat16
-from .interface import BackendSpec, Session, file_digest, with_defaults
+from .interface import BackendInfo, BackendSpec, Runtime, Session, file_digest, with_defaults
 from .litert_private import DelegatedSession, InterpreterSession
 
-_KERNELS = {
+REFERENCE = "litert-reference"
+KERNELS = {
     "reference": "BUILTIN_REF",
     "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
     "xnnpack": "AUTO",
 }
+# LiteRT's wording. The runtimes that descend from it share the first two.
+NO_KERNEL = re.compile(
+    "Didn't find op for builtin opcode|unresolved custom op|Select TensorFlow op"
+)
+NOT_SUPPORTED = re.compile(
+    "not (currently |yet )?supported|[Uu]nsupported|only supports|only .* is supported"
+)
+OLDER_REFUSALS = re.compile(
+    "Only .* supported|only currently supports|[Dd]oes not (currently )?support "
+)
+_TOO_NEW = re.compile("builtin_code out of range|Got value of type NOTYPE but expected type UINT16")
+NO_CUSTOM_KERNEL = re.compile("unresolved custom op|(Select|Regular) TensorFlow op")
+FAILED_TO_INVOKE = "failed to invoke"
+
+SIGNATURE_RUNNER = """
+signature = interpreter.get_signature_runner()
+
+
+def run(inputs):
+    types = {name: each["dtype"] for name, each in signature.get_input_details().items()}
+    return signature(**{name: value.astype(types[name]) for name, value in inputs.items()})
+"""
 
 
 class Interpreter:
@@ -30,8 +55,8 @@ class Interpreter:
         defaults = {"threads": "1"} | ({"kernels": "builtin"} if old else {})
         named = {"kernels": choice.name.removeprefix("litert-")}
         self.settings = named | with_defaults(dict(choice.options), **defaults)
-        if self.settings["kernels"] not in _KERNELS:
-            raise InputError(f"the option kernels must be one of {', '.join(_KERNELS)}")
+        if self.settings["kernels"] not in KERNELS:
+            raise InputError(f"the option kernels must be one of {', '.join(KERNELS)}")
         self._threads = int(self.settings["threads"])
         self._library, self._delegate_options = choice.delegate, dict(choice.delegate_options)
         if self._library:
@@ -45,7 +70,7 @@ class Interpreter:
         delegates = [self._new_delegate()] if self._library else []
         session = DelegatedSession if delegates or kernels == "xnnpack" else InterpreterSession
         return session(
-            self._module, model, _KERNELS[kernels], self._threads, experimental_delegates=delegates
+            self._module, model, KERNELS[kernels], self._threads, experimental_delegates=delegates
         )
 
     def _check_delegate(self) -> None:
@@ -65,4 +90,34 @@ class Interpreter:
         return self._module.load_delegate(self._library, self._delegate_options)
 
 
-create = Interpreter
+def _refuses(error: str, printed: str, loading: bool) -> object:
+    # Only the error counts for the second: a delegate's warning must not excuse its later failure.
+    return NO_KERNEL.search(f"{error}\n{printed}") or NOT_SUPPORTED.search(error)
+
+
+def _old_refuses(error: str, printed: str, loading: bool) -> object:
+    said = f"{error}\n{printed}"
+    return _refuses(error, printed, loading) or OLDER_REFUSALS.search(said) or _TOO_NEW.search(said)
+
+
+def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
+    library = f"str(HERE / {Path(spec.delegate).name!r})"
+    delegate = f"lite.load_delegate({library}, {dict(spec.delegate_options)!r})"
+    package = "tflite_runtime" if spec.name == "tflite-runtime" else "ai_edge_litert"
+    return f"""
+from {package} import interpreter as lite
+
+interpreter = lite.Interpreter(
+    model_content=model,
+    num_threads={int(info.settings["threads"])},
+    experimental_op_resolver_type=lite.OpResolverType.{KERNELS[info.settings["kernels"]]},
+    experimental_delegates=[{delegate if spec.delegate else ""}],
+){SIGNATURE_RUNNER}"""
+
+
+LITERT = Runtime(Interpreter, "pip install ai-edge-litert", _repro, _refuses, takes_delegates=True)
+_OLD_INSTALL = (
+    "python3.11 -m venv old && old/bin/pip install 'numpy<2' tflite-runtime, "
+    "then add --python old/bin/python"
+)
+TFLITE_RUNTIME = replace(LITERT, install=_OLD_INSTALL, refuses=_old_refuses)

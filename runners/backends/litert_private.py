@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, as_tensor, dtype_name
-from opgrid.flatmodel.signature import SIGNATURE
+from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from .interface import Delegation
-
-_PLUMBING = ("QUANTIZE", "DEQUANTIZE")
 
 
 class InterpreterSession:
@@ -68,7 +66,7 @@ class DelegatedSession(InterpreterSession):
         # Replaced nodes stay in the list, and DELEGATE nodes are appended.
         before = self._needed([node for node, name in enumerate(names) if name != "DELEGATE"])
         after = self._needed(range(len(names)))
-        tested = {node for node in before if names[node] not in _PLUMBING} or before
+        tested = {node for node in before if names[node] not in PLUMBING} or before
         if tested <= after:
             return "none"
         return "part" if before & after else "whole"

@@ -1,7 +1,7 @@
 """TensorFlow Lite for Microcontrollers, through its Python package.
 
-It raises the same error for every failure, and only prints why. The known-bug rules recognise the
-refusals that say "not supported"; those that look like faults are recognised here.
+It raises the same error for every failure, and only prints why. Some refusals say "not supported",
+and others look like faults until the model is looked at.
 """
 
 import os
@@ -9,17 +9,23 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import Any
-
-from tflite_micro.python.tflite_micro import runtime
-from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Feed
-from opgrid.flatmodel.signature import read_ports
-from .interface import BackendSpec, Unsupported, with_defaults
+from opgrid.flatmodel.signature import port_positions, read_ports
+from .interface import BackendInfo, BackendSpec, Runtime, Unsupported, with_defaults
+from .litert import NO_KERNEL, NOT_SUPPORTED, OLDER_REFUSALS
 
+_PACKAGE = "tflite_micro.python.tflite_micro"
+_FAILED_NODE = re.compile(r"^(?:(?P<why>.+)\n)?Node (?P<op>\w+) \(number \d+\w?\) failed", re.M)
+_REFUSALS = re.compile(
+    "requires float or int8|input dim should not exceed|input->type != expected_type"
+)
+_TYPE_CHECKS = re.compile(
+    "type (==|!=) (kTfLite|rhs_data)|Failed to get registration"
+)  # in Prepare
 # Assertions by which a kernel states its limits.
 _LIMITS = re.compile(
     r"NumDimensions\(\w+\) <= \w+ was not true|dimension length must not exceed"
@@ -33,7 +39,6 @@ _STORED_SHAPE = re.compile(
     r"|bytes >= \S+ was not true|out_idx < output_dims->size|\[shape_size\] != dim_shape"
 )
 _NO_NUMPY_TYPE = re.compile(r"Got value of type NOTYPE")
-_MIRROR_PAD_TYPES = {schema.TensorType.FLOAT32, schema.TensorType.INT8}  # others fail silently
 
 
 class MicroSession:
@@ -51,6 +56,7 @@ class MicroSession:
             return self._run(self._interpreter, inputs)
 
     def _load(self) -> Any:
+        runtime = import_module(f"{_PACKAGE}.runtime")
         return runtime.Interpreter.from_bytes(self._model, arena_size=self._arena_size)
 
     def _run(self, interpreter: Any, inputs: Feed) -> Feed:
@@ -63,6 +69,7 @@ class MicroSession:
 
 class Micro:
     def __init__(self, choice: BackendSpec) -> None:
+        import_module(f"{_PACKAGE}.runtime")
         self.versions = {"tflite-micro": metadata.version("tflite-micro")}
         self.settings = with_defaults(dict(choice.options), arena_size=str(32 << 20))
         self._arena_size = int(self.settings["arena_size"])
@@ -102,6 +109,7 @@ def _refusal(model: bytes, said: str) -> str:
         return "The model is past a limit of tflite-micro's kernel."
     if _NO_NUMPY_TYPE.search(said):
         return "tflite-micro's Python package cannot pass a tensor of this type."
+    schema = import_module("tflite_micro.tensorflow.lite.micro.python.schema_py_generated")
     root = schema.Model.GetRootAs(model)
     graphs = [root.Subgraphs(i) for i in range(root.SubgraphsLength())]
     tensors = [graph.Tensors(i) for graph in graphs for i in range(graph.TensorsLength())]
@@ -111,7 +119,8 @@ def _refusal(model: bytes, said: str) -> str:
         return "tflite-micro cannot resize a tensor."
     if node := re.search(r"Node MIRROR_PAD \(number (\d+)\) failed to invoke", said):
         padded = graphs[0].Operators(int(node[1])).Inputs(0) if len(graphs) == 1 else None
-        if padded is not None and tensors[padded].Type() not in _MIRROR_PAD_TYPES:
+        mirrored = schema.TensorType.FLOAT32, schema.TensorType.INT8  # others fail silently
+        if padded is not None and tensors[padded].Type() not in mirrored:
             return "tflite-micro mirrors only float32 and int8."
     return ""
 
@@ -121,4 +130,30 @@ def _is_dynamic(tensor: Any) -> bool:
     return -1 in sizes or not (tensor.HasRank() or tensor.ShapeLength())
 
 
-create = Micro
+def _refuses(error: str, printed: str, loading: bool) -> bool:
+    patterns = [NO_KERNEL, NOT_SUPPORTED, OLDER_REFUSALS, _REFUSALS, *[_TYPE_CHECKS] * loading]
+    return any(pattern.search(f"{error}\n{printed}") for pattern in patterns)
+
+
+def _reason(printed: str) -> str:
+    node = _FAILED_NODE.search(printed)
+    return f"{node['op']}: {node['why'] or 'no reason'}" if node else ""
+
+
+def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
+    inputs, outputs = port_positions(model)
+    return f"""
+from {_PACKAGE} import runtime
+
+interpreter = runtime.Interpreter.from_bytes(model, arena_size={int(info.settings["arena_size"])})
+
+
+def run(inputs):
+    for name, position in {inputs!r}.items():
+        interpreter.set_input(inputs[name], position)
+    interpreter.invoke()
+    return {{name: interpreter.get_output(position) for name, position in {outputs!r}.items()}}
+"""
+
+
+RUNTIME = Runtime(Micro, "pip install --pre tflite-micro", _repro, _refuses, _reason)

@@ -1,5 +1,6 @@
 """OpenVINO, which reads `.tflite` files itself."""
 
+import re
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -7,9 +8,15 @@ from importlib import import_module, metadata
 from typing import Any
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.flatmodel.signature import Port, read_ports
-from .interface import BackendSpec, with_defaults
+from opgrid.flatmodel.signature import Port, port_positions, read_ports
+from .interface import BackendInfo, BackendSpec, Runtime, with_defaults
 from .sessions import BackendError
+
+_REFUSALS = re.compile(
+    "No translator found|translation is incomplete|Unexpected type: |Unsupported operation"
+    "|does(n't| not) support|is supported only for"
+)
+_RETHROWS = r"Exception from \S+:\d+: "
 
 
 class OpenVinoSession:
@@ -55,4 +62,25 @@ def _find(ports: list[Any], declared: Mapping[str, Port], name: str) -> int:
     return declared[name].position
 
 
-create = OpenVino
+def _refuses(error: str, printed: str, loading: bool) -> object:
+    return loading and _REFUSALS.search(f"{error}\n{printed}")
+
+
+def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
+    inputs, outputs = port_positions(model)
+    return f"""
+sys.modules["openvino_telemetry"] = None  # or the import would report to Intel
+import openvino
+
+config = {{"INFERENCE_PRECISION_HINT": {info.settings["precision"]!r}}}
+compiled = openvino.Core().compile_model(HERE / "model.tflite", {info.settings["device"]!r}, config)
+request = compiled.create_infer_request()
+
+
+def run(inputs):
+    results = request.infer({{position: inputs[name] for name, position in {inputs!r}.items()}})
+    return {{name: results[position] for name, position in {outputs!r}.items()}}
+"""
+
+
+RUNTIME = Runtime(OpenVino, "pip install openvino", _repro, _refuses, boilerplate=_RETHROWS)

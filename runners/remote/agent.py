@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from opgrid.base.errors import InputError
-from opgrid.runners.backends import open_local
 from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
 from opgrid.runners.backends.interface import Backend, BackendSpec, Unsupported, identify, pairs
+from opgrid.runners.backends.registry import open_local
 from opgrid.runners.backends.sessions import checked_outputs, delegation_of, error_text
 from .protocol import PROTOCOL_VERSION, ProtocolError, Wire
 

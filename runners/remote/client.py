@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
+from opgrid.base.versions import PACKAGE
 from opgrid.base.workers.exits import describe_exit
 from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.interface import BackendSpec, Unsupported
@@ -40,7 +40,7 @@ class RemoteCrash(Exception):
 
 
 def agent(choice: BackendSpec, python: str = sys.executable) -> "Remote":
-    package = Path(__file__).parent.parent / "__init__.py"
+    package = PACKAGE / "__init__.py"
     arguments = replace(choice, python="").arguments()
     return Remote([python, "-c", _BOOTSTRAP, str(package), *arguments], python)
 

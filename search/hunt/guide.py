@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrid.generators.declare.expand import CaseSpec
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.search.submodular import pick
 from opgrid.suite.ids import CaseId, plain
 from .cost_model import CostModel, Features, features_of

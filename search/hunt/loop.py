@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from opgrid.base.trials import Budget, Study, Trial
 from opgrid.diagnosis.causes import Cause, find_causes
 from opgrid.diagnosis.observations import Observation
-from opgrid.generators.declare.expand import CaseSpec, case_at
-from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.expand import case_at
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.search.tester import CaseTester, TestedCase
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import CaseId, typed
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from .guide import Point, Sampler
 
 CRASH_SCORE = 1e9
@@ -60,15 +61,13 @@ class Hunt:
 
     def causes(self) -> list[Cause]:
         """Of the failures that no rule explains."""
-        judged = [t for t in self.study.trials if is_finding(t) or t.outcome == "pass"]
+        judged = [t for t in self.study.trials if is_finding(t) or t.outcome == RunOutcome.PASS]
         backend = self.tester.target.name if self.tester.target else ""
         return find_causes(backend, list(map(_for_causes, judged)))
 
     def case_of(self, case_id: str, params: dict[str, object]) -> CaseSpec | None:
         parsed = CaseId.parse(case_id)
-        op_set: OpSet | None = next(
-            (s for s in self.tester.generation.sets if s.name == parsed.set), None
-        )
+        op_set = next((s for s in self.tester.generation.sets if s.name == parsed.set), None)
         given = {name: typed(value) for name, value in params.items()}
         return case_at(op_set, parsed.mode, parsed.values, given) if op_set else None
 
@@ -114,14 +113,15 @@ def _score(tested: TestedCase) -> float | None:
     verdict, result = tested.verdict, tested.result
     if verdict is None:
         return None
-    if verdict.outcome not in ("pass", "mismatch", "disputed"):
-        return CRASH_SCORE if verdict.outcome in ("crash", "timeout") else _WORST_ERROR
+    if verdict.outcome not in (RunOutcome.PASS, RunOutcome.MISMATCH, Outcome.DISPUTED):
+        died = verdict.outcome in (RunOutcome.CRASH, RunOutcome.TIMEOUT)
+        return CRASH_SCORE if died else _WORST_ERROR
     score = min(result.figures.get("score", 0), _WORST_ERROR) if result else 0
     return max(score, 1.01) if verdict.failed else score  # it may fail by its mean square
 
 
 def _for_causes(trial: Trial) -> Observation:
-    record, found = Record(trial.key, "ok", trial.point), is_finding(trial)
+    record, found = Record(trial.key, Outcome.OK, trial.point), is_finding(trial)
     said = {name: trial.details.get(name, "") for name in ("message", "blame")}
     return Observation(record, trial.outcome, found, unexpected=found, **said)
 

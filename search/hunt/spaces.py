@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from opgrid.base.errors import InputError
-from opgrid.generators.declare.expand import CaseSpec, GridFilter, case_at, expand
-from opgrid.generators.declare.sets import Dims, Grid, OpSet, call_by_name
+from opgrid.base.user_code import call_by_name
+from opgrid.generators.declare.expand import GridFilter, case_at, expand
+from opgrid.generators.declare.sets import CaseSpec, Dims, Grid, OpSet
 from opgrid.generators.user_errors import describe
 
 # Inputs are scaled by 2 to this power. Half of all points keep the usual range.

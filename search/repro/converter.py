@@ -5,25 +5,41 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from opgrid.base.errors import InputError
 from opgrid.base.versions import tool_versions
 from opgrid.generators.converter.convert import configure
-from opgrid.generators.converter.export import export
+from opgrid.generators.converter.source import prepare
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.sets import OpSet
-from opgrid.generators.failure import CaseFailure
-from opgrid.generators.pipeline import request_for
 from opgrid.generators.settings import Settings
+from opgrid.generators.source import Task
+from opgrid.runners.backends.litert import SIGNATURE_RUNNER
 from opgrid.search.tester import TestedCase
-from opgrid.suite.zips.packing import unpack
+from opgrid.semantics.profiles import Profile
 from .runtime import DATA, SCRIPT, Files, data_of, npz, script
+
+_RUNNER = """
+import tensorflow as tf
+
+converter = tf.lite.TFLiteConverter.from_saved_model(str(HERE / "saved_model"))
+{settings}
+kernels = tf.lite.experimental.OpResolverType.BUILTIN_REF
+interpreter = tf.lite.Interpreter(
+    model_content=converter.convert(), experimental_op_resolver_type=kernels
+)
+interpreter.allocate_tensors()"""
+_SAMPLES = (
+    'converter.representative_dataset = lambda: (s["input"] for s in load("calibration.npz"))'
+)
 
 
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
-    request, record = request_for(op_set, tested.case, settings, 0, {}), tested.packed.record
-    if isinstance(request, CaseFailure):
-        raise request
+    record = tested.packed.record
+    request = prepare(Task(op_set, [tested.case]), settings, {}).model
+    if isinstance(request, bytes):
+        raise InputError(f"{record.id} is written without the converter; name a back end")
     with tempfile.TemporaryDirectory() as name:
-        export(request.built, request.export, Path(name, "saved_model"))
+        request.export(Path(name, "saved_model"))
         paths = (path for path in Path(name).rglob("*") if path.is_file())
         files = {str(path.relative_to(name)): path.read_bytes() for path in paths}
         plain, converter = (
@@ -38,14 +54,14 @@ def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Fi
             f"{i}|input|{k}": v for i, sample in enumerate(samples) for k, v in sample.items()
         }
         files["calibration.npz"] = npz(arrays)
+        lines.append(_SAMPLES)
     if record.shipped:
-        case = unpack(record, *(tested.packed.files[n] for n in (record.model, record.tensors)))
-        files[DATA] = data_of(case, "strict", set())
+        files[DATA] = data_of(tested.packed.unpacked(), Profile.STRICT, set())
     elif samples:  # enough to show that the model does not run
         files[DATA] = npz({f"0|input|{name}": value for name, value in samples[0].items()})
     seen, versions = f"{record.outcome}: {record.message}", tool_versions("tensorflow")
-    values = {"settings": lines, "calibrated": bool(samples), "has_data": DATA in files}
-    return files | {SCRIPT: script(record.id, seen, versions, "converter", **values)}
+    runner = _RUNNER.format(settings="\n".join(lines)) + SIGNATURE_RUNNER
+    return files | {SCRIPT: script(record.id, seen, versions, runner, DATA in files)}
 
 
 def _assignments(owner: str, changed: Any, plain: Any) -> list[str]:

@@ -2,57 +2,54 @@
 
 import io
 import math
+import string
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
-from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
-from opgrid.semantics.bound import Profile, tolerance
+from opgrid.runners.backends.registry import runtime_of
+from opgrid.semantics.bound import tolerance
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Expected
 from opgrid.suite.results import Result
 
 SCRIPT, MODEL, DATA = "repro.py", "model.tflite", "data.npz"
 Files = dict[str, bytes]
 
-_RESOLVERS = {
-    "reference": "BUILTIN_REF",
-    "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
-    "xnnpack": "AUTO",
-}
-
 
 def runtime_repro(case: Case, choice: BackendSpec, backend: BackendInfo, result: Result) -> Files:
     """For a case that a back end fails."""
-    runner, files = _runner(choice, backend)
-    inputs, outputs = read_ports(case.model)
-    checks = {mismatch.check for mismatch in result.mismatches}
-    profile: Any = result.profile
-    values = {"backend": backend, "choice": choice, "inputs": inputs, "outputs": outputs}
-    values["resolver"] = _RESOLVERS.get(backend.settings.get("kernels", ""), "")
-    text = script(
-        case.id, f"{result.outcome}: {result.message}", backend.versions, runner, **values
+    runtime = runtime_of(choice.name)
+    if choice.command or choice.outputs:
+        raise InputError("a script cannot stand for --command or --outputs; use `opgrid unpack`")
+    if not (runtime and runtime.repro):
+        raise InputError(f"there is no script for {choice.name}; use `opgrid unpack`")
+    files = (
+        _with_helpers(choice.source()) if ":" in choice.name and choice.source().is_file() else {}
     )
-    return files | {SCRIPT: text, MODEL: case.model, DATA: data_of(case, profile, checks)}
+    if (library := Path(choice.delegate)).is_file():
+        files[library.name] = library.read_bytes()
+    runner = f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(choice, backend, case.model)
+    text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
+    checks = {mismatch.check for mismatch in result.mismatches}
+    return files | {SCRIPT: text, MODEL: case.model, DATA: data_of(case, result.profile, checks)}
 
 
 def script(
-    case_id: str, seen: str, versions: Mapping[str, str], runner: str, **values: Any
+    case_id: str, seen: str, versions: Mapping[str, str], runner: str, data: bool = True
 ) -> bytes:
-    folder = Path(__file__).parent / "templates"
-    loader = jinja2.FileSystemLoader(folder)
-    environment = jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
-    environment.filters["literal"] = repr
+    """`runner` is the source that defines `run(inputs)`."""
     notes = [case_id, seen, ", ".join(f"{name} {version}" for name, version in versions.items())]
-    comments = [" ".join(note.split()) for note in notes if note]
-    template = environment.get_template("repro.py.jinja")
-    return template.render(comments=comments, runner=runner, **values).encode()
+    comments = "\n".join(f"# {' '.join(note.split())}" for note in notes if note)
+    template = string.Template(Path(__file__).with_name("script.txt").read_text())
+    steps = f'load("{DATA}")' if data else "[]"
+    return template.substitute(comments=comments, runner=runner.strip(), steps=steps).encode()
 
 
 def data_of(case: Case, profile: Profile, checks: set[Any]) -> bytes:
@@ -91,21 +88,6 @@ def _allowed(wanted: Array, expected: Expected, profile: Profile, checks: set[An
     if "rounding" in checks and bound.settled is not None:
         return np.where(bound.settled, allowed / 4, allowed)
     return allowed
-
-
-def _runner(choice: BackendSpec, backend: BackendInfo) -> tuple[str, Files]:
-    source, _, _ = choice.name.rpartition(":")
-    if choice.command or choice.outputs:
-        raise InputError("a script cannot stand for --command or --outputs; use `opgrid unpack`")
-    if source:
-        own = choice.source()
-        return "function", _with_helpers(own) if own.is_file() else {}
-    if "kernels" in backend.settings:
-        library = Path(choice.delegate)
-        return "interpreter", {library.name: library.read_bytes()} if library.is_file() else {}
-    if choice.name in ("tflite-micro", "openvino"):
-        return choice.name, {}
-    raise InputError(f"there is no script for the plug-in {choice.name}; use `opgrid unpack`")
 
 
 def _with_helpers(source: Path) -> Files:

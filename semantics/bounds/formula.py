@@ -1,9 +1,16 @@
 """Bounds that an op set states itself, where the lowering must not set them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from opgrid.semantics.bound import Amount
+import numpy as np
+
+from opgrid.base.user_code import call_by_name
+from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
+from opgrid.flatmodel.model import Tensor
+from opgrid.semantics.bound import Amount, Bound, coarsen
+from .derive import BoundError
 
 Stated = float | Callable[..., Amount]
 
@@ -36,3 +43,36 @@ def within(
 def drawn_from(distribution: Callable[..., Sequence[float]]) -> Formula:
     """For random ops: a function, filled by name, gives `(low, high, mean, deviation)`."""
     return Formula(0, 0, distribution)
+
+
+def stated_bound(
+    formula: Formula | None, tensor: Tensor, output: str, exact: Array, operands: Mapping[str, Any]
+) -> Bound:
+    """Evaluate a formula for one output. `operands` are the parameters, inputs and constants."""
+
+    def evaluate(function: Callable[..., Any]) -> Any:
+        named = {"output": output, "result": exact, **operands}
+        with np.errstate(all="ignore"):
+            return call_by_name(function, {name: _finite(v) for name, v in named.items()})
+
+    def amount(stated: Stated) -> Array:
+        value = evaluate(stated) if callable(stated) else stated
+        sizes = np.where(np.isfinite(widen(exact)), np.abs(value), 0)
+        if not np.isfinite(sizes).all():
+            raise BoundError("the set's bound is not finite")
+        return sizes
+
+    if formula and formula.distribution:
+        return Bound(distribution=np.array(evaluate(formula.distribution), np.float64))
+    if not (tensor.lattice or is_inexact(tensor.dtype)):
+        return Bound()
+    if formula is None or tensor.lattice:
+        raise BoundError("no kernel runs this model here, so the set needs a bound=within(...)")
+    magnitude = coarsen(amount(formula.magnitude) + amount(formula.lowering))
+    return Bound(ulps=formula.ulps, magnitude=magnitude, peak=coarsen(amount(formula.peak)))
+
+
+def _finite(value: Any) -> Any:
+    if not isinstance(value, np.ndarray) or dtype_name(value) == "string":
+        return value
+    return np.where(np.isfinite(widen(value)), widen(value), 0)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO
 
 from opgrid.base.errors import InputError
+from opgrid.base.json_lines import MAX_LINE_BYTES
 
 MAX_MEMBER_BYTES = 1 << 30
-MAX_LINE_BYTES = 1 << 24
 MAX_MEMBERS = 2_000_000
 
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)

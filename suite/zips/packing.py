@@ -50,6 +50,9 @@ class Packed:
     files: dict[str, bytes] = field(default_factory=dict)
     manifest_line: str = ""
 
+    def unpacked(self) -> Case:
+        return unpack(self.record, self.files[self.record.model], self.files[self.record.tensors])
+
 
 def pack(case: Case) -> Packed:
     blob = bytearray()

@@ -48,7 +48,7 @@ class OwnSuite:
             try:
                 record = RECORD.validate_json(line)
                 CaseId.parse(record.id)
-                if record.shipped != (record.outcome in ("ok", "unverified", "disputed")):
+                if record.shipped != record.outcome.ships:
                     raise ValueError(f"the outcome {record.outcome} does not fit the field 'model'")
             except ValueError as error:
                 raise InputError(f"{self.archive}: {INDEX}, line {number}: {why(error)}") from error

@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 
 from opgrid.base.errors import InputError
-from opgrid.flatmodel.arrays import Array, from_bytes, is_inexact, numpy_dtype, strings
+from opgrid.flatmodel.arrays import Array, blank, from_bytes, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Tensor, read_model
 from opgrid.semantics.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
 from opgrid.suite.ids import plain, spell, spell_params
+from opgrid.suite.modes import Mode
+from opgrid.suite.outcomes import Outcome
 from .archives import Archive
 from .packing import MANIFEST, digest
 from .reader import RawCase
@@ -50,7 +52,9 @@ class UpstreamSuite:
             folder = posixpath.dirname(stem.replace("\\", "/"))
             model = posixpath.join(folder, loads[1].decode(errors="replace"))
             content = digest(self.archive.read(model), script)
-            yield Record(case_id, "ok", params, model=model, tensors=script_name, digest=content)
+            yield Record(
+                case_id, Outcome.OK, params, model=model, tensors=script_name, digest=content
+            )
         if not seen:
             raise InputError(f"{self.archive}: {MANIFEST} lists no case")
 
@@ -78,9 +82,9 @@ def _identify(suite_name: str, label: str) -> tuple[str, dict[str, Any]]:
     pieces = re.split(r"(?:^|,)(\w+)=", named.removeprefix(f"{suite_name}_"), flags=re.ASCII)
     params = {key: label_value(text) for key, text in zip(pieces[1::2], pieces[2::2], strict=True)}
     params = params or {"name": label_value(posixpath.basename(label))}
-    mode = "dynamic" if params.get("dynamic_range_quantize") is True else "float"
+    mode = Mode.DYNAMIC if params.get("dynamic_range_quantize") is True else Mode.FLOAT
     if "fully_quantize=True" in label:
-        mode = "16x8" if params.get("quant_16x8") is True else "int8"
+        mode = Mode.INT16X8 if params.get("quant_16x8") is True else Mode.INT8
     return f"{set_name}/{mode}/random/{spell_params(params)}", params
 
 
@@ -96,7 +100,7 @@ def _parse(
     listed: Sequence[dict[str, str]], record: Record, flatbuffer: bytes, script: bytes
 ) -> Case:
     model, content = read_model(flatbuffer), script.decode(errors="replace")
-    loose = record.case_id.mode in ("int8", "16x8")
+    loose = record.case_id.mode.is_integer
     shapes = {name: tensor.shape for name, tensor in model.inputs.items()}
     invocations: list[Invocation] = []
     stated = {n: t for kind, n, t in _ENTRY.findall(content) if kind == "output_shape"}
@@ -140,8 +144,7 @@ def _shape(text: str) -> tuple[int, ...]:
 
 def _values(text: str | None, dtype: str, shape: tuple[int, ...]) -> Array:
     if text is None:  # an input that the model does not read
-        empty = [b""] * math.prod(shape) if dtype == "string" else None
-        return np.zeros(shape, numpy_dtype(dtype)) if empty is None else strings(empty, shape)
+        return blank(dtype, shape)
     if dtype == "string":
         return from_bytes(bytes.fromhex(text), dtype, shape)
     fields = [field for field in text.split(",") if field.strip()]

@@ -7,9 +7,10 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes, widen
 from opgrid.flatmodel.signature import read_ports
-from opgrid.semantics.bound import tolerance
+from opgrid.semantics.bound import tolerance, upstream_tolerance
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, Expected
-from opgrid.suite.ids import INTEGER_MODES
+from opgrid.suite.outcomes import Outcome
 
 
 def belongs_in_manifest(case: Case) -> bool:
@@ -21,7 +22,7 @@ def belongs_in_manifest(case: Case) -> bool:
         return False
     if case.record.upstream_tolerance:
         return values == "random"
-    if case.record.outcome != "ok" or values == "nonfinite":
+    if case.record.outcome != Outcome.OK or values == "nonfinite":
         return False
     outputs = (e for invocation in case.invocations for e in invocation.outputs.values())
     return values == "random" or all(map(_fits_upstream_tolerance, outputs))
@@ -32,7 +33,7 @@ def manifest_line(case: Case) -> str:
     if case.record.label:
         return f"{case_id.stem} ./{case.record.label}/{case_id.stem}\n"
     # The driver finds its loose tolerance by this word, and names the test by the last part.
-    loose = ",fully_quantize=True" if case_id.mode in INTEGER_MODES else ""
+    loose = ",fully_quantize=True" if case_id.mode.is_integer else ""
     return f"{case_id.stem} {case_id}{loose}/{case_id.stem}\n"
 
 
@@ -100,16 +101,14 @@ def _second_names(case: Case) -> set[str]:
 def _fits_upstream_tolerance(expected: Expected) -> bool:
     if dtype_name(expected.value) == "string":
         return True
-    strict, upstream = (
-        tolerance(expected.value, expected.bound, p) for p in ("strict", "upstream")
-    )
-    return bool(np.all(strict <= upstream))
+    strict = tolerance(expected.value, expected.bound, Profile.STRICT)
+    return bool(np.all(strict <= upstream_tolerance(expected.value, expected.bound)))
 
 
-def _as_driver_reads(expected: Expected, outcome: str) -> Array:
+def _as_driver_reads(expected: Expected, outcome: Outcome) -> Array:
     """Quantized int8 and int16 outputs are written dequantized; everything else is raw."""
     value, bound = expected.value, expected.bound
-    if outcome == "disputed" and expected.tensorflow is not None:
+    if outcome == Outcome.DISPUTED and expected.tensorflow is not None:
         value = expected.tensorflow
     if bound.scale and value.dtype in (np.int8, np.int16):
         return np.asarray((value.astype(np.float64) - bound.zero_point) * bound.scale, np.float32)

@@ -11,7 +11,8 @@ from opgrid.generators.converter import convert, tf_private
 from opgrid.generators.converter.export import export
 from opgrid.generators.converter.graph import build_graph
 from opgrid.generators.converter.tf_import import tf
-from opgrid.generators.declare.expand import CaseSpec, GridFilter, expand, shard_of
+from opgrid.generators.declare.expand import GridFilter, expand, shard_of
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.driver.loading import load_sets
 from opgrid.generators.driver.scheduling import batches
 from opgrid.generators.settings import Sources

@@ -6,7 +6,8 @@ import pytest
 from helpers import ROOT, SHARED, in_process, index, needs_shared, opgrid, run
 from opgrid import InputError, read_cases
 from opgrid.networks.data import Sizes, load_data
-from opgrid.networks.loading import ModelFile, load_network
+from opgrid.networks.loading import load_network
+from opgrid.networks.model_file import ModelFile
 
 KERNEL_SETS = [f"--backend=litert-{name}" for name in ("reference", "builtin", "xnnpack")]
 WRONG = ["--backend", f"{ROOT / 'tests/data/wrong_layer.py'}:run"]

@@ -10,7 +10,8 @@ from opgrid import InputError, read_cases
 from opgrid.flatmodel.model import read_model
 from opgrid.networks.data import Sizes, load_data
 from opgrid.networks.extract import Extraction, extract
-from opgrid.networks.loading import ModelFile, load_network
+from opgrid.networks.loading import load_network
+from opgrid.networks.model_file import ModelFile
 
 WEIGHTS = np.array([1, 2, 3, 4], "f4")
 

@@ -10,7 +10,8 @@ import yaml
 from helpers import COMMAND, eventually, opgrid, write
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.reference import run_reference
-from opgrid.networks.loading import ModelFile, load_network
+from opgrid.networks.loading import load_network
+from opgrid.networks.model_file import ModelFile
 from opgrid.networks.tuning.calibration import calibrate, layers_of, with_unique_names
 from opgrid.networks.tuning.correction import corrected
 from opgrid.networks.tuning.quantizing import quantize, quantized_anyway

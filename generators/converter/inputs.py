@@ -5,16 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array, Feed
-from opgrid.flatmodel.model import Lattice, Model, Tensor
-from opgrid.generators.converter.graph import BuiltGraph
-from opgrid.generators.converter.tensors import InputSpec
-from opgrid.suite.ids import INTEGER_MODES
-from .expand import CaseSpec
-from .values import (
+from opgrid.flatmodel.arrays import Array, Feed, Shape
+from opgrid.flatmodel.model import Lattice, Model
+from opgrid.generators.declare.sets import CaseSpec
+from opgrid.generators.declare.values import (
     Domain,
     Random,
-    Shape,
     allowed,
     edge_values,
     nonfinite_values,
@@ -22,13 +18,15 @@ from .values import (
     rng_for,
     spread_over,
 )
+from .graph import BuiltGraph
+from .tensors import InputSpec
 
 # Enough values for the smallest input to span its range, within these numbers of samples.
 _CALIBRATION_VALUES, _FEWEST_SAMPLES, _MOST_SAMPLES = 256, 8, 32
 
 
 def calibration_samples(built: BuiltGraph, case: CaseSpec, seed: int) -> list[Feed]:
-    if case.id.mode not in INTEGER_MODES:
+    if not case.id.mode.is_integer:
         return []
     sizes = [math.prod(s.largest_shape) for s in built.inputs.values() if s.dtype == "float32"]
     count = _CALIBRATION_VALUES // max(min(sizes, default=1), 1)
@@ -60,16 +58,6 @@ def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | Non
             first = feed[name] if first is None else first
         feeds.append(feed)
     return feeds
-
-
-def as_model_takes(feed: Feed, model: Model) -> Feed:
-    return {name: as_tensor_holds(feed[name], tensor) for name, tensor in model.inputs.items()}
-
-
-def as_tensor_holds(real: Array, tensor: Tensor) -> Array:
-    if tensor.lattice and real.dtype.kind == "f":
-        return tensor.lattice.nearest(real)
-    return real.astype(np.float32) if tensor.dtype == "float32" else real
 
 
 def _random_feed(

@@ -1,32 +1,40 @@
-"""Build one point's graph and data with an op file's own functions."""
+"""The source of an op file's cases: its own functions build each point's graph and data."""
 
 import copy
 import random
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array, Feed, as_tensor, numpy_dtype
-from opgrid.flatmodel.model import Model
-from opgrid.generators.converter.convert import conversion_failure
+from opgrid.flatmodel.arrays import Array, Feed, as_tensor, blank, numpy_dtype
+from opgrid.flatmodel.model import Model, as_tensor_holds
+from opgrid.generators.converter.convert import Converted, Request, conversion_failure
 from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
-from opgrid.generators.converter.graph import BuiltGraph, Recording, new_session, without_counters
+from opgrid.generators.converter.graph import BuiltGraph, new_session, without_counters
+from opgrid.generators.converter.source import Prepared, checked_model
 from opgrid.generators.converter.tensors import InputSpec
 from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.declare.values import Domain
-from opgrid.generators.failure import CaseFailure
+from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.generators.source import Attempt, Draft, Opinion, Task
 from opgrid.generators.user_errors import describe
+from opgrid.semantics.bound import lattice_bound
+from opgrid.suite.cases import kernels_of
+from opgrid.suite.outcomes import Stage
 from .converting import Samples, converter_options, mlir_convert, mode_of
 from .data import RANDOM_SEED, create_tensor_data, freeze_graph
+from .options import Options
 from .points import parameters_at
 from .registry import Call
 
 # Any other error is a fault in the op file, and cannot be an expected failure.
-INVALID_POINT = "invalid point"
 _INVALID = (tf.errors.UnimplementedError, tf.errors.InvalidArgumentError, ValueError)
 _UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -37,7 +45,8 @@ def forget_layer_names() -> None:
         keras.backend.clear_session(free_memory=False)
 
 
-def build(call: Call, place: tuple[int, ...], seed: int) -> BuiltGraph:
+def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
+    (case,), place = task.cases, task.cases[0].place
     params = parameters_at(call, place)
     np.random.seed((RANDOM_SEED + seed) % 2**32)
     # Upstream leaves this one unseeded, so what files draw from it varies between points.
@@ -52,7 +61,7 @@ def build(call: Call, place: tuple[int, ...], seed: int) -> BuiltGraph:
             session = new_session(graph)
             given, wanted = call.make_test_inputs(params, session, inputs, outputs)
         except _INVALID as error:
-            raise CaseFailure("tf_error", INVALID_POINT, describe(error)) from error
+            raise CaseFailure(Stage.INVALID_POINT, describe(error)) from error
         variables = tuple(tf.compat.v1.global_variables())
         frozen = (
             freeze_graph(session, [*variables, *inputs, *outputs])
@@ -88,23 +97,50 @@ def build(call: Call, place: tuple[int, ...], seed: int) -> BuiltGraph:
             raise conversion_failure(log)
         return bytes(flatbuffer)
 
-    recording = Recording(
-        inputs=defaults | _feed(specs, inputs, [each for each in given if each is not None]),
-        outputs=_feed(results, outputs, wanted),
-        calibration=Samples(described, params),
-        write=write,
-        convert=None if wrapped is mlir_convert else convert,
-        must_hold=tuple(options.expected_ops_in_converted_model or ()),
-        graphdef=frozen,
-        other_inputs=_whole_range if options.make_edgetpu_tests else None,
-    )
-    chosen = converter_options(options, extra, mode)
     built = BuiltGraph(
-        graph, definition, specs, results, {}, chosen, variables, recording=recording
+        graph, definition, specs, results, {}, converter_options(options, extra, mode), variables
     )
+    fed = defaults | _feed(specs, inputs, [each for each in given if each is not None])
+    attempts = partial(_attempts, case, built, options, fed, _feed(results, outputs, wanted))
+    own = None if wrapped is mlir_convert else convert
+    request = Request(built, mode, Samples(described, params), write, task.position, own)
     if not variables:
         session.close()
-    return built
+    return Prepared(request, frozen or definition, attempts)
+
+
+def _attempts(
+    case: CaseSpec, built: BuiltGraph, options: Options, fed: Feed, wanted: Feed, made: Converted
+) -> Iterator[Attempt]:
+    """The op file gave the inputs and outputs. It has no bound, so upstream's tolerance serves."""
+    try:
+        if isinstance(made, CaseFailure):
+            raise made
+        model = checked_model(made, built)
+        held = {op.name for op in model.operators()}
+        if missing := set(options.expected_ops_in_converted_model or ()) - held:
+            raise CaseFailure(Stage.CONVERTER, f"the model has no {min(missing)}")
+        with in_stage(Stage.TENSORFLOW):
+            inputs = {
+                n: as_tensor_holds(fed[n], t) if n in fed else blank(t.dtype, t.shape)
+                for n, t in model.inputs.items()
+            }
+            opinion = Opinion(
+                [{n: as_tensor_holds(v, model.outputs[n]) for n, v in wanted.items()}]
+            )
+    except CaseFailure as failure:
+        yield Attempt(case.as_record(), failure)
+        return
+    bounds = {
+        n: lattice_bound(t, fully_quantized=case.id.mode.is_integer)
+        for n, t in model.outputs.items()
+    }
+    draft = Draft(made, model, [inputs], opinion, bounds)
+    if options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
+        draft = replace(draft, inputs=[_whole_range(model)], opinion=None)
+    yield Attempt(
+        replace(case.as_record(), operators=kernels_of(model), upstream_tolerance=True), draft
+    )
 
 
 def _without_uuids(definition: Any) -> Any:

@@ -1,0 +1,33 @@
+"""Read a file that holds a JSON object on each line."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, check_version
+from .files import cannot
+
+MAX_LINE_BYTES = 1 << 24
+
+
+def json_lines(path: Path, newest: int, whole: bool) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Unless the file must be `whole`, a last line that a kill cut short is left out."""
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+                if not (text := line.removeprefix(b"\xef\xbb\xbf").strip()):
+                    continue
+                try:
+                    content = json.loads(text)
+                except (ValueError, RecursionError) as error:
+                    cut = text.startswith(b"{") and not line.endswith(b"\n") and not file.read(1)
+                    if cut and not whole:
+                        return
+                    raise InputError(f"{path}, line {number}: not valid JSON") from error
+                if not isinstance(content, dict):
+                    raise InputError(f"{path}, line {number}: not a JSON object")
+                check_version(path, content.get("format"), newest)
+                yield number, content
+    except OSError as error:
+        raise cannot("read", path, error) from error

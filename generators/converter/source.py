@@ -1,0 +1,171 @@
+"""Turn points into drafts: build their graphs, convert them together, and ask TensorFlow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opgrid.base.user_code import call_by_name
+from opgrid.base.workers import in_worker
+from opgrid.flatmodel.arrays import Array, is_inexact, numpy_dtype
+from opgrid.flatmodel.model import Model, as_tensor_holds, read_model
+from opgrid.generators.declare.sets import CaseSpec, names
+from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.generators.reads import watching
+from opgrid.generators.settings import Settings
+from opgrid.generators.source import Attempt, Draft, Opinion, Task
+from opgrid.suite.cases import kernels_of
+from opgrid.suite.outcomes import Stage
+from .audit import audited
+from .convert import Converted, Request, convert, convert_publicly
+from .evaluate import GraphEvaluator
+from .export import export
+from .flags import flag_options, horizon
+from .fp16_probe import fp16_errors
+from .graph import BuiltGraph, build_graph
+from .inputs import calibration_samples, case_inputs
+from .weights import stored_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A task whose graph is built."""
+
+    model: Request | bytes  # what to convert, or else the model that the set wrote itself
+    graphdef: Any
+    attempts: Callable[[Converted], Iterator[Attempt]]
+
+
+Graphs = dict[tuple[str, str], BuiltGraph]  # those that serve every mode, by set and parameters
+
+
+def prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared:
+    if task.op_set.script:
+        return task.op_set.script.prepare(task, settings)
+    case, seed = task.cases[0], settings.seed
+    key = case.id.set, case.id.params
+    built = graphs.get(key) or build_graph(task.op_set, case, seed)
+    # Only constants depend on the mode, and only an export of state changes the graph.
+    if not (built.constants or built.initializers):
+        graphs[key] = built
+    if options := flag_options(settings.flags, case.id.mode):
+        built = replace(built, converter_options=options | dict(built.converter_options))
+    samples, write = (
+        calibration_samples(built, case, seed),
+        partial(export, built, case.own("export")),
+    )
+    model = built.direct_model or Request(built, case.id.mode, samples, write, task.position)
+    return Prepared(model, built.definition, partial(_attempts, task, built, seed))
+
+
+def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Attempt]:
+    graphs: Graphs = {}
+    prepared = [_guarded(task, settings, graphs) for task in tasks]
+    models = [each.model for each in prepared if isinstance(each, Prepared)]
+    converted = iter(convert([m for m in models if isinstance(m, Request)], settings.batch))
+    for task, each in zip(tasks, prepared, strict=True):
+        if isinstance(each, CaseFailure):
+            yield from (Attempt(case.as_record(), each) for case in task.cases)
+            continue
+        model, audit = next(converted) if isinstance(each.model, Request) else each.model, None
+        if settings.audit:
+            anew = _guarded(task, settings, {})
+            alone = anew if isinstance(anew, CaseFailure) else anew.model
+            model, audit = audited(
+                model, convert_publicly(alone) if isinstance(alone, Request) else alone
+            )
+        in_worker.begin(task.position)
+        with watching(not task.op_set.built_in):
+            for attempt in each.attempts(model):
+                name = f"{attempt.record.case_id.stem}.pbtxt"
+                files = {name: str(each.graphdef).encode()} if settings.save_graphdefs else {}
+                yield replace(attempt, files=files, audit=audit)
+                audit = None
+
+
+def checked_model(flatbuffer: bytes, built: BuiltGraph) -> Model:
+    with in_stage(Stage.CONVERTER):
+        model = read_model(flatbuffer)
+    if set(model.outputs) != set(built.outputs) or not set(model.inputs) <= set(built.inputs):
+        ports = f"{sorted(model.inputs)} -> {sorted(model.outputs)}"
+        raise CaseFailure(Stage.CONVERTER, f"the signature has {ports}")
+    return model
+
+
+def _guarded(task: Task, settings: Settings, graphs: Graphs) -> Prepared | CaseFailure:
+    op_set = task.op_set
+    in_worker.begin(task.position)
+    try:
+        with (
+            in_stage(Stage.GRAPH, op_set.place),
+            watching(not op_set.built_in),
+            horizon(settings.flags),
+        ):
+            return prepare(task, settings, graphs)
+    except CaseFailure as failure:
+        return failure
+
+
+def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) -> Iterator[Attempt]:
+    op_set = task.op_set
+    in_worker.announce(Stage.TENSORFLOW)
+    with closing(GraphEvaluator(built, op_set.float64)) as evaluator:
+        try:
+            if isinstance(converted, CaseFailure):
+                # The converter is to blame only for a graph that TensorFlow itself can run.
+                with in_stage(Stage.TENSORFLOW):
+                    evaluator.run(case_inputs(built, task.cases[0], seed, None), {})
+                raise converted
+            model = checked_model(converted, built)
+            with in_stage(Stage.CONVERTER):
+                weights = stored_weights(model, evaluator.constants)
+        except CaseFailure as failure:
+            yield from (Attempt(case.as_record(), failure) for case in task.cases)
+            return
+
+        def draft(case: CaseSpec) -> Draft:
+            emits, mode = op_set.emits, case.id.mode
+            emits = (
+                call_by_name(emits, {**case.params, "mode": str(mode)})
+                if callable(emits)
+                else emits
+            )
+            real = case_inputs(built, case, seed, model)
+            exact = evaluator.run(real, weights.replaced)
+            quantized = mode.is_integer and model.is_quantized
+            opinion = Opinion(
+                [
+                    {n: _as_output(each[n], n, built, model) for n in model.outputs}
+                    for each in exact
+                ],
+                exact,
+                [{**case.params, **built.constants, **feed} for feed in real],
+                () if quantized else fp16_errors(evaluator, real, weights.replaced, exact),
+                weights.uncertain,
+                op_set.allowance,
+            )
+            inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
+            about = op_set.bound, names(emits), built.stateful, case.skipped_by, op_set.place
+            return Draft(converted, model, inputs, opinion, None, *about)
+
+        for position, case in enumerate(task.cases, task.position):
+            in_worker.begin(position)
+            try:
+                with in_stage(Stage.TENSORFLOW):
+                    made: Draft | CaseFailure = draft(case)
+            except CaseFailure as failure:
+                made = failure
+            yield Attempt(replace(case.as_record(), operators=kernels_of(model)), made)
+
+
+def _as_output(exact: Array, name: str, built: BuiltGraph, model: Model) -> Array:
+    """Return TensorFlow's answer as the model would give it: rounded, and clamped to its range."""
+    tensor, dtype = model.outputs[name], built.outputs[name].dtype.name
+    if is_inexact(dtype) and (lattice := model.output_lattice(tensor)):
+        integers = lattice.nearest(exact)
+        return integers if tensor.lattice else lattice.real(integers).astype(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return exact.astype(numpy_dtype(dtype))

@@ -1,0 +1,71 @@
+"""The seam between the sources of cases and the pipeline that finishes them.
+
+A source turns a point into a `Draft`: a model, its inputs and perhaps a second opinion.
+`converter/source.py` is one, and `direct/` and `compat/source.py` replace parts of it: the model,
+or the graph and its data. `networks/extract.py` makes its drafts from a user's model.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.model import Model
+from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.semantics.bound import Amount, Bound
+from opgrid.semantics.bounds.formula import Formula
+from opgrid.suite.cases import Record
+from .failure import CaseFailure
+from .settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """Outputs that were computed without the model, as TensorFlow computes those of a graph."""
+
+    outputs: Sequence[Feed]  # for each invocation, in the model's own types
+    # Only a draft without fixed bounds needs the rest.
+    exact: Sequence[Feed] = ()  # the outputs before they were rounded to those types
+    operands: Sequence[Mapping[str, Any]] = ()  # what a formula may name
+    fp16_errors: Sequence[Feed] = ()
+    weight_errors: Mapping[int, Amount] = field(default_factory=dict)  # by tensor index
+    allowance: Mapping[str, tuple[float, str]] = field(default_factory=dict)  # see `op_set`
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A case without its expected outputs."""
+
+    flatbuffer: bytes
+    model: Model
+    inputs: Sequence[Feed]  # for each invocation, in the model's own types
+    opinion: Opinion | None = None
+    bounds: Mapping[str, Bound] | None = None  # by output; if None, the pipeline derives them
+    formula: Formula | None = None  # the set's own bound for float outputs
+    emits: Sequence[str] | None = None  # the operators to test; if None, any model ships
+    stateful: bool = False
+    skipped_by: str = ""  # the known bug that keeps it from the reference kernels
+    place: str = ""  # where its set is declared
+
+
+@dataclass(frozen=True)
+class Task:
+    """Cases that differ only in their values, and so share one model."""
+
+    op_set: OpSet
+    cases: Sequence[CaseSpec]
+    position: int = 0  # of the first, in the worker's batch
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """What a source made of one case."""
+
+    record: Record  # with its operators, if there is a model
+    draft: Draft | CaseFailure
+    files: Mapping[str, bytes] = field(default_factory=dict)  # more members for the zip
+    audit: str | None = None  # on a model's first case: how its two conversions differ, or ""
+
+
+# It gives an attempt for each case, in order. It gets many tasks, so that it can share work.
+Source = Callable[[Sequence[Task], Settings], Iterator[Attempt]]

@@ -1,0 +1,18 @@
+"""A user's model as the command line names it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    signature: str | None = None
+    inputs: Sequence[str] = ()  # the nodes of a GraphDef
+    outputs: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"\W", "_", self.path.resolve().stem, flags=re.ASCII)[:80] or "model"

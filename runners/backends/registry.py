@@ -1,0 +1,53 @@
+"""Find a back end by its name, and open it in this process."""
+
+from importlib import metadata
+
+from opgrid.base.errors import InputError, unknown
+from . import function, litert, micro, openvino
+from .interface import Backend, BackendSpec, Runtime
+
+ENTRY_POINTS = "opgrid.backends"
+BUILT_IN = {
+    litert.REFERENCE: litert.LITERT,
+    "litert-builtin": litert.LITERT,
+    "litert-xnnpack": litert.LITERT,
+    "tflite-runtime": litert.TFLITE_RUNTIME,
+    "tflite-micro": micro.RUNTIME,
+    "openvino": openvino.RUNTIME,
+}
+
+
+def plug_ins() -> dict[str, metadata.EntryPoint]:
+    return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINTS)}
+
+
+def runtime_of(name: str) -> Runtime | None:
+    return function.RUNTIME if ":" in name else BUILT_IN.get(name)
+
+
+def is_refusal(name: str, error: str, printed: str, loading: bool) -> bool:
+    """A label such as `litert-arm`, for a `--command`, says whose wording to expect."""
+    runtime = litert.LITERT if name.startswith("litert-") else runtime_of(name)
+    return bool(runtime and runtime.refuses(error, printed, loading))
+
+
+def open_local(spec: BackendSpec) -> Backend:
+    """Raises InputError, with the remedy where one is known, if the back end cannot be used."""
+    name, runtime = spec.name, runtime_of(spec.name)
+    if spec.delegate and not (runtime and runtime.takes_delegates):
+        raise InputError(f"--delegate needs a LiteRT or tflite-runtime back end, not {name}")
+    if name.endswith(".py"):
+        raise InputError(f"name the function too: {name}:FUNCTION")
+    if not runtime and name not in plug_ins():
+        raise unknown("back end", name, [*BUILT_IN, *plug_ins()])
+    try:
+        backend = runtime.open(spec) if runtime else plug_ins()[name].load()(dict(spec.options))
+        if not hasattr(backend, "load"):
+            raise TypeError("its entry point must return an object with a load method")
+        return backend
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        remedy = runtime and isinstance(error, ImportError) and runtime.install
+        hint = f". To get it: {remedy}" if remedy else ""
+        raise InputError(f"{name} is not usable: {type(error).__name__}: {error}{hint}") from error

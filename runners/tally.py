@@ -1,0 +1,63 @@
+"""Count a run's results, and the share of cases that were judged: declining is not passing."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from opgrid.base.errors import InputError
+from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.results import Result
+
+
+@dataclass
+class Tally:
+    by_set: dict[tuple[str, str], Counter[str]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    judged: Counter[str] = field(default_factory=Counter)  # by back end
+    delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    excuses: Counter[str] = field(default_factory=Counter)
+    like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
+    unexpected: int = 0
+    last_failure: Result | None = None
+    total: int = 0
+
+    def add(self, result: Result) -> None:
+        counts = self.by_set[result.id.partition("/")[0], result.backend]
+        counts[result.outcome] += 1
+        counts["unexpected"] += result.unexpected
+        self.total += 1
+        self.judged[result.backend] += result.judged
+        if result.delegation:
+            self.delegation[result.backend][result.delegation] += 1
+        if result.excuse == "known_bug" and result.like_reference:
+            self.like_reference[result.backend] += 1
+        elif result.excuse:
+            self.excuses[result.excuse] += 1
+        if result.outcome != RunOutcome.PASS:
+            self.last_failure = result
+        self.unexpected += result.unexpected
+
+
+def parse_share(text: str | None) -> float:
+    if text is None:
+        return 0
+    if match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", text.strip()):
+        share = float(match[1]) / (100 if match[2] else 1)
+        if share <= 1:
+            return share
+    raise InputError(f"--require {text}: write a share up to 100%, such as 80% or 0.8")
+
+
+def judged_share(backend: str, judged: int, total: int) -> str:
+    percent = 1000 * judged // total / 10
+    return f"only {judged:,} of {total:,} cases ({percent:g}%) were judged on {backend}"
+
+
+def too_few_judged(backend: str, judged: int, total: int, required: float) -> str:
+    """Why the run fails, or an empty string."""
+    if not judged:
+        return f"nothing was judged on {backend}: it gave no output of its own"
+    if judged < round(required * total, 6):
+        return f"{judged_share(backend, judged, total)}: {required * 100:g}% are required"
+    return ""

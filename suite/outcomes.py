@@ -1,0 +1,72 @@
+"""How making a case, or running one, can end, and at which stage."""
+
+from enum import StrEnum, auto
+
+
+class Outcome(StrEnum):
+    """How making a case ended. docs/generating.md describes each."""
+
+    OK = auto()
+    UNVERIFIED = auto()
+    DISPUTED = auto()
+    NOT_EMITTED = auto()
+    UNCONVERTIBLE = auto()
+    CONVERTER_ERROR = auto()
+    REFERENCE_ERROR = auto()
+    CRASH = auto()
+    TIMEOUT = auto()
+    TF_ERROR = auto()
+    SET_ERROR = auto()
+    OPGRID_ERROR = auto()
+
+    def __init__(self, name: str) -> None:
+        self.ships = name in ("ok", "unverified", "disputed")
+        self.invalid = name in ("tf_error", "set_error", "opgrid_error")  # no rule excuses these
+        self.failed = name not in ("ok", "unverified", "not_emitted", "unconvertible")
+        self.needs_rule = self.failed and not self.invalid
+        # A change to a lower rank is a regression.
+        self.rank = {"ok": 3, "not_emitted": 3, "unverified": 2, "unconvertible": 1}.get(name, 0)
+
+
+class RunOutcome(StrEnum):
+    """How running a case on a back end ended. docs/running.md describes each."""
+
+    PASS = auto()
+    MISMATCH = auto()
+    UNSUPPORTED = auto()
+    NOT_DELEGATED = auto()
+    ERROR = auto()
+    CRASH = auto()
+    TIMEOUT = auto()
+    SKIPPED = auto()
+
+    def __init__(self, name: str) -> None:
+        self.failed = name in ("mismatch", "error", "crash", "timeout")
+        self.declined = not self.failed and name != "pass"
+        self.rank = 2 if name == "pass" else 0 if self.failed else 1
+
+
+class Stage(StrEnum):
+    """The step at which a case failed: first those of making it, then those of running it."""
+
+    NONE = ""
+    GRAPH = auto()
+    INVALID_POINT = "invalid point"  # TensorFlow refuses a point of an upstream op file
+    EXPORT = auto()
+    OPTIONS = auto()
+    CONVERTER = auto()
+    TENSORFLOW = auto()
+    REFERENCE = auto()
+    BOUND = auto()
+    CROSS_CHECK = "cross-check"
+    LOAD = auto()
+    INVOKE = auto()
+
+    def __init__(self, name: str) -> None:
+        self.in_litert = name in ("converter", "reference", "cross-check")
+        own = {
+            "converter": "converter_error",
+            "reference": "reference_error",
+            "options": "set_error",
+        }
+        self.error = Outcome(own.get(name, "tf_error"))  # if the tool that runs here raises
