@@ -1,4 +1,4 @@
-"""Axes and values that the reducing and ranking families share."""
+"""Axes and input values that reductions, rankings and normalizations share."""
 
 import math
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def ranked(pattern: str, dtype: str) -> Domain:
     return {
         "any": Domain(),
         "finite": Domain(finite=True),
-        # These two show a search that starts from zero.
+        # These two catch a running maximum or minimum that starts from zero.
         "negative": Domain(high=-1, finite=True),
         "positive": Domain(low=1, finite=True),
         "ties": Domain(draw=lambda rng, shape: rng.integers(0, 4, shape)),

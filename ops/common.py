@@ -16,19 +16,20 @@ __all__ = ["ALL_MODES", "CALIBRATIONS", "Domain", "OpSet", "Tensors", "grid", "o
 
 Function = Callable[..., Any]
 
-# Without weights, fp16 and dynamic change nothing.
+# The modes for a model without weights, which the fp16 and dynamic modes would leave unchanged.
 WEIGHTLESS = ("float", *INTEGER_MODES)
-# One mode for each kind of kernel; int8 and uint8_io differ from int8_io only at the ends.
+# One mode for each kind of kernel; int8 and uint8_io differ from int8_io only in I/O types.
 KERNEL_MODES = ("float", "int8_io", "16x8")
 INTEGER_KERNELS = ("int8_io", "16x8")
 
-# Inner sizes leave a tail after vectors of any width. The longer ones hold every edge value.
+# The last sizes are no multiple of any SIMD width. The larger shapes fit every edge value.
 SHAPES = [(), (67,), (3, 17), (2, 1, 33), (1, 2, 3, 17), (None, 17), (0, 3)]
-# Few elements are settled at the end of a chain of 8-bit kernels, so it needs this many.
+# After several 8-bit kernels, few outputs have only one correct rounding. Checking it takes many.
 LONG = (1031,)
-# Octaves for such a chain: adding a constant settles all elements or none, as the scales fall.
+# Input scales, as powers of 2. After adding a constant, the scale decides whether all outputs or
+# none have only one correct rounding.
 NEAR = [0, -1, -2]
-# Octaves that put random inputs far below and far above what float16 holds.
+# Input scales, as powers of 2, far below and far above the range of float16.
 FAR = [-30, 20]
 KINDS = ["constant", "runtime"]
 PADDINGS = ["SAME", "VALID"]
@@ -48,12 +49,12 @@ FUSED = ["relu", "relu6", "relu1"]
 
 
 def table(steps: int) -> dict[str, tuple[float, str]]:
-    """The allowance for an int16 kernel that interpolates in a table."""
+    """The tolerance, in quantization steps, of an int16 kernel that interpolates in a table."""
     return {"int16": (steps, "interpolates in a table of 513 entries")}
 
 
 def exp_peak(x: Any) -> Any:
-    """The `peak` of a lowering through exp(x). Past 100 it has overflowed float32 anyway."""
+    """The largest intermediate of a lowering through exp(x). Past 100, float32 has overflowed."""
     return np.exp(np.minimum(x, 100))
 
 

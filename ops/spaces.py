@@ -1,4 +1,4 @@
-"""The wide spaces in which `opgrid hunt` searches the main families."""
+"""The parameter ranges that `opgrid hunt` samples for the main operators."""
 
 import math
 

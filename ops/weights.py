@@ -20,7 +20,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {"per_tensor": PER_TENSOR, "int32_bias": I
 _SPECIAL = {
     # Without cancellation, sums outgrow a narrow accumulator.
     "positive": Domain(typical=(0.5, 1)),
-    # Channels differ in scale, and the first has none at all.
+    # Channels differ in scale, and the first is all zeros.
     "uneven": Domain(
         draw=lambda rng, shape: rng.uniform(-1, 1, shape) * np.linspace(0, 1, shape[-1]) ** 2
     ),
@@ -28,7 +28,7 @@ _SPECIAL = {
     "ones": Domain(draw=lambda rng, shape: 1),
 }
 SPECIAL_WEIGHTS = list(_SPECIAL)
-# Whole steps of 1/127, and 1 in every channel: 8 bits hold them exactly.
+# Whole steps of 1/127, and 1 in every channel: they quantize to int8 without error.
 _SPECIAL["lossless"] = Domain(
     draw=lambda rng, shape: np.insert(
         rng.integers(-127, 128, (*shape[:-2], shape[-2] - 1, shape[-1])) / 127, 0, 1, -2
@@ -48,7 +48,7 @@ def weights(
 
 
 def _four_bits(t: Tensors, shape: Sequence[int], per_channel: bool) -> Any:
-    """The converter makes int4 only of weights that were trained so."""
+    """The converter makes int4 only of weights that pass through a 4-bit fake_quant."""
     t.configure(**LOW_BIT)
     step = (1 + np.arange(shape[-1]) % 3) / 16 if per_channel else np.array(1 / 8)
     on_lattice = Domain(draw=lambda rng, shape: rng.integers(-7, 8, shape) * step)
@@ -75,7 +75,7 @@ def fits(shape, kernel, padding, dilation=(1, 1, 1)) -> bool:
 
 
 def plain_window(shape, kernel, stride, dilation, padding):
-    """A window that fits, and is dilated only if it is not strided and has taps to spread."""
+    """A window that fits, and is dilated only if it is unstrided and larger than 1x1."""
     dilated = max(dilation) > 1
     sensible = not dilated or (np.max(stride) == 1 and max(kernel) > 1)
     return sensible and fits(shape, kernel, padding, dilation)

@@ -1,7 +1,7 @@
 """Elementwise functions that have no builtin, and that the converter lowers to several.
 
-Their bounds are those of the function, so a lowering that loses precision is disputed. What a
-runtime loses by following the lowering is stated apart, and not held against it.
+Each error bound is the function's own, so a lossy lowering shows as a disagreement with TensorFlow.
+The `lowering` term adds the error of the lowered graph, for which a runtime is not to blame.
 """
 
 from typing import Any
@@ -46,6 +46,13 @@ PAIRS = [
 FLOAT = ("float",)
 NO_INT16 = ("float", "int8_io")  # where the 16x8 quantizer lacks one of the operators
 OFF_ZERO = Domain(typical=(-8, 8), nonzero=True)
+ALL_SHAPES = [*SHAPES, (2, 1, 2, 1, 3, 5)]
+SAME_SHAPES = [((3, 17), (3, 17)), (LONG, LONG)]
+ROWS = [((3, 17), (17,))]
+
+
+def is_int8(mode: str) -> bool:
+    return mode == "int8_io"
 
 
 def unary(
@@ -59,24 +66,15 @@ def unary(
     holds_infinity: bool = False,
     **options: Any,
 ) -> OpSet:
-    """`clear` avoids the inputs at which the lowering fails, so most cases judge the kernels."""
+    """`clear` avoids the inputs at which the lowering fails, so most cases test the kernels."""
     function = getattr(tf.math, name, None) or getattr(tf.nn, name)
+    spans = ["clear" if clear else "whole"]
 
     @op_set(name=name, emits=emits.split(), bound=bound, **options)
-    @grid(shape=[(67,), (2, 3, 17)], modes=modes)
-    @grid(
-        shape=[LONG],
-        octaves=NEAR,
-        modes=modes,
-        values="random",
-        where=lambda mode: mode == "int8_io",
-    )
-    @grid(
-        shape=[*SHAPES, (2, 1, 2, 1, 3, 5)],
-        span=["clear" if clear else "whole"],
-        values="random" if clear else None,
-    )
-    @grid(shape=[(67,)], dtype=["float32", *dtypes])
+    @grid("modes", shape=[(67,), (2, 3, 17)], modes=modes)
+    @grid("int8", shape=[LONG], octaves=NEAR, modes=modes, values="random", where=is_int8)
+    @grid("shapes", shape=ALL_SHAPES, span=spans, values="random" if clear else None)
+    @grid("dtypes", shape=[(67,)], dtype=["float32", *dtypes])
     def build(t: Tensors, shape, span="whole", dtype="float32"):
         if holds_infinity:
             keep_infinities(t)
@@ -86,19 +84,20 @@ def unary(
 
 
 def _exponential(x, result):
-    """exp magnifies the rounding of its exponent; a gate that underflows is multiplied by x."""
+    """exp magnifies the rounding of its exponent; a sigmoid that underflows is multiplied by x."""
     return np.minimum(np.abs(x), 128) * (np.abs(result) + 2 * UNDERFLOW)
 
 
 def _unless_clear(epsilons: float) -> Function:
-    """The absolute error of a lowering, which shows only where its result may be near zero."""
+    """A lowering's absolute error, which matters only for inputs whose result may be near zero."""
     return lambda span, dtype: epsilons * (span == "whole" and dtype == "float32")
 
 
 def predicate(name: str, emits: str) -> OpSet:
     @op_set(name=name, emits=emits.split(), values="nonfinite")
-    @grid(shape=[*SHAPES, (2, 1, 2, 1, 3, 5)])
+    @grid("shapes", shape=ALL_SHAPES)
     @grid(
+        "infinities",
         shape=[(67,)],
         infinities=[False, True],
         values=["edges", "nonfinite"],
@@ -118,6 +117,8 @@ predicates = [
     predicate("is_inf", "ABS EQUAL"),
     predicate("is_nan", "NOT_EQUAL"),
 ]
+# Below zero, selu is 1.76 (exp(x) - 1).
+SELU = within(TRANSCENDENTAL + 1, lowering=_unless_clear(2 * TRANSCENDENTAL))
 unaries = [
     unary("angle", "LESS SELECT_V2", within(1), modes=FLOAT),
     unary("reciprocal", "DIV", within(3), Domain(nonzero=True), dtypes=("float16", "float64")),
@@ -141,13 +142,7 @@ unaries = [
         modes=KERNEL_MODES,
         allowance=table(64),
     ),
-    # Below zero it is 1.76 (exp(x) - 1).
-    unary(
-        "selu",
-        "EXP SELECT",
-        within(TRANSCENDENTAL + 1, lowering=_unless_clear(2 * TRANSCENDENTAL)),
-        clear=OFF_ZERO,
-    ),
+    unary("selu", "EXP SELECT", SELU, clear=OFF_ZERO),
     # -softplus(-x), with its bound.
     unary("log_sigmoid", "NEG EXP LOG", within(TRANSCENDENTAL, 1, peak=lambda x: exp_peak(-x))),
     unary("silu", "LOGISTIC MUL", within(TRANSCENDENTAL + 1, _exponential), modes=KERNEL_MODES),
@@ -166,9 +161,9 @@ unaries = [
 
 
 @op_set(emits=["NEG", "CONCATENATION", "RELU"], bound=within())
-@grid(shape=[(67,), (2, 3, 17), (None, 17), (0, 3)], axis=[0, -1])
-@grid(shape=[(2, 3, 17)], axis=[1, -1], modes=NO_INT16)
-@grid(shape=[(3, 17)], axis=[-1], dtype=["int32", "int64"])
+@grid("shapes", shape=[(67,), (2, 3, 17), (None, 17), (0, 3)], axis=[0, -1])
+@grid("modes", shape=[(2, 3, 17)], axis=[1, -1], modes=NO_INT16)
+@grid("dtypes", shape=[(3, 17)], axis=[-1], dtype=["int32", "int64"])
 def crelu(t: Tensors, shape, axis, dtype="float32"):
     # The most negative integer cannot be negated.
     x = t.input("x", shape, dtype, Domain(terms=1 if dtype == "float32" else 2))
@@ -186,12 +181,10 @@ def guarded(
     zeros = Domain(draw=_with_zeros)
 
     @op_set(name=name, emits=emits.split(), bound=bound)
-    @grid(shapes=PAIRS, span=["zeros"], values="random")
-    @grid(shapes=[((3, 17), (17,))], span=["zeros"], constant=["x", "y"], values="random")
-    @grid(shapes=[((67,), (67,))])
-    @grid(
-        shapes=[((3, 17), (3, 17)), (LONG, LONG)], span=["zeros"], modes="int8_io", values="random"
-    )
+    @grid("broadcasts", shapes=PAIRS, span=["zeros"], values="random")
+    @grid("constants", shapes=ROWS, span=["zeros"], constant=["x", "y"], values="random")
+    @grid("full range", shapes=[((67,), (67,))])
+    @grid("int8", shapes=SAME_SHAPES, span=["zeros"], modes="int8_io", values="random")
     def build(t: Tensors, shapes, span="whole", constant="none"):
         domains = (zeros, clear or zeros) if span == "zeros" else (ANY, second)
         x, y = (
@@ -204,18 +197,15 @@ def guarded(
 
 
 LARGE = Domain(typical=(2, 20))
+OTHER_DTYPES = ["int32", "int64", "float16"]
+CONSTANT = ["constant"]
+XLOG1PY = within(TRANSCENDENTAL, lowering=lambda x, span: x * (span == "whole"))
 guarded_products = [
     guarded("divide_no_nan", "DIV SELECT_V2", within(3), ANY),
     guarded("multiply_no_nan", "MUL SELECT_V2", within(1), ANY),
     guarded("xdivy", "DIV", within(3), ANY, LARGE),
     guarded("xlogy", "LOG MUL", within(TRANSCENDENTAL), Domain(low=0), LARGE),
-    guarded(
-        "xlog1py",
-        "ADD LOG MUL",
-        within(TRANSCENDENTAL, lowering=lambda x, span: x * (span == "whole")),
-        Domain(low=-1),
-        LARGE,
-    ),
+    guarded("xlog1py", "ADD LOG MUL", XLOG1PY, Domain(low=-1), LARGE),
 ]
 
 
@@ -226,11 +216,11 @@ def _horner(x, degree, **tensors):
 
 
 @op_set(emits=["MUL", "ADD"], bound=within(magnitude=_horner))
-@grid(shape=[(), (67,), (2, 3, 17), (None, 17)], degree=[1, 4], coefficients=KINDS)
-@grid(shape=[(3, 17)], degree=[2], coefficients=KINDS, modes=KERNEL_MODES)
-@grid(shape=[(3, 17)], degree=[2], coefficients=["constant"], modes="fp16")
-@grid(shape=[(61, 17)], degree=[2], coefficients=["constant"], modes="int8_io", values="random")
-@grid(shape=[(3, 17)], degree=[2], coefficients=["runtime"], dtype=["int32", "int64", "float16"])
+@grid("shapes", shape=[(), (67,), (2, 3, 17), (None, 17)], degree=[1, 4], coefficients=KINDS)
+@grid("modes", shape=[(3, 17)], degree=[2], coefficients=KINDS, modes=KERNEL_MODES)
+@grid("fp16", shape=[(3, 17)], degree=[2], coefficients=CONSTANT, modes="fp16")
+@grid("int8", shape=[(61, 17)], degree=[2], coefficients=CONSTANT, modes="int8_io", values="random")
+@grid("dtypes", shape=[(3, 17)], degree=[2], coefficients=["runtime"], dtype=OTHER_DTYPES)
 def polyval(t: Tensors, shape, degree, coefficients, dtype="float32"):
     domain = Domain(terms=degree + 1, factors=degree + 1)
     terms = [t.operand(f"c{i}", shape[-1:], coefficients, dtype, domain) for i in range(degree + 1)]

@@ -22,7 +22,7 @@ PERMUTATION = Domain(draw=lambda rng, shape: rng.random(shape).argsort())
 
 
 def segment_average(name: str, power: float) -> OpSet:
-    """Each segment's sum, over this power of its size."""
+    """Each segment's sum, divided by its size raised to `power`."""
 
     def terms(x, ids, result):
         sums, counts = np.zeros(result.shape), np.zeros(result.shape)
@@ -31,9 +31,9 @@ def segment_average(name: str, power: float) -> OpSet:
         return sums * counts ** (1 - power)
 
     @op_set(name=name, emits="UNSORTED_SEGMENT_SUM", bound=within(QUOTIENT, terms))
-    @grid(shape=[(67,), (9, 17), (5, 3, 4)], segments=[1, 7], ids_kind=KINDS)
-    @grid(shape=[(None, 17)], segments=[4])
-    @grid(shape=[(5, 3, 4)], segments=[4], ids_rank=[2, 3])
+    @grid("shapes", shape=[(67,), (9, 17), (5, 3, 4)], segments=[1, 7], ids_kind=KINDS)
+    @grid("dynamic shapes", shape=[(None, 17)], segments=[4])
+    @grid("index ranks", shape=[(5, 3, 4)], segments=[4], ids_rank=[2, 3])
     def build(t: Tensors, shape, segments, ids_kind="runtime", ids_rank=1):
         x = t.input("x", shape, domain=SUMMANDS)
         ids = t.operand("ids", shape[:ids_rank], ids_kind, "int32", below(segments))
@@ -80,6 +80,7 @@ def collapse_repeated(t: Tensors, shape, dtype, large=False):
     return tf.nn.collapse_repeated(t.input("labels", shape, dtype, labels), lengths)
 
 
+POSITIVE = Domain(draw=lambda rng, shape: rng.uniform(0.25, 4, shape))
 PLACES = ((0, 0), (0, 1), (0, 2), (1, 0), (2, 0), (2, 1))
 
 
@@ -95,9 +96,7 @@ def _combined(embeddings, ids, w, combiner):
 @grid(width=[33], combiner=["sum", "mean"], table_kind=["runtime"], octaves=FAR)
 def embedding_lookup_sparse(t: Tensors, width, combiner, table_kind):
     ids = t.input("ids", (len(PLACES),), "int32", below(5))
-    w = t.input(
-        "w", (len(PLACES),), domain=Domain(draw=lambda rng, shape: rng.uniform(0.25, 4, shape))
-    )
+    w = t.input("w", (len(PLACES),), domain=POSITIVE)
     sparse = (tf.SparseTensor(PLACES, values, (3, 3)) for values in (ids, w))
     embeddings = t.operand("embeddings", (5, width), table_kind)
     return tf.nn.embedding_lookup_sparse(embeddings, *sparse, combiner)

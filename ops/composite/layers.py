@@ -28,22 +28,23 @@ from .elementwise import UNDERFLOW
 IMAGE = (1, 7, 8, 3)
 SEQUENCE = (2, 11, 3)
 SAME = ["SAME"]
-# NaN has no one answer in a pool, nor where upsampling's zeros may be skipped or multiplied.
+# Correct kernels differ on NaN: in pools, and where inserted zeros may be skipped or multiplied.
 FINITE = ["random", "edges"]
 
 
 @op_set(emits="CONV_2D")
 @grid(
+    "windows",
     shape=[SEQUENCE, (None, 8, 17)],
     stride=[1, 2],
     dilation=[1, 2],
     padding=PADDINGS,
     where=lambda stride, dilation: 1 in (stride, dilation),
 )
-@grid(shape=[(1, 9, 67)], padding=SAME, modes=ALL_MODES)
-@grid(shape=[SEQUENCE, (2, 2, 5, 3)], padding=SAME, filter=KINDS)
-@grid(shape=[SEQUENCE], padding=SAME, activation=FUSED)
-@grid(shape=[SEQUENCE], padding=SAME, bias=[True], modes=KERNEL_MODES)
+@grid("modes", shape=[(1, 9, 67)], padding=SAME, modes=ALL_MODES)
+@grid("runtime filter", shape=[SEQUENCE, (2, 2, 5, 3)], padding=SAME, filter=KINDS)
+@grid("activations", shape=[SEQUENCE], padding=SAME, activation=FUSED)
+@grid("bias", shape=[SEQUENCE], padding=SAME, bias=[True], modes=KERNEL_MODES)
 def conv1d(
     t: Tensors,
     shape,
@@ -70,9 +71,9 @@ def conv1d_transpose(t: Tensors, width, stride, padding, channels=3):
 
 
 @op_set(emits="CONV_2D")
-@grid(shape=[IMAGE, (None, 9, 7, 2)], rate=[2, 3], padding=PADDINGS)
-@grid(shape=[(1, 5, 4, 35)], rate=[2], padding=SAME, modes=ALL_MODES)
-@grid(shape=[IMAGE], rate=[2], padding=SAME, bias=[True], modes=KERNEL_MODES)
+@grid("windows", shape=[IMAGE, (None, 9, 7, 2)], rate=[2, 3], padding=PADDINGS)
+@grid("modes", shape=[(1, 5, 4, 35)], rate=[2], padding=SAME, modes=ALL_MODES)
+@grid("bias", shape=[IMAGE], rate=[2], padding=SAME, bias=[True], modes=KERNEL_MODES)
 def atrous_conv2d(t: Tensors, shape, rate, padding, bias=False):
     w = t.constant("w", (3, 2, shape[-1], 5), domain=WEIGHTS)
     y = tf.nn.atrous_conv2d(t.input("x", shape, domain=FACTORS), w, rate, padding)
@@ -80,9 +81,9 @@ def atrous_conv2d(t: Tensors, shape, rate, padding, bias=False):
 
 
 @op_set(emits=["SPACE_TO_BATCH_ND", "TRANSPOSE_CONV", "BATCH_TO_SPACE_ND"], values=FINITE)
-@grid(kernel=[(3, 2), (1, 3)], rate=[2, 3], padding=PADDINGS)
-@grid(kernel=[(3, 2)], rate=[2], padding=SAME, modes=KERNEL_MODES)
-@grid(kernel=[(3, 2)], rate=[2], padding=SAME, calibration=["one_sided"], modes="int8_io")
+@grid("windows", kernel=[(3, 2), (1, 3)], rate=[2, 3], padding=PADDINGS)
+@grid("modes", kernel=[(3, 2)], rate=[2], padding=SAME, modes=KERNEL_MODES)
+@grid("ranges", kernel=[(3, 2)], rate=[2], padding=SAME, calibration=["one_sided"], modes="int8_io")
 def atrous_conv2d_transpose(t: Tensors, kernel, rate, padding):
     size = np.add((4, 5), (padding == "VALID") * rate * (np.array(kernel) - 1))
     w = t.constant("w", (*kernel, 2, 3), domain=WEIGHTS)
@@ -99,13 +100,13 @@ def convolution(t: Tensors, rank, batch, stride, padding):
     return tf.nn.convolution(x, w, stride, padding)
 
 
-# The first kernel clamps infinity to the largest float, of which the second's sum has no bound.
+# Finite: the first kernel clamps infinity to the largest float, and a sum of those has no bound.
 @op_set(emits=["DEPTHWISE_CONV_2D", "CONV_2D"], values=FINITE)
-@grid(multiplier=[1, 2], stride=[1, 2], padding=PADDINGS)
-@grid(multiplier=[1, 2], dilation=[(2, 3)], padding=PADDINGS)
-@grid(multiplier=[2], shape=[(1, 3, 4, 33)], padding=SAME, modes=ALL_MODES)
-@grid(multiplier=[2], padding=SAME, activation=FUSED)
-@grid(multiplier=[1], shape=[(3, 7, 8, 1)], padding=SAME, bias=[True], modes=KERNEL_MODES)
+@grid("strides", multiplier=[1, 2], stride=[1, 2], padding=PADDINGS)
+@grid("dilations", multiplier=[1, 2], dilation=[(2, 3)], padding=PADDINGS)
+@grid("modes", multiplier=[2], shape=[(1, 3, 4, 33)], padding=SAME, modes=ALL_MODES)
+@grid("activations", multiplier=[2], padding=SAME, activation=FUSED)
+@grid("bias", multiplier=[1], shape=[(3, 7, 8, 1)], padding=SAME, bias=[True], modes=KERNEL_MODES)
 def separable_conv2d(
     t: Tensors,
     multiplier,
@@ -129,9 +130,10 @@ POOLS = {"AVG": "AVERAGE_POOL_2D", "MAX": "MAX_POOL_2D"}
 
 def pool1d(name: str, emits: str) -> OpSet:
     @op_set(name=name, emits=emits, values=FINITE)
-    @grid(shape=[SEQUENCE, (None, 7, 17)], width=[2, 5], stride=[1, 3], padding=PADDINGS)
-    @grid(shape=[(1, 9, 17)], width=[3], stride=[2], padding=SAME, modes=KERNEL_MODES)
+    @grid("windows", shape=[SEQUENCE, (None, 7, 17)], width=[2, 5], stride=[1, 3], padding=PADDINGS)
+    @grid("modes", shape=[(1, 9, 17)], width=[3], stride=[2], padding=SAME, modes=KERNEL_MODES)
     @grid(
+        "ranges",
         shape=[(2, 11, 17)],
         width=[7],
         stride=[1],
@@ -184,6 +186,9 @@ def bias_add(t: Tensors, shape, layout, bias):
 
 EPSILON = 1e-3
 MODERATE = Domain(terms=64, factors=3)
+NORMALIZED = [((2, 3, 17), (17,)), ((2, 5, 3, 4), (5, 1, 1)), ((None, 17), ())]
+AFFINE = ["both", "scale", "offset", "neither"]
+WITH_FP16 = [*KERNEL_MODES, "fp16"]
 
 
 def _affine_terms(x, mean, variance, scale=1, offset=0):
@@ -198,17 +203,8 @@ def _statistics(t: Tensors, shape, kind):
 
 
 @op_set(emits=["MUL", "ADD"], bound=within(magnitude=_affine_terms))
-@grid(
-    shapes=[((2, 3, 17), (17,)), ((2, 5, 3, 4), (5, 1, 1)), ((None, 17), ())],
-    statistics=KINDS,
-    affine=["both", "scale", "offset", "neither"],
-)
-@grid(
-    shapes=[((4, 17), (17,))],
-    statistics=["constant"],
-    affine=["both"],
-    modes=[*KERNEL_MODES, "fp16"],
-)
+@grid(shapes=NORMALIZED, statistics=KINDS, affine=AFFINE)
+@grid(shapes=[((4, 17), (17,))], statistics=["constant"], affine=["both"], modes=WITH_FP16)
 def batch_normalization(t: Tensors, shapes, statistics, affine):
     x = t.input("x", shapes[0], domain=MODERATE)
     offset, scale = (

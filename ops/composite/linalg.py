@@ -22,16 +22,14 @@ from opgrid.ops.common import (
 )
 from .indexing import PERMUTATION
 
+BATCHES = [((), ()), ((2,), (2,)), ((2, 1), (3,)), ((), (4,))]
+
 
 @op_set()
-@grid(
-    batches=[((), ()), ((2,), (2,)), ((2, 1), (3,)), ((), (4,))],
-    transpose=[False, True],
-    constant=["none", "matrix", "vector"],
-)
-@grid(batches=[((None,), ())], constant=["none", "vector"])
-@grid(batches=[((), ())], size=[(17, 67)], constant=["matrix"], modes=ALL_MODES)
-@grid(batches=[((2,), (2,))], constant=["none"], modes=KERNEL_MODES)
+@grid("broadcasts", batches=BATCHES, transpose=[False, True], constant=["none", "matrix", "vector"])
+@grid("dynamic shapes", batches=[((None,), ())], constant=["none", "vector"])
+@grid("modes", batches=[((), ())], size=[(17, 67)], constant=["matrix"], modes=ALL_MODES)
+@grid("batched modes", batches=[((2,), (2,))], constant=["none"], modes=KERNEL_MODES)
 def matvec(t: Tensors, batches, constant, transpose=False, size=(9, 17)):
     def operand(name: str, shape, domain: Domain):
         return t.operand(name, shape, "constant" if name == constant else "runtime", domain=domain)
@@ -56,9 +54,9 @@ CONTRACTIONS = {
 
 
 @op_set()
-@grid(contraction=list(CONTRACTIONS), second=KINDS)
-@grid(contraction=["crossed"], second=KINDS, modes=KERNEL_MODES)
-@grid(contraction=["large"], second=["constant"], modes=ALL_MODES)
+@grid("contractions", contraction=list(CONTRACTIONS), second=KINDS)
+@grid("crossed axes", contraction=["crossed"], second=KINDS, modes=KERNEL_MODES)
+@grid("modes", contraction=["large"], second=["constant"], modes=ALL_MODES)
 def tensordot(t: Tensors, contraction, second):
     a, b, axes = CONTRACTIONS[contraction]
     x = t.input("a", a, domain=FACTORS)

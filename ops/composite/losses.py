@@ -28,7 +28,7 @@ ROWS = [(1, 2), (67, 3), (3, 17), (2, 3, 33), (None, 17)]
 
 
 def _binary_terms(logits, weight=1):
-    """Multiples of the logit, and softplus with its floor."""
+    """The terms' sizes: multiples of the logit, and the absolute error of softplus."""
     return (1 + weight) * (3 * np.abs(logits) + 2)
 
 
@@ -36,9 +36,9 @@ BINARY = within(TRANSCENDENTAL, _binary_terms)
 
 
 @op_set(emits=["EXP", "LOG", "SELECT"], bound=BINARY)
-@grid(shape=SHAPES)
-@grid(shape=[(3, 17)], labels_kind=KINDS, modes=NO_INT16)
-@grid(shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
+@grid("shapes", shape=SHAPES)
+@grid("modes", shape=[(3, 17)], labels_kind=KINDS, modes=NO_INT16)
+@grid("int8", shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
 def sigmoid_cross_entropy_with_logits(t: Tensors, shape, labels_kind="runtime"):
     logits = t.input("logits", shape, domain=FACTORS)
     labels = t.operand("labels", shape, labels_kind, domain=PROBABILITIES)
@@ -46,10 +46,10 @@ def sigmoid_cross_entropy_with_logits(t: Tensors, shape, labels_kind="runtime"):
 
 
 @op_set(emits=["EXP", "LOG"], bound=BINARY)
-@grid(shape=SHAPES, weight=[3])
-@grid(shape=[(3, 17)], weight=[0, 0.25, 1])
-@grid(shape=[(3, 17)], weight=[3], modes=NO_INT16)
-@grid(shape=[LONG], weight=[3], octaves=NEAR, modes="int8_io", values="random")
+@grid("shapes", shape=SHAPES, weight=[3])
+@grid("weights", shape=[(3, 17)], weight=[0, 0.25, 1])
+@grid("modes", shape=[(3, 17)], weight=[3], modes=NO_INT16)
+@grid("int8", shape=[LONG], weight=[3], octaves=NEAR, modes="int8_io", values="random")
 def weighted_cross_entropy_with_logits(t: Tensors, shape, weight):
     logits = t.input("logits", shape, domain=FACTORS)
     labels = t.input("labels", shape, domain=PROBABILITIES)
@@ -63,9 +63,9 @@ def _poisson_terms(x, targets, full):
 
 
 @op_set(emits=["EXP", "SUB"], bound=within(1, _poisson_terms), allowance=table(8))
-@grid(shape=SHAPES, full=[False, True])
-@grid(shape=[(3, 17)], full=[False], modes=KERNEL_MODES)
-@grid(shape=[LONG], full=[False], modes="int8_io", values="random")
+@grid("shapes", shape=SHAPES, full=[False, True])
+@grid("modes", shape=[(3, 17)], full=[False], modes=KERNEL_MODES)
+@grid("int8", shape=[LONG], full=[False], modes="int8_io", values="random")
 def log_poisson_loss(t: Tensors, shape, full):
     x = t.input("x", shape, domain=Domain(high=80, terms=4, factors=2))
     targets = t.input("targets", shape, domain=Domain(low=0, terms=4, factors=2, finite=True))
@@ -97,9 +97,9 @@ def softmax_cross_entropy_with_logits(t: Tensors, shape, axis=-1, labels_kind="r
 
 
 @op_set(emits=["LOG_SOFTMAX", "SUM"], bound=within(1, _sparse_terms))
-@grid(shape=ROWS[:-1], label_type=["int32", "int64"])
-@grid(shape=ROWS[-1:], label_type=["int32"], values="random")  # only static shapes convert
-@grid(shape=[(3, 17)], label_type=["int32"], labels_kind=["constant"])
+@grid("shapes", shape=ROWS[:-1], label_type=["int32", "int64"])
+@grid("dynamic shapes", shape=ROWS[-1:], label_type=["int32"], values="random")  # not convertible
+@grid("constants", shape=[(3, 17)], label_type=["int32"], labels_kind=["constant"])
 def sparse_softmax_cross_entropy_with_logits(t: Tensors, shape, label_type, labels_kind="runtime"):
     logits = t.input("logits", shape, domain=FACTORS)
     labels = t.operand("labels", shape[:-1], labels_kind, label_type, below(shape[-1]))
@@ -132,7 +132,7 @@ def sampled_loss(name: str) -> OpSet:
     """The samplers do not convert, so the candidates are inputs."""
 
     @op_set(name=name, emits="GATHER", bound=within(1, _sampled_terms), values="random")
-    @grid(shape=[(3, 17), (9, 4)], true=[1, 2], weights=KINDS)
+    @grid("shapes", shape=[(3, 17), (9, 4)], true=[1, 2], weights=KINDS)
     def build(t: Tensors, shape, true, weights):
         expected = Domain(low=0.1, high=1)
         candidates = (
@@ -163,7 +163,7 @@ def _path_terms(logits, frames):
     return frames * (_surprise(logits, -1).max() + frames * np.ptp(logits))
 
 
-# TensorFlow's graph holds float32 stand-ins for log(0), which are part of its meaning.
+# TensorFlow's graph holds float32 stand-ins for log(0), so it cannot be run in float64.
 @op_set(emits="WHILE", bound=within(1, _path_terms), values="random", float64=False)
 @grid(frames=[7], classes=[5], blank=[0, -1], time_major=[False, True])
 def ctc_loss(t: Tensors, frames, classes, blank, time_major):

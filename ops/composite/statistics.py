@@ -20,13 +20,17 @@ from opgrid.ops.common import (
     within,
 )
 from opgrid.semantics.bounds.formula import Formula
-from .elementwise import ANY, FLOAT, NO_INT16, QUOTIENT, TRANSCENDENTAL, UNDERFLOW
+from .elementwise import ANY, FLOAT, NO_INT16, QUOTIENT, TRANSCENDENTAL, UNDERFLOW, is_int8
 
 EPSILON = 2.0**-23
 POSITIVE = Domain(low=0.25, high=1e4, finite=True)
-# Far from zero beside their spread, where E[x^2] - E[x]^2 loses every digit.
+# A mean that is large compared with the spread, where E[x^2] - E[x]^2 loses every digit.
 OFFSET = Domain(typical=(1000, 1001))
 SPARSE = Domain(draw=lambda rng, shape: rng.integers(-2, 3, shape))
+BOTH = [False, True]
+NUMBERS = ["float32", "int32", "int64"]
+TALL = [(*LONG, 2)]
+ROWS = [(3, 17)]
 
 
 def _count(x: Array, result: Array) -> int:
@@ -46,20 +50,14 @@ def reduction(
     """`other` is a second domain, whose values are hard for this function."""
 
     @op_set(name=name, emits=emits.split(), bound=bound)
-    @grid(shape=[(2, 3, 4, 5)], axis=[(0,), (-1,), (1, 2), (0, 3), None], keepdims=[False, True])
-    @grid(shape=[(3, 67), (None, 17), (2, 1, 3, 1, 2, 5)], axis=[(0,), (-1,)])
-    @grid(shape=[(0, 3)], axis=[(1,)])
-    @grid(shape=[(3, 17)], axis=[()])
-    @grid(shape=[(67, 5)], axis=[(1,)], modes=modes)
-    @grid(
-        shape=[(*LONG, 2)],
-        axis=[(1,)],
-        modes=modes,
-        values="random",
-        where=lambda mode: mode == "int8_io",
-    )
-    @grid(shape=[(9, 33)], axis=[(1,)], span=["hard"], values="random")
-    @grid(shape=[(5, 7)], axis=[(1,)], dtype=["float32", *dtypes])
+    @grid("axes", shape=[(2, 3, 4, 5)], axis=[(0,), (-1,), (1, 2), (0, 3), None], keepdims=BOTH)
+    @grid("shapes", shape=[(3, 67), (None, 17), (2, 1, 3, 1, 2, 5)], axis=[(0,), (-1,)])
+    @grid("empty", shape=[(0, 3)], axis=[(1,)])
+    @grid("no axes", shape=ROWS, axis=[()])
+    @grid("modes", shape=[(67, 5)], axis=[(1,)], modes=modes)
+    @grid("int8", shape=TALL, axis=[(1,)], modes=modes, values="random", where=is_int8)
+    @grid("hard values", shape=[(9, 33)], axis=[(1,)], span=["hard"], values="random")
+    @grid("dtypes", shape=[(5, 7)], axis=[(1,)], dtype=["float32", *dtypes])
     def build(t: Tensors, shape, axis, keepdims=False, span="whole", dtype="float32"):
         x = t.input("x", shape, dtype, other if span == "hard" else domain)
         return function(x, axis, keepdims=keepdims)
@@ -68,13 +66,12 @@ def reduction(
 
 
 def _moment(x, axis, keepdims, result, output, w=1) -> Array:
-    """A mean is a sum. So is a variance, whose terms also feel the rounding of x and the mean."""
+    """The error of a mean or variance, as a sum. A variance adds the rounding of x and the mean."""
     count, weights = _count(x, result) + 4, np.broadcast_to(w, x.shape)
 
     def mean(values: Array, keepdims: bool = keepdims) -> Array:
-        return (weights * values).sum(axis, keepdims=keepdims) / weights.sum(
-            axis, keepdims=keepdims
-        )
+        total = (weights * values).sum(axis, keepdims=keepdims)
+        return total / weights.sum(axis, keepdims=keepdims)
 
     if output == "y0":
         return np.nan_to_num(count * mean(np.abs(x)))
@@ -84,7 +81,7 @@ def _moment(x, axis, keepdims, result, output, w=1) -> Array:
 
 
 def _deviation(x, axis, keepdims, result):
-    """The root of the variance's interval."""
+    """The variance's error, carried through the square root."""
     error = EPSILON * (_moment(x, axis, keepdims, result, "y") + 2 * UNDERFLOW)
     return error / np.maximum(result, np.sqrt(error)) / EPSILON
 
@@ -98,24 +95,13 @@ def _moments(x, axis, keepdims):
     return tf.nn.moments(x, list(range(len(x.shape))) if axis is None else axis, keepdims=keepdims)
 
 
+COUNTED = ("bool", "int32", "int64", "string")
+LOG_OF_SUM = within(2, _log_of_sum)
 reductions = [
     reduction(
-        "count_nonzero",
-        tf.math.count_nonzero,
-        "CAST SUM",
-        None,
-        ANY,
-        SPARSE,
-        ("bool", "int32", "int64", "string"),
-        FLOAT,
+        "count_nonzero", tf.math.count_nonzero, "CAST SUM", None, ANY, SPARSE, COUNTED, FLOAT
     ),
-    reduction(
-        "reduce_logsumexp",
-        tf.reduce_logsumexp,
-        "EXP SUM LOG",
-        within(2, _log_of_sum),
-        Domain(terms=2),
-    ),
+    reduction("reduce_logsumexp", tf.reduce_logsumexp, "EXP SUM LOG", LOG_OF_SUM, Domain(terms=2)),
     reduction(
         "reduce_variance",
         tf.math.reduce_variance,
@@ -131,12 +117,12 @@ reductions = [
 
 
 def _weighted(x, axis, keepdims, result, output, w):
-    """The sum of the weights rounds as much again."""
+    """Summing the weights doubles the rounding error."""
     return 2 * _moment(x, axis, keepdims, result, output, w)
 
 
 @op_set(emits=["SUM", "DIV"], bound=within(magnitude=_weighted))
-@grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=[False, True], weights=KINDS)
+@grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=BOTH, weights=KINDS)
 def weighted_moments(t: Tensors, shape, axis, keepdims, weights):
     w = t.operand("w", shape[1:], weights, domain=POSITIVE)
     return tf.nn.weighted_moments(t.input("x", shape, domain=Domain(factors=3)), axis, w, keepdims)
@@ -148,7 +134,7 @@ def _power_sums(x, axis, keepdims, result, output, shift=0):
 
 
 @op_set(emits="SUM", bound=within(magnitude=_power_sums))
-@grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=[False, True], shifted=[False, True])
+@grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=BOTH, shifted=BOTH)
 @grid(shape=[(67, 5)], axis=[(1,)], keepdims=[False], shifted=[False], modes=NO_INT16)
 def sufficient_statistics(t: Tensors, shape, axis, keepdims, shifted):
     shift = t.input("shift", (), domain=FACTORS) if shifted else None
@@ -164,7 +150,7 @@ def _normalized_moment(count, total, squares, output, shift=0):
 
 
 @op_set(emits=["MUL", "SUB"], bound=within(magnitude=_normalized_moment))
-@grid(shape=[(), (67,), (None, 17)], shifted=[False, True], count_kind=KINDS)
+@grid(shape=[(), (67,), (None, 17)], shifted=BOTH, count_kind=KINDS)
 def normalize_moments(t: Tensors, shape, shifted, count_kind):
     total, squares = (t.input(name, shape, domain=FACTORS) for name in ("total", "squares"))
     shift = t.input("shift", shape, domain=FACTORS) if shifted else None
@@ -174,7 +160,7 @@ def normalize_moments(t: Tensors, shape, shifted, count_kind):
 
 @op_set(emits=["CAST", "SUM"], bound=within(QUOTIENT), values="random")
 @grid(shape=SHAPES[:-1])
-@grid(shape=[(3, 17)], dtype=["bool", "int32", "int64"])
+@grid(shape=ROWS, dtype=["bool", "int32", "int64"])
 def zero_fraction(t: Tensors, shape, dtype="float32"):
     return tf.math.zero_fraction(t.input("x", shape, dtype, SPARSE))
 
@@ -183,9 +169,9 @@ def monotonic(name: str, emits: str) -> OpSet:
     """`last` is the final step of a rising sequence, which alone decides the answer."""
 
     @op_set(name=name, emits=[emits, "REDUCE_ALL"], values="random")
-    @grid(shape=[(2,), (67,), (3, 11), (None, 5)], last=[-1, 0, 1])
-    @grid(shape=[(17,)], last=[0, 1], dtype=["int32", "int64"])
-    @grid(shape=[(17,)], last=[-1, 1], dtype=["float32", "int32", "int64"], far=[True])
+    @grid("shapes", shape=[(2,), (67,), (3, 11), (None, 5)], last=[-1, 0, 1])
+    @grid("dtypes", shape=[(17,)], last=[0, 1], dtype=["int32", "int64"])
+    @grid("large values", shape=[(17,)], last=[-1, 1], dtype=NUMBERS, far=[True])
     def build(t: Tensors, shape, last, dtype="float32", far=False):
         def rising(rng, shape):
             steps = rng.integers(1, 4, shape)
@@ -218,9 +204,9 @@ def lbeta(t: Tensors, shape):
 
 
 @op_set(emits="SUM", bound=within(1, lambda x, result: x.size * (result + UNDERFLOW)))
-@grid(shape=SHAPES)
-@grid(shape=[(7,)], modes=KERNEL_MODES)
-@grid(shape=[(67,)], octaves=FAR, modes="float", values="random")
+@grid("shapes", shape=SHAPES)
+@grid("modes", shape=[(7,)], modes=KERNEL_MODES)
+@grid("scales", shape=[(67,)], octaves=FAR, modes="float", values="random")
 def l2_loss(t: Tensors, shape):
     return tf.nn.l2_loss(t.input("x", shape, domain=FACTORS))
 
@@ -239,6 +225,7 @@ def _order(order) -> float:
 
 
 CUBES = Domain(terms=256, factors=3)
+SIDES = ["ordinary", "one_sided"]
 
 
 def _norm(x, result, order, axis):
@@ -250,19 +237,12 @@ def _norm(x, result, order, axis):
 
 
 @op_set(emits=lambda order: "REDUCE_MAX" if order == "inf" else "SUM", bound=within(0, _norm))
-@grid(shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1], keepdims=[False, True])
-@grid(shape=[(3, 4, 17)], order=[1, "fro", "inf"], axis=[(0, 1), (-1, -2)])
-@grid(shape=[(None, 17), (0, 3)], order=[1, 2], axis=[1])
-@grid(shape=[(67, 5)], order=[1, "inf"], axis=[1], modes=KERNEL_MODES)
-@grid(shape=[(67, 5)], order=[2], axis=[1], modes=NO_INT16)
-@grid(
-    shape=[(*LONG, 2)],
-    order=[2],
-    axis=[1],
-    calibration=["ordinary", "one_sided"],
-    modes="int8_io",
-    values="random",
-)
+@grid("vectors", shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1], keepdims=BOTH)
+@grid("matrices", shape=[(3, 4, 17)], order=[1, "fro", "inf"], axis=[(0, 1), (-1, -2)])
+@grid("odd shapes", shape=[(None, 17), (0, 3)], order=[1, 2], axis=[1])
+@grid("modes", shape=[(67, 5)], order=[1, "inf"], axis=[1], modes=KERNEL_MODES)
+@grid("euclidean modes", shape=[(67, 5)], order=[2], axis=[1], modes=NO_INT16)
+@grid("int8", shape=TALL, order=[2], axis=[1], calibration=SIDES, modes="int8_io", values="random")
 def norm(t: Tensors, shape, order, axis, keepdims=False):
     return tf.norm(t.input("x", shape, domain=CUBES), _order(order), axis, keepdims)
 
@@ -271,11 +251,11 @@ def _normalized(x, axis, result):
     return ((x.size if axis is None else x.shape[axis]) + 2 * TRANSCENDENTAL) * result
 
 
-# No edges: a vector whose squares all underflow has no one answer.
+# No edge values: correct kernels differ on a vector whose squares all underflow.
 @op_set(emits="DIV", bound=within(QUOTIENT, _normalized), values=["random", "nonfinite"])
-@grid(shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1])
-@grid(shape=[(None, 17)], order=[1, 2], axis=[1])
-@grid(shape=[(3, 17)], order=[1, 2], axis=[1], octaves=FAR, modes="float", values="random")
+@grid("axes", shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1])
+@grid("dynamic shapes", shape=[(None, 17)], order=[1, 2], axis=[1])
+@grid("scales", shape=ROWS, order=[1, 2], axis=[1], octaves=FAR, modes="float", values="random")
 def normalize(t: Tensors, shape, order, axis):
     return tf.linalg.normalize(t.input("x", shape), _order(order), axis)
 

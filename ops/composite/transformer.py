@@ -23,10 +23,13 @@ HEADS = 2
 MASKED = -1e4  # added to a score, as BERT does
 # Softmax turns the scores' absolute error into a relative one, so they must stay moderate.
 TOKENS = Domain(low=-3, high=3, typical=(-1, 1), finite=True)
+MASKS = ["none", "added", "selected"]
+ROOTS = ["rsqrt", "sqrt", "pow"]
+FINITE = ["random", "edges"]
 
 
 def _banded(rng, shape):
-    """Few weights in each column, or the worst case of a quantized chain would excuse anything."""
+    """Few weights in each column, or the quantized error bound would be too wide to fail."""
     bands = sum(np.roll(np.eye(shape[0]), shift, 0) for shift in (0, 1, 3))
     return bands * rng.uniform(-1, 1, shape)
 
@@ -55,16 +58,14 @@ def _attention_terms(x, wq, wk, wv, wo, mask):
     return mixed.swapaxes(1, 2).reshape(x.shape) @ np.abs(wo)
 
 
-@op_set(
-    emits=["BATCH_MATMUL", "SOFTMAX"],
-    values=["random", "edges"],
-    bound=within(magnitude=_attention_terms),
-    allowance=table(8),
-)
-@grid(shape=[(1, 1, 6), (1, 17, 4), (2, 5, 6), (None, 3, 6)], mask=["none", "added", "selected"])
-@grid(shape=[(1, 5, 34)], mask=["none"], modes=ALL_MODES)
-@grid(shape=[(1, 5, 34)], mask=["added"], modes=["fp16", "dynamic"])
-@grid(shape=[(2, 5, 6)], mask=["none"], modes=KERNEL_MODES)
+ATTENTION = within(magnitude=_attention_terms)
+
+
+@op_set(emits=["BATCH_MATMUL", "SOFTMAX"], values=FINITE, bound=ATTENTION, allowance=table(8))
+@grid("masks", shape=[(1, 1, 6), (1, 17, 4), (2, 5, 6), (None, 3, 6)], mask=MASKS)
+@grid("modes", shape=[(1, 5, 34)], mask=["none"], modes=ALL_MODES)
+@grid("masked modes", shape=[(1, 5, 34)], mask=["added"], modes=["fp16", "dynamic"])
+@grid("batched modes", shape=[(2, 5, 6)], mask=["none"], modes=KERNEL_MODES)
 def attention(t: Tensors, shape, mask):
     """Self-attention with two heads, its four projections and a causal mask."""
     _, length, width = shape
@@ -97,16 +98,14 @@ def _rms_terms(x, gain, result, w=None):
 
 
 @op_set(emits="MEAN", bound=within(magnitude=_rms_terms))
-@grid(shape=[(67,), (3, 17), (2, 3, 33), (None, 17), (0, 3)], root=["rsqrt", "sqrt", "pow"])
-@grid(shape=[(3, 33)], modes=["float", "fp16", "int8", "int8_io", "uint8_io"])
+@grid("shapes", shape=[(67,), (3, 17), (2, 3, 33), (None, 17), (0, 3)], root=ROOTS)
+@grid("modes", shape=[(3, 33)], modes=["float", "fp16", "int8", "int8_io", "uint8_io"])
 # The 16x8 quantizer has no SQUARE.
-@grid(shape=[(3, 33)], square=[False], modes=KERNEL_MODES)
-@grid(
-    shape=[(3, 33)], square=[False], projected=[True], modes=ALL_MODES, values=["random", "edges"]
-)
-@grid(shape=[(*LONG, 2)], modes="int8_io", values="random")
+@grid("without square", shape=[(3, 33)], square=[False], modes=KERNEL_MODES)
+@grid("weights", shape=[(3, 33)], square=[False], projected=[True], modes=ALL_MODES, values=FINITE)
+@grid("int8", shape=[(*LONG, 2)], modes="int8_io", values="random")
 def rms_norm(t: Tensors, shape, root="rsqrt", square=True, projected=False):
-    """`projected` adds the weights that dynamic-range quantization needs."""
+    """RMS normalization. `projected` adds weights, which dynamic-range quantization needs."""
     x = t.input("x", shape, domain=FACTORS)
     power = tf.reduce_mean(tf.square(x) if square else x * x, -1, keepdims=True) + 1e-6
     if root == "sqrt":

@@ -19,20 +19,26 @@ BRANCHES: dict[str, tuple[Function, Function]] = {
     "pair": (lambda a, b: (a + b, a), lambda a, b: (b, b - a)),
 }
 BOTH = [True, False]
+USUAL = ["float32", "int32"]
+SHAPES = [(), (2, 1, 3, 1, 5), (None, 3), (0, 3)]
+WIDE = ["float32", "int64"]
+COMPUTING = ["arithmetic", "resize"]
+NESTINGS = ["while_in_while", "cond_in_while", "while_in_cond"]
 
 
 # A branch rounds once at most.
 @op_set(emits="IF", bound=within(ulps=1))
-@grid(branches=["pick"], shape=[(2, 17)], pred=BOTH, dtype=EVERY_DTYPE)
+@grid("dtypes", branches=["pick"], shape=[(2, 17)], pred=BOTH, dtype=EVERY_DTYPE)
 @grid(
+    "shapes",
     branches=list(BRANCHES),
     shape=[(), (67,), (2, 1, 3, 1, 5), (None, 3), (0, 3)],
     pred=BOTH,
-    dtype=["float32", "int32"],
+    dtype=USUAL,
     where=lambda branches, shape: shape or branches != "resize",
 )
-@grid(branches=["arithmetic", "resize"], shape=[(3, 17)], pred=BOTH, other=["constant"])
-@grid(branches=["arithmetic"], shape=[(3, 17)], pred=[(True,), (False,)])
+@grid("constants", branches=COMPUTING, shape=[(3, 17)], pred=BOTH, other=["constant"])
+@grid("vector condition", branches=["arithmetic"], shape=[(3, 17)], pred=[(True,), (False,)])
 def cond(t: Tensors, branches, shape, pred, dtype="float32", other="runtime"):
     a, b = t.input("a", shape, dtype, FACTORS), t.operand("b", shape, other, dtype, FACTORS)
     first, second = BRANCHES[branches]
@@ -40,7 +46,7 @@ def cond(t: Tensors, branches, shape, pred, dtype="float32", other="runtime"):
 
 
 @op_set(emits="IF", bound=within(ulps=1))
-@grid(index=[0, 1, 2], shape=[(), (3, 17), (None, 3)], dtype=["float32", "int32"])
+@grid(index=[0, 1, 2], shape=[(), (3, 17), (None, 3)], dtype=USUAL)
 def cond_nested(t: Tensors, index, shape, dtype):
     a, b = (t.input(name, shape, dtype, FACTORS) for name in "ab")
     chosen = t.given("index", index)
@@ -56,9 +62,9 @@ def repeated_sum(total, step, count) -> Any:
 
 
 @op_set(emits="WHILE", bound=within(magnitude=repeated_sum))
-@grid(shape=[(), (3, 17), (None, 3)], iterations=[0, 1, 5], dtype=["float32", "int32"])
-@grid(shape=[(67,), (0, 3)], iterations=[20], dtype=["float32", "int64"], increment=[1, 3])
-@grid(shape=[(None, 3)], iterations=[(2,)], dtype=["float32", "int32"], start=["filled"])
+@grid("shapes", shape=[(), (3, 17), (None, 3)], iterations=[0, 1, 5], dtype=USUAL)
+@grid("long loops", shape=[(67,), (0, 3)], iterations=[20], dtype=WIDE, increment=[1, 3])
+@grid("filled start", shape=[(None, 3)], iterations=[(2,)], dtype=USUAL, start=["filled"])
 def while_(t: Tensors, shape, iterations, dtype, increment=1, start="given"):
     count = t.given("count", iterations)
     total = t.input("total", shape if start == "given" else (), dtype, SUMMANDS)
@@ -72,15 +78,11 @@ def while_(t: Tensors, shape, iterations, dtype, increment=1, start="given"):
 
 
 @op_set(emits="WHILE", bound=within())
-@grid(shape=[(2, 17)], iterations=[1], dtype=EVERY_DTYPE)
-@grid(shape=[(), (2, 17)], iterations=[1, 4], dtype=["float32", "string"], last=["first"])
-@grid(
-    shape=[(), (2, 1, 3, 1, 5), (None, 3), (0, 3)],
-    iterations=[0, 1, 2],
-    dtype=["float32", "int8", "string"],
-)
+@grid("dtypes", shape=[(2, 17)], iterations=[1], dtype=EVERY_DTYPE)
+@grid("cycle", shape=[(), (2, 17)], iterations=[1, 4], dtype=["float32", "string"], last=["first"])
+@grid("shapes", shape=SHAPES, iterations=[0, 1, 2], dtype=["float32", "int8", "string"])
 def while_carry(t: Tensors, shape, iterations, dtype, last="kept"):
-    """Three tensors move up one place. The last is kept, or takes the first one's value."""
+    """A loop that shifts three tensors by one place. The last stays, or takes the first's value."""
     state = [*(t.input(name, shape, dtype) for name in "abc"), t.given("count", iterations)]
     specs = [tf.TensorSpec.from_tensor(each) for each in state]
     more = tf.function(lambda a, b, c, n: n > 0, autograph=False)
@@ -120,20 +122,14 @@ def nested_sum(total, step, count):
 
 
 @op_set(emits="WHILE", bound=within(magnitude=nested_sum))
-@grid(
-    nesting=["while_in_while", "cond_in_while", "while_in_cond"],
-    shape=[(), (3, 17), (None, 3)],
-    iterations=[0, 3],
-    dtype=["float32", "int32"],
-)
+@grid(nesting=NESTINGS, shape=[(), (3, 17), (None, 3)], iterations=[0, 3], dtype=USUAL)
 def while_nested(t: Tensors, nesting, shape, iterations, dtype):
     count = t.given("count", iterations)
     total, step = (t.input(name, shape, dtype, SUMMANDS) for name in ("total", "step"))
 
     def repeat(times, body, start) -> Any:
-        return tf.while_loop(lambda i, _: i < times, lambda i, y: (i + 1, body(i, y)), [0, start])[
-            1
-        ]
+        loop = tf.while_loop(lambda i, _: i < times, lambda i, y: (i + 1, body(i, y)), [0, start])
+        return loop[1]
 
     def add_up(times, y) -> Any:
         return repeat(times, lambda _, y: y + step, y)

@@ -18,24 +18,19 @@ from opgrid.ops.common import (
     within,
 )
 
-STORABLE = [
-    "float32",
-    "float64",
-    "int8",
-    "int32",
-    "int64",
-    "uint8",
-    "bool",
-    "complex64",
-    "complex128",
-]
+COMPLEX = ["complex64", "complex128"]
+STORABLE = ["float32", "float64", "int8", "int32", "int64", "uint8", "bool", *COMPLEX]
 TABLE_TYPES = [("string", "int64"), ("int64", "string")]
+KEY_SHAPES = [(), (67,), (3, 17), (2, 1, 3, 1, 5), (None, 3), (0, 3)]
+OTHER_TYPES = [("int64", "int64"), ("int32", "float32")]
+EXPORTS = ["saved_model", "frozen"]
+IN_PLACE = ["accumulate", "subtract"]
 
 
 @op_set(emits=lambda use: "FULLY_CONNECTED" if use == "weights" else "ASSIGN_VARIABLE")
-@grid(use=["weights"], shape=[(3, 67)], export=["saved_model", "frozen"], modes=ALL_MODES)
-@grid(use=["accumulate", "delay"], shape=[(), (3, 17)], dtype=["float32", "int32"])
-@grid(use=["accumulate", "subtract"], shape=[(2, 1, 3, 1, 11)], dtype=["float32", "int64"])
+@grid("weights", use=["weights"], shape=[(3, 67)], export=EXPORTS, modes=ALL_MODES)
+@grid("updates", use=["accumulate", "delay"], shape=[(), (3, 17)], dtype=["float32", "int32"])
+@grid("high ranks", use=IN_PLACE, shape=[(2, 1, 3, 1, 11)], dtype=["float32", "int64"])
 def variable(t: Tensors, use, shape, dtype="float32"):
     if use == "weights":
         x = t.input("x", shape, domain=FACTORS)
@@ -53,13 +48,13 @@ def variable(t: Tensors, use, shape, dtype="float32"):
 @grid(shape=[(2, 17)], length=[1], dtype=[*STORABLE, "float16", "uint32"])
 @grid(shape=[(), (67,), (2, 1, 3, 1, 5)], length=[2], dtype=["float32", "int8", "int64", "bool"])
 def variable_queue(t: Tensors, shape, length, dtype):
-    """Each invocation moves its input one variable further, so variables must stay apart."""
+    """A queue of variables that each invocation shifts by one, so they must not share memory."""
     slots = [t.variable(f"slot{i}", shape, dtype) for i in range(length)]
-    held = [t.input("x", shape, dtype), *(slot.read_value() for slot in slots)]
-    with tf.control_dependencies(held):
-        updates = [slot.assign(value) for slot, value in zip(slots, held, strict=False)]
+    queue = [t.input("x", shape, dtype), *(slot.read_value() for slot in slots)]
+    with tf.control_dependencies(queue):
+        updates = [slot.assign(value) for slot, value in zip(slots, queue, strict=False)]
     with tf.control_dependencies(updates):
-        return tf.identity(held[-1])
+        return tf.identity(queue[-1])
 
 
 # Only integers: a stated float bound would need the state that earlier invocations left.
@@ -96,14 +91,10 @@ def entries(numbers, dtype) -> Any:
     values="random",
     bound=within(),
 )
+@grid("shapes", types=TABLE_TYPES, size=[1, 5, 33], shape=KEY_SHAPES, use=["find"])
+@grid("size", types=TABLE_TYPES, size=[1, 5, 33], shape=[(4,)], use=["size"], size_shape=[(), (1,)])
 @grid(
-    types=TABLE_TYPES,
-    size=[1, 5, 33],
-    shape=[(), (67,), (3, 17), (2, 1, 3, 1, 5), (None, 3), (0, 3)],
-    use=["find"],
-)
-@grid(types=TABLE_TYPES, size=[1, 5, 33], shape=[(4,)], use=["size"], size_shape=[(), (1,)])
-@grid(
+    "defaults",
     types=TABLE_TYPES,
     size=[5],
     shape=[(17,)],
@@ -111,7 +102,7 @@ def entries(numbers, dtype) -> Any:
     tables=[1, 2],
     default=["constant", "runtime"],
 )
-@grid(types=[("int64", "int64"), ("int32", "float32")], size=[5], shape=[(17,)], use=["find"])
+@grid("dtypes", types=OTHER_TYPES, size=[5], shape=[(17,)], use=["find"])
 def static_hashtable(
     t: Tensors, types, size, shape, use, tables=1, default="constant", size_shape=()
 ):

@@ -31,9 +31,9 @@ def stacked(handle, element, dtype) -> Any:
 
 
 @op_set(emits="RESHAPE")
-@grid(length=[1, 4], element=ELEMENTS[1:], dtype=DTYPES)
-@grid(length=[None], element=[(3, 5)], dtype=["float32"], values="random")
-@grid(length=[4], element=[(3, 5)], dtype=OTHER_DTYPES)
+@grid("shapes", length=[1, 4], element=ELEMENTS[1:], dtype=DTYPES)
+@grid("dynamic shapes", length=[None], element=[(3, 5)], dtype=["float32"], values="random")
+@grid("dtypes", length=[4], element=[(3, 5)], dtype=OTHER_DTYPES)
 def tensor_list_concat(t: Tensors, length, element, dtype):
     return raw.TensorListConcatV2(
         input_handle=list_of(t, length, element, dtype),
@@ -73,9 +73,9 @@ def tensor_list_set_item(t: Tensors, length, element, index, kind, dtype):
 
 # A length that is known to the converter leaves no operator.
 @op_set(emits="SHAPE", values="random")
-@grid(length=[None, 0], element=ELEMENTS, dtype=DTYPES)
-@grid(length=[None], element=[(3,)], dtype=OTHER_DTYPES)
-@grid(length=[4], element=[(3,)], dtype=["float32"])
+@grid("shapes", length=[None, 0], element=ELEMENTS, dtype=DTYPES)
+@grid("dtypes", length=[None], element=[(3,)], dtype=OTHER_DTYPES)
+@grid("static length", length=[4], element=[(3,)], dtype=["float32"])
 def tensor_list_length(t: Tensors, length, element, dtype):
     return raw.TensorListLength(input_handle=list_of(t, length, element, dtype))
 
@@ -125,10 +125,10 @@ UPDATES = [
 
 
 @op_set(emits="DYNAMIC_UPDATE_SLICE", float64=False)
-@grid(update=UPDATES, kind=KINDS, index_type=["int32", "int64"])
-@grid(update=[((5, 17), (2, 7), (2, 3))], dtype=[*UPDATABLE, "uint8"])
-@grid(update=[((5, 17), (2, 7), (2**32 + 1, 3))], index_type=["int64"])
-@grid(update=[((5, 17), (2, 7), (2, 3))], modes=["int8", "int8_io"])
+@grid("shapes", update=UPDATES, kind=KINDS, index_type=["int32", "int64"])
+@grid("dtypes", update=[((5, 17), (2, 7), (2, 3))], dtype=[*UPDATABLE, "uint8"])
+@grid("large indices", update=[((5, 17), (2, 7), (2**32 + 1, 3))], index_type=["int64"])
+@grid("modes", update=[((5, 17), (2, 7), (2, 3))], modes=["int8", "int8_io"])
 def xla_dynamic_update_slice(
     t: Tensors, update, kind="runtime", index_type="int32", dtype="float32"
 ):

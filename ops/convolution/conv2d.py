@@ -35,10 +35,11 @@ from opgrid.ops.weights import (
 
 IMAGE = (1, 5, 6, 3)
 DEEP = (1, 3, 4, 17)  # gives 1,024 weights, below which the dynamic mode changes nothing
-# Even and odd sizes each way, so that SAME pads now more at the end and now equally.
+# Even and odd sizes each way, so that SAME pads both symmetrically and asymmetrically.
 IMAGES = [(2, 7, 6, 2), (1, 4, 9, 5)]
 ODD_SHAPES = [(0, 5, 6, 3), (1, None, None, 3), (1, 1, 1, 3), (3, 1, 17, 2)]
 STORAGE = ["constant", "per_tensor", "int4", "int4_per_tensor"]
+RUNTIME = ["runtime"]
 
 
 def strided_or_dilated(stride, dilation):
@@ -46,6 +47,7 @@ def strided_or_dilated(stride, dilation):
 
 
 WINDOWS = grid(
+    "windows",
     shape=[IMAGE],
     kernel=[(1, 1), (3, 3), (2, 3)],
     stride=[(1, 1), (2, 2), (1, 3)],
@@ -54,6 +56,7 @@ WINDOWS = grid(
     where=strided_or_dilated,
 )
 MORE_WINDOWS = grid(
+    "more windows",
     shape=IMAGES,
     kernel=[(1, 4), (2, 2), (3, 3), (5, 2)],
     stride=[(1, 1), (2, 2), (3, 1)],
@@ -63,6 +66,7 @@ MORE_WINDOWS = grid(
     values=RANDOM,
 )
 DEPTHS = grid(
+    "depths",
     shape=[(1, 3, 4, depth) for depth in (1, 8, 33, 67)],
     channels=[1, 16, 33],
     kernel=[(1, 1), (2, 3)],
@@ -70,31 +74,38 @@ DEPTHS = grid(
     values=FINITE,
 )
 # Laying out such a filter takes a RESHAPE, not a TRANSPOSE.
-POINT_FILTER = grid(shape=[(1, 3, 4, 1)], kernel=[(1, 1)], filter=["runtime"], modes="float")
+POINT_FILTER = grid(
+    "pointwise filter", shape=[(1, 3, 4, 1)], kernel=[(1, 1)], filter=RUNTIME, modes="float"
+)
 EXPLICIT = [((1, 0), (0, 2)), ((1, 1), (1, 1)), ((3, 4), (0, 0))]
+BOTH = [False, True]
+SMALL = [(1, 2, 3, 33)]
+STRIDES = [(1, 1), (2, 3)]
+ACTIVATIONS = ["none", *FUSED]
+ALL_VALUES = [*FINITE, "nonfinite"]
 
 
 @op_set(emits="CONV_2D", modes=KERNEL_MODES)
 @WINDOWS
 @MORE_WINDOWS
 @DEPTHS
-@grid(shape=[DEEP, (None, 3, 4, 17)], padding=PADDINGS, modes=ALL_MODES)
-@grid(shape=[IMAGE], filter=["runtime"], padding=PADDINGS)
-@grid(shape=IMAGES, filter=["runtime"], stride=[(1, 1), (2, 3)], bias=[False, True], modes="float")
+@grid("modes", shape=[DEEP, (None, 3, 4, 17)], padding=PADDINGS, modes=ALL_MODES)
+@grid("runtime filter", shape=[IMAGE], filter=RUNTIME, padding=PADDINGS)
+@grid("strided runtime", shape=IMAGES, filter=RUNTIME, stride=STRIDES, bias=BOTH, modes="float")
 @POINT_FILTER
-@grid(shape=[IMAGE], activation=FUSED)
-@grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
-@grid(shape=[IMAGE], stride=[(1, 1), (2, 3)], padding=EXPLICIT, values=RANDOM)
-@grid(shape=[IMAGE], padding=EXPLICIT[:1], calibration=["one_sided"], values=RANDOM)
-@grid(shape=[(1, 8, 9, 3)], stride=[(2, 3)], dilation=[(3, 2)], padding=PADDINGS)
-@grid(shape=[DEEP], filter=STORAGE, bias=[False, True], modes=QUANTIZED, where=convertible)
-@grid(shape=[(2, 4, 3, 17)], dilation=[(1, 2)], filter=STORAGE[:2], modes="dynamic")
-@grid(shape=[DEEP], filter=SPECIAL_WEIGHTS, modes=["float", *QUANTIZED])
-@grid(shape=[DEEP], filter=["int32_bias"], padding=PADDINGS, modes="16x8")
-@grid(shape=[(1, 3, 4, 131)], filter=["positive"], calibration=["one_sided"])
-@grid(shape=[(1, 16, 16, 8)], channels=[32], modes="int8_io")  # enough outputs to land near ties
-@grid(shape=ODD_SHAPES)
-@grid(shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
+@grid("activations", shape=[IMAGE], activation=FUSED)
+@grid("ranges", shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid("explicit padding", shape=[IMAGE], stride=STRIDES, padding=EXPLICIT, values=RANDOM)
+@grid("zero point", shape=[IMAGE], padding=EXPLICIT[:1], calibration=["one_sided"], values=RANDOM)
+@grid("dilated strides", shape=[(1, 8, 9, 3)], stride=[(2, 3)], dilation=[(3, 2)], padding=PADDINGS)
+@grid("storage", shape=[DEEP], filter=STORAGE, bias=BOTH, modes=QUANTIZED, where=convertible)
+@grid("hybrid", shape=[(2, 4, 3, 17)], dilation=[(1, 2)], filter=STORAGE[:2], modes="dynamic")
+@grid("special weights", shape=[DEEP], filter=SPECIAL_WEIGHTS, modes=["float", *QUANTIZED])
+@grid("int32 bias", shape=[DEEP], filter=["int32_bias"], padding=PADDINGS, modes="16x8")
+@grid("long sums", shape=[(1, 3, 4, 131)], filter=["positive"], calibration=["one_sided"])
+@grid("rounding ties", shape=[(1, 16, 16, 8)], channels=[32], modes="int8_io")
+@grid("odd shapes", shape=ODD_SHAPES)
+@grid("dtypes", shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
 @spaces.CONV
 def conv(
     t: Tensors,
@@ -118,6 +129,7 @@ def conv(
 def activated(activation: str) -> OpSet:
     @op_set(name=f"conv_{activation}", emits="CONV_2D", modes=KERNEL_MODES, values=RANDOM)
     @grid(
+        "windows",
         shape=[(2, 5, 4, 9)],
         kernel=[(1, 1), (3, 3), (2, 4)],
         stride=[(1, 1), (2, 1)],
@@ -125,10 +137,10 @@ def activated(activation: str) -> OpSet:
         padding=PADDINGS,
         where=plain_window,
     )
-    @grid(shape=[(1, 2, 3, 33)], filter=STORAGE, modes=QUANTIZED, values=FINITE, where=convertible)
-    @grid(shape=[(1, 2, 3, 33)], filter=KINDS, modes=["float"], values=[*FINITE, "nonfinite"])
-    @grid(shape=[(None, 2, 3, 33)], modes=ALL_MODES)
-    @grid(shape=[(1, 2, 3, 33)], bias=[True])
+    @grid("storage", shape=SMALL, filter=STORAGE, modes=QUANTIZED, values=FINITE, where=convertible)
+    @grid("runtime filter", shape=SMALL, filter=KINDS, modes=["float"], values=ALL_VALUES)
+    @grid("modes", shape=[(None, 2, 3, 33)], modes=ALL_MODES)
+    @grid("bias", shape=SMALL, bias=[True])
     @POINT_FILTER
     def build(
         t: Tensors,
@@ -152,6 +164,7 @@ conv_activations = [activated(activation) for activation in FUSED]
 
 @op_set(emits="CONV_2D", modes=KERNEL_MODES, values=FINITE)
 @grid(
+    "windows",
     groups=[2, 3],
     depth=[1, 5],
     channels=[1, 4],
@@ -159,10 +172,18 @@ conv_activations = [activated(activation) for activation in FUSED]
     stride=[(1, 1), (1, 2)],
     values=RANDOM,
 )
-@grid(groups=[2], depth=[17], channels=[9], padding=PADDINGS, modes=ALL_MODES)
-@grid(groups=[2], depth=[17], channels=[9], filter=STORAGE[1:3], modes=QUANTIZED, where=convertible)
-@grid(groups=[4], depth=[2], channels=[3], dilation=[(2, 1)], activation=["none", *FUSED])
-@grid(groups=[3, 4], depth=[2], channels=[3], filter=["runtime"], modes="float")
+@grid("modes", groups=[2], depth=[17], channels=[9], padding=PADDINGS, modes=ALL_MODES)
+@grid(
+    "storage",
+    groups=[2],
+    depth=[17],
+    channels=[9],
+    filter=STORAGE[1:3],
+    modes=QUANTIZED,
+    where=convertible,
+)
+@grid("activations", groups=[4], depth=[2], channels=[3], dilation=[(2, 1)], activation=ACTIVATIONS)
+@grid("runtime filter", groups=[3, 4], depth=[2], channels=[3], filter=RUNTIME, modes="float")
 def grouped_conv(
     t: Tensors,
     groups,
@@ -175,19 +196,23 @@ def grouped_conv(
     filter="constant",
     activation="none",
 ):
-    """Each group maps `depth` channels to `channels`."""
+    """Grouped convolution: each group maps `depth` channels to `channels`."""
     x = t.input("x", (2, 4, 5, groups * depth), domain=FACTORS)
     w = weights(t, (*kernel, depth, groups * channels), filter)
     return finish(t, tf.nn.conv2d(x, w, stride, padding, dilations=dilation), True, activation)
 
 
 WIDE = (1, 3, 4, 131)  # gives a depthwise filter 1,024 weights
+PER_TENSOR = ["per_tensor", "int4_per_tensor"]
+KERNELS = [(3, 3), (2, 3)]
+LARGER = [(1, 6, 7, 8), (1, 6, 5, 17)]
 
 
 @op_set(emits="DEPTHWISE_CONV_2D", modes=KERNEL_MODES)
-@grid(shape=[IMAGE], kernel=[(3, 3), (2, 3)], stride=[1, 2], multiplier=[1, 2], padding=PADDINGS)
-@grid(shape=[IMAGE], dilation=[(2, 1)], padding=PADDINGS)
+@grid("windows", shape=[IMAGE], kernel=KERNELS, stride=[1, 2], multiplier=[1, 2], padding=PADDINGS)
+@grid("dilations", shape=[IMAGE], dilation=[(2, 1)], padding=PADDINGS)
 @grid(
+    "more windows",
     shape=IMAGES,
     kernel=[(1, 1), (1, 4), (3, 3), (5, 2)],
     stride=[1, 2, 3],
@@ -199,6 +224,7 @@ WIDE = (1, 3, 4, 131)  # gives a depthwise filter 1,024 weights
 )
 # Optimized kernels are specialized by depth, multiplier and stride, and for 3x3 and 5x5 filters.
 @grid(
+    "depths",
     shape=[(1, 4, 5, depth) for depth in (1, 2, 4, 8, 16, 67)],
     multiplier=[1, 2, 8],
     stride=[1, 2],
@@ -206,24 +232,20 @@ WIDE = (1, 3, 4, 131)  # gives a depthwise filter 1,024 weights
     where=lambda shape, multiplier: shape[-1] * multiplier < 100,
     values=FINITE,
 )
-@grid(shape=[(1, 6, 7, 8), (1, 6, 5, 17)], kernel=[(5, 5)], stride=[1, 2], padding=PADDINGS)
-@grid(shape=[(1, 3, 3, 33)], multiplier=[4], padding=["VALID"], modes=ALL_MODES)
-@grid(shape=[IMAGE], filter=["runtime"])
-@grid(shape=IMAGES, filter=["runtime"], multiplier=[1, 2], stride=[1, 2], modes="float")
-@grid(shape=[DEEP], activation=FUSED, stride=[1, 2], multiplier=[1, 2])
-@grid(shape=[WIDE], activation=["none", *FUSED], stride=[1, 2], modes="dynamic")
+@grid("large filter", shape=LARGER, kernel=[(5, 5)], stride=[1, 2], padding=PADDINGS)
+@grid("modes", shape=[(1, 3, 3, 33)], multiplier=[4], padding=["VALID"], modes=ALL_MODES)
+@grid("runtime filter", shape=[IMAGE], filter=RUNTIME)
 @grid(
-    shape=[WIDE],
-    filter=["per_tensor", "int4_per_tensor"],
-    modes=QUANTIZED,
-    values=RANDOM,
-    where=convertible,
+    "strided runtime", shape=IMAGES, filter=RUNTIME, multiplier=[1, 2], stride=[1, 2], modes="float"
 )
-@grid(shape=[DEEP], filter=["int32_bias"], modes="16x8")
-@grid(shape=[DEEP], filter=SPECIAL_WEIGHTS, multiplier=[3])
-@grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
-@grid(shape=[(None, 5, 6, 3), *ODD_SHAPES])
-@grid(shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
+@grid("activations", shape=[DEEP], activation=FUSED, stride=[1, 2], multiplier=[1, 2])
+@grid("hybrid", shape=[WIDE], activation=ACTIVATIONS, stride=[1, 2], modes="dynamic")
+@grid("storage", shape=[WIDE], filter=PER_TENSOR, modes=QUANTIZED, values=RANDOM, where=convertible)
+@grid("int32 bias", shape=[DEEP], filter=["int32_bias"], modes="16x8")
+@grid("special weights", shape=[DEEP], filter=SPECIAL_WEIGHTS, multiplier=[3])
+@grid("ranges", shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid("odd shapes", shape=[(None, 5, 6, 3), *ODD_SHAPES])
+@grid("dtypes", shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
 @spaces.DEPTHWISE
 def depthwiseconv(
     t: Tensors,

@@ -21,15 +21,18 @@ from .transposed import source
 
 VOLUME = (1, 3, 4, 5, 3)
 ONES = (1, 1, 1)
+INDEX_TYPES = ["int32", "int64"]
+UNEVEN = [(2, 1, 2)]
 
 
 def agreed(shape, kernel, stride, padding):
-    """Where SAME leaves two cells unread, TensorFlow's CPU kernel skips one, against its manual."""
+    """Drops SAME windows that leave two inputs unread: TensorFlow's CPU kernel misplaces them."""
     unread = ((n - 1) % step + 1 - w for n, w, step in zip(shape[1:], kernel, stride, strict=False))
     return max(unread) < 2 if padding == "SAME" else fits(shape, kernel, padding)
 
 
 WINDOWS = grid(
+    "windows",
     shape=[VOLUME, (2, 4, 3, 2, 2)],
     kernel=[ONES, (3, 3, 3), (1, 2, 3), (3, 1, 2)],
     stride=[ONES, (2, 2, 2), (1, 2, 3), (3, 1, 2)],
@@ -37,8 +40,9 @@ WINDOWS = grid(
     where=agreed,
     values=RANDOM,
 )
-# TensorFlow has no such kernel on the CPU, and the converter fuses nothing into these operators.
+# Written directly: TensorFlow cannot dilate on a CPU, and the converter fuses no activation here.
 DILATED = grid(
+    "dilations",
     shape=[(1, 5, 4, 6, 2)],
     dilation=[(2, 1, 1), (1, 3, 1), (3, 1, 2)],
     stride=[ONES, (1, 2, 2)],
@@ -46,10 +50,10 @@ DILATED = grid(
     direct=[True],
     values=FINITE,
 )
-ACTIVATED = grid(shape=[VOLUME], activation=["none", *FUSED], direct=[False, True])
-DEPTHS = grid(shape=[(1, 2, 2, 3, n) for n in (1, 17, 33)], depth=[1, 17], filter=KINDS)
-TYPES = grid(shape=[VOLUME], dtype=OTHER_FLOATS, values=RANDOM)
-MODES = grid(shape=[VOLUME], depth=[33], modes=["fp16", *INTEGER_KERNELS], values=RANDOM)
+ACTIVATED = grid("activations", shape=[VOLUME], activation=["none", *FUSED], direct=[False, True])
+DEPTHS = grid("depths", shape=[(1, 2, 2, 3, n) for n in (1, 17, 33)], depth=[1, 17], filter=KINDS)
+TYPES = grid("dtypes", shape=[VOLUME], dtype=OTHER_FLOATS, values=RANDOM)
+MODES = grid("modes", shape=[VOLUME], depth=[33], modes=["fp16", *INTEGER_KERNELS], values=RANDOM)
 
 
 def written(t: Tensors, builtin: str, inputs, *window) -> None:
@@ -72,7 +76,7 @@ def dilated(w, dilation: tuple[int, ...]):
 @DEPTHS
 @TYPES
 @MODES
-@grid(shape=[(None, 3, 4, 5, 3), (0, 3, 4, 5, 3)])
+@grid("odd shapes", shape=[(None, 3, 4, 5, 3), (0, 3, 4, 5, 3)])
 def conv3d(
     t: Tensors,
     shape,
@@ -86,7 +90,7 @@ def conv3d(
     direct=False,
     dtype="float32",
 ):
-    """`shape` is the input's, and `depth` the output's."""
+    """3-D convolution. `shape` is the input's, and `depth` the output's."""
     x = t.input("x", shape, dtype, FACTORS)
     w = t.operand("w", (*kernel, shape[-1], depth), filter, dtype, WEIGHTS)
     bias = t.constant("bias", (depth,), dtype)
@@ -103,7 +107,7 @@ def conv3d(
 @DEPTHS
 @TYPES
 @MODES
-@grid(shape=[VOLUME], output_shape=KINDS, shape_dtype=["int32", "int64"], stride=[(2, 1, 2)])
+@grid("output shape", shape=[VOLUME], output_shape=KINDS, shape_dtype=INDEX_TYPES, stride=UNEVEN)
 def conv3d_transpose(
     t: Tensors,
     shape,
@@ -119,7 +123,7 @@ def conv3d_transpose(
     output_shape="constant",
     shape_dtype="int32",
 ):
-    """`shape` is the output's, and `depth` the input's."""
+    """Transposed 3-D convolution. `shape` is the output's, and `depth` the input's."""
     reach = [(width - 1) * gap + 1 for width, gap in zip(kernel, dilation, strict=True)]
     x = source(t, shape, reach, stride, padding, depth, dtype)
     w = t.operand("w", (*kernel, shape[-1], depth), filter, dtype, WEIGHTS)

@@ -19,11 +19,21 @@ from opgrid.ops.common import (
 )
 from opgrid.ops.weights import FINITE, QUANTIZED, RANDOM, finish, weights
 
+BOTH = [False, True]
+IMAGE = (1, 7, 8, 3)
+KERNELS = [(1, 1), (2, 3)]
+DYNAMIC = [(None, 7, 8, 3), (1, None, None, 3)]
+LINE = (1, 11, 3)
+LINES = (2, 11, 3)
+WITH_CAUSAL = [*PADDINGS, "causal"]
+ONE_SIDED = ["one_sided"]
+RUNTIME = ["runtime"]
+
 
 @op_set(emits="CONV_2D", modes=KERNEL_MODES, values=FINITE)
-@grid(depth=[3], kernel=[(1, 1), (2, 3)], stride=[1, 2], add=["bias_add", "add", "twice"])
-@grid(depth=[33], modes=ALL_MODES)
-@grid(depth=[1, 3], kernel=[(1, 1), (2, 3)], add=["add"], operands=["runtime"], modes="float")
+@grid("windows", depth=[3], kernel=KERNELS, stride=[1, 2], add=["bias_add", "add", "twice"])
+@grid("modes", depth=[33], modes=ALL_MODES)
+@grid("runtime filter", depth=[1, 3], kernel=KERNELS, add=["add"], operands=RUNTIME, modes="float")
 def conv_bias_relu6(
     t: Tensors, depth, kernel=(2, 3), stride=1, add="bias_add", operands="constant"
 ):
@@ -36,10 +46,10 @@ def conv_bias_relu6(
 
 def sharing(name: str, depths: list[int], modes: list[str]) -> OpSet:
     @op_set(name=name, emits="CONV_2D", modes=KERNEL_MODES, values=FINITE)
-    @grid(depth=depths, scaled=["neither", "first", "both"], padding=PADDINGS)
-    @grid(depth=depths[-1:], scaled=["neither", "first"], modes=modes)
-    @grid(depth=depths[-1:], scaled=["sum"], modes="float")
-    @grid(depth=depths[-1:], scaled=["both"], octaves=FAR, modes="float", values="random")
+    @grid("scaled uses", depth=depths, scaled=["neither", "first", "both"], padding=PADDINGS)
+    @grid("modes", depth=depths[-1:], scaled=["neither", "first"], modes=modes)
+    @grid("scaled sum", depth=depths[-1:], scaled=["sum"], modes="float")
+    @grid("scales", depth=depths[-1:], scaled=["both"], octaves=FAR, modes="float", values="random")
     def build(t: Tensors, depth, scaled, padding="SAME"):
         """Folding a factor into one use of a filter must leave the other use alone."""
         x, other = (t.input(name, (2, 3, 5, depth), domain=FACTORS) for name in ("x", "other"))
@@ -75,16 +85,17 @@ def control_dep(t: Tensors, shape, after, filter):
 
 @op_set(emits=lambda depthwise: "DEPTHWISE_CONV_2D" if depthwise else "CONV_2D", values=FINITE)
 @grid(
-    shape=[(1, 7, 8, 3), (2, 9, 7, 2)],
+    "windows",
+    shape=[IMAGE, (2, 9, 7, 2)],
     kernel=[(2, 2), (3, 2), (1, 3)],
     dilation=[(2, 2), (3, 1), (2, 3)],
     padding=PADDINGS,
     values=RANDOM,
 )
-@grid(shape=[(1, 7, 8, 3)], padding=PADDINGS, filter=KINDS, depthwise=[False, True], bias=[True])
-@grid(shape=[(None, 7, 8, 3), (1, None, None, 3)], kernel=[(1, 2)], dilation=[(2, 1)])
-@grid(shape=[(1, 7, 8, 3)], padding=PADDINGS, depthwise=[False, True], modes=INTEGER_KERNELS)
-@grid(shape=[(1, 7, 8, 3)], padding=["before", "after", "uneven"], depthwise=[False, True])
+@grid("bias", shape=[IMAGE], padding=PADDINGS, filter=KINDS, depthwise=BOTH, bias=[True])
+@grid("dynamic shapes", shape=DYNAMIC, kernel=[(1, 2)], dilation=[(2, 1)])
+@grid("modes", shape=[IMAGE], padding=PADDINGS, depthwise=BOTH, modes=INTEGER_KERNELS)
+@grid("explicit padding", shape=[IMAGE], padding=["before", "after", "uneven"], depthwise=BOTH)
 def identify_dilated_conv(
     t: Tensors,
     shape,
@@ -113,24 +124,19 @@ def identify_dilated_conv(
 
 
 @op_set(emits="CONV_2D", values=FINITE)
-@grid(shape=[(1, 11, 3), (2, 12, 17)], width=[1, 2, 3], dilation=[1, 2, 3], padding=PADDINGS)
-@grid(shape=[(1, 11, 3)], stride=[2, 3], dilation=[1], padding=PADDINGS, modes=KERNEL_MODES)
+@grid("windows", shape=[LINE, (2, 12, 17)], width=[1, 2, 3], dilation=[1, 2, 3], padding=PADDINGS)
+@grid("strides", shape=[LINE], stride=[2, 3], dilation=[1], padding=PADDINGS, modes=KERNEL_MODES)
+@grid("bias", shape=[LINES], dilation=[2, 4], padding=WITH_CAUSAL, bias=[True], modes=KERNEL_MODES)
 @grid(
-    shape=[(2, 11, 3)],
-    dilation=[2, 4],
-    padding=[*PADDINGS, "causal"],
-    bias=[True],
-    modes=KERNEL_MODES,
-)
-@grid(
-    shape=[(2, 11, 3)],
+    "ranges",
+    shape=[LINES],
     dilation=[2],
     padding=["causal"],
-    calibration=["one_sided"],
+    calibration=ONE_SIDED,
     modes=INTEGER_KERNELS,
 )
-@grid(shape=[(None, 11, 3), (1, None, 3)], dilation=[2])
-@grid(shape=[(1, 11, 3)], dilation=[1, 2], filter=["runtime"])
+@grid("dynamic shapes", shape=[(None, 11, 3), (1, None, 3)], dilation=[2])
+@grid("runtime filter", shape=[LINE], dilation=[1, 2], filter=RUNTIME)
 def identify_dilated_conv1d(
     t: Tensors, shape, dilation, width=3, stride=1, padding="SAME", bias=False, filter="constant"
 ):
@@ -158,16 +164,22 @@ SPARSE = {
     "depthwise": ((2, 3), lambda x, w: tf.nn.depthwise_conv2d(x, w, [1] * 4, "SAME")),
     "matmul": ((), tf.matmul),
 }
+BLOCKS = [4, 16]
+SIZES = [(32, 17), (64, 33)]
+DEEP = (64, 17)
+WIDE = (64, 20)
 
 
 @op_set(emits=lambda layer: "FULLY_CONNECTED" if layer == "matmul" else "DENSIFY", values=FINITE)
-@grid(layer=list(SPARSE), size=[(17, 5), (32, 3), (48, 4)])
-@grid(layer=["matmul"], size=[(32, 17), (64, 33)], block=[4, 16], activation=["none", "relu1"])
-@grid(layer=list(SPARSE), size=[(64, 17)], quantized=[True], modes=["fp16", *QUANTIZED])
-@grid(layer=["matmul"], size=[(64, 20)], block=[4, 16], quantized=[True], modes=QUANTIZED)
-@grid(layer=["conv"], size=[(64, 17)], quantized=[True], calibration=["one_sided"], modes="int8_io")
+@grid("layers", layer=list(SPARSE), size=[(17, 5), (32, 3), (48, 4)])
+@grid("blocks", layer=["matmul"], size=SIZES, block=BLOCKS, activation=["none", "relu1"])
+@grid("modes", layer=list(SPARSE), size=[DEEP], quantized=[True], modes=["fp16", *QUANTIZED])
+@grid("block modes", layer=["matmul"], size=[WIDE], block=BLOCKS, quantized=[True], modes=QUANTIZED)
+@grid(
+    "ranges", layer=["conv"], size=[DEEP], quantized=[True], calibration=ONE_SIDED, modes="int8_io"
+)
 def sparse_weights(t: Tensors, layer, size, block=1, activation="none", quantized=False):
-    """FULLY_CONNECTED reads some sparse formats itself. All else goes through DENSIFY."""
+    """Pruned weights. FULLY_CONNECTED reads some sparse formats; all else goes through DENSIFY."""
     optimize = tf.lite.Optimize
     t.configure(optimizations=[optimize.EXPERIMENTAL_SPARSITY, *[optimize.DEFAULT] * quantized])
     kernel, function = SPARSE[layer]

@@ -39,10 +39,17 @@ def source(t: Tensors, shape, kernel, stride, padding, depth, dtype="float32"):
 
 
 IMAGE = (1, 5, 6, 7)
+BOTH = [False, True]
+RUNTIME = ["runtime"]
+PER_TENSOR = ["per_tensor", "int4_per_tensor"]
+WITH_FLOAT = ["float", *QUANTIZED]
+DEPTHS = [(1, 3, 4, n) for n in (1, 17, 33)]
+ODD_SHAPES = [(None, 5, 6, 7), (0, 5, 6, 7)]
 
 
 @op_set(emits="TRANSPOSE_CONV", modes=KERNEL_MODES)
 @grid(
+    "windows",
     shape=[(2, 7, 6, 3), (1, 4, 9, 5)],
     kernel=[(1, 1), (2, 2), (3, 3), (5, 2)],
     stride=[(1, 1), (2, 2), (3, 1)],
@@ -50,24 +57,19 @@ IMAGE = (1, 5, 6, 7)
     where=fits,
     values=RANDOM,
 )
-@grid(shape=[(1, 3, 4, n) for n in (1, 17, 33)], depth=[1, 17, 67], bias=[False], values=FINITE)
-@grid(shape=[IMAGE], depth=[17], padding=PADDINGS, modes=ALL_MODES)
-@grid(shape=[IMAGE], depth=[17], activation=FUSED, bias=[False, True], modes=["float", *QUANTIZED])
+@grid("depths", shape=DEPTHS, depth=[1, 17, 67], bias=[False], values=FINITE)
+@grid("modes", shape=[IMAGE], depth=[17], padding=PADDINGS, modes=ALL_MODES)
+@grid("activations", shape=[IMAGE], depth=[17], activation=FUSED, bias=BOTH, modes=WITH_FLOAT)
+@grid("storage", shape=[IMAGE], depth=[17], filter=PER_TENSOR, modes=QUANTIZED, where=convertible)
+@grid("int32 bias", shape=[IMAGE], filter=["int32_bias"], modes="16x8")
+@grid("runtime filter", shape=[IMAGE], filter=RUNTIME, padding=PADDINGS, bias=BOTH, modes="float")
+@grid("special weights", shape=[IMAGE], filter=SPECIAL_WEIGHTS)
+@grid("ranges", shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid("dtypes", shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
+@grid("pointwise filter", shape=[IMAGE], kernel=[(1, 1)], filter=RUNTIME, modes="float")
+@grid("after conv", shape=[(2, 7, 6, 3)], padding=PADDINGS, after_conv=[True], values=RANDOM)
 @grid(
-    shape=[IMAGE],
-    depth=[17],
-    filter=["per_tensor", "int4_per_tensor"],
-    modes=QUANTIZED,
-    where=convertible,
-)
-@grid(shape=[IMAGE], filter=["int32_bias"], modes="16x8")
-@grid(shape=[IMAGE], filter=["runtime"], padding=PADDINGS, bias=[False, True], modes="float")
-@grid(shape=[IMAGE], filter=SPECIAL_WEIGHTS)
-@grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
-@grid(shape=[IMAGE], dtype=OTHER_FLOATS, values=RANDOM)
-@grid(shape=[IMAGE], kernel=[(1, 1)], filter=["runtime"], modes="float")
-@grid(shape=[(2, 7, 6, 3)], padding=PADDINGS, after_conv=[True], values=RANDOM)
-@grid(
+    "scales",
     shape=[IMAGE],
     bias=[False],
     activation=["none", "relu"],
@@ -89,7 +91,7 @@ def transpose_conv(
     dtype="float32",
     after_conv=False,
 ):
-    """`shape` is the output's, and `depth` the input's."""
+    """Transposed convolution. `shape` is the output's, and `depth` the input's."""
     if after_conv:
         down = t.constant("down", (*kernel, shape[-1], depth), domain=WEIGHTS)
         x = tf.nn.conv2d(t.input("x", shape), down, stride, padding)
@@ -101,6 +103,7 @@ def transpose_conv(
 
 @op_set(emits="TRANSPOSE_CONV", values=FINITE)
 @grid(
+    "windows",
     shape=[(2, 5, 8, 3)],
     kernel=[(1, 2), (4, 3)],
     stride=[(1, 1), (2, 3)],
@@ -108,9 +111,9 @@ def transpose_conv(
     filter=KINDS,
     output_shape=KINDS,
 )
-@grid(shape=[IMAGE], padding=PADDINGS, output_shape=["runtime"], modes=INTEGER_KERNELS)
-@grid(shape=[(None, 5, 6, 7), (0, 5, 6, 7)], output_shape=["computed"], modes=KERNEL_MODES)
-@grid(shape=[IMAGE], kernel=[(1, 1)], filter=["runtime"], output_shape=["constant"])
+@grid("modes", shape=[IMAGE], padding=PADDINGS, output_shape=RUNTIME, modes=INTEGER_KERNELS)
+@grid("odd shapes", shape=ODD_SHAPES, output_shape=["computed"], modes=KERNEL_MODES)
+@grid("pointwise filter", shape=[IMAGE], kernel=[(1, 1)], filter=RUNTIME, output_shape=["constant"])
 def conv2d_transpose(
     t: Tensors, shape, output_shape, kernel=(2, 3), stride=(2, 1), padding="SAME", filter="constant"
 ):

@@ -29,20 +29,22 @@ from .shared import (
 )
 
 INTEGERS = ["int32", "int64"]
+NUMBERS, ADDED = ["float32", *INTEGERS], ["float32", "float16", "int16", *INTEGERS]
 NONZERO = Domain(nonzero=True)
-HALF = grid(shapes=[SAME_SHAPE], dtype=["float16"], values="random")
+DYNAMIC_RANK_7 = ((None, 2, 2, 1, 1, 2, 3), (2, 2, 1, 1, 1, 3))
+FOLDED = ["twos", "halves", "minus_ones"]
+FLOATS = ["float32", "float64"]
+HALF = grid("float16", shapes=[SAME_SHAPE], dtype=["float16"], values="random")
 ACTIVATED = grids(
-    grid(shapes=[SAME_SHAPE, BOTH_WAYS, ((2, 33), ())], activation=FUSED),
-    grid(shapes=[SAME_SHAPE, BOTH_WAYS], activation=FUSED, dtype=["int32"]),
+    grid("activations", shapes=[SAME_SHAPE, BOTH_WAYS, ((2, 33), ())], activation=FUSED),
+    grid("int32 activations", shapes=[SAME_SHAPE, BOTH_WAYS], activation=FUSED, dtype=["int32"]),
 )
-# Past the kernels' rank and dynamic, so that the model itself works out the broadcast shape.
-COMPUTED_SHAPE = grid(
-    shapes=[((None, 2, 2, 1, 1, 2, 3), (2, 2, 1, 1, 1, 3))], modes="float", values="random"
-)
+# Dynamic and above the kernels' highest rank, so that the model computes the broadcast shape.
+COMPUTED_SHAPE = grid("computed broadcast", shapes=[DYNAMIC_RANK_7], modes="float", values="random")
 # Activations follow these ops as operators of their own.
-THEN_RELU = grid(shapes=[ROWS], activation=["relu"], modes="float")
-FOLDABLE = grid(shapes=SIZES[:2], second=["twos", "halves", "minus_ones"], modes="float")
-QUANTIZED_SPECIALS = grid(shapes=[SIZES[3]], second=["zeros", "ones"], modes=INTEGER_KERNELS)
+THEN_RELU = grid("activations", shapes=[ROWS], activation=["relu"], modes="float")
+FOLDABLE = grid("foldable constants", shapes=SIZES[:2], second=FOLDED, modes="float")
+IDENTITIES = grid("identities", shapes=[SIZES[3]], second=["zeros", "ones"], modes=INTEGER_KERNELS)
 
 
 def unless_float(integers: Domain, second: Domain | None = None) -> Domains:
@@ -55,29 +57,16 @@ def unless_float(integers: Domain, second: Domain | None = None) -> Domains:
     return domains
 
 
-add = binary(
-    "add",
-    tf.add,
-    "ADD",
-    ["float32", "float16", "int16", *INTEGERS],
-    unless_float(HALVED),
-    INTEGER_KERNELS,
-    more=[
-        ACTIVATED,
-        COMPUTED_SHAPE,
-        QUANTIZED_SPECIALS,
-        grid(shapes=[SAME_SHAPE, BOTH_WAYS], dtype=["uint32"]),
-    ],
-)
-sub = binary(
-    "sub",
-    tf.subtract,
-    "SUB",
-    ["float32", *INTEGERS],
-    unless_float(HALVED),
-    INTEGER_KERNELS,
-    more=[ACTIVATED, COMPUTED_SHAPE, QUANTIZED_SPECIALS, HALF],
-)
+def arithmetic(name: str, function, dtypes: list[str], domains: Domains, *more):
+    """A builtin that has integer kernels and a fused activation."""
+    more = (ACTIVATED, COMPUTED_SHAPE, *more)
+    return binary(name, function, name.upper(), dtypes, domains, INTEGER_KERNELS, more=more)
+
+
+SUMS = unless_float(HALVED)
+UINT32 = grid("uint32", shapes=[SAME_SHAPE, BOTH_WAYS], dtype=["uint32"])
+add = arithmetic("add", tf.add, ADDED, SUMS, IDENTITIES, UINT32)
+sub = arithmetic("sub", tf.subtract, NUMBERS, SUMS, IDENTITIES, HALF)
 
 
 def factors(dtype: str) -> tuple[Domain, Domain]:
@@ -87,53 +76,25 @@ def factors(dtype: str) -> tuple[Domain, Domain]:
     return unless_float(Domain(factors=2))(dtype)
 
 
-mul = binary(
-    "mul",
-    tf.multiply,
-    "MUL",
-    ["float32", "float16", "int16", *INTEGERS, "uint32", "complex64"],
-    factors,
-    INTEGER_KERNELS,
-    more=[
-        ACTIVATED,
-        COMPUTED_SHAPE,
-        FOLDABLE,
-        QUANTIZED_SPECIALS,
-        grid(
-            shapes=[SAME_SHAPE],
-            dtype=[*INTEGERS, "uint32"],
-            larger=["first", "second"],
-            values="edges",
-        ),
-    ],
-)
+WIDE, LARGER = [*INTEGERS, "uint32"], ["first", "second"]
+UNEQUAL = grid("unequal factors", shapes=[SAME_SHAPE], dtype=WIDE, larger=LARGER, values="edges")
+MULTIPLIED = [*ADDED, "uint32", "complex64"]
+mul = arithmetic("mul", tf.multiply, MULTIPLIED, factors, FOLDABLE, IDENTITIES, UNEQUAL)
 
 
 def divide(x, y):
-    """DIV truncates integers. It has no int16, for which the first version's `div` floors."""
+    """DIV truncates integers. It has no int16, for which `tf.compat.v1.div` floors."""
     return tf.compat.v1.div(x, y) if x.dtype == tf.int16 else tf.raw_ops.Div(x=x, y=y)
 
 
-div = binary(
-    "div",
-    divide,
-    "DIV",
-    ["float32", "int32"],
-    unless_float(HALVED, NONZERO),
-    INTEGER_KERNELS,
-    more=[
-        ACTIVATED,
-        COMPUTED_SHAPE,
-        FOLDABLE,
-        HALF,
-        grid(shapes=[SAME_SHAPE, ROWS], dtype=["int16"], modes="float"),
-    ],
-)
+INT16 = grid("int16", shapes=[SAME_SHAPE, ROWS], dtype=["int16"], modes="float")
+QUOTIENTS = unless_float(HALVED, NONZERO)
+div = arithmetic("div", divide, ["float32", "int32"], QUOTIENTS, FOLDABLE, HALF, INT16)
 squared_difference = binary(
     "squared_difference",
     tf.math.squared_difference,
     "SQUARED_DIFFERENCE",
-    ["float32", *INTEGERS],
+    NUMBERS,
     unless_float(Domain(terms=4, factors=2)),
     INT8,
     more=[THEN_RELU, COMPUTED_SHAPE],
@@ -141,7 +102,7 @@ squared_difference = binary(
 maximum = binary(
     "maximum", tf.maximum, "MAXIMUM", ["float32", "float16", *INTEGERS], kernels=INTEGER_KERNELS
 )
-minimum = binary("minimum", tf.minimum, "MINIMUM", ["float32", *INTEGERS], kernels=INTEGER_KERNELS)
+minimum = binary("minimum", tf.minimum, "MINIMUM", NUMBERS, kernels=INTEGER_KERNELS)
 
 
 def dividends(rng, shape):
@@ -161,22 +122,16 @@ def floored(dtype: str) -> tuple[Domain, Domain]:
     return HALVED, Domain(nonzero=True, typical=(-12, 12))
 
 
+def remainders(dtype: str) -> tuple[Domain, Domain]:
+    return (Domain(typical=(-20, 20)), NONZERO) if dtype == "float32" else floored(dtype)
+
+
+FLOORED, FINITE = ["float32", "int8", "int16", "int32"], ["random", "edges"]
 floor_div = binary(
-    "floor_div",
-    tf.math.floordiv,
-    "FLOOR_DIV",
-    ["float32", "int8", "int16", "int32"],
-    floored,
-    more=[THEN_RELU],
-    values=["random", "edges"],
+    "floor_div", tf.math.floordiv, "FLOOR_DIV", FLOORED, floored, more=[THEN_RELU], values=FINITE
 )
 floor_mod = binary(
-    "floor_mod",
-    tf.math.floormod,
-    "FLOOR_MOD",
-    ["float32", "int8", "int16", *INTEGERS],
-    lambda dtype: (Domain(typical=(-20, 20)), NONZERO) if dtype == "float32" else floored(dtype),
-    more=[THEN_RELU],
+    "floor_mod", tf.math.floormod, "FLOOR_MOD", [*FLOORED, "int64"], remainders, more=[THEN_RELU]
 )
 
 
@@ -190,22 +145,21 @@ pow_ = binary("pow", tf.pow, "POW", ["float32", "int32"], powers, more=[THEN_REL
 
 
 @op_set(emits="ATAN2")
-@grid(shapes=[(shape, shape) for shape in ALL_SHAPES], dtype=["float32", "float64"])
-@grid(shapes=[SAME_SHAPE], dtype=["float32", "float64"], second=["constant", "zeros", "ones"])
-@grid(shapes=[ROWS, BOTH_WAYS], values="random")
+@grid("shapes", shapes=[(shape, shape) for shape in ALL_SHAPES], dtype=FLOATS)
+@grid("constants", shapes=[SAME_SHAPE], dtype=FLOATS, second=["constant", "zeros", "ones"])
+@grid("broadcasts", shapes=[ROWS, BOTH_WAYS], values="random")
 def atan2(t: Tensors, shapes, dtype="float32", second="runtime"):
-    return tf.atan2(
-        t.input("rise", shapes[0], dtype), operand(t, "run", shapes[1], second, dtype, ANY)
-    )
+    rise = t.input("rise", shapes[0], dtype)
+    return tf.atan2(rise, operand(t, "run", shapes[1], second, dtype, ANY))
 
 
 @op_set(emits="ADD_N")
-@grid(shape=ALL_SHAPES, count=[3], dtype=["float32", "int32"])
-@grid(shape=SHAPES[:5], count=[2, 9], dtype=["float32", "int32"])
-@grid(shape=[(67,)], count=[5, 17], dtype=["float32", "int32"], constants=[0, 2])
-@grid(shape=[(67,)], count=[1], values="random")
-@grid(shape=[(67,)], count=[3], dtype=["float16", "int16", "int64"])
-@grid(shape=[(67,)], count=[3], modes=INTEGER_KERNELS)
+@grid("shapes", shape=ALL_SHAPES, count=[3], dtype=["float32", "int32"])
+@grid("counts", shape=SHAPES[:5], count=[2, 9], dtype=["float32", "int32"])
+@grid("constants", shape=[(67,)], count=[5, 17], dtype=["float32", "int32"], constants=[0, 2])
+@grid("one input", shape=[(67,)], count=[1], values="random")
+@grid("dtypes", shape=[(67,)], count=[3], dtype=["float16", "int16", "int64"])
+@grid("modes", shape=[(67,)], count=[3], modes=INTEGER_KERNELS)
 def add_n(t: Tensors, shape, count, dtype="float32", constants=0):
     kinds = ["runtime"] * (count - constants) + ["constant"] * constants
     domain = Domain(terms=count)

@@ -23,7 +23,7 @@ from opgrid.ops.common import (
 )
 
 ANY = Domain()
-# The most negative integer has no opposite, and a sum of two may overflow.
+# The most negative integer cannot be negated, and a sum of two may overflow.
 HALVED = Domain(terms=2)
 INT8 = ("int8_io",)
 FLOAT_ENDS = ("int8", "uint8_io")
@@ -63,6 +63,7 @@ MORE_PAIRS = [
 PAST_EVERY_LIMIT = ((2, 1, 2, 1, 1, 2, 1, 1, 3), (2, 1, 1, 1, 1, 1, 2, 3))
 # The second operand is smaller, as large, and larger. Rewrites must keep the broadcast.
 SIZES = [((2, 33), ()), ROWS, SAME_SHAPE, ((17,), (2, 2, 17))]
+SWAPPED = [pair[::-1] for pair in SIZES[::3]]
 SPECIAL = {"zeros": 0, "ones": 1, "twos": 2, "halves": 0.5, "minus_ones": -1}
 
 # Factors of unequal size, whose product still fits an integer type.
@@ -84,11 +85,14 @@ def grids(*decorators: Function) -> Function:
 
 
 def quantized(kernels: Sequence[str], ranges: Sequence[str], **point: Any) -> Function:
-    """One point in each integer mode, which shows where `kernels` end, and over `ranges`."""
+    """One point in each integer mode, with a kernel or not, and in each calibration range."""
     axes: dict[str, Any] = {name: [value] for name, value in point.items()}
     return grids(
-        grid(**axes, modes=INTEGER_KERNELS),
-        *[grid(**axes, modes=FLOAT_ENDS), grid(**axes, calibration=ranges, modes=kernels)]
+        grid("modes", **axes, modes=INTEGER_KERNELS),
+        *[
+            grid("converted io", **axes, modes=FLOAT_ENDS),
+            grid("ranges", **axes, calibration=ranges, modes=kernels),
+        ]
         * bool(kernels),
     )
 
@@ -105,11 +109,11 @@ def unary(
     more: Sequence[Function] = (),
     **options: Any,
 ) -> OpSet:
-    """`kernels` are the integer modes that have one; `integers` is the domain of other types."""
+    """`kernels` are the integer modes with a kernel; `integers` is the non-float types' domain."""
 
     @op_set(name=name, emits=emits, modes=("float", *kernels), **options)
-    @grid(shape=SHAPES, dtype=dtypes)
-    @grid(shape=MORE_SHAPES, dtype=dtypes, values="random")
+    @grid("shapes", shape=SHAPES, dtype=dtypes)
+    @grid("more shapes", shape=MORE_SHAPES, dtype=dtypes, values="random")
     @grids(*[quantized(kernels, ranges, shape=(67,))] * ("float32" in dtypes), *more)
     def build(t: Tensors, shape, dtype="float32"):
         return function(t.input("x", shape, dtype, domain if "float" in dtype else integers))
@@ -135,30 +139,32 @@ def binary(
     more: Sequence[Function] = (),
     **options: Any,
 ) -> OpSet:
-    """`domains` gives both operands' for a dtype. Constants have the first of `dtypes`."""
+    """`domains` maps a dtype to both operands' domains. Most constants have the first dtype."""
     main = [dtypes[0]]
     constants = ["constant", "zeros", "ones"]
+    stored = ALL_MODES if kernels else "fp16"
     in_all_modes = [
         quantized(kernels, ranges, shapes=SAME_SHAPE),
-        grid(shapes=[ROWS], second=["constant"], modes=ALL_MODES if kernels else "fp16"),
-        grid(shapes=[ROWS], first=["constant"]),
+        grid("constant modes", shapes=[ROWS], second=["constant"], modes=stored),
+        grid("constant first modes", shapes=[ROWS], first=["constant"]),
         spaces.BINARY,
     ]
 
     @op_set(name=name, emits=emits, modes=("float", *kernels), **options)
-    @grid(shapes=PAIRS, dtype=dtypes)
-    @grid(shapes=MORE_PAIRS, dtype=dtypes, values="random")
-    @grid(shapes=[PAST_EVERY_LIMIT], dtype=main, modes="float", values="random")
-    @grid(shapes=SIZES, dtype=main, second=constants, modes="float", values="random")
+    @grid("broadcasts", shapes=PAIRS, dtype=dtypes)
+    @grid("more broadcasts", shapes=MORE_PAIRS, dtype=dtypes, values="random")
+    @grid("high ranks", shapes=[PAST_EVERY_LIMIT], dtype=main, modes="float", values="random")
+    @grid("constants", shapes=SIZES, dtype=main, second=constants, modes="float", values="random")
     @grid(
-        shapes=[s[::-1] for s in SIZES[::3]],
+        "constant first",
+        shapes=SWAPPED,
         dtype=main,
         first=constants,
         modes="float",
         values="random",
     )
-    @grid(shapes=[SAME_SHAPE], dtype=main, second=constants, modes="float")
-    @grid(shapes=[ROWS], dtype=dtypes, second=["constant"], modes="float")
+    @grid("constant edge values", shapes=[SAME_SHAPE], dtype=main, second=constants, modes="float")
+    @grid("constant dtypes", shapes=[ROWS], dtype=dtypes, second=["constant"], modes="float")
     @grids(*in_all_modes * (main == ["float32"]), *more)
     def build(
         t: Tensors,

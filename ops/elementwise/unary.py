@@ -22,19 +22,19 @@ from .shared import ALL_SHAPES, ANY, FLOAT_ENDS, HALVED, INT8, RANGES, quantized
 
 HALF_TOO = ["float32", "float16"]
 COMPLEX = ["complex64", "complex128"]
-ENDS = grid(shape=SHAPES, modes=FLOAT_ENDS)
+ENDS = grid("converted io shapes", shape=SHAPES, modes=FLOAT_ENDS)
 
 POSITIVE = Domain(low=0, typical=(0.25, 8))
 ANGLES = Domain(typical=(-10, 10), edges=[1.5707964, 3.1415927, -3.1415927, 6.2831855, 355])
-# Just under a half, where adding 0.5 rounds up; the last tie; and past int32.
+# Just under a half, where adding 0.5 rounds up; float32's largest tie; and the end of int32.
 NEAR_INTEGERS = Domain(edges=[0.49999997, -0.49999997, 3.5, 2**23 - 0.5, 2**23 + 1, -(2**31)])
 PAST_SIX = Domain(typical=(-4, 9))
 
 
 @op_set(emits="ABS", modes=KERNEL_MODES)
-@grid(shape=ALL_SHAPES, dtype=["float32", "int16", "int32"])
-@grid(shape=SHAPES, modes=FLOAT_ENDS)
-@grid(shape=[(67,)], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid("shapes", shape=ALL_SHAPES, dtype=["float32", "int16", "int32"])
+@grid("converted io", shape=SHAPES, modes=FLOAT_ENDS)
+@grid("ranges", shape=[(67,)], calibration=RANGES, modes=INTEGER_KERNELS)
 def abs_(t: Tensors, shape, dtype="float32"):
     # The most negative integer has no absolute value.
     return tf.abs(t.input("x", shape, dtype, ANY if dtype == "float32" else HALVED))
@@ -48,14 +48,10 @@ ceil = unary("ceil", tf.math.ceil, "CEIL", NEAR_INTEGERS)
 floor = unary("floor", tf.floor, "FLOOR", NEAR_INTEGERS)
 round_ = unary("round", tf.round, "ROUND", NEAR_INTEGERS)
 
-square = unary(
-    "square",
-    tf.square,
-    "SQUARE",
-    integers=Domain(terms=2, factors=2, finite=True),
-    # These become MUL.
-    more=[grid(shape=[(67,)], dtype=["float16", "int16", "int32", "int64", "uint32", "complex64"])],
-)
+SQUARED = Domain(terms=2, factors=2, finite=True)
+AS_MUL = ["float16", "int16", "int32", "int64", "uint32", "complex64"]  # squares that become MUL
+PRODUCTS = grid("dtypes", shape=[(67,)], dtype=AS_MUL)
+square = unary("square", tf.square, "SQUARE", integers=SQUARED, more=[PRODUCTS])
 # An int16 table is clamped to the output's range. Interpolating across that corner errs by up to a
 # quarter of one entry's rise, which sets the allowances of rsqrt, exp and gelu.
 sqrt = unary("sqrt", tf.sqrt, "SQRT", POSITIVE, kernels=INTEGER_KERNELS)
@@ -70,39 +66,23 @@ exp = unary(
     Domain(edges=[-87, 88]),
     kernels=INTEGER_KERNELS,
     ranges=["one_sided", "tiny"],
-    more=[ENDS, grid(shape=[(67,)], dtype=["float16"], values="random")],
+    more=[ENDS, grid("float16", shape=[(67,)], dtype=["float16"], values="random")],
     allowance=table(128),
 )
 sin = unary("sin", tf.sin, "SIN", ANGLES, HALF_TOO)
 cos = unary("cos", tf.cos, "COS", ANGLES, HALF_TOO)
 
 sigmoid = unary("sigmoid", tf.sigmoid, "LOGISTIC", kernels=INTEGER_KERNELS, more=[ENDS])
-tanh = unary(
-    "tanh",
-    tf.tanh,
-    "TANH",
-    ANY,
-    HALF_TOO,
-    INTEGER_KERNELS,
-    allowance={"int16": (4, "doubles a sigmoid that it interpolates in a table of 256 entries")},
-)
+DOUBLED = {"int16": (4, "doubles a sigmoid that it interpolates in a table of 256 entries")}
+tanh = unary("tanh", tf.tanh, "TANH", ANY, HALF_TOO, INTEGER_KERNELS, allowance=DOUBLED)
 elu = unary("elu", tf.nn.elu, "ELU")
-relu = unary(
-    "relu",
-    tf.nn.relu,
-    "RELU",
-    kernels=INTEGER_KERNELS,
-    integers=ANY,
-    more=[grid(shape=[(67,)], dtype=["int32", "int64"])],
-)
+INTEGERS = grid("dtypes", shape=[(67,)], dtype=["int32", "int64"])
+relu = unary("relu", tf.nn.relu, "RELU", kernels=INTEGER_KERNELS, integers=ANY, more=[INTEGERS])
 relu6 = unary("relu6", tf.nn.relu6, "RELU6", PAST_SIX, kernels=INTEGER_KERNELS)
 relu1 = unary("relu1", ACTIVATIONS["relu1"], "RELU_N1_TO_1", kernels=INT8)
+SIXFOLD = Domain(typical=(-5, 5), terms=2)  # six times x must be finite
 hardswish = unary(
-    "hardswish",
-    lambda x: x * tf.nn.relu6(x + 3) * (1 / 6),
-    "HARD_SWISH",
-    Domain(typical=(-5, 5), terms=2),  # six times x must be finite
-    kernels=INT8,
+    "hardswish", lambda x: x * tf.nn.relu6(x + 3) * (1 / 6), "HARD_SWISH", SIXFOLD, kernels=INT8
 )
 
 complex_abs = unary("complex_abs", tf.abs, "COMPLEX_ABS", dtypes=COMPLEX, integers=ANY)
@@ -111,30 +91,28 @@ imag = unary("imag", tf.math.imag, "IMAG", dtypes=COMPLEX, integers=ANY)
 
 
 # log(1 + e^x) takes the logarithm of a number that is at least 1, so its error has a floor.
-@op_set(
-    emits=["EXP", "LOG"],
-    modes=KERNEL_MODES,
-    bound=within(ulps=8, magnitude=1, peak=exp_peak),
-    allowance=table(64),
-)
-@grid(shape=SHAPES)
+SOFTPLUS = within(ulps=8, magnitude=1, peak=exp_peak)
+
+
+@op_set(emits=["EXP", "LOG"], modes=KERNEL_MODES, bound=SOFTPLUS, allowance=table(64))
+@grid("shapes", shape=SHAPES)
 @ENDS
-@grid(shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
+@grid("int8", shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
 def softplus(t: Tensors, shape):
     return tf.nn.softplus(t.input("x", shape))
 
 
 @op_set(emits="GELU", modes=KERNEL_MODES, allowance=table(32))
-@grid(shape=ALL_SHAPES, approximate=[False, True])
+@grid("shapes", shape=ALL_SHAPES, approximate=[False, True])
 @quantized(INTEGER_KERNELS, RANGES, shape=(67,))
 def gelu(t: Tensors, shape, approximate=False):
     return tf.nn.gelu(t.input("x", shape), approximate)
 
 
 @op_set(emits="LEAKY_RELU", modes=KERNEL_MODES)
-@grid(shape=ALL_SHAPES)
-@grid(shape=[(67,), (1, 2, 3, 17)], alpha=[0.0, 0.01, 0.75, 2.5, -0.5, -3.0])
-@grid(shape=[(67,)], alpha=[1.0], modes="float", values="random")
+@grid("shapes", shape=ALL_SHAPES)
+@grid("slopes", shape=[(67,), (1, 2, 3, 17)], alpha=[0.0, 0.01, 0.75, 2.5, -0.5, -3.0])
+@grid("unit slope", shape=[(67,)], alpha=[1.0], modes="float", values="random")
 @quantized(INTEGER_KERNELS, RANGES, shape=(67,))
 def leaky_relu(t: Tensors, shape, alpha=None):
     return tf.raw_ops.LeakyRelu(features=t.input("x", shape), alpha=alpha)
@@ -152,14 +130,16 @@ SLOPES = [
     ((None, 17), (17,)),
     ((0, 3), (3,)),
 ]
+NUMBERS = ["float32", "int32", "int64"]
+UNFOLDED = [(None,), (None, 33), (2, None, 1, 2, 7), (0, 3)]
 
 
 @op_set(emits="PRELU", modes=["float", *INT8])
-@grid(shapes=SLOPES)
-@grid(shapes=SLOPES[:11], slopes=["runtime"], modes="float")
-@grid(shapes=[SLOPES[1]], modes="fp16")
+@grid("broadcasts", shapes=SLOPES)
+@grid("runtime slopes", shapes=SLOPES[:11], slopes=["runtime"], modes="float")
+@grid("fp16", shapes=[SLOPES[1]], modes="fp16")
 @quantized(INT8, RANGES, shapes=SLOPES[1])
-@grid(shapes=[((61, 17), (17,))], modes="int8_io", values="random")
+@grid("int8", shapes=[((61, 17), (17,))], modes="int8_io", values="random")
 def prelu(t: Tensors, shapes, slopes="constant"):
     x = t.input("x", shapes[0], domain=Domain(factors=2))
     domain = Domain(typical=(-1, 2), factors=2, finite=True)
@@ -171,14 +151,10 @@ def prelu(t: Tensors, shapes, slopes="constant"):
 
 # Only a dynamic shape keeps the op. Zeros alone would pass a kernel that writes nothing.
 @op_set(emits="ZEROS_LIKE")
-@grid(
-    shape=[(None,), (None, 33), (2, None, 1, 2, 7), (0, 3)],
-    dtype=["float32", "int32", "int64"],
-    then=["nothing", "maximum"],
-)
-@grid(shape=[(3, 17)], dtype=["float32", "int32", "int64"], then=["maximum"])
-@grid(shape=[(3, 17)], dtype=["float32"], then=["floor_at"])
-@grid(shape=[(None, 33)], dtype=["bool", "int8", "int16", "uint32"], values="random")
+@grid("odd shapes", shape=UNFOLDED, dtype=NUMBERS, then=["nothing", "maximum"])
+@grid("static shapes", shape=[(3, 17)], dtype=NUMBERS, then=["maximum"])
+@grid("folded to relu", shape=[(3, 17)], dtype=["float32"], then=["floor_at"])
+@grid("dtypes", shape=[(None, 33)], dtype=["bool", "int8", "int16", "uint32"], values="random")
 def zeros_like(t: Tensors, shape, dtype, then="nothing"):
     x = t.input("x", shape, dtype)
     zeros = tf.raw_ops.ZerosLike(x=x)

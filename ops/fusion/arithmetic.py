@@ -76,10 +76,18 @@ VALUES = {
     "tiny": Domain(typical=(1e-9, 1e-8)),
     "huge": Domain(typical=(1e8, 1e9)),
 }
-SHAPES = grid(layer=list(LAYERS), op=["add", "mul"], operand=OPERANDS, values=RANDOM)
-OPS = grid(layer=list(LAYERS), op=["sub", "sub_from", "div"], operand=[(), (N,)], values=RANDOM)
-UNBIASED = grid(layer=[*MAIN, "depthwise"], op=list(BINARY), operand=[(1,), (N,)], bias=[False])
+ADD_MUL = ["add", "mul"]
+ALL = list(LAYERS)
+BIASED = [*CONVOLUTIONS, "matmul"]
+OTHER_OPS = ["sub", "sub_from", "div"]
+VECTORS = [(1,), (N,)]
+PLAIN = [*MAIN, "depthwise"]
+SINGLES = [(), (1,), (1, 1)]
+SHAPES = grid("broadcasts", layer=ALL, op=ADD_MUL, operand=OPERANDS, values=RANDOM)
+OPS = grid("operators", layer=ALL, op=OTHER_OPS, operand=[(), (N,)], values=RANDOM)
+UNBIASED = grid("no bias", layer=PLAIN, op=list(BINARY), operand=VECTORS, bias=[False])
 SPECIAL = grid(
+    "special constants",
     layer=MAIN,
     op=["add", "sub_from", "mul", "div"],
     value=["random", "zeros", "ones", "tiny", "huge"],
@@ -91,15 +99,14 @@ SPECIAL = grid(
     values=RANDOM,
 )
 # Without a bias, results are as tiny or as huge as the input.
-SCALED = grid(layer=MAIN, op=["mul"], kind=KINDS, bias=[False], octaves=FAR, values=RANDOM)
-RUNTIME = grid(layer=MAIN, op=["add", "mul"], filter=KINDS, kind=KINDS, values=RANDOM)
+SCALED = grid(
+    "scales", layer=MAIN, op=["mul"], kind=KINDS, bias=[False], octaves=FAR, values=RANDOM
+)
+RUNTIME = grid("runtime", layer=MAIN, op=ADD_MUL, filter=KINDS, kind=KINDS, values=RANDOM)
+AXES = [(N,), (N, 1)]
+# A bias is folded from the weights before they are rounded, and TensorFlow gets them after.
 INTEGER = grid(
-    layer=[*CONVOLUTIONS, "matmul"],
-    op=["add", "mul"],
-    operand=[(N,), (N, 1)],
-    # A bias is folded from the weights before they are rounded, and TensorFlow gets them after.
-    filter=["lossless"],
-    modes=INTEGER_KERNELS,
+    "modes", layer=BIASED, op=ADD_MUL, operand=AXES, filter=["lossless"], modes=INTEGER_KERNELS
 )
 
 
@@ -111,9 +118,9 @@ INTEGER = grid(
 @RUNTIME
 @INTEGER
 @SCALED
-@grid(layer=MAIN, op=["div"], value=["zeros"], operand=[LARGER], values=RANDOM)
-@grid(layer=MAIN, op=["add", "mul"], value=["negative"], between=["relu", "relu6"])
-@grid(layer=list(LAYERS), op=["add", "mul"], activation=["relu6"])
+@grid("zero divisor", layer=MAIN, op=["div"], value=["zeros"], operand=[LARGER], values=RANDOM)
+@grid("relu between", layer=MAIN, op=ADD_MUL, value=["negative"], between=["relu", "relu6"])
+@grid("activations", layer=ALL, op=ADD_MUL, activation=["relu6"])
 def fuse_binary_after(
     t: Tensors,
     layer,
@@ -139,7 +146,7 @@ def fuse_binary_after(
 @RUNTIME
 @INTEGER
 @SCALED
-@grid(layer=MAIN, op=["add", "mul"], operand=[(), (N,)], between=["relu", "relu1"])
+@grid("relu between", layer=MAIN, op=ADD_MUL, operand=[(), (N,)], between=["relu", "relu1"])
 def fuse_binary_before(
     t: Tensors,
     layer,
@@ -156,14 +163,8 @@ def fuse_binary_before(
 
 
 @op_set(emits="FULLY_CONNECTED", values=RANDOM)
-@grid(
-    shape=[(1, 2), (3, 1)],
-    units=[1, 3],
-    op=["add", "mul"],
-    operand=[(), (1,), (1, 1)],
-    bias=[(), (1,)],
-)
-@grid(shape=[(9, 1)], units=[3], op=["add", "mul"], operand=[()], bias=[()], values=FINITE)
+@grid(shape=[(1, 2), (3, 1)], units=[1, 3], op=ADD_MUL, operand=SINGLES, bias=[(), (1,)])
+@grid(shape=[(9, 1)], units=[3], op=ADD_MUL, operand=[()], bias=[()], values=FINITE)
 def fuse_single_values(t: Tensors, shape, units, op, operand, bias):
     """Dimensions of 1, where a scalar, a vector and a matrix are easily confused."""
     x = BINARY[op](t.input("x", shape, domain=FACTORS), t.constant("c", operand))
@@ -171,10 +172,10 @@ def fuse_single_values(t: Tensors, shape, units, op, operand, bias):
 
 
 @op_set(emits=builtin, modes=KERNEL_MODES, values=FINITE)
-@grid(layer=[*CONVOLUTIONS, "matmul"], bias=[False, True], activation=["none", "relu6"])
-@grid(layer=[*CONVOLUTIONS, "matmul"], place=["before"], modes="float")
-@grid(layer=MAIN, filter=["runtime"], modes="float")
-@grid(layer=["conv", "depthwise"], batch=[3], values=RANDOM)
+@grid("after", layer=BIASED, bias=[False, True], activation=["none", "relu6"])
+@grid("before", layer=BIASED, place=["before"], modes="float")
+@grid("runtime filter", layer=MAIN, filter=["runtime"], modes="float")
+@grid("batches", layer=["conv", "depthwise"], batch=[3], values=RANDOM)
 def fuse_batch_norm(
     t: Tensors, layer, place="after", filter="constant", bias=True, activation="none", batch=1
 ):
@@ -187,7 +188,7 @@ def fuse_batch_norm(
     return ACTIVATIONS[activation](normalized(apply(t, layer, x, filter, bias)))
 
 
-# Some are an activation in other words, and some only look like one.
+# Some equal a fusable activation, and some only look like one.
 CLAMPS: dict[str, Function] = ACTIVATIONS | {
     "max_0": lambda x: tf.maximum(x, 0),
     "min_6": lambda x: tf.minimum(x, 6),
@@ -199,23 +200,20 @@ CLAMPS: dict[str, Function] = ACTIVATIONS | {
     "steep": lambda x: tf.maximum(x, 1.5 * x),
     "negate": tf.negative,
 }
-CHAINS = [
-    ("relu", "relu6"),
-    ("relu6", "relu"),
-    ("relu1", "relu"),
-    ("relu", "relu1"),
-    ("relu", "min_6"),
-    ("negate", "relu"),
-]
+RELU_PAIRS = [("relu", "relu6"), ("relu6", "relu"), ("relu1", "relu"), ("relu", "relu1")]
+CHAINS = [*RELU_PAIRS, ("relu", "min_6"), ("negate", "relu")]
+ALL_CHAINS = [(name,) for name in CLAMPS if name != "none"] + CHAINS
+SCALE_FREE = [("leaky",), ("negate", "relu")]
+WITH_INT8 = ["float", "int8_io"]
 
 
 @op_set(emits=builtin, values=FINITE)
-@grid(layer=[*MAIN, "batched"], chain=[(name,) for name in CLAMPS if name != "none"] + CHAINS)
-@grid(layer=MAIN, chain=CHAINS[:3], modes=INTEGER_KERNELS)
-@grid(layer=list(LAYERS), chain=[("relu6",)], also_before=[True], modes=["float", "int8_io"])
-@grid(layer=MAIN, chain=[("leaky",), ("negate", "relu")], bias=[False], octaves=FAR, values=RANDOM)
+@grid("chains", layer=[*MAIN, "batched"], chain=ALL_CHAINS)
+@grid("modes", layer=MAIN, chain=CHAINS[:3], modes=INTEGER_KERNELS)
+@grid("two outputs", layer=ALL, chain=[("relu6",)], also_before=[True], modes=WITH_INT8)
+@grid("scales", layer=MAIN, chain=SCALE_FREE, bias=[False], octaves=FAR, values=RANDOM)
 def fuse_activation(t: Tensors, layer, chain, also_before=False, bias=True):
-    """With `also_before`, the value before the activation is an output too."""
+    """Activations after a layer. With `also_before`, the layer's own result is an output too."""
     y = before = apply(t, layer, data(t, layer), bias=bias)
     for name in chain:
         y = CLAMPS[name](y)

@@ -16,7 +16,7 @@ from opgrid.ops.common import (
     op_set,
 )
 from opgrid.ops.weights import FINITE, RANDOM, finish, weights
-from .arithmetic import BINARY, MAIN, N, apply, builtin, data
+from .arithmetic import ADD_MUL, BINARY, MAIN, WITH_INT8, N, apply, builtin, data
 
 WINDOWED: dict[str, Function] = {
     "conv": lambda t, x, *window: tf.nn.conv2d(x, weights(t, (3, 3, x.shape[-1], 5)), *window),
@@ -28,14 +28,16 @@ WINDOWED: dict[str, Function] = {
 }
 # Before and after the height, the width and the depth. SAME pads so for stride 1, and for stride 2.
 PADS = [(1, 1, 1, 1, 0, 0), (1, 1, 0, 1, 0, 0), (1, 1, 1, 0, 0, 0), (1, 1, 1, 1, 0, 1)]
+CONVS = ["conv", "depthwise"]
+RESHAPES = [(-1,), (-1, N), (N, -1), (1, -1, N), (-1, N, 1)]
 
 
 @op_set(values=RANDOM)
-@grid(layer=list(WINDOWED), pads=PADS, stride=[1, 2])
-@grid(layer=["conv", "depthwise"], pads=PADS[:2], stride=[2], padding=PADDINGS, modes=KERNEL_MODES)
-@grid(layer=["conv", "max_pool"], pads=PADS[:1], fill=["one", "reflect", "symmetric"])
-@grid(layer=["conv", "depthwise"], pads=PADS[2:], place=["after"])
-@grid(layer=list(WINDOWED), pads=PADS[:1], modes=["float", "int8_io"], values=FINITE)
+@grid("margins", layer=list(WINDOWED), pads=PADS, stride=[1, 2])
+@grid("modes", layer=CONVS, pads=PADS[:2], stride=[2], padding=PADDINGS, modes=KERNEL_MODES)
+@grid("fills", layer=["conv", "max_pool"], pads=PADS[:1], fill=["one", "reflect", "symmetric"])
+@grid("after", layer=CONVS, pads=PADS[2:], place=["after"])
+@grid("edges", layer=list(WINDOWED), pads=PADS[:1], modes=WITH_INT8, values=FINITE)
 def fuse_pad(t: Tensors, layer, pads, stride=1, padding="VALID", fill="zero", place="before"):
     def padded(x: tf.Tensor):
         sides = [(0, 0), *zip(pads[::2], pads[1::2], strict=True)]
@@ -50,15 +52,12 @@ def fuse_pad(t: Tensors, layer, pads, stride=1, padding="VALID", fill="zero", pl
 
 
 @op_set(emits=builtin, values=RANDOM)
+@grid("shapes", layer=[*MAIN, "matmul3d"], shape=RESHAPES, op=ADD_MUL, operand=["scalar", "last"])
 @grid(
-    layer=[*MAIN, "matmul3d"],
-    shape=[(-1,), (-1, N), (N, -1), (1, -1, N), (-1, N, 1)],
-    op=["add", "mul"],
-    operand=["scalar", "last"],
+    "activations", layer=MAIN, shape=[(-1,), (1, -1, N)], activation=["relu6"], modes=KERNEL_MODES
 )
-@grid(layer=MAIN, shape=[(-1,), (1, -1, N)], activation=["relu6"], modes=KERNEL_MODES)
-@grid(layer=MAIN, shape=[(-1, N)], op=["add", "mul"], values=FINITE)
-@grid(layer=["conv"], shape=[(-1, N)], batch=[3])
+@grid("edges", layer=MAIN, shape=[(-1, N)], op=ADD_MUL, values=FINITE)
+@grid("batches", layer=["conv"], shape=[(-1, N)], batch=[3])
 def fuse_reshape_after(
     t: Tensors, layer, shape, op="add", operand="last", activation="none", batch=1
 ):
@@ -78,23 +77,24 @@ def fuse_reshape_after(
 def fuse_reshape_before(t: Tensors, shape, through, restore):
     x = tf.reshape(t.input("x", shape, domain=FACTORS), through)
     y = tf.matmul(x, weights(t, (through[-1], 9)))
-    return finish(
-        t, tf.reshape(y, (-1, 1, 9) if through[-1] == 36 else (-1, 3, 9)) if restore else y
-    )
+    restored = (-1, 1, 9) if through[-1] == 36 else (-1, 3, 9)
+    return finish(t, tf.reshape(y, restored) if restore else y)
 
 
 ORDERS = [(0, 1, 2), (0, 2, 1), (1, 0, 2), (2, 0, 1)]
+NCHW = (0, 3, 1, 2)
+ORDERS_4D = [NCHW, (0, 1, 3, 2)]
 
 
 @op_set(values=RANDOM)
-@grid(before=ORDERS, after=ORDERS[:3], second=KINDS, rank=[2, 3])
-@grid(second=KINDS, rank=[3], weights_order=ORDERS[1:], adjoint=[False, True])
-@grid(before=ORDERS[:2], after=ORDERS[1:2], second=KINDS, rank=[2], modes=INTEGER_KERNELS)
-@grid(before=ORDERS[1:2], second=KINDS, rank=[2, 3], modes=["float", "int8_io"], values=FINITE)
+@grid("permutations", before=ORDERS, after=ORDERS[:3], second=KINDS, rank=[2, 3])
+@grid("transposed weights", second=KINDS, rank=[3], weights_order=ORDERS[1:], adjoint=[False, True])
+@grid("modes", before=ORDERS[:2], after=ORDERS[1:2], second=KINDS, rank=[2], modes=INTEGER_KERNELS)
+@grid("edges", before=ORDERS[1:2], second=KINDS, rank=[2, 3], modes=WITH_INT8, values=FINITE)
 def fuse_transpose_matmul(
     t: Tensors, second, rank, before=ORDERS[0], after=ORDERS[0], weights_order=(), adjoint=False
 ):
-    """All sizes are equal, so that a transpose that is folded wrongly still fits."""
+    """Transposes around a matrix product, of equal sizes so that a wrong fold still fits."""
     x = tf.transpose(t.input("x", (5, 5, 5), domain=FACTORS), before)
     w = weights(t, (5,) * rank, second)
     w = tf.transpose(w, weights_order) if weights_order else w
@@ -102,14 +102,11 @@ def fuse_transpose_matmul(
 
 
 @op_set(emits=builtin, modes=["float", "int8_io"], values=RANDOM)
+@grid("permutations", layer=CONVS, after=ORDERS_4D, operand=[(N,), (N, 1, 1)], op=ADD_MUL)
+@grid("edges", layer=["conv"], after=[NCHW], operand=[(N,)], op=ADD_MUL, values=FINITE)
 @grid(
-    layer=["conv", "depthwise"],
-    after=[(0, 3, 1, 2), (0, 1, 3, 2)],
-    operand=[(N,), (N, 1, 1)],
-    op=["add", "mul"],
+    "scales", layer=["conv"], after=[NCHW], operand=[(N,)], op=["mul"], octaves=FAR, modes="float"
 )
-@grid(layer=["conv"], after=[(0, 3, 1, 2)], operand=[(N,)], op=["add", "mul"], values=FINITE)
-@grid(layer=["conv"], after=[(0, 3, 1, 2)], operand=[(N,)], op=["mul"], octaves=FAR, modes="float")
 def fuse_transpose_conv(t: Tensors, layer, after, operand, op):
     """Channels come first in the input, as in a model from another framework."""
     x = tf.transpose(t.input("x", (2, N, N, N), domain=FACTORS), (0, 2, 3, 1))

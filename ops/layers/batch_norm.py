@@ -36,10 +36,10 @@ IMAGES = [(1, 3, 4, 5), (2, 2, 1, 17), (None, 2, 3, 4)]
 
 
 @op_set(emits=("MUL", "ADD"), bound=within(magnitude=magnitude), values=FINITE)
-@grid(shape=[*IMAGES, (2, 1, 2, 3, 5)], is_training=[False, True], operands=KINDS)
-@grid(shape=[(2, 3, 1, 7)], is_training=[False, True], epsilon=[1e-4, 0.5])
-@grid(shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
-@grid(shape=IMAGES[:1], values="nonfinite")
+@grid("shapes", shape=[*IMAGES, (2, 1, 2, 3, 5)], is_training=[False, True], operands=KINDS)
+@grid("epsilons", shape=[(2, 3, 1, 7)], is_training=[False, True], epsilon=[1e-4, 0.5])
+@grid("modes", shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
+@grid("nonfinite", shape=IMAGES[:1], values="nonfinite")
 def fused_batch_norm(t: Tensors, shape, epsilon=1e-3, is_training=False, operands="constant"):
     x = t.input("x", shape, domain=FACTORS)
     mean, variance, offset, scale = statistics(t, shape[-1], operands)
@@ -51,9 +51,9 @@ def fused_batch_norm(t: Tensors, shape, epsilon=1e-3, is_training=False, operand
 
 
 @op_set(emits=("MUL", "ADD"), bound=within(magnitude=magnitude), values=FINITE)
-@grid(shape=[(67,), (3, 33), *IMAGES], scale_after=[False, True], operands=KINDS)
-@grid(shape=[(2, 3, 1, 7)], epsilon=[1e-9, 0.5], operands=KINDS)
-@grid(shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
+@grid("shapes", shape=[(67,), (3, 33), *IMAGES], scale_after=[False, True], operands=KINDS)
+@grid("epsilons", shape=[(2, 3, 1, 7)], epsilon=[1e-9, 0.5], operands=KINDS)
+@grid("modes", shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
 def global_batch_norm(t: Tensors, shape, epsilon=1e-3, scale_after=True, operands="constant"):
     x = t.input("x", shape, domain=FACTORS)
     return tf.nn.batch_norm_with_global_normalization(

@@ -29,32 +29,47 @@ from opgrid.ops.weights import (
 
 BOTH = [False, True]
 HIGH_RANKS = [(2, 1, 3, 17), (2, 1, 2, 3, 5), (1, 2, 1, 2, 3, 5), (2, 1, 2, 1, 2, 3, 5)]
+DEEP = (4, 67)
+MATRICES = [(1, 1), (7, 2), (1, 33), (4, 16), (9, 67)]
+INT4 = ["int4_per_tensor"]
+WITH_FLOAT = ["float", *QUANTIZED]
+SIDES = ["ordinary", "one_sided"]
+RANKS = [(3, 17), (2, 3, 17)]
 
 
 @op_set(emits="FULLY_CONNECTED", modes=KERNEL_MODES)
-@grid(shape=[(1, 4), (3, 17), (2, 3, 33), (None, 17)], units=[1, 9], bias=BOTH)
-@grid(shape=[(3, 67), (1, 512)], units=[17], modes=ALL_MODES)
-@grid(shape=[(3, 17), (2, 4, 33)], units=[9], activation=FUSED)
-@grid(shape=[(1, 1), (7, 2), (1, 33), (4, 16), (9, 67)], units=[2, 16, 33, 67], values=FINITE)
-@grid(shape=[(5, 17)], units=[13], transpose_a=BOTH, transpose_b=BOTH, filter=KINDS, values=FINITE)
-@grid(shape=[*HIGH_RANKS, (0, 17), (None, None, 17)], units=[9], bias=BOTH)
+@grid("shapes", shape=[(1, 4), (3, 17), (2, 3, 33), (None, 17)], units=[1, 9], bias=BOTH)
+@grid("modes", shape=[(3, 67), (1, 512)], units=[17], modes=ALL_MODES)
+@grid("activations", shape=[(3, 17), (2, 4, 33)], units=[9], activation=FUSED)
+@grid("sizes", shape=MATRICES, units=[2, 16, 33, 67], values=FINITE)
 @grid(
-    shape=[(4, 67), (2, 3, 64)],
+    "transposes",
+    shape=[(5, 17)],
+    units=[13],
+    transpose_a=BOTH,
+    transpose_b=BOTH,
+    filter=KINDS,
+    values=FINITE,
+)
+@grid("odd shapes", shape=[*HIGH_RANKS, (0, 17), (None, None, 17)], units=[9], bias=BOTH)
+@grid(
+    "storage",
+    shape=[DEEP, (2, 3, 64)],
     units=[17],
     filter=["constant", "per_tensor"],
     bias=BOTH,
     activation=["none", "relu6"],
     modes=QUANTIZED,
 )
-@grid(shape=[(4, 67)], units=[17], activation=FUSED, modes=["fp16", "dynamic"])
-@grid(shape=[(4, 67), (3, 64)], units=[18], filter=["int4_per_tensor"], bias=BOTH, modes="int8_io")
-@grid(shape=[(4, 67)], units=[18], filter=["int4"], modes="int8_io", values=RANDOM)
-@grid(shape=[(4, 67)], units=[17], filter=["int32_bias"], bias=BOTH, modes="16x8")
-@grid(shape=[(4, 67)], units=[17], filter=SPECIAL_WEIGHTS, modes=["float", *QUANTIZED])
-@grid(shape=[(4, 67)], units=[17], calibration=RANGES, modes=INTEGER_KERNELS)
-@grid(shape=[(2, 1031)], units=[5], filter=["positive"], calibration=["ordinary", "one_sided"])
-@grid(shape=[(3, 17)], units=[9], dtype=OTHER_FLOATS, values=RANDOM)
-@grid(shape=[(3, 17), (2, 3, 17)], units=[1, 9], filter=["runtime"], bias=BOTH, modes="float")
+@grid("hybrid", shape=[DEEP], units=[17], activation=FUSED, modes=["fp16", "dynamic"])
+@grid("int4", shape=[DEEP, (3, 64)], units=[18], filter=INT4, bias=BOTH, modes="int8_io")
+@grid("int4 channels", shape=[DEEP], units=[18], filter=["int4"], modes="int8_io", values=RANDOM)
+@grid("int32 bias", shape=[DEEP], units=[17], filter=["int32_bias"], bias=BOTH, modes="16x8")
+@grid("special weights", shape=[DEEP], units=[17], filter=SPECIAL_WEIGHTS, modes=WITH_FLOAT)
+@grid("ranges", shape=[DEEP], units=[17], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid("long sums", shape=[(2, 1031)], units=[5], filter=["positive"], calibration=SIDES)
+@grid("dtypes", shape=[(3, 17)], units=[9], dtype=OTHER_FLOATS, values=RANDOM)
+@grid("runtime filter", shape=RANKS, units=[1, 9], filter=["runtime"], bias=BOTH, modes="float")
 @spaces.DENSE
 def fully_connected(
     t: Tensors,
@@ -73,9 +88,9 @@ def fully_connected(
 
 
 @op_set(emits="FULLY_CONNECTED", modes="dynamic")
-@grid(shape=[(1, 128), (5, 66), (3, 67), (2, 3, 64)], units=[16, 33], bias=BOTH)
-@grid(shape=[(4, 64)], units=[17], filter=["int4"], values=RANDOM)
-@grid(shape=[(4, 64), (None, 130)], units=[17], activation=["none", *FUSED])
+@grid("shapes", shape=[(1, 128), (5, 66), (3, 67), (2, 3, 64)], units=[16, 33], bias=BOTH)
+@grid("int4 channels", shape=[(4, 64)], units=[17], filter=["int4"], values=RANDOM)
+@grid("activations", shape=[(4, 64), (None, 130)], units=[17], activation=["none", *FUSED])
 def fully_connected_4bit_hybrid(
     t: Tensors, shape, units, bias=True, activation="none", filter="int4_per_tensor"
 ):
@@ -84,23 +99,32 @@ def fully_connected_4bit_hybrid(
 
 BROADCASTS = [((3,), ()), ((1,), (3,)), ((2, 3), (2, 1)), ((2, 1, 2), (3, 1))]
 PAIR = [((2,), (2,))]
+CONSTANT = ["constant"]
+BATCHES = [((2,), (2,)), ((2, 1), (3,))]
+OUTER = [(1, 1), (1, 33), (17, 1), (9, 17)]
 
 
 @op_set(emits="BATCH_MATMUL", modes=KERNEL_MODES)
-@grid(batches=[((2,), (2,)), ((2, 1), (3,))], adjoint_a=BOTH, adjoint_b=BOTH, second=KINDS)
-@grid(batches=[((), (2,)), ((None,), (1,)), ((1, 2, 1), (2, 1, 2))], second=KINDS)
-@grid(batches=BROADCASTS, adjoint_a=BOTH, adjoint_b=BOTH, values=RANDOM)
-@grid(batches=PAIR, inner=[133], second=["constant"], modes=ALL_MODES)
+@grid("transposes", batches=BATCHES, adjoint_a=BOTH, adjoint_b=BOTH, second=KINDS)
+@grid("batches", batches=[((), (2,)), ((None,), (1,)), ((1, 2, 1), (2, 1, 2))], second=KINDS)
+@grid("broadcasts", batches=BROADCASTS, adjoint_a=BOTH, adjoint_b=BOTH, values=RANDOM)
+@grid("modes", batches=PAIR, inner=[133], second=CONSTANT, modes=ALL_MODES)
 @grid(
-    batches=PAIR, inner=[133], second=["constant"], adjoint_a=BOTH, adjoint_b=BOTH, modes="dynamic"
+    "hybrid",
+    batches=PAIR,
+    inner=[133],
+    second=CONSTANT,
+    adjoint_a=BOTH,
+    adjoint_b=BOTH,
+    modes="dynamic",
 )
-@grid(batches=PAIR, inner=[1, 16, 67], outer=[(1, 1), (1, 33), (17, 1), (9, 17)], values=FINITE)
-@grid(batches=[((0,), (1,)), ((None,), (None,))], inner=[4])
-@grid(batches=[((2, 1, 1, 2), (1, 2, 1, 2))], inner=[4], modes="float", values=RANDOM)  # rank 6
-@grid(batches=PAIR, inner=[0], modes="float", values=RANDOM)
-@grid(batches=PAIR, inner=[17, 1031], calibration=RANGES, modes=INTEGER_KERNELS)
-@grid(batches=PAIR, dtype=["float16", "float64", "int32"], values=RANDOM)
-@grid(batches=PAIR, dtype=["int8"], inner=[17, 67], adjoint_a=BOTH, adjoint_b=BOTH)
+@grid("sizes", batches=PAIR, inner=[1, 16, 67], outer=OUTER, values=FINITE)
+@grid("odd shapes", batches=[((0,), (1,)), ((None,), (None,))], inner=[4])
+@grid("high ranks", batches=[((2, 1, 1, 2), (1, 2, 1, 2))], inner=[4], modes="float", values=RANDOM)
+@grid("empty", batches=PAIR, inner=[0], modes="float", values=RANDOM)
+@grid("ranges", batches=PAIR, inner=[17, 1031], calibration=RANGES, modes=INTEGER_KERNELS)
+@grid("dtypes", batches=PAIR, dtype=["float16", "float64", "int32"], values=RANDOM)
+@grid("int8 operands", batches=PAIR, dtype=["int8"], inner=[17, 67], adjoint_a=BOTH, adjoint_b=BOTH)
 @spaces.BATCHED
 def batchmatmul(
     t: Tensors,
@@ -124,9 +148,9 @@ def batchmatmul(
 
 
 @op_set(emits=lambda unfold: "FULLY_CONNECTED" if unfold else "BATCH_MATMUL", values=FINITE)
-@grid(batches=PAIR + BROADCASTS[:3], adjoint_a=BOTH, adjoint_b=BOTH, second=KINDS)
-@grid(batches=PAIR + BROADCASTS[:3], second=["constant"], modes=INTEGER_KERNELS)
-@grid(batches=[((4,), (4,)), ((2, 2), (2,))], unfold=[False])
+@grid("broadcasts", batches=PAIR + BROADCASTS[:3], adjoint_a=BOTH, adjoint_b=BOTH, second=KINDS)
+@grid("modes", batches=PAIR + BROADCASTS[:3], second=CONSTANT, modes=INTEGER_KERNELS)
+@grid("not unrolled", batches=[((4,), (4,)), ((2, 2), (2,))], unfold=[False])
 def unroll_batch_matmul(
     t: Tensors, batches, adjoint_a=False, adjoint_b=False, second="runtime", unfold=True
 ):
@@ -151,13 +175,11 @@ EQUATIONS, UNUSUAL = (
 
 
 @op_set(modes=KERNEL_MODES, values=FINITE)
-@grid(equation=EQUATIONS, second=KINDS)
-@grid(equation=UNUSUAL, modes="float")
-@grid(equation=[UNUSUAL[0], *UNUSUAL[2:4]], second=["constant"])
+@grid("equations", equation=EQUATIONS, second=KINDS)
+@grid("odd equations", equation=UNUSUAL, modes="float")
+@grid("constants", equation=[UNUSUAL[0], *UNUSUAL[2:4]], second=CONSTANT)
 def einsum(t: Tensors, equation, second="runtime"):
     shapes = [[SIZES[axis] for axis in term.replace("...", "bh")] for term in equation[:2]]
-    a, b = (
-        t.input("a", shapes[0], domain=FACTORS),
-        t.operand("b", shapes[1], second, domain=WEIGHTS),
-    )
+    a = t.input("a", shapes[0], domain=FACTORS)
+    b = t.operand("b", shapes[1], second, domain=WEIGHTS)
     return tf.einsum("{},{}->{}".format(*equation), a, b)

@@ -24,17 +24,17 @@ LOGITS = {
     "high": Domain(typical=(996, 1004)),
     "low": Domain(typical=(-1004, -996)),
 }
-OFFSET = grid(shape=[(4, 17)], logits=["high", "low"], modes="float", values="random")
+OFFSET = grid("offsets", shape=[(4, 17)], logits=["high", "low"], modes="float", values="random")
 
 
 @op_set(emits="SOFTMAX", modes=WEIGHTLESS, allowance=table(8))
-@grid(shape=SHAPES[1:])
-@grid(shape=ROWS, modes=KERNEL_MODES)
-@grid(shape=[(2, 5, 3), (3, 2, 4, 5)], axis=[0, 1, -2], modes=KERNEL_MODES)
-@grid(shape=[(1, 17, 1)], axis=[1], modes=KERNEL_MODES)
-@grid(shape=[*SHAPES[1:], (2, 523)], dtype=["float16"])
-@grid(shape=[(13, 5)], calibration=RANGES, modes=KERNEL_MODES)
-@grid(shape=[(67,), (4, 17)], beta=[0.25, 2.0], modes="float")
+@grid("shapes", shape=SHAPES[1:])
+@grid("more shapes", shape=ROWS, modes=KERNEL_MODES)
+@grid("axes", shape=[(2, 5, 3), (3, 2, 4, 5)], axis=[0, 1, -2], modes=KERNEL_MODES)
+@grid("one column", shape=[(1, 17, 1)], axis=[1], modes=KERNEL_MODES)
+@grid("float16", shape=[*SHAPES[1:], (2, 523)], dtype=["float16"])
+@grid("ranges", shape=[(13, 5)], calibration=RANGES, modes=KERNEL_MODES)
+@grid("betas", shape=[(67,), (4, 17)], beta=[0.25, 2.0], modes="float")
 @OFFSET
 def softmax(t: Tensors, shape, axis=-1, dtype="float32", logits="any", beta=1.0):
     if beta == 1:
@@ -45,10 +45,10 @@ def softmax(t: Tensors, shape, axis=-1, dtype="float32", logits="any", beta=1.0)
 
 
 @op_set(emits="LOG_SOFTMAX", modes=["float", "int8_io"])
-@grid(shape=[*SHAPES[1:], *ROWS])
-@grid(shape=[(3, 33)], modes=WEIGHTLESS)
-@grid(shape=[(2, 5, 3), (3, 2, 4, 5)], axis=[0, 1, -2])
-@grid(shape=[(13, 5)], calibration=RANGES)
+@grid("shapes", shape=[*SHAPES[1:], *ROWS])
+@grid("modes", shape=[(3, 33)], modes=WEIGHTLESS)
+@grid("axes", shape=[(2, 5, 3), (3, 2, 4, 5)], axis=[0, 1, -2])
+@grid("ranges", shape=[(13, 5)], calibration=RANGES)
 @OFFSET
 def log_softmax(t: Tensors, shape, axis=-1, logits="any"):
     return tf.nn.log_softmax(t.input("x", shape, domain=LOGITS[logits]), axis)
@@ -60,14 +60,18 @@ def l2_builtin(shape, axis):
 
 # A norm of about 1e-4 lies between the roots of the epsilons.
 SIZES = {"any": SQUARED, "small": Domain(typical=(-1e-4, 1e-4))}
+MORE_AXES = [None, 0, -2, (0, -1), (-1, 0)]
+RADII, BETAS = [0, 1, 5, 20], [0.5, 0.75, 1.0]
+DEPTHS = [(2, 3, 5, 1), (3, 2, 4, 3), (1, 1, 2, 33), (1, 1, 1, 67)]
 
 
 @op_set(emits=l2_builtin, modes=["float", "int8_io"])
-@grid(shape=[*SHAPES[1:], *ROWS[:6]])
-@grid(shape=[(3, 33)], modes=WEIGHTLESS)
-@grid(shape=[(2, 2), (5, 17), (2, 3, 4, 5)], axis=[None, 0, 1, (0, 1), (2, 3)], where=fits)
-@grid(shape=[(17,), (2, 3, 17)], axis=[None, 0, -2, (0, -1), (-1, 0)], where=fits, modes="float")
+@grid("shapes", shape=[*SHAPES[1:], *ROWS[:6]])
+@grid("modes", shape=[(3, 33)], modes=WEIGHTLESS)
+@grid("axes", shape=[(2, 2), (5, 17), (2, 3, 4, 5)], axis=[None, 0, 1, (0, 1), (2, 3)], where=fits)
+@grid("more axes", shape=[(17,), (2, 3, 17)], axis=MORE_AXES, where=fits, modes="float")
 @grid(
+    "epsilons",
     shape=[(4, 17)],
     axis=[0, 1],
     epsilon=[1e-12, 1e-6, 0.5],
@@ -75,8 +79,8 @@ SIZES = {"any": SQUARED, "small": Domain(typical=(-1e-4, 1e-4))}
     modes="float",
     values="random",
 )
-@grid(shape=[(13, 5)], calibration=RANGES)
-@grid(shape=[(2, *LONG)], axis=[0], modes="int8_io", values="random")
+@grid("ranges", shape=[(13, 5)], calibration=RANGES)
+@grid("int8", shape=[(2, *LONG)], axis=[0], modes="int8_io", values="random")
 def l2norm(t: Tensors, shape, axis=-1, epsilon=1e-12, size="any"):
     return tf.math.l2_normalize(t.input("x", shape, domain=SIZES[size]), axis, epsilon)
 
@@ -92,19 +96,11 @@ def l2norm_shared_epsilon(t: Tensors, shape, epsilon):
 
 # Betas of 0.5 and 1 have paths of their own. TensorFlow spreads a NaN beyond the window.
 @op_set(emits="LOCAL_RESPONSE_NORMALIZATION", values=["random", "edges"])
-@grid(
-    shape=[(1, 2, 3, 17)],
-    radius=[0, 1, 5, 20],
-    bias=[1.0, 0.3],
-    alpha=[1.0, 0.02],
-    beta=[0.5, 0.75, 1.0],
-)
-@grid(
-    shape=[(2, 3, 5, 1), (3, 2, 4, 3), (1, 1, 2, 33), (1, 1, 1, 67)], radius=[2, 5], beta=[0.5, 2.0]
-)
-@grid(shape=[(None, 2, 1, 17), (0, 2, 1, 3)], radius=[2])
-@grid(shape=[(1, 2, 2, 17)], bias=[2.0], alpha=[0.0, 1e-4], beta=[0.0, -0.25, 0.75])
-@grid(shape=[(1, 2, 2, 17)], modes=["int8", "int8_io"])
+@grid("radii", shape=[(1, 2, 3, 17)], radius=RADII, bias=[1.0, 0.3], alpha=[1.0, 0.02], beta=BETAS)
+@grid("depths", shape=DEPTHS, radius=[2, 5], beta=[0.5, 2.0])
+@grid("odd shapes", shape=[(None, 2, 1, 17), (0, 2, 1, 3)], radius=[2])
+@grid("exponents", shape=[(1, 2, 2, 17)], bias=[2.0], alpha=[0.0, 1e-4], beta=[0.0, -0.25, 0.75])
+@grid("modes", shape=[(1, 2, 2, 17)], modes=["int8", "int8_io"])
 def local_response_norm(t: Tensors, shape, radius=5, bias=1.0, alpha=1.0, beta=0.5):
     x = t.input("x", shape, domain=SQUARED)
     return tf.nn.local_response_normalization(x, radius, bias, alpha, beta)

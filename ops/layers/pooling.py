@@ -27,6 +27,7 @@ from opgrid.ops.weights import FINITE, OTHER_FLOATS, RANDOM, RANGES, fits, windo
 
 IMAGE = (1, 5, 6, 3)
 WINDOWS = grid(
+    "more windows",
     shape=[(2, 7, 6, 5), (1, 4, 9, 17)],
     window=[(1, 1), (1, 4), (3, 3), (5, 2)],
     stride=[(1, 1), (2, 2), (3, 1)],
@@ -38,6 +39,12 @@ WINDOWS = grid(
 )
 DEPTHS = [(1, 3, 4, depth) for depth in (1, 16, 33, 67, 259)]
 ODD_SHAPES = [(0, 5, 6, 3), (1, None, None, 3), (1, 1, 1, 3)]
+IMAGES = [IMAGE, (2, 4, 5, 17)]
+STRIDES = [(1, 1), (2, 3)]
+SIZES = [(2, 2), (3, 2), (1, 4)]
+SIDES = ["ordinary", "one_sided"]
+LONG = (2, 4, 5, 67)
+LARGE = (1, 23, 29, 3)
 
 
 def pool(
@@ -51,21 +58,16 @@ def pool(
     """Inputs in the range `clamped` give outputs past both ends of every activation."""
 
     @op_set(name=name, emits=emits, modes=KERNEL_MODES)
-    @grid(shape=[IMAGE], window=[(2, 2), (3, 2)], stride=[(1, 1), (2, 3)], padding=PADDINGS)
+    @grid("windows", shape=[IMAGE], window=[(2, 2), (3, 2)], stride=STRIDES, padding=PADDINGS)
     @WINDOWS
-    @grid(shape=[(2, 3, 3, 17), (None, 3, 3, 2)], window=[(3, 3)], modes=WEIGHTLESS)
-    @grid(shape=[IMAGE, (2, 4, 5, 17)], activation=FUSED)
-    @grid(shape=DEPTHS + ODD_SHAPES)
-    @grid(shape=[(1, 3, 4, 17)], window=[(4, 7)], stride=[(1, 1)])  # wider than the image
-    @grid(shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
+    @grid("modes", shape=[(2, 3, 3, 17), (None, 3, 3, 2)], window=[(3, 3)], modes=WEIGHTLESS)
+    @grid("activations", shape=IMAGES, activation=FUSED)
+    @grid("shapes", shape=DEPTHS + ODD_SHAPES)
+    @grid("window past image", shape=[(1, 3, 4, 17)], window=[(4, 7)], stride=[(1, 1)])
+    @grid("ranges", shape=[IMAGE], calibration=RANGES, modes=INTEGER_KERNELS)
     # So many values of one sign outgrow a 16-bit accumulator.
-    @grid(
-        shape=[(1, 23, 29, 3)],
-        window=[(23, 29)],
-        padding=["VALID"],
-        calibration=["ordinary", "one_sided"],
-    )
-    @grid(shape=[IMAGE], dtype=dtypes, values=RANDOM)
+    @grid("long sums", shape=[LARGE], window=[(23, 29)], padding=["VALID"], calibration=SIDES)
+    @grid("dtypes", shape=[IMAGE], dtype=dtypes, values=RANDOM)
     @spaces.POOL
     def build(
         t: Tensors,
@@ -91,22 +93,16 @@ max_pool = pool(
 
 @op_set(emits=lambda direct: "L2_POOL_2D" if direct else ("SQUARE", "AVERAGE_POOL_2D", "SQRT"))
 @WINDOWS
-@grid(
-    shape=[IMAGE, (2, 4, 5, 17)],
-    window=[(2, 2), (3, 2), (1, 4)],
-    stride=[(1, 1), (2, 3)],
-    padding=PADDINGS,
-    direct=[True],
-)
-@grid(shape=DEPTHS, direct=[False, True])
-@grid(shape=[(2, 4, 5, 17)], activation=FUSED, direct=[True])
-@grid(shape=[IMAGE], modes=INTEGER_KERNELS, values=FINITE)
-@grid(shape=[(2, 4, 5, 67)], window=[(1, 2)], stride=[(1, 1)], modes="int8_io", values="random")
-@grid(shape=[IMAGE], direct=[False, True], octaves=FAR, modes="float", values="random")
+@grid("windows", shape=IMAGES, window=SIZES, stride=STRIDES, padding=PADDINGS, direct=[True])
+@grid("depths", shape=DEPTHS, direct=[False, True])
+@grid("activations", shape=[(2, 4, 5, 17)], activation=FUSED, direct=[True])
+@grid("modes", shape=[IMAGE], modes=INTEGER_KERNELS, values=FINITE)
+@grid("int8", shape=[LONG], window=[(1, 2)], stride=[(1, 1)], modes="int8_io", values="random")
+@grid("scales", shape=[IMAGE], direct=[False, True], octaves=FAR, modes="float", values="random")
 def l2_pool(
     t: Tensors, shape, window=(2, 2), stride=(2, 2), padding="SAME", activation="none", direct=False
 ):
-    """The converter leaves this as three operators, so the builtin is also written directly."""
+    """L2 pooling, as the converter's three operators and as the builtin written directly."""
     size = 2 if activation == "relu1" else 10
     x = t.input("x", shape, domain=replace(FACTORS, typical=(-size, size)))
     if direct:

@@ -1,4 +1,4 @@
-"""Window and rounding builtins that the converter cannot emit. The graphs state their meaning."""
+"""Window and rounding builtins that the converter cannot emit, with equivalent graphs."""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def dilate(t: Tensors, shapes, dtype, kind="constant"):
     return tf.gather(tf.concat([tf.reshape(x, [-1]), filler[None]], 0), sources)
 
 
-# The schema's code, the meaning, and the value to start from.
+# The schema's code, the TensorFlow function, and the initial value.
 REDUCTIONS = {
     "add": (1, tf.reduce_sum, 0),
     "mul": (2, tf.reduce_prod, 1),
@@ -37,6 +37,7 @@ REDUCTIONS = {
 }
 # Window, strides and dilations.
 WINDOWS = [((2, 2), (1, 1), (1, 1)), ((1, 3), (2, 3), (1, 2)), ((2, 1), (1, 2), (3, 1))]
+REDUCIBLE = ["float32", "float64", "int8", "int16", "int32", "int64", "uint8"]
 
 
 def window_magnitude(x: Array, function: str, window: Any) -> Any:
@@ -55,11 +56,7 @@ def taps(shape: Any, window: Any, strides: Any, dilations: Any) -> Iterator[tupl
 
 
 @op_set(emits="REDUCE_WINDOW", bound=within(4, window_magnitude), values=["random", "edges"])
-@grid(
-    window=WINDOWS,
-    function=list(REDUCTIONS),
-    dtype=["float32", "float64", "int8", "int16", "int32", "int64", "uint8"],
-)
+@grid(window=WINDOWS, function=list(REDUCTIONS), dtype=REDUCIBLE)
 def reduce_window(t: Tensors, window, function, dtype):
     code, reduce, start = REDUCTIONS[function]
     domain = {"add": Domain(terms=4), "mul": Domain(factors=4)}.get(function, Domain())
@@ -74,12 +71,10 @@ def reduce_window(t: Tensors, window, function, dtype):
 
 
 # The result may be formed as the range's lower end plus some steps, which rounds at that size.
-@op_set(
-    emits="FAKE_QUANT",
-    bound=within(2, lambda limits: 2 * max(map(abs, limits))),
-    values="random",
-    float64=False,
-)
+DEQUANTIZED = within(2, lambda limits: 2 * max(map(abs, limits)))
+
+
+@op_set(emits="FAKE_QUANT", bound=DEQUANTIZED, values="random", float64=False)
 @grid(shape=[(67,), (2, 3, 17)], limits=[(-1, 3), (0, 6), (-6, -0.5), (0.1, 0.3)], bits=[2, 4, 8])
 def fake_quant(t: Tensors, shape, limits, bits):
     low, high = limits

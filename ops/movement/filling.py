@@ -9,10 +9,10 @@ FILLED = [*NUMBERS, "float16", "complex64", "uint32", "bool", "string"]
 
 
 @op_set(emits="FILL", modes=KERNEL_MODES)
-@grid(dims=[(), (67,), (2, 3, 1, 2, 1, 5)], index_dtype=INDEX_TYPES, dtype=FILLED)
-@grid(dims=[(3, 0)], dtype=FILLED)
-@grid(dims=[(3, 17)], kind=["constant"], dtype=FILLED)
-@grid(dims=[(3, 17)], value=["constant"], dtype=CORE, modes="float")
+@grid("shapes", dims=[(), (67,), (2, 3, 1, 2, 1, 5)], index_dtype=INDEX_TYPES, dtype=FILLED)
+@grid("empty", dims=[(3, 0)], dtype=FILLED)
+@grid("constant shape", dims=[(3, 17)], kind=["constant"], dtype=FILLED)
+@grid("constant value", dims=[(3, 17)], value=["constant"], dtype=CORE, modes="float")
 def fill(t: Tensors, dims, kind="runtime", value="runtime", index_dtype="int32", dtype="float32"):
     return tf.fill(t.given("dims", dims, kind, index_dtype), t.operand("value", (), value, dtype))
 
@@ -20,7 +20,7 @@ def fill(t: Tensors, dims, kind="runtime", value="runtime", index_dtype="int32",
 @op_set(emits="FILL", modes=("float", "fp16"), values="random")
 @grid(dims=[(17,), (3, 2, 11)], index_dtype=INDEX_TYPES, dtype=["float16", "float32"])
 def fill_16(t: Tensors, dims, index_dtype, dtype):
-    """A stored half-precision value."""
+    """FILL with a constant value that is stored in half precision."""
     return tf.fill(t.given("dims", dims, dtype=index_dtype), t.constant("value", (), dtype))
 
 
@@ -34,12 +34,12 @@ FED = ["all", "start", "limit", "delta"]
 
 
 @op_set(emits="RANGE", values="random")
-@grid(span=SPANS, fed=["all"], dtype=CORE)
-@grid(span=SPANS[1:3], fed=FED, dtype=CORE)
-@grid(span=FRACTIONS, fed=FED[:2], dtype=["float32"])
-@grid(span=LARGE_SPANS, fed=["all"], dtype=INDEX_TYPES)
-@grid(span=LONG_SPANS, fed=["all"], dtype=["int64"])
-@grid(span=SPANS[1:3], fed=["length"], dtype=["float32", "int32"])
+@grid("spans", span=SPANS, fed=["all"], dtype=CORE)
+@grid("constants", span=SPANS[1:3], fed=FED, dtype=CORE)
+@grid("fractions", span=FRACTIONS, fed=FED[:2], dtype=["float32"])
+@grid("large values", span=LARGE_SPANS, fed=["all"], dtype=INDEX_TYPES)
+@grid("int64", span=LONG_SPANS, fed=["all"], dtype=["int64"])
+@grid("computed limit", span=SPANS[1:3], fed=["length"], dtype=["float32", "int32"])
 def range_(t: Tensors, span, fed, dtype):
     if fed == "length":
         start = t.given("start", span[0], dtype=dtype)
@@ -50,9 +50,9 @@ def range_(t: Tensors, span, fed, dtype):
 
 
 @op_set(emits="MATRIX_DIAG", modes=WITHOUT_16X8)
-@grid(shape=[(9,), (2, 7), (2, 3, 4), (2, 1, 3, 2, 3), (5, 1)], dtype=NUMBERS)
-@grid(shape=[(None, 3), (2, None), (0, 3)])
-@grid(shape=[(2, 7)], calibration=["one_sided"])
+@grid("shapes", shape=[(9,), (2, 7), (2, 3, 4), (2, 1, 3, 2, 3), (5, 1)], dtype=NUMBERS)
+@grid("odd shapes", shape=[(None, 3), (2, None), (0, 3)])
+@grid("ranges", shape=[(2, 7)], calibration=["one_sided"])
 def matrix_diag(t: Tensors, shape, dtype="float32"):
     return tf.linalg.diag(t.input("x", shape, dtype))
 
@@ -74,13 +74,14 @@ def eye(t: Tensors, rows, columns, batch, dtype):
 
 
 BAND = Domain(typical=(1, 9))  # never zero, so that the band's edge always shows
+BANDED = [*CORE, "int8", "int16", "bool"]
 
 
 @op_set(emits="SELECT_V2")
-@grid(shape=[(4, 17), (2, 7, 5)], band=[(1, 2)], kind=KINDS, dtype=[*CORE, "int8", "int16", "bool"])
-@grid(shape=[(6, 5)], band=[(0, -1), (-1, 0), (0, 0)], kind=KINDS, index_dtype=INDEX_TYPES)
-@grid(shape=[(None, 3, 4), (None, 5), (2, 1, 2, 3, 4)], band=[(1, 0)], kind=KINDS)
-@grid(shape=[(4, 17)], band=[(1, 2)], kind=["constant"], modes=KERNEL_MODES)
+@grid("dtypes", shape=[(4, 17), (2, 7, 5)], band=[(1, 2)], kind=KINDS, dtype=BANDED)
+@grid("bands", shape=[(6, 5)], band=[(0, -1), (-1, 0), (0, 0)], kind=KINDS, index_dtype=INDEX_TYPES)
+@grid("odd shapes", shape=[(None, 3, 4), (None, 5), (2, 1, 2, 3, 4)], band=[(1, 0)], kind=KINDS)
+@grid("modes", shape=[(4, 17)], band=[(1, 2)], kind=["constant"], modes=KERNEL_MODES)
 def matrix_band_part(t: Tensors, shape, band, kind, index_dtype="int32", dtype="float32"):
     x = t.input("x", shape, dtype, BAND)
     lower = t.given("lower", band[0], kind, index_dtype)

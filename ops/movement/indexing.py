@@ -6,11 +6,19 @@ import numpy as np
 import tensorflow as tf
 
 from opgrid.ops.common import KERNEL_MODES, KINDS, WEIGHTLESS, Domain, Tensors, below, grid, op_set
-from .shared import ASSORTED, BYTES, CORE, INDEX_TYPES, NUMBERS, RANKS, WRAPPED
+from .shared import ASSORTED, BYTES, CORE, INDEX_TYPES, NUMBERS, RANKS, RUNTIME, WRAPPED
 
 GATHERED = [*NUMBERS, "bool"]
-# Eight updates may meet in one element, each with a copy of its old value.
+# Up to eight updates may hit one element, each with a copy of its old value.
 UPDATES = Domain(terms=16)
+# The shapes of a tensor and of its indices.
+GATHERS = [((67,), (9, 1)), ((5, 17), (4, 1)), ((5, 7), (67, 2)), ((3, 4, 5), (2, 3, 2))]
+GATHERS += [((3, 4, 5), (3,)), ((2, 3, 2, 3, 4), (2, 1, 2, 3))]
+ODD_GATHERS = [((4, 5), (None, 1)), ((4, 5), (0, 2)), ((4, None), (3, 1)), (RANKS[6], (4, 6))]
+STORED = ["x", "index"]
+ODD_TABLES = [(None, 3, 5), (0, 3, 5), RANKS[6]]
+LARGE = (300, 4)  # needs indices past 8 bits, and is large enough to be quantized
+FLOAT_IO = ("float", "fp16", "dynamic")
 
 
 def coordinates(sizes, repeats: bool = True) -> Domain:
@@ -23,29 +31,35 @@ def coordinates(sizes, repeats: bool = True) -> Domain:
     return Domain(draw=draw)
 
 
+def has_rows(shape, axis):
+    return shape[axis]
+
+
 @op_set(emits="GATHER", modes=KERNEL_MODES)
-@grid(axis=[0, 1, -1], indices=[(), (5,), (2, 3), (0,)], index_dtype=INDEX_TYPES)
-@grid(axis=[1, 2], indices=[(3, 2)], batch_dims=[1], modes=WEIGHTLESS)
-@grid(axis=[0], indices=[(5,), (None,)], dtype=ASSORTED)
-@grid(shape=[*RANKS[:2], *RANKS[3:6]], axis=[0, -1], indices=[(2, 2)], dtype=GATHERED)
-@grid(shape=[(5, 33)], axis=[0, 1], indices=[(3,)], index_dtype=["int16", "int64"], dtype=GATHERED)
+@grid("axes", axis=[0, 1, -1], indices=[(), (5,), (2, 3), (0,)], index_dtype=INDEX_TYPES)
+@grid("modes", axis=[1, 2], indices=[(3, 2)], batch_dims=[1], modes=WEIGHTLESS)
+@grid("dtypes", axis=[0], indices=[(5,), (None,)], dtype=ASSORTED)
+@grid("ranks", shape=[*RANKS[:2], *RANKS[3:6]], axis=[0, -1], indices=[(2, 2)], dtype=GATHERED)
 @grid(
+    "index types",
+    shape=[(5, 33)],
+    axis=[0, 1],
+    indices=[(3,)],
+    index_dtype=["int16", "int64"],
+    dtype=GATHERED,
+)
+@grid(
+    "batch dims",
     axis=[2],
     indices=[(3,), (3, 4), (3, 4, 7)],
     batch_dims=[1, 2, -1],
     dtype=CORE,
     where=lambda indices, batch_dims: len(indices) >= max(batch_dims, 1 - batch_dims),
 )
-@grid(shape=[(7, 17)], axis=[0, 1], indices=[(4,)], stored=["x", "index"], dtype=GATHERED)
-@grid(
-    shape=[(None, 3, 5), (0, 3, 5), RANKS[6]],
-    axis=[-1, -3],
-    indices=[(3,)],
-    where=lambda shape, axis: shape[axis],
-)
-# Indices that do not fit in 8 bits, and a table that is large enough to be quantized.
-@grid(shape=[(300, 4)], axis=[0], indices=[(17,)], stored=["x"], modes=("float", "fp16", "dynamic"))
-@grid(shape=[(67,)], axis=[0], indices=[(5,), (2, 3)], dtype=["string"])
+@grid("constants", shape=[(7, 17)], axis=[0, 1], indices=[(4,)], stored=STORED, dtype=GATHERED)
+@grid("odd shapes", shape=ODD_TABLES, axis=[-1, -3], indices=[(3,)], where=has_rows)
+@grid("large table", shape=[LARGE], axis=[0], indices=[(17,)], stored=["x"], modes=FLOAT_IO)
+@grid("strings", shape=[(67,)], axis=[0], indices=[(5,), (2, 3)], dtype=["string"])
 def gather(
     t: Tensors,
     axis,
@@ -64,22 +78,11 @@ def gather(
 
 
 @op_set(emits="GATHER_ND", modes=KERNEL_MODES)
-@grid(
-    shapes=[
-        ((67,), (9, 1)),
-        ((5, 17), (4, 1)),
-        ((5, 7), (67, 2)),
-        ((3, 4, 5), (2, 3, 2)),
-        ((3, 4, 5), (3,)),
-        ((2, 3, 2, 3, 4), (2, 1, 2, 3)),
-    ],
-    index_dtype=INDEX_TYPES,
-    dtype=[*GATHERED, "string"],
-)
-@grid(shapes=[((4, 3, 7), (5, 2))], kind=["constant"], dtype=[*GATHERED, "string"])
-@grid(shapes=[((4, 3, 7), (5, 2))], index_dtype=["int16"], dtype=CORE)
-@grid(shapes=[((4, 5), (None, 1)), ((4, 5), (0, 2)), ((4, None), (3, 1)), (RANKS[6], (4, 6))])
-@grid(shapes=[((5, 17), (4, 1))], modes=WRAPPED)
+@grid("shapes", shapes=GATHERS, index_dtype=INDEX_TYPES, dtype=[*GATHERED, "string"])
+@grid("constants", shapes=[((4, 3, 7), (5, 2))], kind=["constant"], dtype=[*GATHERED, "string"])
+@grid("index types", shapes=[((4, 3, 7), (5, 2))], index_dtype=["int16"], dtype=CORE)
+@grid("odd shapes", shapes=ODD_GATHERS)
+@grid("converted io", shapes=[((5, 17), (4, 1))], modes=WRAPPED)
 def gather_nd(t: Tensors, shapes, kind="runtime", index_dtype="int32", dtype="float32"):
     shape, indices = shapes
     x = t.input("x", shape, dtype)
@@ -98,14 +101,15 @@ def gather_with_constant(t: Tensors, shape, axis, dtype):
     return tf.equal(t.input("x", folded.shape, dtype, bits), folded)
 
 
-TABLE_MODES = ("float", "fp16", "dynamic", "int8_io", "16x8")
+TABLE_MODES = (*FLOAT_IO, "int8_io", "16x8")
+TABLES = [(10, 17), (5, 3, 4)]
 
 
 @op_set(emits=lambda form: "GATHER" if form == "lookup" else "EMBEDDING_LOOKUP")
-@grid(table=[(10, 17), (5, 3, 4)], ids=[(4,), (2, 3)], form=["lookup"], index_dtype=INDEX_TYPES)
-@grid(table=[(10, 17), (3, 67), (5, 1)], ids=[(4,), (2, 3), (None,)], form=["one_hot"])
-@grid(table=[(67, 17)], ids=[(5,)], form=["lookup", "one_hot"], modes=TABLE_MODES)
-@grid(table=[(10, 17)], ids=[(4,)], form=["one_hot"], kind=["runtime"], modes=KERNEL_MODES)
+@grid("lookup", table=TABLES, ids=[(4,), (2, 3)], form=["lookup"], index_dtype=INDEX_TYPES)
+@grid("one hot", table=[(10, 17), (3, 67), (5, 1)], ids=[(4,), (2, 3), (None,)], form=["one_hot"])
+@grid("modes", table=[(67, 17)], ids=[(5,)], form=["lookup", "one_hot"], modes=TABLE_MODES)
+@grid("runtime", table=[(10, 17)], ids=[(4,)], form=["one_hot"], kind=RUNTIME, modes=KERNEL_MODES)
 def embedding_lookup(t: Tensors, table, ids, form, kind="constant", index_dtype="int32"):
     # Finite, because the product would spread a NaN that the lookup skips.
     rows = t.operand("table", table, kind, domain=Domain(finite=True))
@@ -123,6 +127,12 @@ SCATTERS = [
     ((3, 4, 5), (5, 2)),
     ((2, 3, 2, 3, 2), (4, 3)),
 ]
+WITH_BOOL = [*BYTES, "bool"]
+DENSE = [(67,), (4, 17), (3, 4, 5), (2, 3, 4, 3)]
+ODD_SHAPES = [(), (None, 3), (0, 3), RANKS[5]]
+LOW_RANKS = ["scalar", "vector"]
+REPEATED = [((3, 17), (7, 1)), ((2, 3), (2, 4, 2))]
+FINITE = ("random", "edges")
 
 
 def scattered(t: Tensors, shapes, repeats: bool, dtype: str, kind: str, domain: Domain):
@@ -133,10 +143,10 @@ def scattered(t: Tensors, shapes, repeats: bool, dtype: str, kind: str, domain: 
 
 
 @op_set(emits="SCATTER_ND")
-@grid(shapes=SCATTERS, kind=KINDS, dtype=[*BYTES, "bool"])
-@grid(shapes=[((3, 17), (7, 1)), ((2, 3), (2, 4, 2))], repeats=[True], dtype=[*BYTES, "bool"])
-@grid(shapes=[((5, 3), (None, 1)), ((5, 3), (0, 2))], dtype=CORE)
-@grid(shapes=SCATTERS[1:2], modes=KERNEL_MODES)
+@grid("shapes", shapes=SCATTERS, kind=KINDS, dtype=WITH_BOOL)
+@grid("repeats", shapes=REPEATED, repeats=[True], dtype=WITH_BOOL)
+@grid("odd shapes", shapes=[((5, 3), (None, 1)), ((5, 3), (0, 2))], dtype=CORE)
+@grid("modes", shapes=SCATTERS[1:2], modes=KERNEL_MODES)
 def scatter_nd(t: Tensors, shapes, kind="constant", repeats=False, dtype="float32"):
     operands = scattered(t, shapes, repeats, dtype, "runtime", UPDATES if repeats else Domain())
     return tf.scatter_nd(*operands, t.given("shape", shapes[0], kind))
@@ -152,29 +162,18 @@ def tensor_scatter_update(t: Tensors, shapes, kind, dtype):
 @op_set(emits="SCATTER_ND")
 @grid(shapes=SCATTERS, kind=KINDS, dtype=CORE)
 # Finite: the lowering clamps an infinity to the largest float, and a sum of those has no bound.
-@grid(
-    shapes=[((3, 17), (7, 1))],
-    kind=["runtime"],
-    repeats=[True],
-    dtype=CORE,
-    values=("random", "edges"),
-)
+@grid(shapes=REPEATED[:1], kind=RUNTIME, repeats=[True], dtype=CORE, values=FINITE)
 def tensor_scatter_add(t: Tensors, shapes, kind, dtype, repeats=False):
     index, updates = scattered(t, shapes, repeats, dtype, kind, UPDATES)
     return tf.tensor_scatter_nd_add(t.input("x", shapes[0], dtype, UPDATES), index, updates)
 
 
 @op_set(emits="SPARSE_TO_DENSE")
-@grid(
-    shape=[(67,), (4, 17), (3, 4, 5), (2, 3, 4, 3)],
-    value=["each", "one"],
-    index_dtype=INDEX_TYPES,
-    dtype=BYTES,
-)
-@grid(shape=[(17,)], indices=["scalar", "vector"], value=["one"], kind=KINDS, dtype=BYTES)
-@grid(shape=[(3, 5)], count=[1, 15, None, 0], value=["each"], kind=KINDS)
-@grid(shape=[RANKS[4]], value=["each"])
-@grid(shape=[(4, 17)], value=["each"], modes=KERNEL_MODES)
+@grid("shapes", shape=DENSE, value=["each", "one"], index_dtype=INDEX_TYPES, dtype=BYTES)
+@grid("index ranks", shape=[(17,)], indices=LOW_RANKS, value=["one"], kind=KINDS, dtype=BYTES)
+@grid("counts", shape=[(3, 5)], count=[1, 15, None, 0], value=["each"], kind=KINDS)
+@grid("high ranks", shape=[RANKS[4]], value=["each"])
+@grid("modes", shape=[(4, 17)], value=["each"], modes=KERNEL_MODES)
 def sparse_to_dense(
     t: Tensors,
     shape,
@@ -201,17 +200,16 @@ def sparse_to_dense(
 
 @op_set(emits="ONE_HOT")
 @grid(
+    "axes",
     shape=[(17,), (3, 5), (2, 3, 4)],
     axis=[0, 1, -1],
     index_dtype=INDEX_TYPES,
-    dtype=[*BYTES, "bool"],
+    dtype=WITH_BOOL,
     where=lambda shape, axis: len(shape) > 1 or axis < 1,
 )
-@grid(
-    shape=[(), (None, 3), (0, 3), RANKS[5]], axis=[0, -1], depth=[1, 3], kind=KINDS, on_off=[False]
-)
-@grid(shape=[(4,)], axis=[-1], depth=[33], kind=KINDS, on_off=[False], dtype=BYTES)
-@grid(shape=[(3, 5)], axis=[1], modes=KERNEL_MODES)
+@grid("odd shapes", shape=ODD_SHAPES, axis=[0, -1], depth=[1, 3], kind=KINDS, on_off=[False])
+@grid("defaults", shape=[(4,)], axis=[-1], depth=[33], kind=KINDS, on_off=[False], dtype=BYTES)
+@grid("modes", shape=[(3, 5)], axis=[1], modes=KERNEL_MODES)
 def one_hot(
     t: Tensors,
     shape,

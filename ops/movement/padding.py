@@ -1,4 +1,4 @@
-"""Put a margin around a tensor."""
+"""Constant and mirror padding."""
 
 import tensorflow as tf
 
@@ -12,7 +12,7 @@ from opgrid.ops.common import (
     keep_infinities,
     op_set,
 )
-from .shared import BYTES, CORE, INDEX_TYPES, RANKS, WRAPPED
+from .shared import BYTES, CONSTANT, CORE, INDEX_TYPES, INT64, RANKS, RUNTIME, WRAPPED
 
 # A shape and its margins. Kernels have a fast path for images padded in height and width only.
 MARGINS = [
@@ -30,19 +30,17 @@ ODD_MARGINS = [
     ((3, 4), ((0, 0), (0, 0))),
     (RANKS[5], ((1, 0), (0, 0), (0, 0), (0, 1), (0, 0), (0, 0))),
 ]
-# Mirroring cannot add more than there is.
+# Margins wider than the input, which mirror padding does not allow.
 WIDE_MARGINS = [((0, 3), ((1, 2), (0, 1))), ((1, 1), ((2, 0), (17, 33)))]
+EVERY_MODE = (*KERNEL_MODES, *WRAPPED)
+IMAGE = MARGINS[3:4]
+USUAL = MARGINS[1:4:2]
 
 
 @op_set(emits="PAD", modes=KERNEL_MODES)
-@grid(layout=MARGINS, kind=KINDS, index_dtype=INDEX_TYPES, dtype=[*CORE, "bool"])
-@grid(layout=ODD_MARGINS + WIDE_MARGINS, kind=KINDS)
-@grid(
-    layout=MARGINS[3:4],
-    kind=["constant"],
-    calibration=CALIBRATIONS[:4],
-    modes=(*KERNEL_MODES, *WRAPPED),
-)
+@grid("margins", layout=MARGINS, kind=KINDS, index_dtype=INDEX_TYPES, dtype=[*CORE, "bool"])
+@grid("odd shapes", layout=ODD_MARGINS + WIDE_MARGINS, kind=KINDS)
+@grid("ranges", layout=IMAGE, kind=CONSTANT, calibration=CALIBRATIONS[:4], modes=EVERY_MODE)
 @spaces.PAD
 def pad(t: Tensors, layout, kind, index_dtype="int32", dtype="float32"):
     shape, margins = layout
@@ -50,13 +48,13 @@ def pad(t: Tensors, layout, kind, index_dtype="int32", dtype="float32"):
 
 
 @op_set(emits=lambda fill: "PAD" if fill == "default" else "PADV2", modes=KERNEL_MODES)
-@grid(layout=MARGINS, kind=KINDS, fill=["runtime"], dtype=[*CORE, "uint8", "bool"])
-@grid(layout=ODD_MARGINS + WIDE_MARGINS, kind=["constant"], fill=[-1.5])
-@grid(layout=MARGINS[1:4:2], kind=["constant"], fill=[0, 2], index_dtype=["int64"], dtype=CORE)
+@grid("margins", layout=MARGINS, kind=KINDS, fill=RUNTIME, dtype=[*CORE, "uint8", "bool"])
+@grid("odd shapes", layout=ODD_MARGINS + WIDE_MARGINS, kind=CONSTANT, fill=[-1.5])
+@grid("index types", layout=USUAL, kind=CONSTANT, fill=[0, 2], index_dtype=INT64, dtype=CORE)
 # Outside the input's range, and values that a test for zero may mistake.
-@grid(layout=MARGINS[3:4], kind=["constant"], fill=[9.0, -20.0], modes=(*KERNEL_MODES, *WRAPPED))
-@grid(layout=MARGINS[3:4], kind=["constant"], fill=[1e-30, float("-inf")], modes="float")
-@grid(layout=[*MARGINS[1:4:2], ((3, 5), ((1, 0), (2, 0)))], kind=KINDS, fill=["default"])
+@grid("modes", layout=IMAGE, kind=CONSTANT, fill=[9.0, -20.0], modes=EVERY_MODE)
+@grid("special fills", layout=IMAGE, kind=CONSTANT, fill=[1e-30, float("-inf")], modes="float")
+@grid("default fill", layout=[*USUAL, ((3, 5), ((1, 0), (2, 0)))], kind=KINDS, fill=["default"])
 def padv2(t: Tensors, layout, kind, fill, index_dtype="int32", dtype="float32"):
     shape, margins = layout
     x = t.input("x", shape, dtype)
@@ -73,10 +71,10 @@ MIRRORS = ["REFLECT", "SYMMETRIC"]
 
 
 @op_set(emits="MIRROR_PAD", modes=KERNEL_MODES)
-@grid(layout=MARGINS, mirror=MIRRORS, dtype=BYTES)
-@grid(layout=MARGINS[1:4], mirror=MIRRORS, kind=["runtime"], index_dtype=INDEX_TYPES)
-@grid(layout=ODD_MARGINS[:3], mirror=MIRRORS[1:])
-@grid(layout=[((2, 3), ((2, 2), (3, 1)))], mirror=MIRRORS[1:], modes=(*KERNEL_MODES, *WRAPPED))
+@grid("margins", layout=MARGINS, mirror=MIRRORS, dtype=BYTES)
+@grid("runtime margins", layout=MARGINS[1:4], mirror=MIRRORS, kind=RUNTIME, index_dtype=INDEX_TYPES)
+@grid("odd shapes", layout=ODD_MARGINS[:3], mirror=MIRRORS[1:])
+@grid("modes", layout=[((2, 3), ((2, 2), (3, 1)))], mirror=MIRRORS[1:], modes=EVERY_MODE)
 def mirror_pad(t: Tensors, layout, mirror, kind="constant", index_dtype="int32", dtype="float32"):
     shape, margins = layout
     x = t.input("x", shape, dtype)

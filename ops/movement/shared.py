@@ -1,6 +1,6 @@
-"""What the `movement_*` families share: operators that move or pick elements.
+"""Dtypes, shapes and helpers for the operators that move or pick elements.
 
-Their lists of dtypes hold what the converter accepts. float32 brings the quantized kernels.
+Each op set lists the dtypes that the converter accepts. Quantized modes apply to float32 only.
 """
 
 from collections.abc import Sequence
@@ -11,24 +11,18 @@ from opgrid.ops.common import Domain
 CORE = ["float32", "int32", "int64"]
 BYTES = [*CORE, "int8", "uint8"]
 NUMBERS = [*BYTES, "int16"]
-# Some of these mark the converter's limit.
+# The converter refuses some of these for some operators.
 ASSORTED = [*NUMBERS, "float16", "bool", "string", "complex64"]
-INDEX_TYPES = ["int32", "int64"]
+INDEX_TYPES, INT64 = ["int32", "int64"], ["int64"]
+CONSTANT, RUNTIME = ["constant"], ["runtime"]
 # The modes that wrap an int8 kernel in conversions.
 WRAPPED = ("int8", "uint8_io")
 # For operators that the 16x8 quantizer refuses.
 WITHOUT_16X8 = ("float", "int8_io")
 
 # One shape for each rank from 1. Neighbouring sizes differ, so that swapped axes show.
-RANKS = [
-    (67,),
-    (4, 17),
-    (3, 4, 5),
-    (2, 3, 4, 5),
-    (2, 3, 2, 3, 4),
-    (2, 3, 1, 2, 3, 2),
-    (2, 1, 3, 2, 1, 2, 3),
-]
+RANKS = [(67,), (4, 17), (3, 4, 5), (2, 3, 4, 5), (2, 3, 2, 3, 4)]
+RANKS += [(2, 3, 1, 2, 3, 2), (2, 1, 3, 2, 1, 2, 3)]
 
 
 def has_axis(shape: Sequence[Any], axis: int) -> bool:

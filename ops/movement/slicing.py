@@ -1,10 +1,10 @@
-"""Cut a box or a lattice out of a tensor."""
+"""Plain and strided slices."""
 
 import tensorflow as tf
 
 from opgrid.ops import spaces
 from opgrid.ops.common import KERNEL_MODES, KINDS, Tensors, grid, op_set
-from .shared import ASSORTED, BYTES, INDEX_TYPES, NUMBERS, RANKS, WRAPPED
+from .shared import ASSORTED, BYTES, INDEX_TYPES, INT64, NUMBERS, RANKS, RUNTIME, WRAPPED
 
 SLICED = [*BYTES, "float16", "uint32", "bool", "string"]
 STRIDED = [*SLICED, "int16"]
@@ -25,28 +25,36 @@ ODD_BOXES = [
     ((None, 7), (1, 2), (-1, 4)),
     ((0, 7), (0, 2), (-1, 4)),
 ]
+BEGINS = [(0, 1), (-1, -2)]
 
 
 @op_set(emits="SLICE", modes=KERNEL_MODES)
-@grid(box=BOXES, kind=KINDS, dtype=SLICED)
-@grid(box=BOXES[1:4], kind=KINDS, index_dtype=["int64"], dtype=SLICED)
-@grid(box=ODD_BOXES, kind=KINDS, dtype=["float32", "int64", "string"])
-@grid(box=[(RANKS[5], (1, 0, 0, 0, 1, 0), (1, 2, 1, 2, 2, 2))], kind=KINDS)
-@grid(box=BOXES[1:2], kind=["constant"], modes=WRAPPED)
+@grid("shapes", box=BOXES, kind=KINDS, dtype=SLICED)
+@grid("index types", box=BOXES[1:4], kind=KINDS, index_dtype=INT64, dtype=SLICED)
+@grid("odd shapes", box=ODD_BOXES, kind=KINDS, dtype=["float32", "int64", "string"])
+@grid("high ranks", box=[(RANKS[5], (1, 0, 0, 0, 1, 0), (1, 2, 1, 2, 2, 2))], kind=KINDS)
+@grid("converted io", box=BOXES[1:2], kind=["constant"], modes=WRAPPED)
 @spaces.SLICE
 def slice_(t: Tensors, box, kind, dtype="float32", index_dtype="int32"):
     shape, begin, size = box
     x = t.input("x", shape, dtype)
-    return tf.slice(
-        x, t.given("begin", begin, kind, index_dtype), t.given("size", size, kind, index_dtype)
-    )
+    start = t.given("begin", begin, kind, index_dtype)
+    return tf.slice(x, start, t.given("size", size, kind, index_dtype))
 
 
 @op_set(emits="STRIDED_SLICE", modes=KERNEL_MODES)
-@grid(begin=[(0, 1), (-1, -2)], end=[(4, 9), (1, 0)], strides=[(1, 2), (-1, -3)], indices=KINDS)
-@grid(begin=[(1, 2)], end=[(3, 8)], strides=[(2, 2)], begin_mask=[0, 2], shrink_mask=[0, 1])
-@grid(begin=[(0, 1)], end=[(4, 9)], strides=[(1, 2)], dtype=ASSORTED)
+@grid("strides", begin=BEGINS, end=[(4, 9), (1, 0)], strides=[(1, 2), (-1, -3)], indices=KINDS)
 @grid(
+    "shrunk axes",
+    begin=[(1, 2)],
+    end=[(3, 8)],
+    strides=[(2, 2)],
+    begin_mask=[0, 2],
+    shrink_mask=[0, 1],
+)
+@grid("dtypes", begin=[(0, 1)], end=[(4, 9)], strides=[(1, 2)], dtype=ASSORTED)
+@grid(
+    "masks",
     shape=[(3, 4, 17)],
     begin=[(1, -1, 2)],
     end=[(2, 1, -3)],
@@ -58,6 +66,7 @@ def slice_(t: Tensors, box, kind, dtype="float32", index_dtype="int32"):
     where=lambda begin_mask, end_mask, shrink_mask: not shrink_mask & (begin_mask | end_mask),
 )
 @grid(
+    "ranks",
     shape=[(3, 67), (4, 5, 6), (3, 5, 2, 5), (3, 4, 2, 3, 2)],
     begin=[(-1, 1)],
     end=[(-99, 99)],
@@ -66,6 +75,7 @@ def slice_(t: Tensors, box, kind, dtype="float32", index_dtype="int32"):
     dtype=STRIDED,
 )
 @grid(
+    "new axes",
     shape=[(3, 4, 5), (3, 2, 4, 5)],
     begin=[(1, 0, 1)],
     end=[(3, 4, 4)],
@@ -76,6 +86,7 @@ def slice_(t: Tensors, box, kind, dtype="float32", index_dtype="int32"):
     where=lambda ellipsis_mask, new_axis_mask: not ellipsis_mask & new_axis_mask,
 )
 @grid(
+    "odd shapes",
     shape=[(None, 35), (0, 9), RANKS[5]],
     begin=[(0, 1)],
     end=[(9, 34)],
@@ -83,6 +94,7 @@ def slice_(t: Tensors, box, kind, dtype="float32", index_dtype="int32"):
     index_dtype=INDEX_TYPES,
 )
 @grid(
+    "unit strides",
     begin=[(1, 2), (0, 0)],
     end=[(3, 8)],
     strides=[(1, 1)],
@@ -90,8 +102,8 @@ def slice_(t: Tensors, box, kind, dtype="float32", index_dtype="int32"):
     dtype=["float32", "int32"],
     shrink_mask=[0, 1],
 )
-@grid(begin=[(3, 0)], end=[(0, 9)], strides=[(-1, 1)], modes=WRAPPED)
-@grid(begin=[(0, 1)], end=[(4, 9)], strides=[(1, 3)], indices=["runtime"], index_dtype=["int64"])
+@grid("converted io", begin=[(3, 0)], end=[(0, 9)], strides=[(-1, 1)], modes=WRAPPED)
+@grid("int64", begin=[(0, 1)], end=[(4, 9)], strides=[(1, 3)], indices=RUNTIME, index_dtype=INT64)
 @spaces.STRIDED_SLICE
 def strided_slice(
     t: Tensors,
@@ -123,7 +135,7 @@ ENDS = [-6, -5, -2, 0, 1, 4, 5, 6]
 @grid(begin=[None, *ENDS], stride=[1, 2, -1, -3], size=[5], dtype=NUMBERS[:4])
 @grid(begin=[None, 1, -2], stride=[3, -2], size=[1, 2, 7], kind=KINDS)
 def strided_slice_1d_exhaustive(t: Tensors, begin, stride, size, dtype="float32", kind="runtime"):
-    """One output for each end, and one that shrinks. None stands for a mask."""
+    """Every end of a 1-D slice, one output each, and a shrunk axis. None sets the mask bit."""
     x = t.input("x", (size,), dtype)
     start, step = t.given("begin", [begin or 0], kind), t.given("step", [stride], kind)
     outputs = [

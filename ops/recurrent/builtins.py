@@ -1,4 +1,4 @@
-"""Recurrent builtins that the converter cannot emit. The graphs state their meaning."""
+"""Recurrent builtins that the converter cannot emit, with equivalent graphs."""
 
 from typing import Any
 

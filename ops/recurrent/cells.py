@@ -1,4 +1,4 @@
-"""Recurrent cells, written once: on tensors they build a graph, and on `Ball`s they bound it.
+"""Recurrent cells. On tensors they build a graph; on `Ball` intervals they bound its error.
 
 A recurrence has no closed-form bound that is of any use, so each step's worst error is carried
 into the next.
@@ -187,7 +187,7 @@ def carried_error(
         for name, size in recurrence.state_sizes(units).items()
     )
     errors, invocations = [], STATEFUL_INVOCATIONS if named.get("remembers") else 1
-    for each in [*steps] * invocations:  # a case that remembers has the same input each time
+    for each in [*steps] * invocations:  # a stateful case has the same input each time
         state = recurrence.step(AtWorst(kernel), weights, Ball(each), state)
         if kernel == "integer":  # half an 8-bit step of a range within -1 to 1
             state = (Ball(state[0].value, state[0].error + 1 / 255), *state[1:])

@@ -18,6 +18,7 @@ SEQUENCES = [(1, 1, 1), (4, 1, 17), (3, 5, 3)]
 BOTH = [True, False]
 # The schema's codes.
 FUSED_CODES = {"none": 0, "relu": 1, "relu1": 2, "relu6": 3, "tanh": 4}
+MODES = ["fp16", "dynamic", "int8", "int8_io", "16x8"]
 
 
 def layer(t: Tensors, cell: Cell, shape, units):
@@ -30,8 +31,8 @@ def layer(t: Tensors, cell: Cell, shape, units):
 
 def unrolled(name: str, kind: str, variants: list[tuple[str, ...]]) -> OpSet:
     @op_set(name=name, emits=["FULLY_CONNECTED", "LOGISTIC", "TANH"], values=FINITE, bound=CARRIED)
-    @grid(shape=[*SEQUENCES, (2, None, 3)], units=[4, 17], features=variants)
-    @grid(shape=[(1, 2, 33)], units=[33], modes=["fp16", "dynamic", "int8", "int8_io", "16x8"])
+    @grid("shapes", shape=[*SEQUENCES, (2, None, 3)], units=[4, 17], features=variants)
+    @grid("modes", shape=[(1, 2, 33)], units=[33], modes=MODES)
     def build(t: Tensors, shape, units, features=(), cell=kind):
         recurrence = Cell(cell, features=features)
         x, weights, state = layer(t, recurrence, shape, units)
@@ -91,15 +92,16 @@ def from_rest(t: Tensors, cell: Cell, shape, units, time_major, domain: Domain):
     return x, cell.weights(t, depth, units), state
 
 
-# The same every time: the bound knows neither earlier inputs nor a calibration that is too narrow.
+# A fixed input: the bound accounts for neither earlier inputs nor too narrow a calibration.
 CHIRP = Domain(draw=lambda rng, shape: 2 * np.sin(np.arange(np.prod(shape)) ** 2).reshape(shape))
 
 
 @op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=CARRIED)
-@grid(shape=SEQUENCES, units=[4, 17], time_major=BOTH, backwards=BOTH)
-@grid(shape=[(3, 2, 17)], units=[5], time_major=BOTH, modes="fp16")
-@grid(shape=[(2, 3, 33)], units=[33], time_major=BOTH, kernel=["hybrid"], modes="dynamic")
+@grid("shapes", shape=SEQUENCES, units=[4, 17], time_major=BOTH, backwards=BOTH)
+@grid("fp16", shape=[(3, 2, 17)], units=[5], time_major=BOTH, modes="fp16")
+@grid("hybrid", shape=[(2, 3, 33)], units=[33], time_major=BOTH, kernel=["hybrid"], modes="dynamic")
 @grid(
+    "int8",
     shape=SEQUENCES[1:],
     units=[4, 17],
     time_major=BOTH,
@@ -132,7 +134,7 @@ def unidirectional_sequence_lstm(
 
 
 def over_time(cell: Cell, weights, x, variables, time_major, remembers):
-    """If it `remembers`, the case goes on from its last state in further invocations."""
+    """With `remembers`, each invocation starts from the state that the last one left."""
     start = [variable.read_value() for variable in variables]
     y, last = cell.unrolled(weights, x, start, 0 if time_major else 1)
     with tf.control_dependencies([y]):
@@ -141,20 +143,14 @@ def over_time(cell: Cell, weights, x, variables, time_major, remembers):
         return tf.identity(y)
 
 
-LSTM_FEATURES = [
-    ("cifg",),
-    ("peephole",),
-    ("projection",),
-    ("clip",),
-    ("diagonal",),
-    ("cifg", "peephole", "projection", "clip"),
-]
+FEATURES = ("cifg", "peephole", "projection", "clip", "diagonal")
+LSTM_FEATURES = [*((each,) for each in FEATURES), FEATURES[:4]]
 
 
 @op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=CARRIED)
-@grid(shape=SEQUENCES[1:], units=[4, 17], time_major=BOTH, features=LSTM_FEATURES)
-@grid(shape=[(3, 5, 3)], units=[7], time_major=BOTH, activation=list(FUSED_CODES))
-@grid(shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
+@grid("features", shape=SEQUENCES[1:], units=[4, 17], time_major=BOTH, features=LSTM_FEATURES)
+@grid("activations", shape=[(3, 5, 3)], units=[7], time_major=BOTH, activation=list(FUSED_CODES))
+@grid("state", shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
 def unidirectional_sequence_lstm_variants(
     t: Tensors,
     shape,
@@ -165,7 +161,7 @@ def unidirectional_sequence_lstm_variants(
     remembers=False,
     cell="lstm",
 ):
-    """Options that the converter's route cannot set."""
+    """The fused LSTM, written directly with options that the converter cannot set."""
     recurrence = Cell(cell, activation, features)
     domain = CHIRP if remembers else SIGNALS
     x, weights, zeros = from_rest(t, recurrence, shape, units, time_major, domain)
@@ -187,23 +183,18 @@ def unidirectional_sequence_lstm_variants(
 
 
 @op_set(emits="UNIDIRECTIONAL_SEQUENCE_RNN", values=FINITE, bound=CARRIED)
-@grid(shape=[*SEQUENCES, (2, 4, 67)], units=[4, 33], time_major=BOTH)
-@grid(shape=SEQUENCES[1:], units=[17], time_major=BOTH, activation=list(FUSED_CODES))
-@grid(shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
+@grid("shapes", shape=[*SEQUENCES, (2, 4, 67)], units=[4, 33], time_major=BOTH)
+@grid("activations", shape=SEQUENCES[1:], units=[17], time_major=BOTH, activation=list(FUSED_CODES))
+@grid("state", shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
 def unidirectional_sequence_rnn(
     t: Tensors, shape, units, time_major, activation="tanh", remembers=False, cell="rnn"
 ):
-    """Written directly: the converter's route is a node that no SavedModel can hold."""
+    """The fused RNN, written directly: the converter needs a node that no SavedModel can store."""
     recurrence = Cell(cell, activation)
     domain = CHIRP if remembers else SIGNALS
     x, weights, zeros = from_rest(t, recurrence, shape, units, time_major, domain)
     state = [tf.Variable(each) for each in zeros]
-    write_as(
-        t,
-        "UNIDIRECTIONAL_SEQUENCE_RNN",
-        [x, *recurrence.operands(weights), *state],
-        "SequenceRNNOptions",
-        timeMajor=time_major,
-        fusedActivationFunction=FUSED_CODES[activation],
-    )
+    operands = [x, *recurrence.operands(weights), *state]
+    options = {"timeMajor": time_major, "fusedActivationFunction": FUSED_CODES[activation]}
+    write_as(t, "UNIDIRECTIONAL_SEQUENCE_RNN", operands, "SequenceRNNOptions", **options)
     return over_time(recurrence, weights, x, state, time_major, remembers)

@@ -22,6 +22,12 @@ from opgrid.ops.common import (
 
 NUMBERS = ["float32", "int32", "int64"]
 AXES_4D = [0, 1, 2, -1, (1, 2), (0, 3), (1, 3), (-1, 0, 1), None]
+IMAGES = [(1, 3, 2, 67), (2, 2, 3, 33), (None, 5, 1, 17)]
+AXES_3D = [-2, (2, 0), None]
+EMPTY = [(0, 3), (2, 0, 3)]
+INT64 = ["int64"]
+RUNTIME = ["runtime"]
+CUBE = (4, 3, 17)
 
 
 def summands(count: int, dtype: str) -> Domain:
@@ -53,22 +59,22 @@ def reducer(
     *own_grids: Function,
     dtypes: list[str] = NUMBERS,
 ) -> OpSet:
-    @grid(shape=[(2, 3, 4, 5)], axis=AXES_4D, keepdims=BOTH)
-    @grid(shape=[(3, 67), (None, 17)], axis=[0, 1], modes=WEIGHTLESS)
-    @grid(shape=[(67, 3), (2, 3, 33), (5, 2, 17)], axis=[1, -3, (0, 2)], where=fits)
+    @grid("axes", shape=[(2, 3, 4, 5)], axis=AXES_4D, keepdims=BOTH)
+    @grid("modes", shape=[(3, 67), (None, 17)], axis=[0, 1], modes=WEIGHTLESS)
+    @grid("shapes", shape=[(67, 3), (2, 3, 33), (5, 2, 17)], axis=[1, -3, (0, 2)], where=fits)
     # Global pooling has kernels of its own.
-    @grid(shape=[(1, 3, 2, 67), (2, 2, 3, 33), (None, 5, 1, 17)], axis=[(2, 1)], keepdims=BOTH)
-    @grid(shape=[(3, 17)], axis=[0, 1], axis_kind=KINDS, dtype=dtypes)
-    @grid(shape=[(4, 3, 17)], axis=[-2, (2, 0), None], keepdims=BOTH, axis_kind=KINDS, dtype=dtypes)
-    @grid(shape=[(), (3, 17)], axis=[()], axis_kind=["runtime"], dtype=dtypes)
-    @grid(shape=[(1,), (67,), (17, 1)], axis=[-1, None], modes="float")
-    @grid(shape=[(67,), (17, 1)], axis=[None], keepdims=[True], modes="float")
-    @grid(shape=HIGH_RANKS, axis=[-2, (0, 2, 4), (1, -1)])
-    @grid(shape=HIGH_RANKS, axis=[(3, 1)], keepdims=[True], dtype=dtypes, modes="float")
-    @grid(shape=[(0, 3), (2, 0, 3)], axis=[-2, -1], dtype=dtypes, modes="float", values="random")
-    @grid(shape=[(0, 17)], axis=[1], modes=INTEGER_KERNELS, values="random")
-    @grid(shape=[(3, 17)], axis=[1], axis_kind=KINDS, axis_type=["int64"], modes="float")
-    @grid(shape=[(2, 3, 33)], axis=[1], calibration=RANGES)
+    @grid("global pooling", shape=IMAGES, axis=[(2, 1)], keepdims=BOTH)
+    @grid("dtypes", shape=[(3, 17)], axis=[0, 1], axis_kind=KINDS, dtype=dtypes)
+    @grid("runtime axes", shape=[CUBE], axis=AXES_3D, keepdims=BOTH, axis_kind=KINDS, dtype=dtypes)
+    @grid("no axes", shape=[(), (3, 17)], axis=[()], axis_kind=RUNTIME, dtype=dtypes)
+    @grid("one output", shape=[(1,), (67,), (17, 1)], axis=[-1, None], modes="float")
+    @grid("kept dims", shape=[(67,), (17, 1)], axis=[None], keepdims=[True], modes="float")
+    @grid("high ranks", shape=HIGH_RANKS, axis=[-2, (0, 2, 4), (1, -1)])
+    @grid("ranks", shape=HIGH_RANKS, axis=[(3, 1)], keepdims=[True], dtype=dtypes, modes="float")
+    @grid("empty", shape=EMPTY, axis=[-2, -1], dtype=dtypes, modes="float", values="random")
+    @grid("quantized empty", shape=[(0, 17)], axis=[1], modes=INTEGER_KERNELS, values="random")
+    @grid("index types", shape=[(3, 17)], axis=[1], axis_kind=KINDS, axis_type=INT64, modes="float")
+    @grid("ranges", shape=[(2, 3, 33)], axis=[1], calibration=RANGES)
     @spaces.REDUCTION
     def build(
         t: Tensors,
@@ -90,15 +96,19 @@ def reducer(
 
 
 # Past 256 terms, a 16-bit accumulator overflows.
-LONG = [grid(shape=[(8, 523)], axis=[1]), grid(shape=[(1, 23, 19, 8)], axis=[(1, 2)])]
+LONG = [
+    grid("long sums", shape=[(8, 523)], axis=[1]),
+    grid("long pooling", shape=[(1, 23, 19, 8)], axis=[(1, 2)]),
+]
 # The converter takes float16, for which there is no kernel.
-HALF = grid(shape=[(3, 17)], axis=[1], dtype=["float16"], values="random")
-BYTES = grid(shape=[(3, 17)], axis=[0, 1], dtype=["uint8"])
+HALF = grid("float16", shape=[(3, 17)], axis=[1], dtype=["float16"], values="random")
+BYTES = grid("uint8", shape=[(3, 17)], axis=[0, 1], dtype=["uint8"])
 PATTERNS = ["negative", "positive", "neighbours"]
+SQUARES = [(4, 4), (17, 17)]
 ORDER = [
-    grid(shape=[(17, 5)], axis=[0, 1], pattern=PATTERNS, dtype=NUMBERS, modes="float"),
-    grid(shape=[(17, 5)], axis=[1], pattern=PATTERNS[:2], modes=INTEGER_KERNELS),
-    grid(shape=[(4, 4), (17, 17)], axis=[0, 1], pattern=["walking_nan"], values="nonfinite"),
+    grid("orderings", shape=[(17, 5)], axis=[0, 1], pattern=PATTERNS, dtype=NUMBERS, modes="float"),
+    grid("signs", shape=[(17, 5)], axis=[1], pattern=PATTERNS[:2], modes=INTEGER_KERNELS),
+    grid("nans", shape=SQUARES, axis=[0, 1], pattern=["walking_nan"], values="nonfinite"),
 ]
 
 mean = reducer("mean", tf.reduce_mean, "MEAN", summands, *LONG, HALF, BYTES)
@@ -115,7 +125,7 @@ reduce_any = reducer("reduce_any", tf.reduce_any, "REDUCE_ANY", mostly(False), d
 @op_set(emits=lambda extreme: f"REDUCE_{extreme.upper()}")
 @grid(extreme=["max", "min"], axis=[0, -1, (0, 2)], keepdims=BOTH, dtype=["uint8", "int8", "int16"])
 def reduce_narrow(t: Tensors, extreme, axis, keepdims, dtype):
-    """The kernels take plain narrow integers, which the converter does not."""
+    """Extremes of unquantized 8- and 16-bit integers, which only the converter refuses."""
     x, axes = t.input("x", (3, 4, 17), dtype), t.given("axis", axis, "constant")
     version = {"uint8": 1, "int8": 2, "int16": 3}[dtype]
     write_as(
@@ -125,24 +135,18 @@ def reduce_narrow(t: Tensors, extreme, axis, keepdims, dtype):
 
 
 INTEGER_SCANS = [(2, 3, 33), (None, 2, 17), (67, 1), *HIGH_RANKS[1:]]
+SCANS = [(67,), (3, 17), (2, 3, 4, 5)]
 
 
 @op_set(emits="CUMSUM")
-@grid(
-    shape=[(67,), (3, 17), (2, 3, 4, 5)],
-    axis=[0, -1, 2],
-    exclusive=BOTH,
-    reverse=BOTH,
-    dtype=NUMBERS,
-    where=fits,
-)
-@grid(shape=[(2, 3, 33), (None, 2, 17)], axis=[-3, 1, 2], exclusive=BOTH, reverse=BOTH)
-@grid(shape=INTEGER_SCANS, axis=[-2], exclusive=BOTH, reverse=BOTH, dtype=NUMBERS[1:])
-@grid(shape=[(4, 17)], axis=[0, -1], reverse=BOTH, axis_kind=["runtime"], dtype=NUMBERS)
-@grid(shape=HIGH_RANKS, axis=[0, -2], exclusive=BOTH, reverse=BOTH)
-@grid(shape=[(17, 1), (0, 3), (523,)], axis=[0, -1], exclusive=BOTH)
-@grid(shape=[(3, 17)], axis=[1], axis_kind=KINDS, axis_type=["int64"])
-@grid(shape=[(3, 17)], axis=[1], modes="int8_io")
+@grid("axes", shape=SCANS, axis=[0, -1, 2], exclusive=BOTH, reverse=BOTH, dtype=NUMBERS, where=fits)
+@grid("dynamic shapes", shape=INTEGER_SCANS[:2], axis=[-3, 1, 2], exclusive=BOTH, reverse=BOTH)
+@grid("dtypes", shape=INTEGER_SCANS, axis=[-2], exclusive=BOTH, reverse=BOTH, dtype=NUMBERS[1:])
+@grid("runtime axis", shape=[(4, 17)], axis=[0, -1], reverse=BOTH, axis_kind=RUNTIME, dtype=NUMBERS)
+@grid("high ranks", shape=HIGH_RANKS, axis=[0, -2], exclusive=BOTH, reverse=BOTH)
+@grid("odd shapes", shape=[(17, 1), (0, 3), (523,)], axis=[0, -1], exclusive=BOTH)
+@grid("index types", shape=[(3, 17)], axis=[1], axis_kind=KINDS, axis_type=INT64)
+@grid("int8", shape=[(3, 17)], axis=[1], modes="int8_io")
 def cumsum(
     t: Tensors,
     shape,

@@ -17,15 +17,16 @@ SORTED = {
     "gap": [0, 0, 3],
     "late": [2, 2, 3],
 }
+MORE_ROWS = [(67,), (None,), (0,), (2, 1, 3), *HIGH_RANKS[:2]]
 
 
 @op_set(emits="SEGMENT_SUM")
-@grid(ids=["one", "each", "uneven"], row=ROWS, kind=KINDS, dtype=DTYPES)
-@grid(ids=["uneven"], row=[(67,), (None,), (0,), (2, 1, 3), *HIGH_RANKS[:2]], dtype=DTYPES)
-@grid(ids=["long"], row=[(), (5,)], dtype=DTYPES)
-@grid(ids=["gap", "late"], kind=KINDS, values="random")
-@grid(ids=["uneven"], id_type=["int64"], kind=KINDS)
-@grid(ids=["uneven"], modes=["int8_io"])
+@grid("segments", ids=["one", "each", "uneven"], row=ROWS, kind=KINDS, dtype=DTYPES)
+@grid("odd shapes", ids=["uneven"], row=MORE_ROWS, dtype=DTYPES)
+@grid("long sums", ids=["long"], row=[(), (5,)], dtype=DTYPES)
+@grid("empty segments", ids=["gap", "late"], kind=KINDS, values="random")
+@grid("index types", ids=["uneven"], id_type=["int64"], kind=KINDS)
+@grid("int8", ids=["uneven"], modes=["int8_io"])
 def segment_sum(t: Tensors, ids, row=(17,), kind="constant", dtype="float32", id_type="int32"):
     ids = SORTED[ids]
     x = t.input("x", (len(ids), *row), dtype, Domain(terms=len(ids)))
@@ -42,21 +43,17 @@ UNSORTED = {
     "scalar": (1, 2),
     "many": ([index * 7 % 33 for index in range(67)], 33),
 }
+ODD_ROWS = [(67,), (None,), (0,), *HIGH_RANKS[:2]]
 
 
 def unsorted(name: str, function: Function, domain: Domain, float64: bool = True) -> OpSet:
     @op_set(name=name, emits=name.upper(), float64=float64)
-    @grid(ids=["shuffled", "gaps", "dropped", "matrix"], row=ROWS, dtype=DTYPES)
-    @grid(ids=list(UNSORTED), row=[(3,)], kind=KINDS, count_kind=KINDS)
-    @grid(
-        ids=["shuffled"],
-        row=[(67,), (None,), (0,), *HIGH_RANKS[:2]],
-        kind=["runtime"],
-        dtype=DTYPES,
-    )
-    @grid(ids=["shuffled"], id_type=["int64"], kind=KINDS)
-    @grid(ids=["shuffled"], twice=[True], dtype=DTYPES)
-    @grid(ids=["shuffled"], modes=["int8_io"])
+    @grid("segments", ids=["shuffled", "gaps", "dropped", "matrix"], row=ROWS, dtype=DTYPES)
+    @grid("runtime operands", ids=list(UNSORTED), row=[(3,)], kind=KINDS, count_kind=KINDS)
+    @grid("odd shapes", ids=["shuffled"], row=ODD_ROWS, kind=["runtime"], dtype=DTYPES)
+    @grid("index types", ids=["shuffled"], id_type=["int64"], kind=KINDS)
+    @grid("two nodes", ids=["shuffled"], twice=[True], dtype=DTYPES)
+    @grid("int8", ids=["shuffled"], modes=["int8_io"])
     def build(
         t: Tensors,
         ids,

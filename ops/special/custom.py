@@ -1,4 +1,4 @@
-"""Ops that convert only to custom ops. Without a kernel for one, TensorFlow's answer ships."""
+"""Ops that convert only to custom ops. Without a kernel, TensorFlow's output is expected."""
 
 import math
 from typing import Any
@@ -20,6 +20,8 @@ from opgrid.ops.common import (
     within,
 )
 
+ODD_VOLUMES = [(1, 2, 3, 2, 17), (None, 2, 3, 4, 2)]
+
 
 def pooled_sum(x, window):
     """K terms, none larger than the largest input."""
@@ -29,14 +31,13 @@ def pooled_sum(x, window):
 def pool3d(name: str, function: Function, emits: str, magnitude: Function | float) -> OpSet:
     @op_set(name=name, emits=emits, bound=within(magnitude=magnitude), values="random")
     @grid(
+        "windows",
         shape=[(1, 4, 5, 6, 2), (2, 3, 3, 4, 3)],
         window=[(1, 1, 1), (2, 2, 2), (3, 2, 1)],
         stride=[(1, 1, 1), (1, 2, 3)],
         padding=PADDINGS,
     )
-    @grid(
-        shape=[(1, 2, 3, 2, 17), (None, 2, 3, 4, 2)], window=[(2, 3, 2)], values=["random", "edges"]
-    )
+    @grid("odd shapes", shape=ODD_VOLUMES, window=[(2, 3, 2)], values=["random", "edges"])
     def build(t: Tensors, shape, window, stride=(2, 2, 2), padding="SAME"):
         t.configure(allow_custom_ops=True)
         return function(t.input("x", shape, domain=SUMMANDS), window, stride, padding, "NDHWC")
@@ -47,7 +48,10 @@ def pool3d(name: str, function: Function, emits: str, magnitude: Function | floa
 avg_pool3d = pool3d("avg_pool3d", tf.nn.avg_pool3d, "AvgPool3D", pooled_sum)
 max_pool3d = pool3d("max_pool3d", tf.nn.max_pool3d, "MaxPool3D", 0)
 
-# Ties would leave the index open.
+# The shapes of two operands that broadcast.
+OPERANDS = [((2, 3), (2, 3)), ((4, 1, 3), (1, 5, 3)), ((3,), (2, 4, 3)), ((2, 4, 3), (1,))]
+OPERANDS += [((), (2, 3)), ((2, 1, 3, 1, 5, 1), (4, 1, 2, 5, 1))]
+# With ties, more than one index would be right.
 DISTINCT = Domain(draw=lambda rng, shape: (rng.permutation(math.prod(shape)) - 99.5).reshape(shape))
 
 
@@ -70,17 +74,7 @@ def max_pool_with_argmax(t: Tensors, shape, window, stride, padding, batch_in_in
 
 
 @op_set(emits="BroadcastGradientArgs", values="random", bound=within())
-@grid(
-    shapes=[
-        ((2, 3), (2, 3)),
-        ((4, 1, 3), (1, 5, 3)),
-        ((3,), (2, 4, 3)),
-        ((2, 4, 3), (1,)),
-        ((), (2, 3)),
-        ((2, 1, 3, 1, 5, 1), (4, 1, 2, 5, 1)),
-    ],
-    dtype=["int32", "int64"],
-)
+@grid(shapes=OPERANDS, dtype=["int32", "int64"])
 def broadcast_gradient_args(t: Tensors, shapes, dtype):
     t.configure(allow_custom_ops=True)
     s0, s1 = (t.given(f"s{i}", shape, dtype=dtype) for i, shape in enumerate(shapes))
@@ -88,7 +82,7 @@ def broadcast_gradient_args(t: Tensors, shapes, dtype):
 
 
 def spectrum(length) -> Domain:
-    """Of a real signal, because no other has one agreed inverse."""
+    """The spectrum of a real signal. Implementations differ on the inverse of any other."""
 
     def draw(rng, shape):
         return np.fft.rfft2(rng.uniform(-4, 4, (*shape[:-2], *length)))

@@ -1,4 +1,4 @@
-"""Text and lookup builtins that the converter cannot emit. The graphs state their meaning."""
+"""Text and lookup builtins that the converter cannot emit, with equivalent graphs."""
 
 import math
 from itertools import combinations
@@ -15,7 +15,7 @@ from opgrid.ops.common import Domain, Tensors, below, grid, op_set, within
 @grid(row=[(), (17,), (2, 3)], lookups=[1, 9], dtype=["float32", "int32", "int64", "uint8"])
 @grid(row=[()], lookups=[9], dtype=["string"])
 def hashtable_lookup(t: Tensors, row, lookups, dtype):
-    """A key that is absent gives zeros."""
+    """Rows looked up by key. A key that is absent gives zeros."""
     near_the_keys = Domain(draw=lambda rng, shape: rng.choice([-7, -1, 0, 3, 4, 2**24 + 1], shape))
     wanted = t.input("wanted", (lookups,), "int32", near_the_keys)
     keys = t.given("keys", [-7, 0, 3, 2**24, 2**24 + 1], "constant")
@@ -56,7 +56,7 @@ def embedding_lookup_sparse_builtin(t: Tensors, row, bags, combiner):
 @op_set(emits="LSH_PROJECTION", values="random", float64=False)
 @grid(hashes=[(1, 3), (5, 7)], items=[(3,), (9, 2)], dense=[False, True], weighted=[False, True])
 def lsh_projection(t: Tensors, hashes, items, dense, weighted):
-    """A bit is the sign of the sum of each item's fingerprint under one seed."""
+    """Locality-sensitive hashing: each bit is the sign of a sum of seeded fingerprints."""
     seeds, x = t.constant("seeds", hashes), t.input("x", items, "int32")
     weights = t.input("weights", items[:1]) if weighted else None
     operands = [seeds, x, weights] if weighted else [seeds, x]

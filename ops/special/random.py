@@ -1,4 +1,4 @@
-"""Random numbers. Any generator may pass, so only shape, type, range and moments are judged."""
+"""Random numbers. Any generator may pass, so only shape, type, range and moments are checked."""
 
 import math
 
@@ -16,8 +16,8 @@ SEEDS = [(1, 0), (0, 7), (1234, 5678)]
 
 def sampler(name: str, function: Function, emits: str, bound: Formula) -> OpSet:
     @op_set(name=name, emits=emits, values="random", bound=bound, float64=False)
-    @grid(shape=SHAPES, seeds=SEEDS)
-    @grid(shape=SHAPES[:1], seeds=SEEDS[:1], shape_dtype=["int64"])
+    @grid("shapes", shape=SHAPES, seeds=SEEDS)
+    @grid("index types", shape=SHAPES[:1], seeds=SEEDS[:1], shape_dtype=["int64"])
     def build(t: Tensors, shape, seeds, shape_dtype="int32"):
         size = t.given("shape", shape, dtype=shape_dtype)
         return function(shape=size, dtype=tf.float32, seed=seeds[0], seed2=seeds[1])
@@ -35,7 +35,7 @@ random_standard_normal = sampler(
 
 
 def class_moments(logits: Array) -> tuple[float, float, float, float]:
-    """Of the classes that are drawn, over all rows."""
+    """The range, mean and deviation of the classes that are drawn, over all rows."""
     shares = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).mean(axis=0)
     classes = np.arange(len(shares))
     mean = shares @ classes

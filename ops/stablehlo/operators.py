@@ -20,7 +20,7 @@ from opgrid.ops.control.flow import FLOATS, INTEGERS
 from opgrid.semantics.bounds.formula import drawn_from
 
 NUMBERS = [*FLOATS, *INTEGERS]
-# On a CPU, XLA's maximum and minimum may lose a NaN, so there they cannot give the meaning.
+# On a CPU, XLA's maximum and minimum may lose a NaN, so they are no reference for such inputs.
 FINITE = ["random", "edges"]
 STATIC_SHAPES = [*(shape for shape in SHAPES if all(shape)), (2, 1, 3, 1, 2, 5)]
 
@@ -40,9 +40,9 @@ def binary(name: str, function: Function, dtypes: list[str], domain: Domain) -> 
 
     # StableHLO does not broadcast.
     @op_set(name=f"stablehlo_{name}", emits=f"STABLEHLO_{name.upper()}")
-    @grid(shape=[(67,)], dtype=dtypes)
-    @grid(shape=STATIC_SHAPES, dtype=usual)
-    @grid(shape=[(3, 17)], dtype=usual, other=["constant"])
+    @grid("dtypes", shape=[(67,)], dtype=dtypes)
+    @grid("shapes", shape=STATIC_SHAPES, dtype=usual)
+    @grid("constants", shape=[(3, 17)], dtype=usual, other=["constant"])
     def build(t: Tensors, shape, dtype, other="runtime"):
         keep_stablehlo(t)
         second = domain
@@ -65,27 +65,23 @@ binaries = [
 
 
 @op_set(emits="RELU_0_TO_1", values=FINITE, float64=False)
-@grid(shape=STATIC_SHAPES, modes=["float", "int8_io"])
-@grid(shape=[(3, 17)], modes=WEIGHTLESS)
-@grid(shape=[(67,)], calibration=["one_sided", "tiny", "wide"], modes="int8_io")
+@grid("shapes", shape=STATIC_SHAPES, modes=["float", "int8_io"])
+@grid("modes", shape=[(3, 17)], modes=WEIGHTLESS)
+@grid("ranges", shape=[(67,)], calibration=["one_sided", "tiny", "wide"], modes="int8_io")
 def relu_0_to_1(t: Tensors, shape):
     x = t.input("x", shape, domain=Domain(typical=(-1, 2)))
     return in_xla("clamp")(tf.zeros(shape), x, tf.ones(shape))
 
 
 BODIES = ["subtract", "multiply", "add"]
+OTHER_DTYPES = ["float16", "int8", "int16", "int64", "uint8"]
 
 
 # The decomposition, like each branch below, rounds once at most.
 @op_set(emits="STABLEHLO_COMPOSITE", bound=within(ulps=1), float64=False)
-@grid(body=BODIES, shape=[(), (3, 17), (2, 1, 3, 1, 11)], dtype=["float32", "int32"])
-@grid(
-    body=["maximum"],
-    shape=[(67,)],
-    dtype=["float16", "int8", "int16", "int64", "uint8"],
-    values=FINITE,
-)
-@grid(body=["and"], shape=[(67,)], dtype=["bool"])
+@grid("shapes", body=BODIES, shape=[(), (3, 17), (2, 1, 3, 1, 11)], dtype=["float32", "int32"])
+@grid("dtypes", body=["maximum"], shape=[(67,)], dtype=OTHER_DTYPES, values=FINITE)
+@grid("bool", body=["and"], shape=[(67,)], dtype=["bool"])
 def stablehlo_composite(t: Tensors, body, shape, dtype):
     """A runtime that does not know a composite's name must run its decomposition."""
     a, b = (t.input(name, shape, dtype, FACTORS) for name in "ab")
@@ -102,7 +98,7 @@ def stablehlo_composite(t: Tensors, body, shape, dtype):
 @grid(index=[-1, 0, 1, 2, 3], shape=[(), (3, 17), (2, 1, 3, 1, 11)], dtype=["float32", "int32"])
 @grid(index=[1], shape=[(67,)], dtype=["int64"])
 def stablehlo_case(t: Tensors, index, shape, dtype):
-    """An index that is out of range takes the last branch."""
+    """A choice of branch by index. An index that is out of range takes the last branch."""
     a, b = (t.input(name, shape, dtype, FACTORS) for name in "ab")
     type_ = xla.mlir_type(shape, dtype)
     branches = ", ".join(
@@ -121,12 +117,10 @@ def _uniform_bits(output, dtype):
     return low, high, (low + high) / 2, deviation
 
 
-@op_set(
-    emits="STABLEHLO_RNG_BIT_GENERATOR",
-    bound=drawn_from(_uniform_bits),
-    values=FINITE,
-    float64=False,
-)
+UNIFORM = drawn_from(_uniform_bits)
+
+
+@op_set(emits="STABLEHLO_RNG_BIT_GENERATOR", bound=UNIFORM, values=FINITE, float64=False)
 @grid(
     algorithm=["THREE_FRY", "PHILOX", "DEFAULT"],
     words=[2, 3],

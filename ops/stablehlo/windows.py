@@ -71,22 +71,19 @@ GATHERS = {
     "permuted": ((1, 2, 3), [0], [2, 0], [0, 2], (2, 3, 4), 0),
     "implicit": ((5, 1, 2), [1], [1], [0, 3], (2, 3), 2),
 }
+INDEX_TYPES = ["int32", "int64"]
+EXPLICIT = list(GATHERS)[:-1]
 
 
 @op_set(emits="STABLEHLO_GATHER", float64=False)
-@grid(pattern=["implicit"], dtype=["float32"], values="random")
-@grid(
-    pattern=list(GATHERS)[:-1],
-    index_type=["int32", "int64"],
-    starts=["inside", "past"],
-    dtype=USUAL,
-)
-@grid(pattern=["windows"], dtype=[*NUMBERS, "bool"])
-@grid(pattern=["rows", "windows"], kind=["constant"], dtype=USUAL)
+@grid("implicit index axis", pattern=["implicit"], dtype=["float32"], values="random")
+@grid("patterns", pattern=EXPLICIT, index_type=INDEX_TYPES, starts=["inside", "past"], dtype=USUAL)
+@grid("dtypes", pattern=["windows"], dtype=[*NUMBERS, "bool"])
+@grid("constants", pattern=["rows", "windows"], kind=["constant"], dtype=USUAL)
 def stablehlo_gather(
     t: Tensors, pattern, dtype, index_type="int32", starts="inside", kind="runtime"
 ):
-    """A start from which the slice does not fit is clamped."""
+    """Slices at given starts. A start from which the slice does not fit is clamped."""
     keep_stablehlo(t)
     sizes, collapsed, indexed, offsets, index_shape, vector_axis = GATHERS[pattern]
     x = t.input("x", (5, 4, 17), dtype)
@@ -119,17 +116,19 @@ SCATTERS = {
     "outside": ([[5], [2], [9]], (3, 17), [1], [0], [0]),
 }
 REDUCERS = ["add", "multiply", "maximum", "minimum"]
+BODIES = ["replace", *REDUCERS]
 
 
 @op_set(emits="STABLEHLO_SCATTER", bound=within(magnitude=reduced), values=FINITE, float64=False)
 @grid(
+    "patterns",
     pattern=list(SCATTERS),
-    body=["replace", *REDUCERS],
+    body=BODIES,
     where=lambda pattern, body: (pattern, body) != ("repeated", "replace"),  # either may win
 )
-@grid(pattern=["windows"], body=["replace", "add"], dtype=NUMBERS, index_type=["int64"])
-@grid(pattern=["rows"], body=["replace", "add"], route=["default"], values="random")
-@grid(pattern=["windows", "repeated"], body=["add"], values="nonfinite")
+@grid("dtypes", pattern=["windows"], body=BODIES[:2], dtype=NUMBERS, index_type=["int64"])
+@grid("default route", pattern=["rows"], body=BODIES[:2], route=["default"], values="random")
+@grid("nonfinite", pattern=["windows", "repeated"], body=["add"], values="nonfinite")
 def stablehlo_scatter(t: Tensors, pattern, body, dtype="float32", index_type="int32", route="kept"):
     keep_stablehlo(t, route == "kept")
     at, shape, window, inserted, indexed = SCATTERS[pattern]
@@ -166,11 +165,11 @@ def identity(body, dtype) -> Any:
 @op_set(
     emits="STABLEHLO_REDUCE_WINDOW", bound=within(magnitude=reduced), values=FINITE, float64=False
 )
-@grid(pattern=list(WINDOWS), body=REDUCERS, dtype=USUAL)
-@grid(pattern=["dilated"], body=["add", "maximum"], dtype=NUMBERS)
-@grid(pattern=["dilated"], body=["and", "or"], dtype=["bool"], route=["default"])
-@grid(pattern=["dilated"], body=REDUCERS, dtype=["float32"], route=["default"])
-@grid(pattern=["line", "dilated"], body=["add"], dtype=["float32"], values="nonfinite")
+@grid("windows", pattern=list(WINDOWS), body=REDUCERS, dtype=USUAL)
+@grid("dtypes", pattern=["dilated"], body=["add", "maximum"], dtype=NUMBERS)
+@grid("bool", pattern=["dilated"], body=["and", "or"], dtype=["bool"], route=["default"])
+@grid("default route", pattern=["dilated"], body=REDUCERS, dtype=["float32"], route=["default"])
+@grid("nonfinite", pattern=["line", "dilated"], body=["add"], dtype=["float32"], values="nonfinite")
 def stablehlo_reduce_window(t: Tensors, pattern, body, dtype, route="kept"):
     keep_stablehlo(t, route == "kept")
     shape, window, strides, spread, gaps, padding = WINDOWS[pattern]
