@@ -7,13 +7,12 @@ from contextlib import suppress
 import numpy as np
 from ai_edge_litert import interpreter
 
-from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.model import as_tensor_holds, read_model
 from opgrid.flatmodel.signature import SIGNATURE
 from opgrid.generators.converter.convert import configure
 from opgrid.generators.converter.graph import build_graph
 from opgrid.generators.converter.inputs import case_inputs
 from opgrid.generators.converter.tf_import import tf
-from opgrid.generators.declare.inputs import as_model_takes
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.declare.values import random_values
 from opgrid.runners.backends.litert_private import InterpreterSession
@@ -43,7 +42,8 @@ def make(op_set: OpSet, case: CaseSpec, archive: zipfile.ZipFile) -> None:
         flatbuffer = converter.convert()
     if case.id.mode != "float":
         with suppress(RuntimeError, ValueError):
-            inputs = as_model_takes(inputs, read_model(flatbuffer))
+            ports = read_model(flatbuffer).inputs
+            inputs = {name: as_tensor_holds(inputs[name], t) for name, t in ports.items()}
             outputs = InterpreterSession(interpreter, flatbuffer, "BUILTIN_REF").invoke(inputs)
     text = "\n".join(",".join(map(str, np.ravel(v))) for v in (*inputs.values(), *outputs.values()))
     archive.writestr(f"{case.id.stem}.bin", flatbuffer)

@@ -37,9 +37,7 @@ def main() -> None:
     for result in read_results(arguments.results):
         cases[result.known_bug].add(result.id)
         seen_in[result.known_bug].add(result.backend.removeprefix("litert-"))
-    print(
-        "| Bug | Shows in | SelectedCases | Smallest case | Cause |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Bug | Shows in | Cases | Smallest case | Cause |\n| --- | --- | --- | --- | --- |")
     for rule in load_rules().bugs:
         if found := cases[rule.name]:
             name = f"[{rule.name}]({rule.link})" if rule.link else rule.name

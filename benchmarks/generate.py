@@ -58,11 +58,11 @@ def quiet():
 
 
 def catalogue():
+    from opgrid.compat.adapter import set_loader
     from opgrid.generators.declare.expand import GridFilter, expand
     from opgrid.generators.driver.loading import load_sets
-    from opgrid.generators.settings import Sources
 
-    sets = load_sets(Sources("opgrid.ops"))
+    sets = load_sets(set_loader())
     return sets, [case for s in sets.values() for case in expand(s, GridFilter(modes=MODES))]
 
 
@@ -88,18 +88,21 @@ def baseline_rate(ids: list[str]) -> float:
 
 def where_the_time_goes(ids: list[str]) -> None:
     from opgrid.generators import pipeline
-    from opgrid.generators.settings import Settings, Sources
+    from opgrid.generators.converter import source
+    from opgrid.generators.settings import Settings
     from opgrid.suite.ids import CaseId
 
     keys = {CaseId.parse(each).model_key for each in ids}
-    cases = [case for case in catalogue()[1] if case.id.model_key in keys]
+    catalogue_sets, every_case = catalogue()
+    cases = [case for case in every_case if case.id.model_key in keys]
     spent = Counter()
     steps = [
-        ("graph", pipeline, "build_graph"),
-        ("converter", pipeline, "convert"),
-        ("TensorFlow", pipeline.GraphEvaluator, "__init__"),
-        ("TensorFlow", pipeline.GraphEvaluator, "run"),
-        ("reference kernels", pipeline, "run_reference"),
+        ("graph", source, "build_graph"),
+        ("converter", source, "convert"),
+        ("TensorFlow", source.GraphEvaluator, "__init__"),
+        ("TensorFlow", source.GraphEvaluator, "run"),
+        ("reference kernels", pipeline, "reference_outputs"),
+        ("bounds and cross-check", pipeline, "bounds_of"),
         ("bounds and cross-check", pipeline, "cross_check"),
         ("packing and text", pipeline, "pack"),
     ]
@@ -117,7 +120,7 @@ def where_the_time_goes(ids: list[str]) -> None:
     with ExitStack() as stack, quiet():
         for label, owner, name in steps:
             stack.enter_context(mock.patch.object(owner, name, timed(label, getattr(owner, name))))
-        timed("all", pipeline.make_cases)(Settings(Sources("opgrid.ops")), cases)
+        timed("all", pipeline.make_cases)(lambda: catalogue_sets, Settings(), cases)
     whole = spent.pop("all")
     spent["the rest"] = whole - spent.total()
     print("a worker's time:", ", ".join(f"{k} {v / whole:.0%}" for k, v in spent.items()))

@@ -19,6 +19,7 @@ from opgrid.base.workers.pool import default_jobs, start_fork_server
 from opgrid.runners.backends.interface import BackendSpec
 from opgrid.runners.policy import Strictness
 from opgrid.runners.run import Run, open_backends
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.selection import CaseFilter, SelectedCases
 from opgrid.suite.zips.locations import find_suites
@@ -36,7 +37,7 @@ def first_finding(tester, sampler, most: int) -> int:
 
 
 def main() -> None:
-    from opgrid.generators.settings import Settings, Sources
+    from opgrid.generators.settings import Settings
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
@@ -46,8 +47,9 @@ def main() -> None:
     parser.add_argument("--most", type=int, default=640)
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    start_fork_server(Sources().preload())
+    start_fork_server(["opgrid.cli.app", "opgrid.compat.adapter", "opgrid.runners.worker"])
 
+    from opgrid.compat.adapter import set_loader
     from opgrid.generators.declare.expand import GridFilter
     from opgrid.generators.driver.generate import Generation
     from opgrid.generators.driver.loading import load_sets
@@ -59,11 +61,11 @@ def main() -> None:
     for fault in arguments.faults:
         name, has_signal = FAULTS[fault]
         choice = BackendSpec(f"{Path(__file__).with_name('hidden_faults.py')}:{fault}")
-        targets = open_backends([choice], "strict", (), Strictness(), None)
+        targets = open_backends([choice], Profile.STRICT, (), Strictness(), None)
         cases = SelectedCases.of(find_suites([arguments.suite / f"{name}.zip"]), CaseFilter())
         on_grid = sum(r.reference == "pass" for r in Run(cases, targets, executor, 60).results())
-        op_set = load_sets(Sources())[name]
-        generation = Generation([op_set], GridFilter(), Settings(Sources()), load_rules().bugs)
+        op_set = load_sets(set_loader())[name]
+        generation = Generation(set_loader(), [op_set], GridFilter(), Settings(), load_rules().bugs)
         spaces, means = spaces_of(op_set, GridFilter()), {}
         print(f"{fault}: {'a' if has_signal else 'no'} signal; {on_grid} cases of the grid fail")
         with open_tester(generation, targets[0], executor, arguments.suite) as tester:

@@ -31,6 +31,7 @@ from opgrid.runners.judge import judge
 from opgrid.runners.worker import load_reference
 from opgrid.semantics.bound import Bound
 from opgrid.semantics.compare import compare
+from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.results import Result
 
@@ -68,7 +69,7 @@ def outcome(case: Case, change: Change, builtin: str = "") -> Result:
     def load(case: Case) -> Simulation:
         return Simulation(case.model, change, builtin)
 
-    return judge(case, load, BackendInfo("planted"), "strict", load_reference)
+    return judge(case, load, BackendInfo("planted"), Profile.STRICT, load_reference)
 
 
 def is_felt(case: Case, change: Change, builtin: str) -> bool:

@@ -90,14 +90,14 @@ def _reduced_axes(op: Operator) -> Demand:
     return [0]
 
 
-def _changed_axis(before: Shape, after: Shape) -> Demand:
+def _changed_axis(before: Shape, after: Shape) -> list[int]:
     pairs = enumerate(zip(before, after, strict=False))
     return [next((axis for axis, (a, b) in pairs if a != b), max(len(after) - 1, 0))]
 
 
 def _split_sizes(op: Operator) -> Demand:
     axis = op.inputs[2].constant if op.inputs[2] else None
-    found = np.ravel(_changed_axis(_given(op), _made(op)) if axis is None else axis)[0]
+    found = _changed_axis(_given(op), _made(op))[0] if axis is None else axis.flat[0]
     return [output.shape[found] for output in op.outputs]
 
 

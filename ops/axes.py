@@ -12,8 +12,6 @@ from .common import Domain
 Axis = int | tuple[int, ...] | None
 Dimensions = Sequence[int | None]
 
-BOTH = [False, True]
-RANGES = ["one_sided", "tiny", "wide"]
 # No two neighbouring sizes are equal, so that a wrong stride shows.
 HIGH_RANKS = [(2, 3, 1, 2, 3), (2, 1, 3, 2, 3, 2), (2, 3, 1, 2, 1, 3, 2)]
 _PEAK = [1, 2, np.nan, 8, 3]

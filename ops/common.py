@@ -32,6 +32,12 @@ LONG = (1031,)
 NEAR = [0, -1, -2]
 # Input scales, as powers of 2, far below and far above the range of float16.
 FAR = [-30, 20]
+BOTH = [False, True]
+FINITE = ["random", "edges"]
+RUNTIME = ["runtime"]
+INDEX_TYPES = ["int32", "int64"]
+SIDES = ["ordinary", "one_sided"]
+RANGES = ["one_sided", "tiny", "wide"]
 KINDS = ["constant", "runtime"]
 PADDINGS = ["SAME", "VALID"]
 

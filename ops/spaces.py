@@ -4,12 +4,10 @@ import math
 
 import numpy as np
 
-from opgrid.generators.declare.decorators import space
-from opgrid.ops.control.tensor_lists import dims
-from .common import ALL_MODES, FUSED, PADDINGS
+from opgrid.generators.declare.decorators import dims, space
+from .common import ALL_MODES, BOTH, FUSED, PADDINGS
 from .weights import fits
 
-BOTH = [False, True]
 ACTIVATIONS = ["none", "none", *FUSED]
 RANGES = ["ordinary", "ordinary", "one_sided"]
 STRIDES, IMAGES = range(1, 5), dims(range(1, 4), range(1, 25), range(1, 25), range(1, 81))

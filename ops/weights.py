@@ -12,8 +12,6 @@ from .common import ACTIVATIONS, WEIGHTS, Domain, Tensors
 QUANTIZED = ("dynamic", "int8_io", "16x8")
 # Where only the geometry varies, other values would find nothing more.
 RANDOM = "random"
-FINITE = ("random", "edges")
-RANGES = ["one_sided", "tiny", "wide"]
 OTHER_FLOATS = ["float16", "bfloat16", "float64"]
 
 _OPTIONS: dict[str, dict[str, Any]] = {"per_tensor": PER_TENSOR, "int32_bias": INT32_BIAS}

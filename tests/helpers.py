@@ -82,16 +82,17 @@ def index(path):
 
 def made_cases(patterns, ops=(), **settings):
     """Generate the matching cases here, as one worker's batch."""
+    from opgrid.compat.adapter import set_loader
     from opgrid.generators.declare.expand import GridFilter, expand
     from opgrid.generators.driver.loading import load_sets
     from opgrid.generators.pipeline import make_cases
-    from opgrid.generators.settings import Settings, Sources
+    from opgrid.generators.settings import Settings
 
-    sources = Sources("opgrid.ops", tuple(ops))
-    sets = [load_sets(sources)[name] for name in dict.fromkeys(p.split("/")[0] for p in patterns)]
+    loader = set_loader(tuple(ops))
+    sets = [load_sets(loader)[name] for name in dict.fromkeys(p.split("/")[0] for p in patterns)]
     cases = [case for op_set in sets for case in expand(op_set, GridFilter(patterns))]
     assert cases, f"no case matches {patterns}"
-    return make_cases(Settings(sources, **settings), cases)
+    return make_cases(lambda: load_sets(loader), Settings(**settings), cases)
 
 
 def make(pattern, ops=(), seed=0):
@@ -99,15 +100,8 @@ def make(pattern, ops=(), seed=0):
     return {each.packed.record.id: each.packed for each in made_cases([pattern], ops, seed=seed)}
 
 
-def unpacked(packed):
-    from opgrid.suite.zips.packing import unpack
-
-    record = packed.record
-    return unpack(record, packed.files[record.model], packed.files[record.tensors])
-
-
 def make_case(case_id, ops=()):
-    return unpacked(make(case_id, ops)[case_id])
+    return make(case_id, ops)[case_id].unpacked()
 
 
 def run(tmp_path, *arguments, **options):

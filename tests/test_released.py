@@ -110,7 +110,9 @@ def test_a_search_goes_on(command, folder):
     result = in_process(*command.split(), "--trials", len(before) + 2, "--out", folder)
     assert result.returncode == 0, result.stderr
     *earlier, _, _ = rows(f"{folder}/trials.jsonl")
-    assert earlier == before
+    assert [row | {"format": 1, "study": 0} for row in earlier] == [
+        r | {"study": 0} for r in before
+    ]
 
 
 def test_a_tune_config_applies():

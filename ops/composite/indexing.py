@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from opgrid.ops.common import (
     FAR,
+    INDEX_TYPES,
     KINDS,
     SUMMANDS,
     Domain,
@@ -17,7 +18,6 @@ from opgrid.ops.common import (
 )
 from .elementwise import QUOTIENT, UNDERFLOW
 
-INDEX_TYPES = ["int32", "int64"]
 PERMUTATION = Domain(draw=lambda rng, shape: rng.random(shape).argsort())
 
 

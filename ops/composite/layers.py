@@ -9,6 +9,7 @@ import tensorflow as tf
 from opgrid.ops.common import (
     ALL_MODES,
     FACTORS,
+    FINITE,
     FUSED,
     KERNEL_MODES,
     KINDS,
@@ -29,7 +30,6 @@ IMAGE = (1, 7, 8, 3)
 SEQUENCE = (2, 11, 3)
 SAME = ["SAME"]
 # Correct kernels differ on NaN: in pools, and where inserted zeros may be skipped or multiplied.
-FINITE = ["random", "edges"]
 
 
 @op_set(emits="CONV_2D")

@@ -5,12 +5,14 @@ import tensorflow as tf
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.ops.common import (
+    BOTH,
     FACTORS,
     FAR,
     KERNEL_MODES,
     KINDS,
     LONG,
     SHAPES,
+    SIDES,
     Domain,
     Function,
     OpSet,
@@ -27,7 +29,6 @@ POSITIVE = Domain(low=0.25, high=1e4, finite=True)
 # A mean that is large compared with the spread, where E[x^2] - E[x]^2 loses every digit.
 OFFSET = Domain(typical=(1000, 1001))
 SPARSE = Domain(draw=lambda rng, shape: rng.integers(-2, 3, shape))
-BOTH = [False, True]
 NUMBERS = ["float32", "int32", "int64"]
 TALL = [(*LONG, 2)]
 ROWS = [(3, 17)]
@@ -225,7 +226,6 @@ def _order(order) -> float:
 
 
 CUBES = Domain(terms=256, factors=3)
-SIDES = ["ordinary", "one_sided"]
 
 
 def _norm(x, result, order, axis):

@@ -7,6 +7,7 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.ops.common import (
     ALL_MODES,
     FACTORS,
+    FINITE,
     KERNEL_MODES,
     LONG,
     WEIGHTS,
@@ -25,7 +26,6 @@ MASKED = -1e4  # added to a score, as BERT does
 TOKENS = Domain(low=-3, high=3, typical=(-1, 1), finite=True)
 MASKS = ["none", "added", "selected"]
 ROOTS = ["rsqrt", "sqrt", "pow"]
-FINITE = ["random", "edges"]
 
 
 def _banded(rng, shape):

@@ -6,12 +6,16 @@ from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
 from opgrid.ops.common import (
     ALL_MODES,
+    BOTH,
     FACTORS,
+    FINITE,
     FUSED,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
     PADDINGS,
+    RANGES,
+    RUNTIME,
     WEIGHTS,
     OpSet,
     Tensors,
@@ -19,11 +23,9 @@ from opgrid.ops.common import (
     op_set,
 )
 from opgrid.ops.weights import (
-    FINITE,
     OTHER_FLOATS,
     QUANTIZED,
     RANDOM,
-    RANGES,
     SPECIAL_WEIGHTS,
     convertible,
     finish,
@@ -39,7 +41,6 @@ DEEP = (1, 3, 4, 17)  # gives 1,024 weights, below which the dynamic mode change
 IMAGES = [(2, 7, 6, 2), (1, 4, 9, 5)]
 ODD_SHAPES = [(0, 5, 6, 3), (1, None, None, 3), (1, 1, 1, 3), (3, 1, 17, 2)]
 STORAGE = ["constant", "per_tensor", "int4", "int4_per_tensor"]
-RUNTIME = ["runtime"]
 
 
 def strided_or_dilated(stride, dilation):
@@ -78,7 +79,6 @@ POINT_FILTER = grid(
     "pointwise filter", shape=[(1, 3, 4, 1)], kernel=[(1, 1)], filter=RUNTIME, modes="float"
 )
 EXPLICIT = [((1, 0), (0, 2)), ((1, 1), (1, 1)), ((3, 4), (0, 0))]
-BOTH = [False, True]
 SMALL = [(1, 2, 3, 33)]
 STRIDES = [(1, 1), (2, 3)]
 ACTIVATIONS = ["none", *FUSED]

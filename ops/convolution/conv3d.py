@@ -7,7 +7,9 @@ from opgrid.generators.direct.operator import write_as
 from opgrid.ops.common import (
     ACTIVATIONS,
     FACTORS,
+    FINITE,
     FUSED,
+    INDEX_TYPES,
     INTEGER_KERNELS,
     KINDS,
     PADDINGS,
@@ -16,12 +18,11 @@ from opgrid.ops.common import (
     grid,
     op_set,
 )
-from opgrid.ops.weights import FINITE, OTHER_FLOATS, RANDOM, fits, window_options
+from opgrid.ops.weights import OTHER_FLOATS, RANDOM, fits, window_options
 from .transposed import source
 
 VOLUME = (1, 3, 4, 5, 3)
 ONES = (1, 1, 1)
-INDEX_TYPES = ["int32", "int64"]
 UNEVEN = [(2, 1, 2)]
 
 

@@ -5,21 +5,23 @@ import tensorflow as tf
 
 from opgrid.ops.common import (
     ALL_MODES,
+    BOTH,
     FACTORS,
     FAR,
+    FINITE,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
     PADDINGS,
+    RUNTIME,
     Domain,
     OpSet,
     Tensors,
     grid,
     op_set,
 )
-from opgrid.ops.weights import FINITE, QUANTIZED, RANDOM, finish, weights
+from opgrid.ops.weights import QUANTIZED, RANDOM, finish, weights
 
-BOTH = [False, True]
 IMAGE = (1, 7, 8, 3)
 KERNELS = [(1, 1), (2, 3)]
 DYNAMIC = [(None, 7, 8, 3), (1, None, None, 3)]
@@ -27,7 +29,6 @@ LINE = (1, 11, 3)
 LINES = (2, 11, 3)
 WITH_CAUSAL = [*PADDINGS, "causal"]
 ONE_SIDED = ["one_sided"]
-RUNTIME = ["runtime"]
 
 
 @op_set(emits="CONV_2D", modes=KERNEL_MODES, values=FINITE)

@@ -5,24 +5,26 @@ import tensorflow as tf
 from opgrid.ops import spaces
 from opgrid.ops.common import (
     ALL_MODES,
+    BOTH,
     FACTORS,
     FAR,
+    FINITE,
     FUSED,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
     PADDINGS,
+    RANGES,
+    RUNTIME,
     WEIGHTS,
     Tensors,
     grid,
     op_set,
 )
 from opgrid.ops.weights import (
-    FINITE,
     OTHER_FLOATS,
     QUANTIZED,
     RANDOM,
-    RANGES,
     SPECIAL_WEIGHTS,
     convertible,
     finish,
@@ -39,8 +41,6 @@ def source(t: Tensors, shape, kernel, stride, padding, depth, dtype="float32"):
 
 
 IMAGE = (1, 5, 6, 7)
-BOTH = [False, True]
-RUNTIME = ["runtime"]
 PER_TENSOR = ["per_tensor", "int4_per_tensor"]
 WITH_FLOAT = ["float", *QUANTIZED]
 DEPTHS = [(1, 3, 4, n) for n in (1, 17, 33)]

@@ -3,9 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import Domain, Tensors, grid, op_set
+from opgrid.ops.common import RANGES, Domain, Tensors, grid, op_set
 from .comparisons import every_bit
-from .shared import ANY, RANGES
+from .shared import ANY
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
 FLOATS = ["float32", "float16", "bfloat16", "float64"]

@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import Domain, Function, OpSet, grid
-from .shared import INT8, RANGES, SAME_SHAPE, binary
+from opgrid.ops.common import RANGES, Domain, Function, OpSet, grid
+from .shared import INT8, SAME_SHAPE, binary
 
 # Quantized, the two have different zero points, and scales whose ratio of 2 keeps ties exact.
 TIED = Domain(typical=(-2, 2), ties=True), Domain(typical=(-2, 6), ties=True)

@@ -13,6 +13,7 @@ from opgrid.ops.common import (
     CALIBRATIONS,
     FUSED,
     INTEGER_KERNELS,
+    RANGES,
     SHAPES,
     Domain,
     Function,
@@ -27,7 +28,6 @@ ANY = Domain()
 HALVED = Domain(terms=2)
 INT8 = ("int8_io",)
 FLOAT_ENDS = ("int8", "uint8_io")
-RANGES = ["one_sided", "tiny", "wide"]
 
 # These test indexing, which random values show best. 259 values reach most of an 8-bit table.
 MORE_SHAPES = [(1,), (259,), (33, 2), (2, None, 11), (2, 3, 1, 2, 7), (2, 1, 2, 1, 3, 2, 3)]

@@ -9,6 +9,7 @@ from opgrid.ops.common import (
     KERNEL_MODES,
     LONG,
     NEAR,
+    RANGES,
     SHAPES,
     Domain,
     Tensors,
@@ -18,7 +19,7 @@ from opgrid.ops.common import (
     table,
     within,
 )
-from .shared import ALL_SHAPES, ANY, FLOAT_ENDS, HALVED, INT8, RANGES, quantized, unary
+from .shared import ALL_SHAPES, ANY, FLOAT_ENDS, HALVED, INT8, quantized, unary
 
 HALF_TOO = ["float32", "float16"]
 COMPLEX = ["complex64", "complex128"]

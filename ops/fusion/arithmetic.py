@@ -9,6 +9,7 @@ from opgrid.ops.common import (
     ACTIVATIONS,
     FACTORS,
     FAR,
+    FINITE,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
@@ -19,7 +20,7 @@ from opgrid.ops.common import (
     op_set,
 )
 from opgrid.ops.layers.batch_norm import statistics
-from opgrid.ops.weights import FINITE, RANDOM, finish, weights
+from opgrid.ops.weights import RANDOM, finish, weights
 
 N = 7
 # The input's shape, the weights' shape, the function and its builtin.

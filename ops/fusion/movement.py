@@ -6,6 +6,7 @@ from opgrid.ops.common import (
     ACTIVATIONS,
     FACTORS,
     FAR,
+    FINITE,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
@@ -15,7 +16,7 @@ from opgrid.ops.common import (
     grid,
     op_set,
 )
-from opgrid.ops.weights import FINITE, RANDOM, finish, weights
+from opgrid.ops.weights import RANDOM, finish, weights
 from .arithmetic import ADD_MUL, BINARY, MAIN, WITH_INT8, N, apply, builtin, data
 
 WINDOWED: dict[str, Function] = {

@@ -5,8 +5,17 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import FACTORS, INTEGER_KERNELS, KINDS, Domain, Tensors, grid, op_set, within
-from opgrid.ops.weights import FINITE
+from opgrid.ops.common import (
+    FACTORS,
+    FINITE,
+    INTEGER_KERNELS,
+    KINDS,
+    Domain,
+    Tensors,
+    grid,
+    op_set,
+    within,
+)
 
 MODERATE = Domain(low=-1e4, high=1e4, finite=True)
 VARIANCES = Domain(low=0, high=1e4, typical=(0.1, 4), finite=True)

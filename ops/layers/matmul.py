@@ -5,35 +5,28 @@ import tensorflow as tf
 from opgrid.ops import spaces
 from opgrid.ops.common import (
     ALL_MODES,
+    BOTH,
     FACTORS,
+    FINITE,
     FUSED,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
+    RANGES,
+    SIDES,
     WEIGHTS,
     Domain,
     Tensors,
     grid,
     op_set,
 )
-from opgrid.ops.weights import (
-    FINITE,
-    OTHER_FLOATS,
-    QUANTIZED,
-    RANDOM,
-    RANGES,
-    SPECIAL_WEIGHTS,
-    finish,
-    weights,
-)
+from opgrid.ops.weights import OTHER_FLOATS, QUANTIZED, RANDOM, SPECIAL_WEIGHTS, finish, weights
 
-BOTH = [False, True]
 HIGH_RANKS = [(2, 1, 3, 17), (2, 1, 2, 3, 5), (1, 2, 1, 2, 3, 5), (2, 1, 2, 1, 2, 3, 5)]
 DEEP = (4, 67)
 MATRICES = [(1, 1), (7, 2), (1, 33), (4, 16), (9, 67)]
 INT4 = ["int4_per_tensor"]
 WITH_FLOAT = ["float", *QUANTIZED]
-SIDES = ["ordinary", "one_sided"]
 RANKS = [(3, 17), (2, 3, 17)]
 
 

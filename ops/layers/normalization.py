@@ -3,10 +3,11 @@
 import tensorflow as tf
 
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.axes import HIGH_RANKS, RANGES, fits
+from opgrid.ops.axes import HIGH_RANKS, fits
 from opgrid.ops.common import (
     KERNEL_MODES,
     LONG,
+    RANGES,
     SHAPES,
     WEIGHTLESS,
     Domain,

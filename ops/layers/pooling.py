@@ -10,10 +10,13 @@ from opgrid.ops.common import (
     ACTIVATIONS,
     FACTORS,
     FAR,
+    FINITE,
     FUSED,
     INTEGER_KERNELS,
     KERNEL_MODES,
     PADDINGS,
+    RANGES,
+    SIDES,
     SUMMANDS,
     WEIGHTLESS,
     Domain,
@@ -23,7 +26,7 @@ from opgrid.ops.common import (
     grid,
     op_set,
 )
-from opgrid.ops.weights import FINITE, OTHER_FLOATS, RANDOM, RANGES, fits, window_options
+from opgrid.ops.weights import OTHER_FLOATS, RANDOM, fits, window_options
 
 IMAGE = (1, 5, 6, 3)
 WINDOWS = grid(
@@ -42,7 +45,6 @@ ODD_SHAPES = [(0, 5, 6, 3), (1, None, None, 3), (1, 1, 1, 3)]
 IMAGES = [IMAGE, (2, 4, 5, 17)]
 STRIDES = [(1, 1), (2, 3)]
 SIZES = [(2, 2), (3, 2), (1, 4)]
-SIDES = ["ordinary", "one_sided"]
 LONG = (2, 4, 5, 67)
 LARGE = (1, 23, 29, 3)
 

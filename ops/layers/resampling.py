@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.axes import RANGES
 from opgrid.ops.common import (
+    FINITE,
     KERNEL_MODES,
+    RANGES,
     WEIGHTLESS,
     Domain,
     Function,
@@ -23,7 +24,6 @@ from opgrid.ops.common import (
 CENTERS = ["legacy", "corners", "half_pixel"]
 HALF, UNALIGNED = ["half_pixel"], ["legacy", "half_pixel"]
 # An infinity times a weight of zero is NaN, and a kernel may skip that product.
-FINITE = ["random", "edges"]
 # Doubling an image of these needs no rounding.
 SIXTEENS = Domain(draw=lambda rng, shape: 16 * rng.integers(0, 16, shape))
 SIZES = [(7, 9), (2, 3), (8, 3), (6, 8), (1, 5)]

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import KERNEL_MODES, KINDS, Domain, Tensors, grid, op_set
-from .shared import CORE, INDEX_TYPES, NUMBERS, WITHOUT_16X8
+from opgrid.ops.common import INDEX_TYPES, KERNEL_MODES, KINDS, Domain, Tensors, grid, op_set
+from .shared import CORE, NUMBERS, WITHOUT_16X8
 
 FILLED = [*NUMBERS, "float16", "complex64", "uint32", "bool", "string"]
 

@@ -5,8 +5,20 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import KERNEL_MODES, KINDS, WEIGHTLESS, Domain, Tensors, below, grid, op_set
-from .shared import ASSORTED, BYTES, CORE, INDEX_TYPES, NUMBERS, RANKS, RUNTIME, WRAPPED
+from opgrid.ops.common import (
+    FINITE,
+    INDEX_TYPES,
+    KERNEL_MODES,
+    KINDS,
+    RUNTIME,
+    WEIGHTLESS,
+    Domain,
+    Tensors,
+    below,
+    grid,
+    op_set,
+)
+from .shared import ASSORTED, BYTES, CORE, NUMBERS, RANKS, WRAPPED
 
 GATHERED = [*NUMBERS, "bool"]
 # Up to eight updates may hit one element, each with a copy of its old value.
@@ -132,7 +144,6 @@ DENSE = [(67,), (4, 17), (3, 4, 5), (2, 3, 4, 3)]
 ODD_SHAPES = [(), (None, 3), (0, 3), RANKS[5]]
 LOW_RANKS = ["scalar", "vector"]
 REPEATED = [((3, 17), (7, 1)), ((2, 3), (2, 4, 2))]
-FINITE = ("random", "edges")
 
 
 def scattered(t: Tensors, shapes, repeats: bool, dtype: str, kind: str, domain: Domain):

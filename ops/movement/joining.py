@@ -2,8 +2,17 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import CALIBRATIONS, KERNEL_MODES, KINDS, WEIGHTLESS, Tensors, grid, op_set
-from .shared import ASSORTED, CORE, INDEX_TYPES, NUMBERS, RANKS, WRAPPED, has_axis, ranged, resized
+from opgrid.ops.common import (
+    CALIBRATIONS,
+    INDEX_TYPES,
+    KERNEL_MODES,
+    KINDS,
+    WEIGHTLESS,
+    Tensors,
+    grid,
+    op_set,
+)
+from .shared import ASSORTED, CORE, NUMBERS, RANKS, WRAPPED, has_axis, ranged, resized
 
 JOINED = [*NUMBERS, "float16", "uint32", "bool"]
 SPLIT = ["float32", "int8", "uint8", "int16", "int32"]

@@ -4,8 +4,8 @@ from itertools import permutations
 
 import tensorflow as tf
 
-from opgrid.ops.common import KERNEL_MODES, KINDS, Domain, Tensors, grid, op_set
-from .shared import BYTES, CORE, INDEX_TYPES, INT64, RANKS, WITHOUT_16X8, WRAPPED
+from opgrid.ops.common import INDEX_TYPES, KERNEL_MODES, KINDS, Domain, Tensors, grid, op_set
+from .shared import BYTES, CORE, INT64, RANKS, WITHOUT_16X8, WRAPPED
 
 TRANSPOSED = [*BYTES, "float16", "bfloat16", "bool"]
 REVERSED = [*CORE, "int16", "uint8", "bool"]

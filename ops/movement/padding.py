@@ -5,14 +5,16 @@ import tensorflow as tf
 from opgrid.ops import spaces
 from opgrid.ops.common import (
     CALIBRATIONS,
+    INDEX_TYPES,
     KERNEL_MODES,
     KINDS,
+    RUNTIME,
     Tensors,
     grid,
     keep_infinities,
     op_set,
 )
-from .shared import BYTES, CONSTANT, CORE, INDEX_TYPES, INT64, RANKS, RUNTIME, WRAPPED
+from .shared import BYTES, CONSTANT, CORE, INT64, RANKS, WRAPPED
 
 # A shape and its margins. Kernels have a fast path for images padded in height and width only.
 MARGINS = [

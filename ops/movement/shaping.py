@@ -2,8 +2,17 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import KERNEL_MODES, KINDS, WEIGHTLESS, Domain, Tensors, grid, op_set
-from .shared import ASSORTED, CORE, INDEX_TYPES, INT64, NUMBERS, RANKS, WRAPPED
+from opgrid.ops.common import (
+    INDEX_TYPES,
+    KERNEL_MODES,
+    KINDS,
+    WEIGHTLESS,
+    Domain,
+    Tensors,
+    grid,
+    op_set,
+)
+from .shared import ASSORTED, CORE, INT64, NUMBERS, RANKS, WRAPPED
 
 # These operators never read an element.
 ANY = [*ASSORTED, "bfloat16", "float64", "complex128", "uint16", "uint32", "uint64"]

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from opgrid.ops import spaces
-from opgrid.ops.common import KERNEL_MODES, KINDS, Tensors, grid, op_set
-from .shared import ASSORTED, BYTES, INDEX_TYPES, INT64, NUMBERS, RANKS, RUNTIME, WRAPPED
+from opgrid.ops.common import INDEX_TYPES, KERNEL_MODES, KINDS, RUNTIME, Tensors, grid, op_set
+from .shared import ASSORTED, BYTES, INT64, NUMBERS, RANKS, WRAPPED
 
 SLICED = [*BYTES, "float16", "uint32", "bool", "string"]
 STRIDED = [*SLICED, "int16"]

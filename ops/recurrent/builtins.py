@@ -5,10 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import FINITE, Domain, Tensors, grid, op_set, within
 from opgrid.semantics.bounds.formula import Formula
 from .cells import CLIP, FUNCTIONS, Cell
-from .layers import BOTH, FINITE, FUSED_CODES, LSTM_FEATURES, over_time
+from .layers import BOTH, FUSED_CODES, LSTM_FEATURES, over_time
 
 STEPS = 3
 DATA = Domain(low=-4, high=4)

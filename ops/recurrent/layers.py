@@ -6,11 +6,10 @@ import numpy as np
 import tensorflow as tf
 
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import Domain, OpSet, Tensors, grid, op_set, within
+from opgrid.ops.common import FINITE, Domain, OpSet, Tensors, grid, op_set, within
 from .cells import CLIP, Cell, InGraph, carried_error
 
 CARRIED = within(magnitude=carried_error)
-FINITE = ["random", "edges"]
 SIGNALS = Domain(low=-1e4, high=1e4, typical=(-2, 2))
 STATES = Domain(low=-1, high=1, typical=(-1, 1))
 # Time, batch and depth.

@@ -5,10 +5,19 @@ import tensorflow as tf
 
 from opgrid.flatmodel.arrays import Array, Shape
 from opgrid.generators.declare.values import Random
-from opgrid.ops.axes import HIGH_RANKS, RANGES, fits, ranked
-from opgrid.ops.common import KERNEL_MODES, KINDS, WEIGHTLESS, Domain, Tensors, grid, op_set
+from opgrid.ops.axes import HIGH_RANKS, fits, ranked
+from opgrid.ops.common import (
+    INDEX_TYPES,
+    KERNEL_MODES,
+    KINDS,
+    RANGES,
+    WEIGHTLESS,
+    Domain,
+    Tensors,
+    grid,
+    op_set,
+)
 
-INDEX_TYPES = ["int32", "int64"]
 ARGS = ["max", "min"]
 ARG_TYPES = ["float32", "int8", "uint8", "int32"]
 ORDERED = ["float32", "int8", "uint8", "int16", "int32", "int64"]

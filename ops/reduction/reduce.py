@@ -6,11 +6,14 @@ import tensorflow as tf
 
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.axes import BOTH, HIGH_RANKS, RANGES, fits, ranked, reduced
+from opgrid.ops.axes import HIGH_RANKS, fits, ranked, reduced
 from opgrid.ops.common import (
+    BOTH,
     INTEGER_KERNELS,
     KERNEL_MODES,
     KINDS,
+    RANGES,
+    RUNTIME,
     WEIGHTLESS,
     Domain,
     Function,
@@ -26,7 +29,6 @@ IMAGES = [(1, 3, 2, 67), (2, 2, 3, 33), (None, 5, 1, 17)]
 AXES_3D = [-2, (2, 0), None]
 EMPTY = [(0, 3), (2, 0, 3)]
 INT64 = ["int64"]
-RUNTIME = ["runtime"]
 CUBE = (4, 3, 17)
 
 

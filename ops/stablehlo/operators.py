@@ -6,6 +6,7 @@ import tensorflow as tf
 from opgrid.generators.converter import xla
 from opgrid.ops.common import (
     FACTORS,
+    FINITE,
     SHAPES,
     WEIGHTLESS,
     Domain,
@@ -21,7 +22,6 @@ from opgrid.semantics.bounds.formula import drawn_from
 
 NUMBERS = [*FLOATS, *INTEGERS]
 # On a CPU, XLA's maximum and minimum may lose a NaN, so they are no reference for such inputs.
-FINITE = ["random", "edges"]
 STATIC_SHAPES = [*(shape for shape in SHAPES if all(shape)), (2, 1, 3, 1, 2, 5)]
 
 

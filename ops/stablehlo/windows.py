@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from opgrid.generators.converter import xla
-from opgrid.ops.common import KINDS, Domain, Tensors, grid, op_set, within
-from .operators import FINITE, NUMBERS, keep_stablehlo
+from opgrid.ops.common import FINITE, INDEX_TYPES, KINDS, Domain, Tensors, grid, op_set, within
+from .operators import NUMBERS, keep_stablehlo
 
 USUAL = ["float32", "int32"]
 # No window, and no set of repeated indices, holds more than this many elements.
@@ -71,7 +71,6 @@ GATHERS = {
     "permuted": ((1, 2, 3), [0], [2, 0], [0, 2], (2, 3, 4), 0),
     "implicit": ((5, 1, 2), [1], [1], [0, 3], (2, 3), 2),
 }
-INDEX_TYPES = ["int32", "int64"]
 EXPLICIT = list(GATHERS)[:-1]
 
 

@@ -8,6 +8,7 @@ from upstream_style import HEADER, OLD
 
 from helpers import ROOT, SHARED, in_process, index, members, needs_shared, opgrid, run, write
 from opgrid import read_cases
+from opgrid.compat.adapter import set_loader
 from opgrid.flatmodel.model import read_model
 
 FINE = ["dense", "learned", "words", "inspected", "old"]
@@ -99,10 +100,9 @@ def test_they_repeat_and_a_broken_file_spares_the_others(ops, suite, tmp_path):
 
 def test_loading_lists_no_points_and_installs_nothing_under_upstreams_names(ops, monkeypatch):
     from opgrid.generators.driver.loading import load_sets
-    from opgrid.generators.settings import Sources
 
     monkeypatch.delattr("opgrid.compat.adapter.points_of")
-    assert "old" in load_sets(Sources(paths=(ops,)))
+    assert "old" in load_sets(set_loader(paths=(ops,)))
     assert not [name for name in sys.modules if re.match(r"tflite\b|.*lite\.testing\.zip", name)]
 
 

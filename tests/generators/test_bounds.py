@@ -11,6 +11,7 @@ from helpers import make_case, op_file
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.converter.tf_import import tf
 from opgrid.semantics.compare import compare
+from opgrid.semantics.profiles import Profile
 
 
 @functools.cache
@@ -35,7 +36,7 @@ def test_half_precision_fails_strictly_and_passes_as_fp16():
     _, weights, bias = (tensor.constant for tensor in operator.inputs)
     got = (x.astype("f2") @ weights.T.astype("f2") + bias.astype("f2")).astype("f4")
     assert compare(got, expected.value, expected.bound) is not None
-    assert compare(got, expected.value, expected.bound, "fp16") is None
+    assert compare(got, expected.value, expected.bound, Profile.FP16) is None
 
 
 @pytest.mark.parametrize(

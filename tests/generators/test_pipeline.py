@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from helpers import make, make_case, op_file, unpacked
+from helpers import make, make_case, op_file
 from opgrid import op_set
 from opgrid.flatmodel.model import read_model
-from opgrid.generators import pipeline
 from opgrid.generators.converter import convert
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.expand import GridFilter, expand
@@ -110,7 +109,7 @@ def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
         )
         return [model.replace(weights.tobytes(), np.roll(weights, 1).tobytes())]
 
-    monkeypatch.setattr(pipeline, "convert", damaging)
+    monkeypatch.setattr("opgrid.generators.converter.source.convert", damaging)
     assert make_case(CONV.format(mode)).record.outcome == "disputed"
 
 
@@ -162,11 +161,11 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
 @pytest.mark.parametrize(
     "step",
     [
-        "pipeline.stored_weights",
-        "pipeline.case_inputs",
+        "converter.source.stored_weights",
+        "converter.source.case_inputs",
         "pipeline.cross_check",
-        "convert.configure",
-        "recorded.run_reference",
+        "converter.convert.configure",
+        "reference.run_reference",
     ],
 )
 def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
@@ -179,7 +178,7 @@ def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
 def test_a_failed_half_precision_probe_leaves_the_oracle_in_float64(tmp_path):
     """1e5 is infinite in float16, and in float32 the sum would lose x."""
     from opgrid.generators.converter.evaluate import GraphEvaluator
-    from opgrid.generators.converter.fp16_probe import half_drift
+    from opgrid.generators.converter.fp16_probe import fp16_errors
     from opgrid.generators.converter.graph import build_graph
 
     def toy(t):
@@ -190,7 +189,7 @@ def test_a_failed_half_precision_probe_leaves_the_oracle_in_float64(tmp_path):
         build_graph(declared, next(expand(declared, GridFilter())), 0), float64=True
     )
     inputs = [{"x": np.array(2**-10, np.float32)}]
-    assert half_drift(oracle, inputs, {}, oracle.run(inputs, {}))[0]["y"] == np.inf
+    assert fp16_errors(oracle, inputs, {}, oracle.run(inputs, {}))[0]["y"] == np.inf
     assert oracle.run(inputs, {})[0]["y"] == 2**-10
 
 
@@ -211,7 +210,7 @@ def test_a_custom_op_ships_tensorflows_answer(tmp_path):
     """
     (packed,) = make("toy/float/random/", [op_file(tmp_path, body)]).values()
     assert (packed.record.outcome, packed.manifest_line) == ("unverified", "")
-    assert unpacked(packed).invocations[0].outputs["y"].value == pytest.approx(0.5204999)
+    assert packed.unpacked().invocations[0].outputs["y"].value == pytest.approx(0.5204999)
 
 
 def test_a_case_that_zeros_would_pass_is_weak(tmp_path):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from opgrid import InputError
 from opgrid.base.trials import open_study, read_history
+from opgrid.compat.adapter import set_loader
 from opgrid.generators.declare.expand import GridFilter, case_named
 from opgrid.generators.driver.loading import load_sets
-from opgrid.generators.settings import Sources
 from opgrid.search.hunt.guide import Guide, Sampler
 from opgrid.search.hunt.spaces import Space, spaces_of
 from opgrid.search.submodular import pick
@@ -22,7 +22,7 @@ WIDE = [
 
 
 def spaces(name, selection=None):
-    return spaces_of(load_sets(Sources())[name], selection or GridFilter())
+    return spaces_of(load_sets(set_loader())[name], selection or GridFilter())
 
 
 @pytest.mark.parametrize("name", WIDE)
@@ -30,7 +30,7 @@ def test_a_wide_space_has_millions_of_points_whose_ids_read_back(name):
     (space,) = spaces(name)
     assert space.size > 5_000_000
     for case in list(Sampler([space], [0]).propose(3).values()):
-        again = case_named(load_sets(Sources())[name], str(case.id))
+        again = case_named(load_sets(set_loader())[name], str(case.id))
         assert again.id == case.id
         assert plain(list(again.params.values())) == plain([case.params[k] for k in again.params])
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opgrid.suite.ids import CaseId, matches, spell, spell_params
+from opgrid.suite.modes import Mode
 
 numbers = st.one_of(st.integers(), st.floats(), st.booleans(), st.none())
 values = st.recursive(numbers, lambda inner: st.lists(inner, max_size=3).map(tuple), max_leaves=6)
@@ -39,7 +40,7 @@ def test_values_that_cannot_stand_in_an_id_are_refused(value):
 
 @given(st.dictionaries(st.from_regex("[a-z_]{1,5}", fullmatch=True), values, max_size=4))
 def test_ids_are_sorted_safe_and_parse_back(params):
-    case_id = CaseId("conv", "int8", "edges", spell_params(params))
+    case_id = CaseId("conv", Mode.INT8, "edges", spell_params(params))
     pairs = [pair.split("=") for pair in case_id.params.split(",") if pair]
     assert [key for key, _ in pairs] == sorted(params)
     assert all(re.fullmatch(r"[A-Za-z0-9_.+-]+", text) for _, text in pairs)

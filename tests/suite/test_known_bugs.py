@@ -9,6 +9,7 @@ from helpers import write
 from opgrid import InputError
 from opgrid.suite.cases import Kernel, Record
 from opgrid.suite.known_bugs import GENERATOR, Failure, RuleMatcher, load_rules, read_rules
+from opgrid.suite.outcomes import Outcome
 
 RULE = """\
 version: 1
@@ -20,7 +21,7 @@ bugs:
 """
 CONV = Record(
     "conv/int8/edges/shape=2x3",
-    "ok",
+    Outcome.OK,
     {"shape": [2, 3], "stride": 1},
     operators=(Kernel("CONV_2D", 3, "int8"),),
 )
@@ -210,5 +211,5 @@ def test_shipped_rules_for_wrong_values_are_capped_by_typed_fields():
     ],
 )
 def test_shipped_rules_hold_for_a_users_set_and_no_further(case_id, operator, failure, name):
-    record = Record(case_id, "disputed", operators=(Kernel(operator, 1, ""),))
+    record = Record(case_id, Outcome.DISPUTED, operators=(Kernel(operator, 1, ""),))
     assert RuleMatcher(load_rules().bugs).note(record, [failure]) == name

@@ -89,10 +89,12 @@ def test_tflite_micros_refusals_are_told_from_its_faults(past_micros_limits, tmp
 
 def test_tflite_micro_gives_no_outputs_after_a_bad_status(sample, monkeypatch):
     installed("tflite_micro")
+    from tflite_micro.python.tflite_micro import runtime
+
     from opgrid.runners.backends import micro
 
     (case,) = [case for case in read_cases(sample) if case.record.id == h.ABS]
-    monkeypatch.setattr(micro.runtime.Interpreter, "invoke", lambda _: 8)  # kTfLiteCancelled
+    monkeypatch.setattr(runtime.Interpreter, "invoke", lambda _: 8)  # kTfLiteCancelled
     with pytest.raises(RuntimeError, match="status 8"):
         micro.MicroSession(case.model, 1 << 20).invoke(case.invocations[0].inputs)
 

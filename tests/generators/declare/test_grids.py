@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from helpers import op_file
 from opgrid import ALL_MODES, InputError, grid, op_set
+from opgrid.compat.adapter import set_loader
 from opgrid.generators.declare.expand import GridFilter, expand
 from opgrid.generators.driver.loading import choose_sets, load_sets
-from opgrid.generators.settings import Sources
 
 RANDOM = GridFilter(["*/random/*"])
 
@@ -84,16 +84,16 @@ def test_a_huge_grid_is_refused_before_it_is_expanded():
 )
 def test_errors_in_an_op_file_name_their_place(tmp_path, body, message):
     with pytest.raises(InputError, match=message):
-        choose_sets(None, Sources("opgrid.ops", (op_file(tmp_path, body),)))
+        choose_sets(None, set_loader((op_file(tmp_path, body),)))
 
 
 def test_a_users_set_replaces_the_built_in_one(tmp_path):
     op_file(tmp_path, "@op_set()\ndef abs_(t): pass\n")
-    assert ids(load_sets(Sources("opgrid.ops", (tmp_path,)))["abs"]) == ["abs/float/random/"]
+    assert ids(load_sets(set_loader((tmp_path,)))["abs"]) == ["abs/float/random/"]
 
 
 @pytest.mark.parametrize(("name", "limit"), [("abs", 10), ("conv", 40)])
 def test_declarations_stay_short(name, limit):
-    lines, _ = inspect.getsourcelines(load_sets(Sources("opgrid.ops"))[name].build)
+    lines, _ = inspect.getsourcelines(load_sets(set_loader())[name].build)
     assert lines[0].startswith("@op_set")
     assert len(lines) < limit

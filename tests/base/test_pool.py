@@ -147,4 +147,4 @@ def test_a_pool_that_is_left_open_does_not_hold_up_the_exit():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("jobs", ["1", "3"])
 def test_kills_at_random_moments_lose_and_repeat_nothing(jobs):
-    in_a_new_python(ROOT / "tests/runners/killing.py", jobs, "100")
+    in_a_new_python(ROOT / "tests/base/killing.py", jobs, "100")

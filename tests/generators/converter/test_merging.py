@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from helpers import made_cases, op_file
+from opgrid.compat.adapter import set_loader
 from opgrid.generators.converter import convert, tf_private
 from opgrid.generators.converter.export import export
 from opgrid.generators.converter.graph import build_graph
@@ -15,9 +16,9 @@ from opgrid.generators.declare.expand import GridFilter, expand, shard_of
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.driver.loading import load_sets
 from opgrid.generators.driver.scheduling import batches
-from opgrid.generators.settings import Sources
 from opgrid.suite.ids import CaseId
 from opgrid.suite.known_bugs import Rule
+from opgrid.suite.modes import Mode
 
 MIXED = [
     "conv/*/random/shape=1x3x4x17",
@@ -94,7 +95,7 @@ def test_a_cut_model_holds_what_the_public_converter_wrote():
             for op in graph.operators
         ]
 
-    conv = load_sets(Sources("opgrid.ops"))["conv"]
+    conv = load_sets(set_loader())["conv"]
     patterns = ["conv/dynamic/random/*shape=1x3x4x17"]
     cases = expand(conv, GridFilter(patterns))
     for case, made in list(zip(cases, made_cases(patterns), strict=True))[:2]:
@@ -120,7 +121,8 @@ def test_only_the_guilty_case_gets_the_converters_error(tmp_path, lone):
 
 def specs(count, **params):
     return [
-        CaseSpec(CaseId("s", "float", "random", f"n={n}"), params | {"n": n}) for n in range(count)
+        CaseSpec(CaseId("s", Mode.FLOAT, "random", f"n={n}"), params | {"n": n})
+        for n in range(count)
     ]
 
 
@@ -137,7 +139,7 @@ def test_large_tensors_make_small_batches():
 
 
 def test_shards_divide_the_sets_evenly():
-    sets = list(load_sets(Sources("opgrid.ops")).values())
+    sets = list(load_sets(set_loader()).values())
     shards = [shard_of(sets, index, 3) for index in (1, 2, 3)]
     assert sorted(s.name for shard in shards for s in shard) == [s.name for s in sets]
     assert max(map(len, shards)) < 1.1 * min(map(len, shards))

@@ -13,6 +13,7 @@ from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
+from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import Header, Packed, pack
 from opgrid.suite.zips.writer import write_zip
 
@@ -20,7 +21,7 @@ X = np.array([1e-20, -2.5], np.float32)
 
 
 def case(values="random", outcome="ok", mode="float", y=X, bound=None):
-    record = Record(f"toy/{mode}/{values}/n=1", outcome, {"n": 1})
+    record = Record(f"toy/{mode}/{values}/n=1", Outcome(outcome), {"n": 1})
     return Case(record, b"model", (Invocation({"x": X}, {"y": Expected(y, bound or Bound())}),))
 
 
@@ -36,7 +37,7 @@ def exported_output(packed):
 
 def test_a_case_reads_back(tmp_path):
     bound = Bound(ulps=2, magnitude=np.array([1.0, 2.0]), terms=7)
-    failure = Packed(Record("toy/float/random/n=2", "crash"))
+    failure = Packed(Record("toy/float/random/n=2", Outcome.CRASH))
     (read,) = read_cases(written(tmp_path, pack(case(bound=bound)), failure))
     output = read.invocations[0].outputs["y"]
     assert (read.id, read.params, read.model) == ("toy/float/random/n=1", {"n": 1}, b"model")
@@ -104,7 +105,9 @@ def test_damage_is_refused(tmp_path, suffix, content, message):
 
 
 def test_markup_stays_text_in_the_report(tmp_path):
-    record = Record("toy/float/random/", "crash", message="<b>m</b>", log="<script>x</script>")
+    record = Record(
+        "toy/float/random/", Outcome.CRASH, message="<b>m</b>", log="<script>x</script>"
+    )
     page = members(written(tmp_path, Packed(record)))["report.html"].decode()
     assert r"\u003cscript>x" in page
     assert "<script>x" not in page

@@ -5,6 +5,7 @@ from opgrid.diagnosis.causes import find_causes
 from opgrid.diagnosis.observations import backend_observations
 from opgrid.diagnosis.proposal import proposed_rule
 from opgrid.suite.cases import Record
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Mismatch, Result
 
 
@@ -18,10 +19,12 @@ from opgrid.suite.results import Mismatch, Result
     ],
 )
 def test_a_proposed_rule_is_capped(wrong, limit):
-    records = [Record(f"s/float/random/n={n}", "ok", {"n": n}) for n in range(len(wrong))]
+    records = [Record(f"s/float/random/n={n}", Outcome.OK, {"n": n}) for n in range(len(wrong))]
     results = {}
     for record, (check, got, error) in zip(records, wrong, strict=True):
         mismatch = Mismatch("", "y", 0, check, got, "1", (), 1, 1, error, 1, "ULP")
-        results[record.id] = Result(record.id, "npu", "mismatch", "", "", mismatches=(mismatch,))
+        results[record.id] = Result(
+            record.id, "npu", RunOutcome.MISMATCH, "", "", mismatches=(mismatch,)
+        )
     (cause,) = find_causes("npu", backend_observations(records, results))
     assert limit.items() <= yaml.safe_load(proposed_rule(cause))[0].items()

@@ -11,6 +11,7 @@ from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.writer import TensorSpec, write_operator
 from opgrid.semantics.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
+from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import pack
 
 MODEL = write_operator(
@@ -22,7 +23,7 @@ def packed(*pairs, model=MODEL, names="y"):
     invocations = (
         Invocation({"x": x}, {name: Expected(y, Bound()) for name in names}) for x, y in pairs
     )
-    return pack(Case(Record("toy/float/random/n=1", "ok"), model, tuple(invocations)))
+    return pack(Case(Record("toy/float/random/n=1", Outcome.OK), model, tuple(invocations)))
 
 
 def script(case):

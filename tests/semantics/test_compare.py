@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from opgrid.flatmodel.arrays import strings
-from opgrid.semantics.bound import PROFILES, Bound, coarsen
+from opgrid.semantics.bound import Bound, coarsen
 from opgrid.semantics.compare import compare
+from opgrid.semantics.profiles import Profile
 
 EPS = float(np.finfo(np.float32).eps)
 
@@ -17,7 +18,7 @@ def f32(*values):
 
 @given(
     arrays(st.sampled_from(["f2", "f4", "f8", "c8", "i1", "i8", "u8", "?"]), st.integers(0, 9)),
-    st.sampled_from(PROFILES),
+    st.sampled_from(Profile),
 )
 def test_every_tensor_matches_itself(array, profile):
     assert compare(array.copy(), array, Bound(), profile) is None
@@ -90,7 +91,7 @@ def test_one_step_is_allowed_but_not_everywhere():
 def test_profiles():
     want = f32(100)
     verdicts = [
-        [compare(f32(got), want, Bound(ulps=1), profile) is None for profile in PROFILES]
+        [compare(f32(got), want, Bound(ulps=1), profile) is None for profile in Profile]
         for got in (100.00001, 100.1, 100.9, 102)
     ]
     assert verdicts == [[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]]
@@ -119,14 +120,14 @@ def test_random_values_are_judged_by_range_and_moments(change, check):
 @pytest.mark.parametrize("dtype", ["f4", "c8"])
 def test_upstream_takes_anything_but_nan_for_an_infinity(dtype):
     want = np.array([np.inf, -np.inf, np.inf], dtype)
-    assert compare(np.array([0, np.inf, 3e38], dtype), want, Bound(), "upstream") is None
-    assert compare(np.array([0, np.nan, 0], dtype), want, Bound(), "upstream") is not None
+    assert compare(np.array([0, np.inf, 3e38], dtype), want, Bound(), Profile.UPSTREAM) is None
+    assert compare(np.array([0, np.nan, 0], dtype), want, Bound(), Profile.UPSTREAM) is not None
     assert compare(np.zeros(3, dtype), want, Bound()) is not None
 
 
 def test_a_peak_that_overflows_allows_only_the_infinity_of_that_sign():
     want, bound = f32(90, 20), Bound(peak=np.exp([90.0, 20.0]))
     assert compare(f32(np.inf, 20), want, bound) is None
-    assert compare(f32(np.inf, np.inf), want, bound, "fp16") is None
+    assert compare(f32(np.inf, np.inf), want, bound, Profile.FP16) is None
     for got in (f32(-np.inf, 20), f32(0, 20), f32(np.nan, 20), f32(90, np.inf)):
         assert compare(got, want, bound) is not None
