@@ -1113,6 +1113,16 @@ bugs:
     cause: On some CPUs XNNPACK's sigmoid gives NaN for inputs near 1e30.
     link: https://github.com/tensorflow/tensorflow/issues/118391
 
+  - name: xnnpack-depthwise-reads-beside-its-window
+    <<: *xnnpack
+    cases: depthwiseconv/float/nonfinite/*
+    params: {kernel: 2x3}
+    outcome: mismatch
+    got: nan
+    cause: >-
+      A NaN or an infinity spoils the output beside those whose window holds it. It shows where
+      the filter has fewer taps than XNNPACK's kernel, which gives the others a weight of zero.
+
   - name: xnnpack-roots-of-the-largest-float
     <<: *xnnpack
     cases: [sqrt/float/edges/*, rsqrt/float/edges/*, pow/float/edges/*]

@@ -92,7 +92,10 @@ def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
         assert wrapped
         np.random.set_state(random_state)
         details = {"extra_convert_options": extra, "test_params": params}
-        flatbuffer, log = wrapped(options, str(folder), described, list(results), **details)
+        try:
+            flatbuffer, log = wrapped(options, str(folder), described, list(results), **details)
+        except RuntimeError as error:  # an op file's way to reject the model that it got
+            flatbuffer, log = None, str(error)
         if not flatbuffer:
             raise conversion_failure(log)
         return bytes(flatbuffer)

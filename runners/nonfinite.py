@@ -24,13 +24,15 @@ def expected_nonfinite(expected: Expected, shape: tuple[int, ...]) -> Array:
 def dependent_elements(case: Case, reference: Callable[[Case], Session]) -> list[Feed]:
     """A mask for each output of each invocation. Without reference kernels there are no masks."""
     masks: list[Feed] = [{} for _ in case.invocations]
-    if (given := _outputs(case, reference, {})) is None:
-        return masks
-    for fills in _replacements(case):
-        changed = _outputs(case, reference, fills) or ()
-        for own, before, after in zip(masks, given, changed, strict=False):
-            for name, value in before.items():
-                own[name] = own.get(name, False) | _differs(value, after[name])
+    # Among zeros, too: a maximum or a clamp may hide a dependence behind the other elements.
+    opposite = [dict.fromkeys(case.invocations[0].inputs, value) for value in (1, -1)]
+    for others, replacements in ((None, _replacements(case)), (0, opposite)):
+        given = _outputs(case, reference, {}, others)
+        for fills in replacements if given else ():
+            changed = _outputs(case, reference, fills, others)
+            for own, before, after in zip(masks, given, changed, strict=False):
+                for name, value in before.items():
+                    own[name] = own.get(name, False) | _differs(value, after[name])
     return masks
 
 
@@ -45,19 +47,25 @@ def _replacements(case: Case) -> Iterator[Mapping[str, float]]:
 
 
 def _outputs(
-    case: Case, reference: Callable[[Case], Session], fills: Mapping[str, float]
-) -> list[Feed] | None:
+    case: Case,
+    reference: Callable[[Case], Session],
+    fills: Mapping[str, float],
+    others: float | None,
+) -> list[Feed]:
+    """`others` replaces the finite elements of each input that holds a non-finite one."""
+
     def filled(name: str, value: Array) -> Array:
         value = value.copy()
-        if name in fills and (places := _nonfinite(value)).any():
-            value[places] = fills[name]
+        if (places := _nonfinite(value)).any():
+            value[...] = value if others is None else others
+            value[places] = fills.get(name, value[places])
         return value
 
     with suppress(Exception):  # the kernels refuse these values, or the model
         session = reference(case)
         feeds = ({n: filled(n, v) for n, v in each.inputs.items()} for each in case.invocations)
         return [session.invoke(feed) for feed in feeds]
-    return None
+    return []
 
 
 def _nonfinite(array: Array) -> Array:

@@ -66,9 +66,11 @@ class Judge:
             return result.outcome
         kernels, load = BackendInfo(REFERENCE), load_reference
         try:
-            return judge(case, load, kernels, self.profile, load, self.refusals).outcome
+            theirs = judge(case, load, kernels, self.profile, load, self.refusals)
         except InputError:  # they are not to be had, which is no fault of this case
             return ""
+        excused = theirs.only_nonfinite and not result.only_nonfinite
+        return RunOutcome.PASS if excused else theirs.outcome
 
     def _died(self, raw: RawCase, death: Death) -> Result:
         result = blank_result(

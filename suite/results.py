@@ -76,6 +76,10 @@ class Result:
         return (answered or known) and self.delegation != "none"
 
     @property
+    def only_nonfinite(self) -> bool:
+        return bool(self.mismatches) and all(mismatch.nonfinite for mismatch in self.mismatches)
+
+    @property
     def like_reference(self) -> bool:
         """Whether it is wrong just as the reference kernels are, beyond NaN and infinities."""
         counted = [mismatch for mismatch in self.mismatches if not mismatch.nonfinite]

@@ -61,7 +61,9 @@ def test_names_and_flags_remain_and_parameters_keep_their_order():
 
 def test_case_ids_remain():
     released = set(lzma.decompress(Path("ids.txt.xz").read_bytes()).decode().split())
-    assert released - set(in_process("list", "--cases").stdout.split()) == set()
+    # These told the converter to replace the infinity that is_inf compares with.
+    wrong = {f"is_inf/float/{kind}/infinities=false,shape=67" for kind in ("edges", "nonfinite")}
+    assert released - set(in_process("list", "--cases").stdout.split()) <= wrong
 
 
 def test_zips_get_the_same_verdicts():

@@ -5,10 +5,11 @@ import shutil
 import sys
 import zipfile
 
+import numpy as np
 import pytest
 
 import helpers as h
-from helpers import ROOT, in_process, write
+from helpers import ROOT, in_process, make_case, write
 
 FAULTY = ROOT / "tests/data/faulty.py"
 BUILTIN = ["--backend", "litert-builtin"]
@@ -178,3 +179,17 @@ def test_no_output_goes_into_a_source_package(sample, tmp_path, monkeypatch, com
     monkeypatch.setattr("opgrid.base.files.PACKAGE", tmp_path)
     result = in_process(*command.split(), sample, "--out", tmp_path / "report")
     assert (result.returncode, "opgrid's own source" in result.stderr) == (2, True)
+
+
+def test_a_nan_that_a_maximum_and_a_clamp_hide_still_touches_its_window():
+    from opgrid.runners.nonfinite import dependent_elements
+    from opgrid.runners.worker import load_reference
+
+    case = make_case("max_pool/float/nonfinite/activation=relu1,shape=1x5x6x3")
+    touched = dependent_elements(case, load_reference)[0]["y"]
+    windows = {
+        (0, row // 2, column // 2, channel)
+        for _, row, column, channel in np.argwhere(~np.isfinite(case.invocations[0].inputs["x"]))
+    }
+    assert windows <= set(map(tuple, np.argwhere(touched)))
+    assert touched.mean() < 0.5

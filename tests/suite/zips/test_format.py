@@ -14,7 +14,8 @@ from opgrid.report.pages import ZipReport
 from opgrid.semantics.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
 from opgrid.suite.outcomes import Outcome
-from opgrid.suite.zips.packing import Header, Packed, pack
+from opgrid.suite.zips import packing
+from opgrid.suite.zips.packing import RECORD, Header, Packed, pack
 from opgrid.suite.zips.writer import write_zip
 
 X = np.array([1e-20, -2.5], np.float32)
@@ -81,6 +82,8 @@ def test_unknown_fields_are_ignored(tmp_path):
     files = members(written(tmp_path, pack(case())))
     line = json.loads(files["cases.jsonl"]) | {"later": 1}
     line["invocations"][0]["outputs"]["y"]["bound"] = {"later": 1}
+    stored = RECORD.validate_python(line).invocations  # a later writer's digest covers its bounds
+    line["digest"] = packing._case_digest(files[line["model"]], files[line["tensors"]], stored)
     files["cases.jsonl"] = json.dumps(line)
     assert len(list(read_cases(rezip(tmp_path / "new.zip", files)))) == 1
 
