@@ -20,17 +20,14 @@ if TYPE_CHECKING:
     __version__: str
 
 _HOMES = {
-    "ALL_MODES": "suite.modes",
-    "Domain": "generators.declare.values",
-    "InputError": "base.errors",
-    "Tensors": "generators.converter.tensors",
-    "Unsupported": "runners.backends.interface",
-    "dims": "generators.declare.sets",
-    "grid": "generators.declare.sets",
-    "op_set": "generators.declare.sets",
-    "read_cases": "suite.zips.locations",
-    "space": "generators.declare.sets",
-    "within": "semantics.bounds.formula",
+    "base.errors": ["InputError"],
+    "generators.converter.tensors": ["Tensors"],
+    "generators.declare.decorators": ["dims", "grid", "op_set", "space"],
+    "generators.declare.values": ["Domain"],
+    "runners.backends.interface": ["Unsupported"],
+    "semantics.bounds.formula": ["within"],
+    "suite.modes": ["ALL_MODES"],
+    "suite.zips.locations": ["read_cases"],
 }
 
 __all__ = [
@@ -51,6 +48,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("opgrid.base.versions").VERSION
-    if name not in _HOMES:
-        raise AttributeError(f"module 'opgrid' has no attribute {name!r}")
-    return getattr(import_module(f"opgrid.{_HOMES[name]}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"opgrid.{module}"), name)
+    raise AttributeError(f"module 'opgrid' has no attribute {name!r}")

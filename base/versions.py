@@ -44,3 +44,11 @@ def _source_digest(folder: str) -> str:
         if path.suffix in (".py", ".html", ".css", ".js"):
             digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]
+
+
+def file_digest(path: str | Path) -> str:
+    """Empty for a file that is not there, since its coming may change something too."""
+    try:
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+    except OSError:
+        return ""

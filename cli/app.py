@@ -1,27 +1,17 @@
 """The `opgrid` command. Each subcommand imports what it needs only when it runs."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from opgrid import __version__
-from opgrid.cli.commands import (
-    backends,
-    coverage,
-    diff,
-    extract,
-    generate,
-    generate_examples,
-    hunt,
-    list_sets,
-    report,
-    repro,
-    run,
-    select,
-    shrink,
-    tune,
-    unpack,
-)
+
+# In the order of the help. Each is a module in `commands/`.
+_COMMANDS = """
+    generate list run report diff hunt shrink repro select extract tune coverage backends unpack
+    generate-examples
+"""
 
 app = typer.Typer(
     add_completion=False,
@@ -30,21 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("generate")(generate.command)
-app.command("list")(list_sets.command)
-app.command("run", cls=run.RunCommand)(run.command)
-app.command("report")(report.command)
-app.command("diff")(diff.command)
-app.command("hunt")(hunt.command)
-app.command("shrink")(shrink.command)
-app.command("repro")(repro.command)
-app.command("select")(select.command)
-app.command("extract")(extract.command)
-app.command("tune")(tune.command)
-app.command("coverage")(coverage.command)
-app.command("backends")(backends.command)
-app.command("unpack")(unpack.command)
-app.command("generate-examples")(generate_examples.command)
+for _name in _COMMANDS.split():
+    _module = import_module(f"opgrid.cli.commands.{_name.replace('-', '_')}")
+    app.command(_name, cls=getattr(_module, "Parser", None))(_module.command)
 
 
 def _print_version(asked: bool) -> None:

@@ -63,6 +63,12 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Changes every random value
 CaseId = Annotated[str, typer.Argument(metavar="CASE_ID", show_default=False)]
 Profile = Annotated[profiles.Profile, typer.Option(help="How tight the bounds are.")]
 STRICT = profiles.Profile.STRICT
+Trials = Annotated[
+    int | None, typer.Option("--trials", "--max-trials", min=1, metavar="N", help="In all.")
+]
+SearchFolder = Annotated[
+    Path, typer.Option(metavar="DIR", help="For the results. An earlier search there is continued.")
+]
 Time = Annotated[
     str | None, typer.Option(metavar="DURATION", help="Stop after this: 90s, 10m or 2h.")
 ]

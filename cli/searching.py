@@ -27,9 +27,9 @@ def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
     if not (given["backend"] or any(given[name] for name in names)):
         return None
     backends = [given["backend"]] if given["backend"] else []
-    choices = choose(backends, *(given[name] for name in names), None)  # type: ignore[call-arg]
+    specs = choose(backends, *(given[name] for name in names), None)  # type: ignore[call-arg]
     rule_files = [Path(file) for file in given.get("known_bugs") or ()]
-    (target,) = open_backends(choices, Profile(given["profile"]), rule_files, Strictness(), None)
+    (target,) = open_backends(specs, Profile(given["profile"]), rule_files, Strictness(), None)
     return target
 
 

@@ -63,11 +63,8 @@ def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
         except _INVALID as error:
             raise CaseFailure(Stage.INVALID_POINT, describe(error)) from error
         variables = tuple(tf.compat.v1.global_variables())
-        frozen = (
-            freeze_graph(session, [*variables, *inputs, *outputs])
-            if call.use_frozen_graph
-            else None
-        )
+        kept = [*variables, *inputs, *outputs]
+        frozen = freeze_graph(session, kept) if call.use_frozen_graph else None
     definition = _without_uuids(without_counters(graph.as_graph_def()))
     random_state = np.random.get_state()  # calibration draws on from here
     specs = {spec.name: spec for spec in map(_spec, inputs)}
@@ -134,10 +131,8 @@ def _attempts(
     except CaseFailure as failure:
         yield Attempt(case.as_record(), failure)
         return
-    bounds = {
-        n: lattice_bound(t, fully_quantized=case.id.mode.is_integer)
-        for n, t in model.outputs.items()
-    }
+    loose = case.id.mode.is_integer
+    bounds = {n: lattice_bound(t, fully_quantized=loose) for n, t in model.outputs.items()}
     draft = Draft(made, model, [inputs], opinion, bounds)
     if options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
         draft = replace(draft, inputs=[_whole_range(model)], opinion=None)

@@ -32,15 +32,15 @@ class Cause:
 
     @property
     def unexpected(self) -> int:
-        return sum(observation.unexpected for observation in self.failures)
+        return sum(each.unexpected for each in self.failures)
 
     @property
     def sets(self) -> list[str]:
-        return sorted({observation.record.case_id.set for observation in self.failures})
+        return sorted({each.record.case_id.set for each in self.failures})
 
     @property
     def blame(self) -> str:
-        return Counter(observation.blame for observation in self.failures).most_common(1)[0][0]
+        return Counter(each.blame for each in self.failures).most_common(1)[0][0]
 
     @property
     def verdict(self) -> str:
@@ -64,15 +64,12 @@ class Cause:
 
 def find_causes(backend: str, observations: Sequence[Observation]) -> list[Cause]:
     passing, groups = defaultdict(list), defaultdict(list)
-    for observation in observations:
-        if not observation.failed:
-            passing[observation.record.case_id.set].append(observation)
+    for each in observations:
+        if not each.failed:
+            passing[each.record.case_id.set].append(each)
         else:
-            alike = (
-                observation.known_bug
-                or f"{observation.outcome} {observation.symptom} {observation.blame}"
-            )
-            groups[alike, observation.unexpected].append(observation)
+            alike = each.known_bug or f"{each.outcome} {each.symptom} {each.blame}"
+            groups[alike, each.unexpected].append(each)
     return most_pressing(c for own in groups.values() for c in _explain(backend, own, passing))
 
 
@@ -85,8 +82,8 @@ def _explain(
     backend: str, failures: Sequence[Observation], passing: dict[str, list[Observation]]
 ) -> Iterator[Cause]:
     by_set = defaultdict(list)
-    for observation in failures:
-        by_set[observation.record.case_id.set].append(observation)
+    for each in failures:
+        by_set[each.record.case_id.set].append(each)
     search = _Search(backend, failures, [t for name in by_set for t in passing[name]])
     whole = search.cause(search.failing)
     if whole.is_clean or failures[0].known_bug:  # a rule has already said that it is one cause
@@ -107,7 +104,7 @@ def _merged(causes: Sequence[Cause]) -> Iterator[Cause]:
     for same in alike.values():
         yield replace(
             min(same, key=lambda cause: _size(cause.smallest.record)),
-            failures=[observation for cause in same for observation in cause.failures],
+            failures=[each for cause in same for each in cause.failures],
             passing_inside=sum(cause.passing_inside for cause in same),
             passing_outside=sum(cause.passing_outside for cause in same),
         )
@@ -118,16 +115,16 @@ class _Search:
         self, backend: str, failures: Sequence[Observation], passes: Sequence[Observation]
     ) -> None:
         self._backend, self._observations, self._passes = backend, [*failures, *passes], passes
-        self._universe = Universe([observation.record for observation in self._observations])
+        self._universe = Universe([each.record for each in self._observations])
         self.failing = (1 << len(failures)) - 1
         self._passing = (1 << len(self._observations)) - 1 - self.failing
 
     def cause(self, failing: int) -> Cause:
         condition = self._universe.narrowest(failing, self._passing)
         failures = [self._observations[i] for i in self._universe.members(failing)]
-        smallest = min(failures, key=lambda observation: _size(observation.record))
+        smallest = min(failures, key=lambda each: _size(each.record))
         inside = (condition.cases & self._passing).bit_count()
-        neighbour = _nearest(smallest.record, [observation.record for observation in self._passes])
+        neighbour = _nearest(smallest.record, [each.record for each in self._passes])
         outside = len(self._passes) - inside
         return Cause(self._backend, condition, failures, inside, outside, smallest, neighbour)
 

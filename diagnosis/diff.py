@@ -128,17 +128,9 @@ def _changes(
         yield _WORSE, Change(case_id, backend, before.outcome, after.outcome, worse)
     if before.outcome != after.outcome:
         # A failure that turns into a refusal is no fix.
-        better = after.outcome.rank > before.outcome.rank and after.outcome in (
-            RunOutcome.PASS,
-            Outcome.OK,
-        )
-        kind = (
-            _REGRESSED
-            if after.outcome.rank < before.outcome.rank
-            else _FIXED
-            if better
-            else _OTHERWISE
-        )
+        gain = after.outcome.rank - before.outcome.rank
+        fixed = gain > 0 and after.outcome in (RunOutcome.PASS, Outcome.OK)
+        kind = _REGRESSED if gain < 0 else _FIXED if fixed else _OTHERWISE
         note = "(the case itself changed) " * (before.digest != after.digest) + after.message
         yield kind, Change(case_id, backend, before.outcome, after.outcome, note.strip())
     if before.operators and after.operators and before.operators != after.operators:

@@ -23,7 +23,7 @@ def proposed_rule(cause: Cause) -> str:
     rule: dict[str, Any] = {"name": f"{name[:60].strip('-')}-{first.record.case_id.stem[-4:]}"}
     rule |= _selection(cause) | {"backend": first.backend, "outcome": str(first.outcome)}
     if first.signal:
-        rule["signal"] = sorted({observation.signal for observation in cause.failures})
+        rule["signal"] = sorted({each.signal for each in cause.failures})
     elif first.outcome.endswith("error") or first.outcome == RunOutcome.CRASH:
         rule["message"] = first.message_pattern
     elif first.outcome == RunOutcome.MISMATCH:
@@ -35,7 +35,7 @@ def proposed_rule(cause: Cause) -> str:
 
 def _limit(cause: Cause) -> dict[str, Any]:
     """What keeps the rule from excusing worse: the wrong values if few, or else a cap."""
-    results = (observation.result for observation in cause.failures if observation.result)
+    results = (each.result for each in cause.failures if each.result)
     wrong = [each for result in results for each in result.mismatches]
     checks, values = sorted({m.check for m in wrong}), sorted({m.got for m in wrong})
     errors = [m.error for m in wrong if m.error]
@@ -51,7 +51,7 @@ def _limit(cause: Cause) -> dict[str, Any]:
 
 def _selection(cause: Cause) -> dict[str, Any]:
     """Rules know no `>`, so a term becomes the list of values that were seen to fail."""
-    records = [observation.record for observation in cause.failures]
+    records = [each.record for each in cause.failures]
     if not cause.is_clean and len(records) <= _MOST_IDS:
         return {"cases": [record.id for record in records]}
     features = [term.feature for term in cause.condition.terms]

@@ -19,19 +19,8 @@ _OWN_TABLES = {
     *("Model", "OperatorCode", "SubGraph", "Tensor", "QuantizationParameters", "Operator"),
     *("Buffer", "Metadata", "SignatureDef", "TensorMap"),
 }
-_CODES = {
-    "Bool": "?",
-    "Int8": "b",
-    "Uint8": "B",
-    "Int16": "h",
-    "Uint16": "H",
-    "Int32": "i",
-    "Uint32": "I",
-    "Int64": "q",
-    "Uint64": "Q",
-    "Float32": "f",
-    "Float64": "d",
-}
+_SCALARS = "Bool Int8 Uint8 Int16 Uint16 Int32 Uint32 Int64 Uint64 Float32 Float64"
+_CODES = dict(zip(_SCALARS.split(), "?bBhHiIqQfd", strict=True))  # as `struct` spells them
 _BUFFER_ALIGNMENT = 16  # kernels may assume it
 _int_at, _short_at = struct.Struct("<i").unpack_from, struct.Struct("<H").unpack_from
 _put_int = struct.Struct("<i").pack_into

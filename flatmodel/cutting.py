@@ -34,13 +34,6 @@ class Cutter:
         self._producers = {t: i for i, op in enumerate(self._operators) for t in op.outputs or ()}
         self.unused = set(range(len(self._operators)))  # operators that no part has taken yet
 
-    def ports(self) -> tuple[dict[str, int], dict[str, int]]:
-        """The inputs and outputs of the model's signature."""
-        if len(self._root.signatureDefs or ()) != 1:
-            raise CannotCut("the model does not have one signature")
-        (signature,) = self._root.signatureDefs
-        return _by_name(signature.inputs), _by_name(signature.outputs)
-
     def cut(self, inputs: Ports, outputs: Ports) -> Any:
         """All that computes `outputs` from `inputs`. Operators keep the source's versions."""
         inputs, outputs = dict(sorted(inputs.items())), dict(sorted(outputs.items()))
@@ -109,6 +102,15 @@ class Cutter:
         return tensor
 
 
+def signature_of(root: Any) -> tuple[dict[str, int], dict[str, int]]:
+    """Return the tensor indices of an unpacked model's inputs and outputs, by name."""
+    if len(root.signatureDefs or ()) != 1:
+        raise CannotCut("the model does not have one signature")
+    ends = root.signatureDefs[0].inputs, root.signatureDefs[0].outputs
+    inputs, outputs = ({port.name.decode(): port.tensorIndex for port in e or ()} for e in ends)
+    return inputs, outputs
+
+
 def drop_unread_buffers(root: Any) -> bool:
     """Empty those that no tensor or metadata names. Returns whether one held data."""
     owners = [t for graph in root.subgraphs for t in graph.tensors or ()] + (root.metadata or [])
@@ -124,10 +126,6 @@ def _scale_tensors(tensor: Any) -> dict[str, int]:
     details = tensor.quantization and tensor.quantization.details
     found = {field: getattr(details, field, -1) for field in ("scales", "zeroPoints")}
     return {field: index for field, index in found.items() if index >= 0}
-
-
-def _by_name(ports: Any) -> dict[str, int]:
-    return {port.name.decode(): port.tensorIndex for port in ports or ()}
 
 
 def _tensors_of(op: Any) -> dict[str, list[int]]:

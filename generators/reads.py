@@ -1,7 +1,6 @@
 """Which files users' op code reads, so that a change to any of them makes its zips stale."""
 
 import functools
-import hashlib
 import os
 import sys
 import sysconfig
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from opgrid.base.versions import GENERATING_CODE, PACKAGE
+from opgrid.base.versions import GENERATING_CODE, PACKAGE, file_digest
 
 _PACKAGES = sysconfig.get_path("purelib")
 # Their versions stand for them.
@@ -27,15 +26,6 @@ _watching = False
 def files_read() -> dict[str, str]:
     """By path, the digest that each file had when this process first read it."""
     return _digests
-
-
-def file_digest(path: str | Path) -> str:
-    """Empty for a file that is not there, since its coming may change something too."""
-    try:
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""
 
 
 def note_read(path: str | Path) -> None:

@@ -24,6 +24,7 @@ from opgrid.flatmodel.arrays import (
     to_bytes,
 )
 from opgrid.flatmodel.codec import unpack_model
+from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import Tensor, read_model
 from opgrid.suite.zips.packing import digest
 from .seeding import seeded
@@ -124,10 +125,7 @@ def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, se
 
 def _input_shapes(flatbuffer: bytes) -> dict[str, tuple[int | None, ...]]:
     root = unpack_model(flatbuffer)
-    tensors = {
-        p.name.decode(): root.subgraphs[0].tensors[p.tensorIndex]
-        for p in root.signatureDefs[0].inputs or ()
-    }
+    tensors = {name: root.subgraphs[0].tensors[i] for name, i in signature_of(root)[0].items()}
     return {
         name: tuple(None if size < 0 else size for size in t.shapeSignature or t.shape or ())
         for name, t in tensors.items()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from opgrid import Domain
 from opgrid.flatmodel.arrays import Array, Shape
 from opgrid.generators.declare.values import Random
-from .common import Domain
 
 Axis = int | tuple[int, ...] | None
 Dimensions = Sequence[int | None]

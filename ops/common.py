@@ -6,22 +6,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opgrid.generators.converter.tensors import Tensors
-from opgrid.generators.declare.decorators import grid, op_set
+from opgrid import Domain, Tensors
 from opgrid.generators.declare.sets import OpSet
-from opgrid.generators.declare.values import CALIBRATIONS, Domain
-from opgrid.semantics.bounds.formula import within
-from opgrid.suite.modes import ALL_MODES, INTEGER_MODES
 
-__all__ = ["ALL_MODES", "CALIBRATIONS", "Domain", "OpSet", "Tensors", "grid", "op_set", "within"]
+__all__ = ["OpSet"]  # beside what is defined here
 
 Function = Callable[..., Any]
 
-# The modes for a model without weights, which the fp16 and dynamic modes would leave unchanged.
-WEIGHTLESS = ("float", *INTEGER_MODES)
-# One mode for each kind of kernel; int8 and uint8_io differ from int8_io only in I/O types.
-KERNEL_MODES = ("float", "int8_io", "16x8")
-INTEGER_KERNELS = ("int8_io", "16x8")
 
 # The last sizes are no multiple of any SIMD width. The larger shapes fit every edge value.
 SHAPES = [(), (67,), (3, 17), (2, 1, 33), (1, 2, 3, 17), (None, 17), (0, 3)]
@@ -33,11 +24,8 @@ NEAR = [0, -1, -2]
 # Input scales, as powers of 2, far below and far above the range of float16.
 FAR = [-30, 20]
 BOTH = [False, True]
-FINITE = ["random", "edges"]
 RUNTIME = ["runtime"]
 INDEX_TYPES = ["int32", "int64"]
-SIDES = ["ordinary", "one_sided"]
-RANGES = ["one_sided", "tiny", "wide"]
 KINDS = ["constant", "runtime"]
 PADDINGS = ["SAME", "VALID"]
 

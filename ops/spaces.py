@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from opgrid.generators.declare.decorators import dims, space
-from .common import ALL_MODES, BOTH, FUSED, PADDINGS
+from opgrid import ALL_MODES, dims, space
+from .common import BOTH, FUSED, PADDINGS
 from .weights import fits
 
 ACTIVATIONS = ["none", "none", *FUSED]

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors
 from opgrid.generators.converter.tf_private import INT32_BIAS, LOW_BIT, PER_TENSOR
-from .common import ACTIVATIONS, WEIGHTS, Domain, Tensors
+from .common import ACTIVATIONS, WEIGHTS
 
-QUANTIZED = ("dynamic", "int8_io", "16x8")
-# Where only the geometry varies, other values would find nothing more.
-RANDOM = "random"
 OTHER_FLOATS = ["float16", "bfloat16", "float64"]
 
 _OPTIONS: dict[str, dict[str, Any]] = {"per_tensor": PER_TENSOR, "int32_bias": INT32_BIAS}

@@ -6,6 +6,7 @@ from typing import Any
 
 from opgrid.diagnosis.columns import Column
 from opgrid.flatmodel.codec import unpack_model
+from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
 from opgrid.semantics.compare import close_up
 from opgrid.suite.cases import Record
@@ -89,11 +90,7 @@ def _graph(flatbuffer: bytes) -> dict[str, Any] | None:
         graph = root.subgraphs[0]
         operators = (graph.operators or [])[:MAX_OPERATORS_DRAWN]
         codes = [root.operatorCodes[op.opcodeIndex] for op in operators]
-        signature = root.signatureDefs[0]
-        inputs, outputs = (
-            {port.name.decode(): port.tensorIndex for port in ports or ()}
-            for ports in (signature.inputs, signature.outputs)
-        )
+        inputs, outputs = signature_of(root)
         used = {i for op in operators for i in (*op.inputs, *op.outputs) if i >= 0}
         used.update(inputs.values(), outputs.values())
         return {

@@ -206,13 +206,8 @@ def _failed(
     result = replace(result, log=f"{text}\n{printed}".strip() if len(message) > 500 else printed)
     if isinstance(error, RemoteCrash):
         return replace(result, outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
-    refused = (
-        isinstance(error, Unsupported)
-        or is_refusal(backend.host, text, printed, stage is Stage.LOAD)
-        or any(
-            r.recognises(n, stage, text, printed)
-            for r in refusals
-            for n in (backend.name, backend.host)
-        )
-    )
+    names = backend.name, backend.host
+    users = (r.recognises(n, stage, text, printed) for r in refusals for n in names)
+    ours = is_refusal(backend.host, text, printed, stage is Stage.LOAD)
+    refused = isinstance(error, Unsupported) or ours or any(users)
     return replace(result, outcome=RunOutcome.UNSUPPORTED if refused else RunOutcome.ERROR)

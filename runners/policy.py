@@ -51,12 +51,9 @@ class Policy:
         # Beside other wrong elements, those that would be excused alone need no rule.
         to_explain = replace(result, mismatches=counted) if counted else result
         known_bug = self._known_bug(record, to_explain)
-        regressed = (
-            before is not None
-            and before.outcome == RunOutcome.PASS
-            and result.outcome != RunOutcome.PASS
-        )
-        as_before = before is not None and before.outcome == result.outcome
+        was = before.outcome if before else None
+        regressed = was is RunOutcome.PASS and result.outcome is not was
+        as_before = was is result.outcome
         worse = ""
         if as_before and before and before.severity and counted:
             worse = worsening(before.severity, severity(to_explain))

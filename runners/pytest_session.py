@@ -110,8 +110,8 @@ class SuiteSession:
             return
         names = [o["backend"]] if o["backend"] else []
         details = ("backend_option", "delegate", "delegate_option", "python", "command", "outputs")
-        choices = choose(names, *(o[name] for name in details))
-        (self._target,) = open_backends(choices, o["profile"], rule_files, strictness, baseline)
+        specs = choose(names, *(o[name] for name in details))
+        (self._target,) = open_backends(specs, o["profile"], rule_files, strictness, baseline)
         self._absent = Run(cases, [self._target], Local(), o["timeout"]).absent(
             {self._target.name: self._index}
         )

@@ -55,7 +55,7 @@ class BackendUnderTest:
         result = replace(result, versions=backend.versions, settings=backend.settings)
         if not result.outcome.failed and not result.regressed:
             return result
-        words = ["opgrid", "run", str(given), *self.judge.choice.arguments()]
+        words = ["opgrid", "run", str(given), *self.judge.spec.arguments()]
         words += [word for file in self.rule_files for word in ("--known-bugs", str(file))]
         if self.judge.profile is not Profile.STRICT:
             words += ["--profile", self.judge.profile]
@@ -65,7 +65,7 @@ class BackendUnderTest:
 
 
 def open_backends(
-    choices: Sequence[BackendSpec],
+    specs: Sequence[BackendSpec],
     profile: Profile,
     rule_files: Sequence[Path],
     strictness: Strictness,
@@ -74,19 +74,19 @@ def open_backends(
 ) -> list[BackendUnderTest]:
     """Raises InputError for a bad file or an unusable back end, before any case runs."""
     rules = load_rules(rule_files)
-    backends = [probe(choice, executor) for choice in choices]
+    backends = [probe(spec, executor) for spec in specs]
     names = [backend.name for backend in backends]
     baseline = read_baseline(baseline_file, profile, names) if baseline_file else {}
     skips = [rule for rule in rules.bugs if rule.skip and not strictness.known_bugs_are_errors]
 
-    def target(choice: BackendSpec, backend: BackendInfo) -> BackendUnderTest:
+    def target(spec: BackendSpec, backend: BackendInfo) -> BackendUnderTest:
         skipping = RuleMatcher.of(skips, backend.name, backend.versions)
         policy = Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {}))
-        judge = Judge(choice, backend, profile, rules.unsupported, skipping)
+        judge = Judge(spec, backend, profile, rules.unsupported, skipping)
         rules_digest = digest(repr((rules, skipping.rules)).encode())[:8]
         return BackendUnderTest(judge, policy, rule_files, baseline_file, rules_digest)
 
-    return list(map(target, choices, backends))
+    return list(map(target, specs, backends))
 
 
 @dataclass(frozen=True)

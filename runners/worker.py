@@ -27,19 +27,19 @@ from .judge import blank_result, judge
 
 @dataclass(frozen=True)
 class Judge:
-    choice: BackendSpec
+    spec: BackendSpec
     backend: BackendInfo
     profile: Profile
     refusals: Sequence[Refusal]
     skipping: RuleMatcher
 
     def job(self, timeout: float) -> Job[RawCase, Result]:
-        files = self.choice.files()
+        files = self.spec.files()
         return Job(self._judge_all, self._died, timeout, preload=[__name__], files=files)
 
     def _judge_all(self, cases: Sequence[RawCase]) -> list[Result]:
-        backend = open_backend(self.choice)
-        if in_worker.is_remote() and (own := identify(backend, self.choice)) != self.backend:
+        backend = open_backend(self.spec)
+        if in_worker.is_remote() and (own := identify(backend, self.spec)) != self.backend:
             raise InputError(f"a worker is refused: it has {own}, and another has {self.backend}")
         return [self._judge_one(backend, position, raw) for position, raw in enumerate(cases)]
 
@@ -62,7 +62,7 @@ class Judge:
 
     def _blame(self, case: Case, result: Result) -> str:
         """The case's outcome on the reference kernels."""
-        if self.choice == BackendSpec(REFERENCE):
+        if self.spec == BackendSpec(REFERENCE):
             return result.outcome
         kernels, load = BackendInfo(REFERENCE), load_reference
         try:
@@ -91,37 +91,37 @@ def load_reference(case: Case) -> Session:
     return open_backend(BackendSpec(REFERENCE), in_agent=True).load(case.model)
 
 
-def probe(choice: BackendSpec, executor: Executor | None = None) -> BackendInfo:
+def probe(spec: BackendSpec, executor: Executor | None = None) -> BackendInfo:
     """Open the back end once, in a worker. Raises InputError if it cannot be used."""
-    job = Job(_identify_all, _cannot_open, 60, preload=[__name__], files=choice.files())
+    job = Job(_identify_all, _cannot_open, 60, preload=[__name__], files=spec.files())
     with (executor or Local()).start(job) as workers:
-        return next(workers.map([[choice]]))
+        return next(workers.map([[spec]]))
 
 
-def _identify_all(choices: Sequence[BackendSpec]) -> list[BackendInfo]:
-    (choice,), before = choices, loaded_files()
-    backend = open_backend(choice)
-    own = choice.moved(in_worker.here) if in_worker.is_remote() else choice
+def _identify_all(specs: Sequence[BackendSpec]) -> list[BackendInfo]:
+    (spec,), before = specs, loaded_files()
+    backend = open_backend(spec)
+    own = spec.moved(in_worker.here) if in_worker.is_remote() else spec
     code = fingerprint(own, before, backend.code if isinstance(backend, Remote) else "")
-    return [replace(identify(backend, choice), code=code)]
+    return [replace(identify(backend, spec), code=code)]
 
 
-def _cannot_open(choice: BackendSpec, death: Death) -> BackendInfo:
-    asked = " ".join(choice.arguments())
+def _cannot_open(spec: BackendSpec, death: Death) -> BackendInfo:
+    asked = " ".join(spec.arguments())
     raise InputError(f"{asked} did not start: {death.message}\n{death.stderr}".strip())
 
 
 @functools.cache
-def open_backend(choice: BackendSpec, in_agent: bool = False) -> Any:
+def open_backend(spec: BackendSpec, in_agent: bool = False) -> Any:
     if in_worker.is_remote():
-        choice = choice.moved(in_worker.here)
-    if choice.outputs:
-        return Offline(choice.outputs)
-    if choice.command:
-        return Remote(["sh", "-c", choice.command], choice.command)
-    if choice.python:
-        return agent(choice, choice.python)
-    return agent(choice) if in_agent else open_local(choice)
+        spec = spec.moved(in_worker.here)
+    if spec.outputs:
+        return Offline(spec.outputs)
+    if spec.command:
+        return Remote(["sh", "-c", spec.command], spec.command)
+    if spec.python:
+        return agent(spec, spec.python)
+    return agent(spec) if in_agent else open_local(spec)
 
 
 def _loader(backend: Any) -> Callable[[Case], Session]:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from opgrid.base.errors import InputError
 from opgrid.diagnosis.columns import read_sets
-from opgrid.flatmodel.model import read_model
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.report.pages import ZipReport, prepare_report, write_index
-from opgrid.suite.cases import Record, kernels_of
+from opgrid.suite.cases import Record
 from opgrid.suite.ids import SET_NAME, spell_loosely
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.selection import Entry, SelectedCases
@@ -54,7 +53,7 @@ def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
     numbers: dict[Trait, int] = {}
     ids, covers, merits = [], [], []
     for entry in cases:
-        record = _with_operators(entry)
+        record = replace(entry.record, operators=entry.kernels())
         ids.append(record.id)
         covers.append([numbers.setdefault(t, len(numbers)) for t in dict.fromkeys(_traits(record))])
         merits.append(_merit(record))
@@ -72,14 +71,6 @@ def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
             lost[str(kind)].append(" ".join(map(str, what)))
     kept = {kind: (totals[kind] - len(lost[kind]), totals[kind]) for kind in WORTH}
     return Selected(len(chosen), kept, lost)
-
-
-def _with_operators(entry: Entry) -> Record:
-    """Upstream's zips do not list them."""
-    if entry.record.operators:
-        return entry.record
-    model = read_model(entry.suite.fetch(entry.record).parse().model)
-    return replace(entry.record, operators=kernels_of(model))
 
 
 def _traits(record: Record) -> Iterator[Trait]:
@@ -112,11 +103,8 @@ def _traits(record: Record) -> Iterator[Trait]:
 
 def _can_tell(record: Record) -> bool:
     """Whether a failure of this case would be news, and fail a run."""
-    return (
-        not record.weak
-        and record.outcome != Outcome.DISPUTED
-        and record.case_id.values != "nonfinite"
-    )
+    excused = record.outcome is Outcome.DISPUTED or record.case_id.values == "nonfinite"
+    return not (record.weak or excused)
 
 
 def _output_shapes(record: Record) -> list[tuple[int, ...]]:
@@ -146,7 +134,8 @@ def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]
 def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
     def packed(entry: Entry) -> Packed:
         case = entry.suite.fetch(entry.record).parse()
-        record = replace(_with_operators(entry), upstream_tolerance=not entry.record.has_bounds)
+        flat = not entry.record.has_bounds
+        record = replace(entry.record, operators=entry.kernels(), upstream_tolerance=flat)
         return pack(replace(case, record=record))
 
     by_set: dict[str, tuple[Header, list[Packed]]] = {}

@@ -31,11 +31,11 @@ class TestedCase:
             return None
         made = generator_observations([record], [{record.id: self.result}] if self.result else [])
         ran = backend_observations([record], {record.id: self.result}) if self.result else []
-        for observation in (*made, *ran):
-            if observation.failed and not observation.known_bug:
-                return observation
+        for each in (*made, *ran):
+            if each.failed and not each.known_bug:
+                return each
         return next(
-            (observation for observation in (*ran, *made) if observation.failed),
+            (each for each in (*ran, *made) if each.failed),
             ran[0] if ran else None,
         )
 

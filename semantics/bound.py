@@ -33,10 +33,8 @@ class Bound:
 def lattice_bound(tensor: Tensor, **amounts: Any) -> Bound:
     """Return a bound of these amounts that knows the tensor's scale and zero point, if any."""
     if lattice := tensor.lattice:
-        amounts |= {
-            "scale": float(lattice.scale.max()),
-            "zero_point": int(lattice.zero_point.max()),
-        }
+        amounts["scale"] = float(lattice.scale.max())
+        amounts["zero_point"] = int(lattice.zero_point.max())
     return Bound(**amounts)
 
 

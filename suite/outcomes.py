@@ -64,9 +64,7 @@ class Stage(StrEnum):
 
     def __init__(self, name: str) -> None:
         self.in_litert = name in ("converter", "reference", "cross-check")
-        own = {
-            "converter": "converter_error",
-            "reference": "reference_error",
-            "options": "set_error",
-        }
-        self.error = Outcome(own.get(name, "tf_error"))  # if the tool that runs here raises
+        blamed = {"converter": "converter", "reference": "reference", "options": "set"}.get(
+            name, "tf"
+        )
+        self.error = Outcome(f"{blamed}_error")  # if the tool that runs here raises

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from opgrid.base.errors import InputError
+from opgrid.flatmodel.model import read_model
 from opgrid.suite.zips.locations import Suite, SuiteLocation
-from .cases import Record
+from .cases import Kernel, Record, kernels_of
 from .completeness import CasesDigest
 from .ids import matches, selected
 
@@ -38,6 +39,11 @@ class Entry:
     source: SuiteLocation
     suite: Suite  # open until the next source's first entry is asked for
     record: Record
+
+    def kernels(self) -> tuple[Kernel, ...]:
+        """Upstream's zips do not list them, so there they are read from the model."""
+        listed = self.record.operators
+        return listed or kernels_of(read_model(self.suite.fetch(self.record).parse().model))
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
 """`opgrid coverage`"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from opgrid.cli import options
 
 
 def command(suites: options.Suites, only: options.Only = None) -> None:
     """Count a suite's builtins, versions and types. It lists what is missing."""
+    from opgrid.flatmodel.model import BUILTINS
     from opgrid.runners.backends.litert_kernels import registered_versions
-    from opgrid.suite.coverage import count_kernels
 
-    counts = count_kernels(options.chosen_cases(suites, only, "1/1"))
+    cases, builtins = options.chosen_cases(suites, only, "1/1"), set(BUILTINS.values())
+    counts = Counter(k for entry in cases for k in set(entry.kernels()) if k.name in builtins)
     held: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for kernel, cases in sorted(counts.items()):
-        held[kernel.name][kernel.version].append(f"{kernel.dtype or 'no input'} ({cases:,})")
+    for kernel, count in sorted(counts.items()):
+        held[kernel.name][kernel.version].append(f"{kernel.dtype or 'no input'} ({count:,})")
     width = max(map(len, held), default=0)
     print(f"{'builtin':<{width}}  version  type of the first input (cases)")
     for name, versions in held.items():

@@ -17,10 +17,8 @@ def command(
     from opgrid.diagnosis.diff import diff
     from opgrid.report.diff import as_html, as_markdown, as_text
 
-    found, show = (
-        diff(old, new),
-        {"text": as_text, "markdown": as_markdown, "html": as_html}[format],
-    )
+    show = {"text": as_text, "markdown": as_markdown, "html": as_html}[format]
+    found = diff(old, new)
     print(show(found), end="")
     if found.fails:
         raise typer.Exit(1)

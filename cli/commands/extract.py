@@ -42,10 +42,8 @@ def command(
 
     if tolerance is not None and not math.isfinite(tolerance):
         raise InputError("--tolerance must be a finite number")
-    file, sizes = (
-        ModelFile(model, signature, inputs or (), outputs or ()),
-        Sizes.parse(batch_size, shapes),
-    )
+    file = ModelFile(model, signature, inputs or (), outputs or ())
+    sizes = Sizes.parse(batch_size, shapes)
     flatbuffer = load_network(file)
     samples = load_data(data, flatbuffer, sizes, invocations, seed)
     claim_folder(out, "extract")

@@ -23,18 +23,8 @@ def command(
     delegate_option: options.DelegateOptions = None,
     python: options.Python = None,
     command: options.Command = None,
-    out: Annotated[
-        Path,
-        typer.Option(
-            metavar="DIR", help="Where the results go. An earlier hunt there is continued."
-        ),
-    ] = Path("hunt"),
-    trials: Annotated[
-        int | None,
-        typer.Option(
-            "--trials", "--max-trials", min=1, metavar="N", help=f"In all. Default: {_TRIALS}."
-        ),
-    ] = None,
+    out: options.SearchFolder = Path("hunt"),
+    trials: options.Trials = None,
     time: options.Time = None,
     strategy: Annotated[
         Literal["guided", "random"], typer.Option(help="How points are chosen.")
@@ -50,7 +40,10 @@ def command(
     jobs: options.Jobs = None,
     timeout: options.Timeout = 60,
 ) -> None:
-    """Search beyond the grids for failing cases. The findings are shrunk."""
+    """Search beyond the grids for failing cases. The findings are shrunk.
+
+    Without --trials or --time it makes 1,000 trials.
+    """
     from opgrid.base.files import claim_folder
     from opgrid.base.trials import Budget, open_study, read_history, user_callback
 
@@ -71,22 +64,14 @@ def command(
     spaces = [space for each in generation.sets for space in spaces_of(each, generation.selection)]
     if not (spaces and target):
         raise InputError("no point of these sets matches the selection")
-    subject = {
-        "kind": "hunt",
-        "seed": seed,
-        "profile": profile,
-        **target.judge.backend.for_study(),
-    }
+    subject = target.judge.backend.for_study() | {"kind": "hunt", "seed": seed, "profile": profile}
     subject["search space"] = [sets, [str(space.size) for space in spaces]]
     claim_folder(out, "hunt")
     with open_study(out, subject, callbacks) as study:
-        sampler = {"guided": Guide, "random": Sampler}[strategy](
-            spaces, [abs(seed), len(study.trials)]
-        )
-        hunt, budget = (
-            Hunt(tester, study, sampler),
-            Budget(trials or (None if time else _TRIALS), seconds),
-        )
+        kind = {"guided": Guide, "random": Sampler}[strategy]
+        sampler = kind(spaces, [abs(seed), len(study.trials)])
+        hunt = Hunt(tester, study, sampler)
+        budget = Budget(trials or (None if time else _TRIALS), seconds)
         with search_bar(budget.trials, len(study.trials), max) as show:
             study.callbacks.append(lambda t: show(None if "known_bug" in t.details else t.score))
             hunt.run(budget, earlier)

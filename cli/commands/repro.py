@@ -55,7 +55,7 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
         (result,) = workers.map([[raw]])
     if not result.outcome.failed:
         raise InputError(does_not_fail(case_id, result.outcome, target))
-    return runtime_repro(raw.parse(), target.judge.choice, target.judge.backend, result)
+    return runtime_repro(raw.parse(), target.judge.spec, target.judge.backend, result)
 
 
 def _made_anew(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":
@@ -68,4 +68,4 @@ def _made_anew(context: typer.Context, case_id: str, ops: list[Path] | None, out
     if not (tester.target and result and result.outcome.failed):
         return converter_repro(op_set, tested, tester.generation.settings)
     case = tested.packed.unpacked()
-    return runtime_repro(case, tester.target.judge.choice, tester.target.judge.backend, result)
+    return runtime_repro(case, tester.target.judge.spec, tester.target.judge.backend, result)

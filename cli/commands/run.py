@@ -14,7 +14,7 @@ from opgrid.cli import options
 from opgrid.cli.progress import progress_bar
 
 
-class RunCommand(typer.core.TyperCommand):
+class Parser(typer.core.TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Even wrong usage must not leave the last run's JUnit file to speak for this one."""
         paths = [value for flag, value in pairwise(args) if flag == "--junit"]
@@ -97,7 +97,7 @@ def command(
         raise InputError("--outputs reads a folder here, so it excludes --scheduler")
     if write_baseline and fail_fast:
         raise InputError("--write-baseline needs a whole run, so it excludes --fail-fast")
-    choices = choose(backend, backend_option, delegate, delegate_option, python, command, outputs)
+    specs = choose(backend, backend_option, delegate, delegate_option, python, command, outputs)
     start_fork_server(["opgrid.cli.app", "opgrid.runners.worker"])
 
     from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
@@ -114,7 +114,7 @@ def command(
     strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors, reference_bugs_are_errors)
     # A command usually reaches one device, which can serve one case at a time.
     executor = options.chosen_executor(context, jobs, scheduler, default=1 if command else None)
-    targets = open_backends(choices, profile, known_bugs or (), strictness, baseline, executor)
+    targets = open_backends(specs, profile, known_bugs or (), strictness, baseline, executor)
     run = Run(cases, targets, executor, timeout)
     outputs_by_kind = {"results": results, "baseline": write_baseline, "junit": junit}
     prepare_outputs({kind: path for kind, path in outputs_by_kind.items() if path})

@@ -22,12 +22,7 @@ _TRIALS, _WARM_POINTS = 100, 10
 
 def command(
     model: model_options.Model,
-    out: Annotated[
-        Path,
-        typer.Option(
-            metavar="DIR", help="Where the results go. An earlier search there is continued."
-        ),
-    ],
+    out: options.SearchFolder,
     data: model_options.Data = None,
     signature: model_options.Signature = None,
     inputs: model_options.Inputs = None,
@@ -66,12 +61,7 @@ def command(
             metavar="OPTION", help="Do not vary activations, weights, ranges or weight_correction."
         ),
     ] = None,
-    trials: Annotated[
-        int | None,
-        typer.Option(
-            "--trials", "--max-trials", min=1, metavar="N", help=f"In all. Default: {_TRIALS}."
-        ),
-    ] = None,
+    trials: options.Trials = None,
     time: options.Time = None,
     history: options.History = None,
     callback: options.Callbacks = None,
@@ -80,7 +70,10 @@ def command(
     ] = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Quantize your model as far as its accuracy allows. It seeks the smallest or fastest."""
+    """Quantize your model as far as its accuracy allows. It seeks the smallest or fastest.
+
+    Without --trials or --time it makes 100 trials.
+    """
     from opgrid.base.files import claim_folder
     from opgrid.base.trials import Budget, open_study, read_history, user_callback
     from opgrid.base.workers.pool import start_fork_server
@@ -108,30 +101,27 @@ def command(
     if not (data or apply):
         raise InputError("give samples with --data")
     names = [backend] if backend else [] if delegate or command else ["litert-xnnpack"]
-    (choice,) = choose(names, backend_option, delegate, delegate_option, python, command, None)
+    (spec,) = choose(names, backend_option, delegate, delegate_option, python, command, None)
     earlier = [trial for path in history or () for trial in read_history(path, "tune")]
     callbacks = [user_callback(name) for name in callback or ()]
     start_fork_server(
         ["opgrid.cli.app", "opgrid.networks.importing", "opgrid.networks.tuning.quantizing"]
     )
 
-    file, sizes = (
-        ModelFile(model, signature, inputs or (), outputs or ()),
-        Sizes.parse(batch_size, shapes),
-    )
+    file = ModelFile(model, signature, inputs or (), outputs or ())
+    sizes = Sizes.parse(batch_size, shapes)
     flatbuffer = load_network(file)
     if apply:
         _apply(flatbuffer, apply, sizes, out)
         return
     samples = load_data(data, flatbuffer, sizes, 0, seed)
-    flatbuffer, identity = prepared(flatbuffer, samples), probe(choice)
+    flatbuffer, identity = prepared(flatbuffer, samples), probe(spec)
     criterion = Criterion(amounts[0] if amounts else 0.01, relative=absolute is None)
     goal = Goal(metric, criterion, objective, holdout, calibration_samples, seed)
     layers, varied = layers_of(flatbuffer), [name for name in OPTIONS if name not in kept]
-    with open_tuning(flatbuffer, samples, choice, goal) as tuning:
-        subject: dict[str, Any] = {
+    with open_tuning(flatbuffer, samples, spec, goal) as tuning:
+        subject = identity.for_study() | {
             "kind": "tune",
-            **identity.for_study(),
             "metric": tuning.metric,
             "options": varied,
         }

@@ -21,15 +21,9 @@ from .graph import BuiltGraph, nodes, session_config
 from .tf_import import tf
 from .tf_private import BareSession
 
-_WIDER = {
-    narrow.as_datatype_enum: wide.as_datatype_enum
-    for narrow, wide in [
-        (tf.float16, tf.float64),
-        (tf.bfloat16, tf.float64),
-        (tf.float32, tf.float64),
-        (tf.complex64, tf.complex128),
-    ]
-}
+_NARROW = ("float16", "bfloat16", "float32")
+_WIDER = {tf.as_dtype(name).as_datatype_enum: tf.float64.as_datatype_enum for name in _NARROW}
+_WIDER[tf.complex64.as_datatype_enum] = tf.complex128.as_datatype_enum
 
 
 class GraphEvaluator:

@@ -10,7 +10,13 @@ from ai_edge_litert.schema_py_generated import BufferT, TensorType
 
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.cutting import MIN_RUNTIME_VERSION, CannotCut, Cutter, drop_unread_buffers
+from opgrid.flatmodel.cutting import (
+    MIN_RUNTIME_VERSION,
+    CannotCut,
+    Cutter,
+    drop_unread_buffers,
+    signature_of,
+)
 from .export import Ports, ports_of
 from .graph import BuiltGraph
 from .tf_private import (
@@ -114,7 +120,7 @@ def merge_samples(sources: Iterable[Iterable[Feed]]) -> list[Feed]:
 def in_input_order(flatbuffer: bytes, samples: Iterable[Feed]) -> Dataset:
     """The calibrator takes lists much faster than it looks up names."""
     root = unpack_model(flatbuffer)
-    names = {index: name for name, index in Cutter(root).ports()[0].items()}
+    names = {index: name for name, index in signature_of(root)[0].items()}
     order = [names[index] for index in root.subgraphs[0].inputs or ()]
     return lambda: ([sample[name] for name in order] for sample in samples)
 
@@ -123,9 +129,9 @@ class Parts:
     """The cases' own models in the one that their merged graph converted to."""
 
     def __init__(self, flatbuffer: bytes, count: int) -> None:
-        cutter = Cutter(unpack_model(flatbuffer))
+        cutter = Cutter(root := unpack_model(flatbuffer))
         ports: list[tuple[dict[str, int], ...]] = [({}, {}) for _ in range(count)]
-        for end, named in enumerate(cutter.ports()):
+        for end, named in enumerate(signature_of(root)):
             for name, index in named.items():
                 position, _, own = name.removeprefix(_PREFIX).partition("_")
                 ports[int(position)][end][own] = index
@@ -157,8 +163,8 @@ class Parts:
 def as_if_cut(flatbuffer: bytes) -> bytes:
     """A lone conversion in a cut model's order and names, with the versions that it has."""
     try:
-        cutter = Cutter(unpack_model(flatbuffer))
-        whole = cutter.cut(*cutter.ports())
+        cutter = Cutter(root := unpack_model(flatbuffer))
+        whole = cutter.cut(*signature_of(root))
     except CannotCut:
         return flatbuffer
     return flatbuffer if cutter.unused else pack_model(whole)

@@ -53,10 +53,8 @@ def prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared:
         graphs[key] = built
     if options := flag_options(settings.flags, case.id.mode):
         built = replace(built, converter_options=options | dict(built.converter_options))
-    samples, write = (
-        calibration_samples(built, case, seed),
-        partial(export, built, case.own("export")),
-    )
+    samples = calibration_samples(built, case, seed)
+    write = partial(export, built, case.own("export"))
     model = built.direct_model or Request(built, case.id.mode, samples, write, task.position)
     return Prepared(model, built.definition, partial(_attempts, task, built, seed))
 
@@ -128,11 +126,8 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
 
         def draft(case: CaseSpec) -> Draft:
             emits, mode = op_set.emits, case.id.mode
-            emits = (
-                call_by_name(emits, {**case.params, "mode": str(mode)})
-                if callable(emits)
-                else emits
-            )
+            if callable(emits):
+                emits = call_by_name(emits, {**case.params, "mode": str(mode)})
             real = case_inputs(built, case, seed, model)
             exact = evaluator.run(real, weights.replaced)
             quantized = mode.is_integer and model.is_quantized

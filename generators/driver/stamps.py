@@ -14,9 +14,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from opgrid.base.files import prepare_folder, whole_file
-from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment
+from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment, file_digest
 from opgrid.generators.declare.sets import OpSet
-from opgrid.generators.reads import file_digest
 from opgrid.suite.known_bugs import Rule
 from .summary import Summary
 

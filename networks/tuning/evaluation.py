@@ -3,7 +3,7 @@
 import functools
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.files import scratch_folder
 from opgrid.base.logs import first_line, scrub
 from opgrid.base.workers import in_worker
-from opgrid.base.workers.executor import Job, Local, Mapper
+from opgrid.base.workers.executor import Job, Local
 from opgrid.base.workers.isolated import PATIENCE
 from opgrid.base.workers.pool import Death
 from opgrid.flatmodel.arrays import Feed, Shape
@@ -36,25 +36,19 @@ class Evaluated:
     failure: str = ""
 
 
-@dataclass(frozen=True)
-class Evaluator:
-    _workers: Mapper
-
-    def __call__(self, recipe: Recipe | None) -> Evaluated:
-        """Of the float model, without a recipe."""
-        return next(self._workers.map([[recipe]]))
+Evaluator = Callable[[Recipe | None], Evaluated]  # of the float model, without a recipe
 
 
 @contextmanager
-def open_evaluator(flatbuffer: bytes, data: Dataset, choice: BackendSpec) -> Iterator[Evaluator]:
+def open_evaluator(flatbuffer: bytes, data: Dataset, spec: BackendSpec) -> Iterator[Evaluator]:
     with TemporaryDirectory(dir=scratch_folder()) as name:
         folder = Path(name)  # so that the model and the data travel once
         (folder / "model").write_bytes(flatbuffer)
         for number, each in enumerate(data.samples.values()):
             np.save(folder / f"{number}.npy", each.astype("S") if each.dtype == object else each)
-        work = partial(_evaluate_each, folder, tuple(data.shapes.items()), choice)
+        work = partial(_evaluate_each, folder, tuple(data.shapes.items()), spec)
         with Local().start(Job(work, _died, PATIENCE)) as workers:
-            yield Evaluator(workers)
+            yield lambda recipe: next(workers.map([[recipe]]))
 
 
 @functools.cache
@@ -69,7 +63,7 @@ def _loaded(
 def _evaluate_each(
     folder: Path,
     shapes: tuple[tuple[str, Shape], ...],
-    choice: BackendSpec,
+    spec: BackendSpec,
     recipes: Sequence[Recipe | None],
 ) -> list[Evaluated]:
     from .quantizing import quantize
@@ -80,7 +74,7 @@ def _evaluate_each(
         in_worker.announce("quantizer")
         flatbuffer = quantize(flatbuffer, recipe) if recipe else flatbuffer
         in_worker.announce("back end")
-        session, results, times = open_backend(choice).load(flatbuffer), [], []
+        session, results, times = open_backend(spec).load(flatbuffer), [], []
         for feed in feeds:
             started = time.perf_counter()
             outputs = session.invoke(feed)

@@ -115,10 +115,8 @@ class Guided(Random):
         costs = np.array([trial.score for trial in done], float)
         strains = np.array([trial.details["noise"] for trial in done], float)
         passed = np.array([self.rank(trial) < 1 for trial in done])
-        cost_of, noise_of = (
-            _fit(rows, costs, np.ones(len(done))),
-            _fit(rows, strains, _near(strains, passed)),
-        )
+        cost_of = _fit(rows, costs, np.ones(len(done)))
+        noise_of = _fit(rows, strains, _near(strains, passed))
         best = sorted(done, key=self.rank)[:3]
         points = [point for trial in best for point in self._neighbours(trial.point)]
         count = len(self.layers)

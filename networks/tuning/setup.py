@@ -37,7 +37,7 @@ def prepared(flatbuffer: bytes, data: Dataset) -> bytes:
 
 @contextmanager
 def open_tuning(
-    flatbuffer: bytes, data: Dataset, choice: BackendSpec, goal: Goal
+    flatbuffer: bytes, data: Dataset, spec: BackendSpec, goal: Goal
 ) -> Iterator[Tuning]:
     searched, held_out = split(len(data), goal.holdout, goal.seed)
     if not (layers := layers_of(flatbuffer)):
@@ -47,7 +47,7 @@ def open_tuning(
     template = Recipe(
         shapes=data.shapes, layers=dict.fromkeys(layers, QUANTIZED), statistics=statistics
     )
-    with open_evaluator(flatbuffer, data, choice) as evaluate:
+    with open_evaluator(flatbuffer, data, spec) as evaluate:
         in_float = evaluate(None)
         if in_float.failure:
             raise InputError(f"the back end cannot run the float model: {in_float.failure}")

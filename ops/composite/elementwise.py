@@ -9,23 +9,19 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.ops.common import (
-    KERNEL_MODES,
     KINDS,
     LONG,
     NEAR,
     SHAPES,
-    Domain,
     Function,
     OpSet,
-    Tensors,
     exp_peak,
-    grid,
     keep_infinities,
-    op_set,
     table,
-    within,
 )
+from opgrid.ops.modes import KERNEL_MODES
 from opgrid.semantics.bounds.formula import Formula, drawn_from
 
 ANY = Domain()

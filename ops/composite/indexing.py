@@ -3,19 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    FAR,
-    INDEX_TYPES,
-    KINDS,
-    SUMMANDS,
-    Domain,
-    OpSet,
-    Tensors,
-    below,
-    grid,
-    op_set,
-    within,
-)
+from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import FAR, INDEX_TYPES, KINDS, SUMMANDS, OpSet, below
 from .elementwise import QUOTIENT, UNDERFLOW
 
 PERMUTATION = Domain(draw=lambda rng, shape: rng.random(shape).argsort())

@@ -6,23 +6,9 @@ A wrapped convolution or pool is the same sum as the builtin's, so the derived b
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    ALL_MODES,
-    FACTORS,
-    FINITE,
-    FUSED,
-    KERNEL_MODES,
-    KINDS,
-    PADDINGS,
-    SUMMANDS,
-    WEIGHTS,
-    Domain,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import FACTORS, FUSED, KINDS, PADDINGS, SUMMANDS, WEIGHTS, OpSet
+from opgrid.ops.modes import FINITE, KERNEL_MODES
 from opgrid.ops.weights import finish
 from .elementwise import UNDERFLOW
 

@@ -6,20 +6,9 @@ Where one product is all the arithmetic, the derived bound is the function's own
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    ALL_MODES,
-    FACTORS,
-    FAR,
-    KERNEL_MODES,
-    KINDS,
-    WEIGHTS,
-    Domain,
-    Function,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import FACTORS, FAR, KINDS, WEIGHTS, Function
+from opgrid.ops.modes import KERNEL_MODES
 from .indexing import PERMUTATION
 
 BATCHES = [((), ()), ((2,), (2,)), ((2, 1), (3,)), ((), (4,))]

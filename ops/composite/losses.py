@@ -3,24 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.flatmodel.arrays import Array
-from opgrid.ops.common import (
-    FACTORS,
-    FAR,
-    KERNEL_MODES,
-    KINDS,
-    LONG,
-    NEAR,
-    SHAPES,
-    Domain,
-    OpSet,
-    Tensors,
-    below,
-    grid,
-    op_set,
-    table,
-    within,
-)
+from opgrid.ops.common import FACTORS, FAR, KINDS, LONG, NEAR, SHAPES, OpSet, below, table
+from opgrid.ops.modes import KERNEL_MODES
 from .elementwise import NO_INT16, TRANSCENDENTAL, UNDERFLOW
 
 PROBABILITIES = Domain(low=0, high=1, finite=True)

@@ -3,24 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.flatmodel.arrays import Array
-from opgrid.ops.common import (
-    BOTH,
-    FACTORS,
-    FAR,
-    KERNEL_MODES,
-    KINDS,
-    LONG,
-    SHAPES,
-    SIDES,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid.ops.common import BOTH, FACTORS, FAR, KINDS, LONG, SHAPES, Function, OpSet
+from opgrid.ops.modes import KERNEL_MODES, SIDES
 from opgrid.semantics.bounds.formula import Formula
 from .elementwise import ANY, FLOAT, NO_INT16, QUOTIENT, TRANSCENDENTAL, UNDERFLOW, is_int8
 

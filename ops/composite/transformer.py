@@ -3,21 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
 from opgrid.flatmodel.arrays import Array
-from opgrid.ops.common import (
-    ALL_MODES,
-    FACTORS,
-    FINITE,
-    KERNEL_MODES,
-    LONG,
-    WEIGHTS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-    table,
-    within,
-)
+from opgrid.ops.common import FACTORS, LONG, WEIGHTS, table
+from opgrid.ops.modes import FINITE, KERNEL_MODES
 from .elementwise import UNDERFLOW
 
 HEADS = 2

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import FACTORS, SUMMANDS, Function, Tensors, grid, op_set, within
+from opgrid import Tensors, grid, op_set, within
+from opgrid.ops.common import FACTORS, SUMMANDS, Function
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]

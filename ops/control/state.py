@@ -5,18 +5,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
 from opgrid.flatmodel.arrays import strings
-from opgrid.ops.common import (
-    ALL_MODES,
-    FACTORS,
-    SUMMANDS,
-    WEIGHTS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid.ops.common import FACTORS, SUMMANDS, WEIGHTS
 
 COMPLEX = ["complex64", "complex128"]
 STORABLE = ["float32", "float64", "int8", "int32", "int64", "uint8", "bool", *COMPLEX]

@@ -4,9 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from opgrid import Tensors, grid, op_set, within
 from opgrid.generators.converter import xla
 from opgrid.generators.converter.tf_private import DYNAMIC_UPDATE_SLICE
-from opgrid.ops.common import KINDS, SUMMANDS, Tensors, grid, op_set, within
+from opgrid.ops.common import KINDS, SUMMANDS
 
 raw = tf.raw_ops
 DTYPES = ["float32", "int32"]

@@ -2,30 +2,13 @@
 
 import tensorflow as tf
 
+from opgrid import ALL_MODES, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import (
-    ALL_MODES,
-    BOTH,
-    FACTORS,
-    FINITE,
-    FUSED,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    KINDS,
-    PADDINGS,
-    RANGES,
-    RUNTIME,
-    WEIGHTS,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid.ops.common import BOTH, FACTORS, FUSED, KINDS, PADDINGS, RUNTIME, WEIGHTS, OpSet
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, QUANTIZED, RANDOM, RANGES
 from opgrid.ops.weights import (
     OTHER_FLOATS,
-    QUANTIZED,
-    RANDOM,
     SPECIAL_WEIGHTS,
     convertible,
     finish,

@@ -3,22 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import (
-    ACTIVATIONS,
-    FACTORS,
-    FINITE,
-    FUSED,
-    INDEX_TYPES,
-    INTEGER_KERNELS,
-    KINDS,
-    PADDINGS,
-    WEIGHTS,
-    Tensors,
-    grid,
-    op_set,
-)
-from opgrid.ops.weights import OTHER_FLOATS, RANDOM, fits, window_options
+from opgrid.ops.common import ACTIVATIONS, FACTORS, FUSED, INDEX_TYPES, KINDS, PADDINGS, WEIGHTS
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS, RANDOM
+from opgrid.ops.weights import OTHER_FLOATS, fits, window_options
 from .transposed import source
 
 VOLUME = (1, 3, 4, 5, 3)

@@ -3,24 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    ALL_MODES,
-    BOTH,
-    FACTORS,
-    FAR,
-    FINITE,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    KINDS,
-    PADDINGS,
-    RUNTIME,
-    Domain,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-)
-from opgrid.ops.weights import QUANTIZED, RANDOM, finish, weights
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
+from opgrid.ops.common import BOTH, FACTORS, FAR, KINDS, PADDINGS, RUNTIME, OpSet
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, QUANTIZED, RANDOM
+from opgrid.ops.weights import finish, weights
 
 IMAGE = (1, 7, 8, 3)
 KERNELS = [(1, 1), (2, 3)]

@@ -2,17 +2,9 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    FUSED,
-    INTEGER_KERNELS,
-    LONG,
-    SHAPES,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import FUSED, LONG, SHAPES
+from opgrid.ops.modes import INTEGER_KERNELS
 from .shared import (
     ALL_SHAPES,
     ANY,

@@ -3,7 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import RANGES, Domain, Tensors, grid, op_set
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.modes import RANGES
 from .comparisons import every_bit
 from .shared import ANY
 

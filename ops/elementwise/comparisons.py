@@ -3,7 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import RANGES, Domain, Function, OpSet, grid
+from opgrid import Domain, grid
+from opgrid.ops.common import Function, OpSet
+from opgrid.ops.modes import RANGES
 from .shared import INT8, SAME_SHAPE, binary
 
 # Quantized, the two have different zero points, and scales whose ratio of 2 keeps ties exact.

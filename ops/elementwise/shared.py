@@ -5,23 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import (
-    ACTIVATIONS,
-    ALL_MODES,
-    CALIBRATIONS,
-    FUSED,
-    INTEGER_KERNELS,
-    RANGES,
-    SHAPES,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid.ops.common import ACTIVATIONS, FUSED, SHAPES, Function, OpSet
+from opgrid.ops.modes import CALIBRATIONS, INTEGER_KERNELS, RANGES
 
 ANY = Domain()
 # The most negative integer cannot be negated, and a sum of two may overflow.

@@ -2,23 +2,10 @@
 
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import (
-    ACTIVATIONS,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    LONG,
-    NEAR,
-    RANGES,
-    SHAPES,
-    Domain,
-    Tensors,
-    exp_peak,
-    grid,
-    op_set,
-    table,
-    within,
-)
+from opgrid.ops.common import ACTIVATIONS, LONG, NEAR, SHAPES, exp_peak, table
+from opgrid.ops.modes import INTEGER_KERNELS, KERNEL_MODES, RANGES
 from .shared import ALL_SHAPES, ANY, FLOAT_ENDS, HALVED, INT8, quantized, unary
 
 HALF_TOO = ["float32", "float16"]

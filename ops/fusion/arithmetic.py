@@ -5,22 +5,11 @@ Widths equal depths here, so that a constant along the wrong axis still fits the
 
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    ACTIVATIONS,
-    FACTORS,
-    FAR,
-    FINITE,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    KINDS,
-    Domain,
-    Function,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import ACTIVATIONS, FACTORS, FAR, KINDS, Function
 from opgrid.ops.layers.batch_norm import statistics
-from opgrid.ops.weights import RANDOM, finish, weights
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, RANDOM
+from opgrid.ops.weights import finish, weights
 
 N = 7
 # The input's shape, the weights' shape, the function and its builtin.

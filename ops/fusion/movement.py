@@ -2,21 +2,10 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    ACTIVATIONS,
-    FACTORS,
-    FAR,
-    FINITE,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    KINDS,
-    PADDINGS,
-    Function,
-    Tensors,
-    grid,
-    op_set,
-)
-from opgrid.ops.weights import RANDOM, finish, weights
+from opgrid import Tensors, grid, op_set
+from opgrid.ops.common import ACTIVATIONS, FACTORS, FAR, KINDS, PADDINGS, Function
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, RANDOM
+from opgrid.ops.weights import finish, weights
 from .arithmetic import ADD_MUL, BINARY, MAIN, WITH_INT8, N, apply, builtin, data
 
 WINDOWED: dict[str, Function] = {

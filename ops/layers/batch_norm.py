@@ -5,17 +5,9 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    FACTORS,
-    FINITE,
-    INTEGER_KERNELS,
-    KINDS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import FACTORS, KINDS
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS
 
 MODERATE = Domain(low=-1e4, high=1e4, finite=True)
 VARIANCES = Domain(low=0, high=1e4, typical=(0.1, 4), finite=True)

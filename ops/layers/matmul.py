@@ -2,25 +2,11 @@
 
 import tensorflow as tf
 
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
 from opgrid.ops import spaces
-from opgrid.ops.common import (
-    ALL_MODES,
-    BOTH,
-    FACTORS,
-    FINITE,
-    FUSED,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    KINDS,
-    RANGES,
-    SIDES,
-    WEIGHTS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-)
-from opgrid.ops.weights import OTHER_FLOATS, QUANTIZED, RANDOM, SPECIAL_WEIGHTS, finish, weights
+from opgrid.ops.common import BOTH, FACTORS, FUSED, KINDS, WEIGHTS
+from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, QUANTIZED, RANDOM, RANGES, SIDES
+from opgrid.ops.weights import OTHER_FLOATS, SPECIAL_WEIGHTS, finish, weights
 
 HIGH_RANKS = [(2, 1, 3, 17), (2, 1, 2, 3, 5), (1, 2, 1, 2, 3, 5), (2, 1, 2, 1, 2, 3, 5)]
 DEEP = (4, 67)

@@ -2,20 +2,11 @@
 
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops.axes import HIGH_RANKS, fits
-from opgrid.ops.common import (
-    KERNEL_MODES,
-    LONG,
-    RANGES,
-    SHAPES,
-    WEIGHTLESS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-    table,
-)
+from opgrid.ops.common import LONG, SHAPES, table
+from opgrid.ops.modes import KERNEL_MODES, RANGES, WEIGHTLESS
 
 SQUARED = Domain(terms=1024, factors=2)
 ROWS = [(17, 1), (33, 2), (9, 8), (2, 3, 2, 5), (2, 523), *HIGH_RANKS]

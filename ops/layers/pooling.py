@@ -4,29 +4,20 @@ from dataclasses import replace
 
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import (
-    ACTIVATIONS,
-    FACTORS,
-    FAR,
+from opgrid.ops.common import ACTIVATIONS, FACTORS, FAR, FUSED, PADDINGS, SUMMANDS, Function, OpSet
+from opgrid.ops.modes import (
     FINITE,
-    FUSED,
     INTEGER_KERNELS,
     KERNEL_MODES,
-    PADDINGS,
+    RANDOM,
     RANGES,
     SIDES,
-    SUMMANDS,
     WEIGHTLESS,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
 )
-from opgrid.ops.weights import OTHER_FLOATS, RANDOM, fits, window_options
+from opgrid.ops.weights import OTHER_FLOATS, fits, window_options
 
 IMAGE = (1, 5, 6, 3)
 WINDOWS = grid(

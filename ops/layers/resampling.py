@@ -5,21 +5,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import (
-    FINITE,
-    KERNEL_MODES,
-    RANGES,
-    WEIGHTLESS,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid.ops.common import Function, OpSet
+from opgrid.ops.modes import FINITE, KERNEL_MODES, RANGES, WEIGHTLESS
 
 CENTERS = ["legacy", "corners", "half_pixel"]
 HALF, UNALIGNED = ["half_pixel"], ["legacy", "half_pixel"]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.flatmodel.arrays import Array
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import Domain, Tensors, grid, op_set, within
 
 DTYPES = ["float32", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 

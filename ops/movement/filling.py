@@ -2,7 +2,9 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import INDEX_TYPES, KERNEL_MODES, KINDS, Domain, Tensors, grid, op_set
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import INDEX_TYPES, KINDS
+from opgrid.ops.modes import KERNEL_MODES
 from .shared import CORE, NUMBERS, WITHOUT_16X8
 
 FILLED = [*NUMBERS, "float16", "complex64", "uint32", "bool", "string"]

@@ -5,19 +5,9 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    FINITE,
-    INDEX_TYPES,
-    KERNEL_MODES,
-    KINDS,
-    RUNTIME,
-    WEIGHTLESS,
-    Domain,
-    Tensors,
-    below,
-    grid,
-    op_set,
-)
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import INDEX_TYPES, KINDS, RUNTIME, below
+from opgrid.ops.modes import FINITE, KERNEL_MODES, WEIGHTLESS
 from .shared import ASSORTED, BYTES, CORE, NUMBERS, RANKS, WRAPPED
 
 GATHERED = [*NUMBERS, "bool"]

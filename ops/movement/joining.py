@@ -2,16 +2,9 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    CALIBRATIONS,
-    INDEX_TYPES,
-    KERNEL_MODES,
-    KINDS,
-    WEIGHTLESS,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid import Tensors, grid, op_set
+from opgrid.ops.common import INDEX_TYPES, KINDS
+from opgrid.ops.modes import CALIBRATIONS, KERNEL_MODES, WEIGHTLESS
 from .shared import ASSORTED, CORE, NUMBERS, RANKS, WRAPPED, has_axis, ranged, resized
 
 JOINED = [*NUMBERS, "float16", "uint32", "bool"]

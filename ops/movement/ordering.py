@@ -4,7 +4,9 @@ from itertools import permutations
 
 import tensorflow as tf
 
-from opgrid.ops.common import INDEX_TYPES, KERNEL_MODES, KINDS, Domain, Tensors, grid, op_set
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import INDEX_TYPES, KINDS
+from opgrid.ops.modes import KERNEL_MODES
 from .shared import BYTES, CORE, INT64, RANKS, WITHOUT_16X8, WRAPPED
 
 TRANSPOSED = [*BYTES, "float16", "bfloat16", "bool"]

@@ -2,18 +2,10 @@
 
 import tensorflow as tf
 
+from opgrid import Tensors, grid, op_set
 from opgrid.ops import spaces
-from opgrid.ops.common import (
-    CALIBRATIONS,
-    INDEX_TYPES,
-    KERNEL_MODES,
-    KINDS,
-    RUNTIME,
-    Tensors,
-    grid,
-    keep_infinities,
-    op_set,
-)
+from opgrid.ops.common import INDEX_TYPES, KINDS, RUNTIME, keep_infinities
+from opgrid.ops.modes import CALIBRATIONS, KERNEL_MODES
 from .shared import BYTES, CONSTANT, CORE, INT64, RANKS, WRAPPED
 
 # A shape and its margins. Kernels have a fast path for images padded in height and width only.

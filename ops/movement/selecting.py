@@ -3,7 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid.ops.common import KERNEL_MODES, WEIGHTLESS, Domain, Tensors, grid, op_set
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.modes import KERNEL_MODES, WEIGHTLESS
 from .shared import BYTES, CORE, RANKS, WITHOUT_16X8, WRAPPED, ranged
 
 SELECTED = [*CORE, "int8", "int16", "uint32", "bool"]

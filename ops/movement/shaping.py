@@ -2,16 +2,9 @@
 
 import tensorflow as tf
 
-from opgrid.ops.common import (
-    INDEX_TYPES,
-    KERNEL_MODES,
-    KINDS,
-    WEIGHTLESS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import INDEX_TYPES, KINDS
+from opgrid.ops.modes import KERNEL_MODES, WEIGHTLESS
 from .shared import ASSORTED, CORE, INT64, NUMBERS, RANKS, WRAPPED
 
 # These operators never read an element.

@@ -6,7 +6,7 @@ Each op set lists the dtypes that the converter accepts. Quantized modes apply t
 from collections.abc import Sequence
 from typing import Any
 
-from opgrid.ops.common import Domain
+from opgrid import Domain
 
 CORE = ["float32", "int32", "int64"]
 BYTES = [*CORE, "int8", "uint8"]

@@ -2,8 +2,10 @@
 
 import tensorflow as tf
 
+from opgrid import Tensors, grid, op_set
 from opgrid.ops import spaces
-from opgrid.ops.common import INDEX_TYPES, KERNEL_MODES, KINDS, RUNTIME, Tensors, grid, op_set
+from opgrid.ops.common import INDEX_TYPES, KINDS, RUNTIME
+from opgrid.ops.modes import KERNEL_MODES
 from .shared import ASSORTED, BYTES, INT64, NUMBERS, RANKS, WRAPPED
 
 SLICED = [*BYTES, "float16", "uint32", "bool", "string"]

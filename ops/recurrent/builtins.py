@@ -4,8 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import FINITE, Domain, Tensors, grid, op_set, within
+from opgrid.ops.modes import FINITE
 from opgrid.semantics.bounds.formula import Formula
 from .cells import CLIP, FUNCTIONS, Cell
 from .layers import BOTH, FUSED_CODES, LSTM_FEATURES, over_time

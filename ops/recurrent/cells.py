@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors
 from opgrid.generators.converter.graph import STATEFUL_INVOCATIONS
-from opgrid.ops.common import ACTIVATIONS, Domain, Tensors
+from opgrid.ops.common import ACTIVATIONS
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _ROUNDING = _EPSILON / 2

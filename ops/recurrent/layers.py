@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import FINITE, Domain, OpSet, Tensors, grid, op_set, within
+from opgrid.ops.common import OpSet
+from opgrid.ops.modes import FINITE
 from .cells import CLIP, Cell, InGraph, carried_error
 
 CARRIED = within(magnitude=carried_error)

@@ -3,20 +3,12 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.flatmodel.arrays import Array, Shape
 from opgrid.generators.declare.values import Random
 from opgrid.ops.axes import HIGH_RANKS, fits, ranked
-from opgrid.ops.common import (
-    INDEX_TYPES,
-    KERNEL_MODES,
-    KINDS,
-    RANGES,
-    WEIGHTLESS,
-    Domain,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid.ops.common import INDEX_TYPES, KINDS
+from opgrid.ops.modes import KERNEL_MODES, RANGES, WEIGHTLESS
 
 ARGS = ["max", "min"]
 ARG_TYPES = ["float32", "int8", "uint8", "int32"]

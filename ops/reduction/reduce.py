@@ -4,24 +4,12 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
 from opgrid.ops.axes import HIGH_RANKS, fits, ranked, reduced
-from opgrid.ops.common import (
-    BOTH,
-    INTEGER_KERNELS,
-    KERNEL_MODES,
-    KINDS,
-    RANGES,
-    RUNTIME,
-    WEIGHTLESS,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-)
+from opgrid.ops.common import BOTH, KINDS, RUNTIME, Function, OpSet
+from opgrid.ops.modes import INTEGER_KERNELS, KERNEL_MODES, RANGES, WEIGHTLESS
 
 NUMBERS = ["float32", "int32", "int64"]
 AXES_4D = [0, 1, 2, -1, (1, 2), (0, 3), (1, 3), (-1, 0, 1), None]

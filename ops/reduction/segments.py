@@ -3,8 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.ops.axes import HIGH_RANKS
-from opgrid.ops.common import KINDS, Domain, Function, OpSet, Tensors, grid, op_set
+from opgrid.ops.common import KINDS, Function, OpSet
 
 DTYPES = ["float32", "int32"]
 ROWS = [(), (17,), (2, 33)]

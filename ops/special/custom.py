@@ -6,19 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.flatmodel.arrays import strings
-from opgrid.ops.common import (
-    KINDS,
-    PADDINGS,
-    SUMMANDS,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid.ops.common import KINDS, PADDINGS, SUMMANDS, Function, OpSet
 
 ODD_VOLUMES = [(1, 2, 3, 2, 17), (None, 2, 3, 4, 2)]
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import Domain, Tensors, below, grid, op_set, within
+from opgrid.ops.common import below
 
 
 @op_set(emits="HASHTABLE_LOOKUP")

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Tensors, grid, op_set
 from opgrid.flatmodel.arrays import Array
-from opgrid.ops.common import Function, OpSet, Tensors, grid, op_set
+from opgrid.ops.common import Function, OpSet
 from opgrid.semantics.bounds.formula import Formula, drawn_from
 
 # Moments need about a thousand samples. Without a seed, no two suites would be the same.

@@ -3,21 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.converter import xla
-from opgrid.ops.common import (
-    FACTORS,
-    FINITE,
-    SHAPES,
-    WEIGHTLESS,
-    Domain,
-    Function,
-    OpSet,
-    Tensors,
-    grid,
-    op_set,
-    within,
-)
+from opgrid.ops.common import FACTORS, SHAPES, Function, OpSet
 from opgrid.ops.control.flow import FLOATS, INTEGERS
+from opgrid.ops.modes import FINITE, WEIGHTLESS
 from opgrid.semantics.bounds.formula import drawn_from
 
 NUMBERS = [*FLOATS, *INTEGERS]

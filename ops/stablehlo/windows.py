@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from opgrid import Domain, Tensors, grid, op_set, within
 from opgrid.generators.converter import xla
-from opgrid.ops.common import FINITE, INDEX_TYPES, KINDS, Domain, Tensors, grid, op_set, within
+from opgrid.ops.common import INDEX_TYPES, KINDS
+from opgrid.ops.modes import FINITE
 from .operators import NUMBERS, keep_stablehlo
 
 USUAL = ["float32", "int32"]

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from opgrid.base.versions import JUDGING_CODE, PACKAGE
-from .interface import BackendSpec, file_digest
+from opgrid.base.versions import JUDGING_CODE, PACKAGE, file_digest
+from .interface import BackendSpec
 from .registry import BUILT_IN
 
 # Other files that a command or an option names may be logs, which change with every run.
@@ -31,18 +31,18 @@ def loaded_files() -> set[Path]:
     return {Path(name) for name in names if isinstance(name, str)}
 
 
-def fingerprint(choice: BackendSpec, before: set[Path], remote: str = "") -> str:
+def fingerprint(spec: BackendSpec, before: set[Path], remote: str = "") -> str:
     """Call it once the back end is open. `before` is what was loaded until then.
 
     It is empty for a built-in back end, whose versions say all.
     """
-    if choice.name in BUILT_IN and not (choice.delegate or choice.command or choice.outputs):
+    if spec.name in BUILT_IN and not (spec.delegate or spec.command or spec.outputs):
         return ""
     files = {file for file in loaded_files() - before if not _is_ours_or_pythons(file)}
-    files |= {*_named_files(choice), *local_imports(choice.source())}
+    files |= {*_named_files(spec), *local_imports(spec.source())}
     parts = sorted({_content(file) for file in files if file.is_file()})
-    if choice.outputs:  # too many to read
-        states = ((p, p.stat()) for p in sorted(Path(choice.outputs).glob("*/*")) if p.is_file())
+    if spec.outputs:  # too many to read
+        states = ((p, p.stat()) for p in sorted(Path(spec.outputs).glob("*/*")) if p.is_file())
         parts += (f"{path} {state.st_size} {state.st_mtime_ns}" for path, state in states)
     return hashlib.sha256(repr((parts, remote)).encode()).hexdigest()[:16]
 
@@ -56,9 +56,9 @@ def local_imports(source: Path) -> set[Path]:
     return {Path(file) for file in found if file}
 
 
-def _named_files(choice: BackendSpec) -> Iterator[Path]:
-    values = [value for _, value in (*choice.options, *choice.delegate_options)]
-    for word in (*values, *re.split(r"""[\s;&|='"]+""", choice.command)):
+def _named_files(spec: BackendSpec) -> Iterator[Path]:
+    values = [value for _, value in (*spec.options, *spec.delegate_options)]
+    for word in (*values, *re.split(r"""[\s;&|='"]+""", spec.command)):
         if program := shutil.which(word):
             yield Path(program)
         elif _CODE_AND_SETTINGS.search(word) and os.access(word, os.R_OK):

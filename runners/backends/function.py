@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from opgrid.base.errors import InputError
 from opgrid.base.user_code import load_attribute, load_module
+from opgrid.base.versions import file_digest
 from opgrid.flatmodel.arrays import Feed
-from .interface import Backend, BackendInfo, BackendSpec, Runtime, file_digest
+from .interface import Backend, BackendInfo, BackendSpec, Runtime
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,14 @@ class Function:
         return FunctionSession(self.function, model)
 
 
-def create(choice: BackendSpec) -> Backend:
+def create(spec: BackendSpec) -> Backend:
     """A class with a `load` method is a whole back end; anything else is a plain function."""
-    target = load_attribute(choice.name)
+    target = load_attribute(spec.name)
     if isinstance(target, type) and hasattr(target, "load"):
-        return target(dict(choice.options))
-    if choice.options:
-        raise InputError(f"{choice.name} is a plain function, and takes no options")
-    file = getattr(load_module(choice.name.rpartition(":")[0]), "__file__", None)
+        return target(dict(spec.options))
+    if spec.options:
+        raise InputError(f"{spec.name} is a plain function, and takes no options")
+    file = getattr(load_module(spec.name.rpartition(":")[0]), "__file__", None)
     return Function(target, {"source": file_digest(file)} if file else {})
 
 

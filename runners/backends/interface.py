@@ -1,10 +1,9 @@
 """What a back end is. docs/backends.md is the manual for writing one."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from opgrid.base.errors import InputError, unknown
 from opgrid.flatmodel.arrays import Feed
@@ -63,7 +62,7 @@ class BackendSpec:
         return self.folder / (source if source.endswith(".py") else f"{source}.py")
 
     def arguments(self) -> list[str]:
-        """The command-line arguments that give this choice."""
+        """The command-line arguments that name this back end."""
         flags = [
             ("--backend", self.name),
             *(("--backend-option", "=".join(pair)) for pair in self.options),
@@ -86,7 +85,7 @@ class BackendInfo:
     stateless: bool = False
     code: str = field(default="", compare=False)  # the fingerprint of a user's own
 
-    def for_study(self) -> dict[str, object]:
+    def for_study(self) -> dict[str, Any]:
         """What must be the same for a search to go on."""
         facts = dict(vars(self))
         return {"back end's code": facts.pop("code"), "back end": facts}
@@ -112,15 +111,15 @@ class Runtime:
     takes_delegates: bool = False
 
 
-def identify(backend: object, choice: BackendSpec) -> BackendInfo:
+def identify(backend: object, spec: BackendSpec) -> BackendInfo:
     def texts(attribute: str) -> dict[str, str]:
         return {str(k): str(v) for k, v in dict(getattr(backend, attribute, {})).items()}
 
-    name = choice.name or str(getattr(backend, "name", ""))
+    name = spec.name or str(getattr(backend, "name", ""))
     return BackendInfo(
-        f"{name}+{Path(choice.delegate).name}" if choice.delegate else name,
+        f"{name}+{Path(spec.delegate).name}" if spec.delegate else name,
         texts("versions"),
-        dict(choice.options) | texts("settings"),
+        dict(spec.options) | texts("settings"),
         bool(getattr(backend, "stateless", False)),
     )
 
@@ -137,8 +136,3 @@ def with_defaults(options: Options, **defaults: str) -> dict[str, str]:
         if name not in defaults:
             raise unknown("back end option", name, defaults)
     return defaults | dict(options)
-
-
-def file_digest(path: str | Path) -> str:
-    """Stands for the version of a user's own code, so that a rebuilt one is not resumed."""
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]

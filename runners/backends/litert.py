@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from opgrid.base.errors import InputError
+from opgrid.base.versions import file_digest
 from opgrid.flatmodel.signature import holds_bfloat16
-from .interface import BackendInfo, BackendSpec, Runtime, Session, file_digest, with_defaults
+from .interface import BackendInfo, BackendSpec, Runtime, Session, with_defaults
 from .litert_private import DelegatedSession, InterpreterSession
 
 REFERENCE = "litert-reference"
@@ -44,8 +45,8 @@ def run(inputs):
 
 
 class Interpreter:
-    def __init__(self, choice: BackendSpec) -> None:
-        old = choice.name == "tflite-runtime"
+    def __init__(self, spec: BackendSpec) -> None:
+        old = spec.name == "tflite-runtime"
         package = "tflite-runtime" if old else "ai-edge-litert"
         if old and int(np.__version__.partition(".")[0]) >= 2:
             raise ImportError(f"it needs NumPy below 2, and this is {np.__version__}")
@@ -53,12 +54,12 @@ class Interpreter:
         self.versions = {package: metadata.version(package), "numpy": np.__version__}
         # tflite-runtime is one back end, so its kernel set is an option.
         defaults = {"threads": "1"} | ({"kernels": "builtin"} if old else {})
-        named = {"kernels": choice.name.removeprefix("litert-")}
-        self.settings = named | with_defaults(dict(choice.options), **defaults)
+        named = {"kernels": spec.name.removeprefix("litert-")}
+        self.settings = named | with_defaults(dict(spec.options), **defaults)
         if self.settings["kernels"] not in KERNELS:
             raise InputError(f"the option kernels must be one of {', '.join(KERNELS)}")
         self._threads = int(self.settings["threads"])
-        self._library, self._delegate_options = choice.delegate, dict(choice.delegate_options)
+        self._library, self._delegate_options = spec.delegate, dict(spec.delegate_options)
         if self._library:
             self._check_delegate()
 

@@ -68,10 +68,10 @@ class MicroSession:
 
 
 class Micro:
-    def __init__(self, choice: BackendSpec) -> None:
+    def __init__(self, spec: BackendSpec) -> None:
         import_module(f"{_PACKAGE}.runtime")
         self.versions = {"tflite-micro": metadata.version("tflite-micro")}
-        self.settings = with_defaults(dict(choice.options), arena_size=str(32 << 20))
+        self.settings = with_defaults(dict(spec.options), arena_size=str(32 << 20))
         self._arena_size = int(self.settings["arena_size"])
 
     def load(self, model: bytes) -> MicroSession:

@@ -32,13 +32,13 @@ class OpenVinoSession:
 
 
 class OpenVino:
-    def __init__(self, choice: BackendSpec) -> None:
+    def __init__(self, spec: BackendSpec) -> None:
         # `import openvino` reports to Intel unless this import fails.
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         self._core = import_module("openvino").Core()
         self.versions = {"openvino": metadata.version("openvino")}
         # Some CPUs would compute in bfloat16 by default.
-        self.settings = with_defaults(dict(choice.options), device="CPU", precision="f32")
+        self.settings = with_defaults(dict(spec.options), device="CPU", precision="f32")
         self._config = {"INFERENCE_PRECISION_HINT": self.settings["precision"]}
         if self.settings["device"] == "CPU":
             self._config |= {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}

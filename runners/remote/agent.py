@@ -30,22 +30,22 @@ def main() -> None:
         try:
             if wire.receive() != ["opgrid", str(PROTOCOL_VERSION)]:
                 raise InputError(f"this agent speaks protocol version {PROTOCOL_VERSION} only")
-            choice = BackendSpec(
+            spec = BackendSpec(
                 arguments.backend,
                 pairs(arguments.backend_option),
                 arguments.delegate,
                 pairs(arguments.delegate_option),
             )
             before = loaded_files()
-            backend = open_local(choice)
-            _introduce(wire, backend, choice, fingerprint(choice, before))
+            backend = open_local(spec)
+            _introduce(wire, backend, spec, fingerprint(spec, before))
             _serve(wire, backend)
         except (InputError, ProtocolError) as error:
             wire.send("error", payload=str(error).encode())
 
 
-def _introduce(wire: Wire, backend: Backend, choice: BackendSpec, code: str) -> None:
-    identity = identify(backend, choice)
+def _introduce(wire: Wire, backend: Backend, spec: BackendSpec, code: str) -> None:
+    identity = identify(backend, spec)
     wire.send("opgrid", PROTOCOL_VERSION, identity.name)
     for kind, entries in (("version", identity.versions), ("setting", identity.settings)):
         for name, value in entries.items():

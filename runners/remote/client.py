@@ -39,9 +39,9 @@ class RemoteCrash(Exception):
         super().__init__(message)
 
 
-def agent(choice: BackendSpec, python: str = sys.executable) -> "Remote":
+def agent(spec: BackendSpec, python: str = sys.executable) -> "Remote":
     package = PACKAGE / "__init__.py"
-    arguments = replace(choice, python="").arguments()
+    arguments = replace(spec, python="").arguments()
     return Remote([python, "-c", _BOOTSTRAP, str(package), *arguments], python)
 
 

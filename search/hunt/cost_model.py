@@ -39,11 +39,7 @@ class CostModel:
 
 def features_of(case_id: CaseId, params: Mapping[str, Any]) -> Features:
     """On like scales, and sizes as logarithms, in which a power law is a line."""
-    found = {
-        f"set={case_id.set}": 1.0,
-        f"mode={case_id.mode}": 1.0,
-        f"values={case_id.values}": 1.0,
-    }
+    found = {f"{part}={getattr(case_id, part)}": 1.0 for part in ("set", "mode", "values")}
     for name, value in params.items():
         if name != "reseed":
             found.update(_described(name, value))

@@ -23,19 +23,17 @@ SCRIPT, MODEL, DATA = "repro.py", "model.tflite", "data.npz"
 Files = dict[str, bytes]
 
 
-def runtime_repro(case: Case, choice: BackendSpec, backend: BackendInfo, result: Result) -> Files:
+def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: Result) -> Files:
     """For a case that a back end fails."""
-    runtime = runtime_of(choice.name)
-    if choice.command or choice.outputs:
+    runtime = runtime_of(spec.name)
+    if spec.command or spec.outputs:
         raise InputError("a script cannot stand for --command or --outputs; use `opgrid unpack`")
     if not (runtime and runtime.repro):
-        raise InputError(f"there is no script for {choice.name}; use `opgrid unpack`")
-    files = (
-        _with_helpers(choice.source()) if ":" in choice.name and choice.source().is_file() else {}
-    )
-    if (library := Path(choice.delegate)).is_file():
+        raise InputError(f"there is no script for {spec.name}; use `opgrid unpack`")
+    files = _with_helpers(spec.source()) if ":" in spec.name and spec.source().is_file() else {}
+    if (library := Path(spec.delegate)).is_file():
         files[library.name] = library.read_bytes()
-    runner = f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(choice, backend, case.model)
+    runner = f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(spec, backend, case.model)
     text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
     checks = {mismatch.check for mismatch in result.mismatches}
     return files | {SCRIPT: text, MODEL: case.model, DATA: data_of(case, result.profile, checks)}
