@@ -1,0 +1,46 @@
+"""The activations that an operator may fuse, and the functions that several builtins share."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from .interval import Interval, NoMeaning
+
+# Division and roots may multiply by a reciprocal or refine an estimate: two or three roundings.
+RECIPROCAL_ULPS = 3
+# Vectorised maths libraries promise 3.5 ULP at the worst.
+LIBRARY_ULPS = 4
+
+_FUSED = schema.ActivationFunctionType
+_CLAMPS = {_FUSED.RELU: (0, np.inf), _FUSED.RELU_N1_TO_1: (-1, 1), _FUSED.RELU6: (0, 6)}
+
+
+def activated(x: Interval, code: int) -> Interval:
+    """Apply one of the schema's `ActivationFunctionType`."""
+    if code == _FUSED.NONE:
+        return x
+    if code == _FUSED.TANH:
+        return tanh(x)
+    if code not in _CLAMPS:
+        raise NoMeaning(f"fused activation {code} is not covered")
+    low, high = _CLAMPS[code]
+    if x.is_real:
+        return x.clipped(low, high)
+    limits = np.iinfo(x.ideal.dtype)
+    return x.clipped(max(low, limits.min), min(high, limits.max))
+
+
+def exp(x: Interval) -> Interval:
+    """e^x is 2^(x log2 e), and that exponent's rounding is a relative error of the result."""
+    # A result too large for float64 must stay finite at its low end, for a later logarithm.
+    result = x.increasing(lambda v: np.exp(np.where(np.isinf(v), v, np.clip(v, -700, 700))))
+    return result.widened(LIBRARY_ULPS + np.fmin(x.magnitude, np.log(x.precision.largest)))
+
+
+def tanh(x: Interval) -> Interval:
+    """A quotient of two approximations."""
+    return x.increasing(np.tanh).widened(2 * LIBRARY_ULPS)
+
+
+def logistic(x: Interval) -> Interval:
+    """A quotient of two approximations."""
+    return x.increasing(lambda v: 1 / (1 + np.exp(-v))).widened(2 * LIBRARY_ULPS)

@@ -1,0 +1,232 @@
+"""Work out what a model means: for each element, the values that a correct runtime may give.
+
+The records in `operators/` speak of real values. All that is common to them happens here:
+
+- Before an operator: quantized tensors are dequantized, and subnormal operands may be flushed,
+  unless the operator only moves them.
+- After it: the fused activation, if its options have one and its record did not take it (see
+  `OWN_ACTIVATION`); then the rounding to the output's lattice, with saturation.
+- Variable tensors start at zero and, like resource variables, keep their values from one
+  invocation to the next.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import DTYPES, Array, Feed, is_inexact, numpy_dtype, widen
+from opgrid.flatmodel.model import Model, Operator, Tensor
+from .activations import activated
+from .interval import HALF, SINGLE, Amount, Interval, NoMeaning, Precision, hull, precision_of
+from .lattices import integers, requantized
+from .operators import RECORDS
+from .records import Builtin, Node
+
+__all__ = ["Arithmetic", "NoMeaning", "evaluate", "evaluate_tensors"]
+
+# "declared": each tensor's own type. "float16": any float32 tensor may be held and computed in it.
+Arithmetic = Literal["declared", "float16"]
+
+# In these the option names the activation inside the cell, not one after the operator.
+OWN_ACTIVATION = ("LSTM", "RNN")
+
+_FOLDING_ULPS = 2  # a folded constant is the result of a few float32 operations
+_MAX_CALL_DEPTH = 64
+
+
+def evaluate(
+    model: Model,
+    invocations: Sequence[Feed],
+    arithmetic: Arithmetic = "declared",
+    against_graph: bool = False,
+) -> list[dict[str, Interval]]:
+    """The outputs of each invocation by signature name, as integers where they are quantized.
+
+    With `against_graph`, the intervals also contain the exact outputs of any graph that a correct
+    converter could have made this model from: constants are known only to within their rounding,
+    and each quantized tensor may as well be neither rounded nor saturated. That graph is taken to
+    be fed the real values of the model's inputs.
+
+    Raises `NoMeaning` if the records do not cover the model, or these inputs are not legal.
+    """
+    machine = _Machine(model, arithmetic, against_graph)
+    with np.errstate(all="ignore"):
+        return [
+            {name: _stored(machine.read(t, values), t) for name, t in model.outputs.items()}
+            for values in machine.invoke(invocations)
+        ]
+
+
+def evaluate_tensors(
+    model: Model,
+    invocations: Sequence[Feed],
+    arithmetic: Arithmetic = "declared",
+    against_graph: bool = False,
+) -> list[dict[int, Interval]]:
+    """As `evaluate`, but every input and computed tensor of the main graph, by index."""
+    machine = _Machine(model, arithmetic, against_graph)
+    with np.errstate(all="ignore"):
+        return [
+            {t.index: _stored(x, t) for t, x in values.items() if t.dtype in DTYPES or t.lattice}
+            for values in machine.invoke(invocations)
+        ]
+
+
+@dataclass(eq=False)
+class _Machine:
+    """One loaded model."""
+
+    model: Model
+    arithmetic: Arithmetic
+    against_graph: bool
+    resources: dict[Any, Any] = field(default_factory=dict)  # variable tensors too
+    constants: dict[Tensor, Interval] = field(default_factory=dict)
+    depth: int = 0
+
+    def invoke(self, invocations: Sequence[Feed]) -> Iterator[dict[Tensor, Interval]]:
+        ports = {*self.model.inputs.values(), *self.model.outputs.values()}
+        graph = next(g for g in self.model.graphs if ports.issubset(g.tensors))
+        for feed in invocations:
+            if missing := self.model.inputs.keys() - feed.keys():
+                raise NoMeaning(f"no value is given for the input {min(missing)}")
+            values = {t: self._loaded(feed[name], t) for name, t in self.model.inputs.items()}
+            for operator in graph.operators:
+                self._run(operator, values)
+            yield values
+
+    def call(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
+        if self.depth == _MAX_CALL_DEPTH:
+            raise NoMeaning(f"subgraphs call each other more than {_MAX_CALL_DEPTH} deep")
+        graph = self.model.graphs[subgraph]
+        values = dict(zip(graph.inputs, operands, strict=True))
+        self.depth += 1
+        for operator in graph.operators:
+            self._run(operator, values)
+        self.depth -= 1
+        return [self.read(tensor, values) for tensor in graph.outputs]
+
+    def assign(self, tensor: Tensor, value: Interval) -> None:
+        self.resources[tensor] = self._written(value, tensor, 0)
+
+    def read(self, tensor: Tensor, values: dict[Tensor, Interval]) -> Interval:
+        for known in (values, self.resources, self.constants):
+            if tensor in known:
+                return known[tensor]
+        if tensor.opaque:
+            raise NoMeaning(f"the tensor {tensor.name} is stored in an unknown way")
+        if tensor.constant is not None:
+            value = self._loaded(tensor.constant, tensor)
+            value = _before_rounding(value, tensor) if self.against_graph else value
+        elif tensor.is_state or 0 in tensor.shape:
+            zeros = np.zeros(tensor.shape, float if tensor.lattice else numpy_dtype(tensor.dtype))
+            value = Interval.exact(widen(zeros) if is_inexact(tensor.dtype) else zeros)
+        else:
+            raise NoMeaning(f"the tensor {tensor.name} is read before it is written")
+        self.constants[tensor] = value
+        return value
+
+    def _run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
+        record = None if operator.custom else RECORDS.get(operator.name)
+        if record is None:
+            kind = "a custom operator" if operator.custom else "a builtin without a record"
+            raise NoMeaning(f"{operator.name} is {kind}")
+        operands = [tensor and self.read(tensor, values) for tensor in operator.inputs]
+        try:
+            results = self._results(record, operator, operands)
+        except NoMeaning as error:
+            raise NoMeaning(f"{operator.name}: {error}") from None
+        except (ValueError, IndexError, TypeError, AttributeError, ArithmeticError) as error:
+            # A model can hold any shapes and options, and NumPy is what finds most misfits.
+            raise NoMeaning(
+                f"{operator.name}: its operands or options do not fit ({error})"
+            ) from error
+        values.update(zip(operator.outputs, results, strict=True))
+
+    def _results(
+        self, record: Builtin, operator: Operator, operands: list[Interval | None]
+    ) -> list[Interval]:
+        node = Node(operator, self._precision(operator), self)
+        given = [x for x in operands if x is not None]
+        prepared = [
+            x and _prepared(x, tensor, node.precision, record.moves)
+            for x, tensor in zip(operands, operator.inputs, strict=True)
+        ]
+        meant = record.meaning(node, *prepared)
+        activation = node.option("fusedActivationFunction")
+        results = []
+        for result, tensor in zip(
+            [meant] if isinstance(meant, Interval) else meant, operator.outputs, strict=True
+        ):
+            if activation and not operator.name.endswith(OWN_ACTIVATION):
+                result = activated(result, activation)
+            if not record.moves and result.or_nan is None and is_inexact(tensor.dtype):
+                # A record that works on the ends alone has lost track of which may be NaN.
+                result = result.nan_too(np.array(any(x.or_nan is not None for x in given)))
+            slack = record.slack if tensor.lattice else 0
+            result = self._written(result, tensor, slack(node) if callable(slack) else slack)
+            if not result.is_exact and any(x.random for x in given):
+                result = replace(result, random=True)
+            results.append(result)
+        return results
+
+    def _precision(self, operator: Operator) -> Precision:
+        """That of its first float output, or else input. Integer kernels may use float32."""
+        for tensor in (*operator.outputs, *operator.inputs):
+            if tensor and is_inexact(tensor.dtype):
+                return HALF if self._is_halved(tensor) else precision_of(tensor.dtype)
+        return SINGLE
+
+    def _is_halved(self, tensor: Tensor) -> bool:
+        return self.arithmetic == "float16" and tensor.dtype in ("float32", "complex64")
+
+    def _loaded(self, stored: Array, tensor: Tensor) -> Interval:
+        if tensor.lattice:
+            return Interval.exact(tensor.lattice.real(stored))
+        if not is_inexact(tensor.dtype):
+            return Interval.exact(stored)
+        if self._is_halved(tensor):
+            return Interval.exact(widen(stored), HALF).rounded()
+        return Interval.exact(widen(stored), precision_of(tensor.dtype))
+
+    def _written(self, x: Interval, tensor: Tensor, slack: Amount) -> Interval:
+        if tensor.lattice:
+            x = x if x.is_real else x.increasing(widen)
+            rounded = requantized(x, tensor.lattice, slack)
+            result = hull(rounded, x) if self.against_graph else rounded
+            return replace(result, random=True) if x.random else result
+        if is_inexact(tensor.dtype):
+            return x.computed_in(HALF).rounded() if self._is_halved(tensor) and not x.random else x
+        if tensor.dtype in DTYPES and x.ideal.dtype != (dtype := numpy_dtype(tensor.dtype)):
+            return replace(x.increasing(lambda each: each.astype(dtype)), random=x.random)
+        return x
+
+
+def _prepared(x: Interval, tensor: Tensor | None, precision: Precision, moves: bool) -> Interval:
+    if not moves and tensor and is_inexact(tensor.dtype):
+        own = x.precision if x.precision is HALF else precision_of(tensor.dtype)
+        x = x.computed_in(own).flushed()
+    return x.computed_in(precision)
+
+
+def _before_rounding(x: Interval, tensor: Tensor) -> Interval:
+    """The values that the converter may have rounded to this constant."""
+    if tensor.lattice:
+        return x.widened(_FOLDING_ULPS, tensor.lattice.scale / 2)
+    if tensor.dtype == "float16":  # half an ULP, also among the subnormals
+        return x.computed_in(SINGLE).widened(HALF.eps / 2 / SINGLE.eps, HALF.eps * HALF.tiny / 2)
+    if tensor.dtype != "float32":
+        return x
+    # Whole numbers are exponents, counts and thresholds, which nothing rounded.
+    fractional = x.ideal != np.rint(x.ideal)
+    return x.widened(_FOLDING_ULPS * fractional) if fractional.any() else x
+
+
+def _stored(x: Interval, tensor: Tensor) -> Interval:
+    if not tensor.lattice:
+        return x
+    stored = integers(x, tensor.lattice)
+    if x.or_nan is not None:
+        stored = replace(stored, or_nan=None)
+    return replace(stored, random=True) if x.random else stored

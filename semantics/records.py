@@ -1,0 +1,167 @@
+"""The record of one builtin: what it means, how far a kernel may be off, and where it is legal.
+
+A meaning is a function `(op, *operands) -> Interval`, or a sequence of them for several outputs.
+Its docstring says what the operator does and gives the reason for its own error.
+
+- Operands come in the model's order, as real values if they are quantized. An omitted one is None,
+  and trailing ones may be missing, so give optional operands a default.
+- The result is in real values too. `evaluate` applies the fused activation, rounds to the output's
+  lattice and saturates, or casts to the output's integer type.
+- A float kernel's error is part of the meaning: `rounded`, `widened`, or the steps `+ - * /`. It
+  counts for quantized kernels too, which may compute in float32.
+- An integer kernel's error before its last rounding is the record's `slack`, in output steps. If it
+  depends on the values, widen the result by a multiple of `op.step` instead.
+- Raise `NoMeaning` for an option that the meaning does not cover.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from opgrid.flatmodel.model import Operator, Tensor
+from .interval import Amount, Interval, NoMeaning, Precision
+
+# Sets of tensor types. A quantized type has a "q" before its name, as `type_name` gives it.
+Types = frozenset[str]
+
+
+def types(names: str) -> Types:
+    return frozenset(names.split())
+
+
+FLOAT, FLOAT16, BFLOAT16, FLOAT64 = map(types, ("float32", "float16", "bfloat16", "float64"))
+INT8, INT16, INT32, INT64 = map(types, ("int8", "int16", "int32", "int64"))
+UINT8, UINT16, UINT32, UINT64 = map(types, ("uint8", "uint16", "uint32", "uint64"))
+QINT4, QINT8, QUINT8, QINT16 = map(types, ("qint4", "qint8", "quint8", "qint16"))
+BOOL, STRING, COMPLEX = types("bool"), types("string"), types("complex64 complex128")
+HALVES = FLOAT16 | BFLOAT16
+INDEX = INT32 | INT64
+SIGNED = INT8 | INT16 | INDEX
+INTEGER = SIGNED | UINT8 | UINT16 | UINT32 | UINT64
+QUANTIZED = QINT8 | QUINT8 | QINT16
+NUMBER = FLOAT | HALVES | FLOAT64 | INTEGER | QUANTIZED
+ANY = NUMBER | QINT4 | BOOL | STRING | COMPLEX
+
+# Double rounding first rounds to a half step or finer, which moves a value by up to a quarter step.
+DOUBLE_ROUNDING = 0.25
+
+
+def type_name(tensor: Tensor) -> str:
+    return f"q{tensor.dtype}" if tensor.lattice else tensor.dtype
+
+
+class Machine(Protocol):
+    """What outlasts one operator: the subgraphs, and the state of one loaded model."""
+
+    against_graph: bool  # see `evaluate`
+    resources: dict[Any, Any]  # variables and hash tables; replace a value, never change it
+
+    def call(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
+        """Run a subgraph."""
+
+    def assign(self, tensor: Tensor, value: Interval) -> None:
+        """Give a variable tensor its value for the next invocation, rounded to its lattice."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    """An operator as its meaning sees it."""
+
+    operator: Operator
+    precision: Precision  # of its float arithmetic; the operands carry it too
+    machine: Machine
+
+    @property
+    def options(self) -> Any:
+        return self.operator.options
+
+    def option(self, name: str, default: Any = 0) -> Any:
+        """A model may leave the whole table of options out."""
+        return getattr(self.operator.options, name, default)
+
+    def input(self, position: int) -> Tensor:
+        inputs = self.operator.inputs
+        if position >= len(inputs) or (tensor := inputs[position]) is None:
+            raise NoMeaning(f"it lacks operand {position}")
+        return tensor
+
+    @property
+    def output(self) -> Tensor:
+        return self.operator.outputs[0]
+
+    @property
+    def step(self) -> float:
+        """The scale of the output, or 0 if that is not quantized."""
+        return float(self.output.lattice.scale.max()) if self.output.lattice else 0.0
+
+    def input_step(self, position: int) -> float:
+        lattice = self.input(position).lattice
+        return float(lattice.scale.max()) if lattice else 0.0
+
+    def exact(self, values: Any) -> Interval:
+        return Interval.exact(values, self.precision)
+
+
+Meaning = Callable[..., Interval | Sequence[Interval]]
+Slack = float | Callable[[Node], Amount]
+
+
+@dataclass(frozen=True)
+class Builtin:
+    name: str
+    meaning: Meaning
+    types: Types  # those that the operand `typed_by` may have
+    versions: Mapping[int, Types | str]  # what each version added: types, or a feature in words
+    typed_by: int | None  # the operand whose type names the kernel; None for the first output
+    slack: Slack  # in steps of a quantized output, on top of the half step of its rounding
+    moves: bool  # it only copies values, so it neither rounds nor flushes them
+
+    @property
+    def description(self) -> str:
+        return self.meaning.__doc__ or ""
+
+    def typed_tensor(self, operator: Operator) -> Tensor | None:
+        """The tensor whose type names this operator's kernel."""
+        tensors = operator.outputs if self.typed_by is None else operator.inputs[self.typed_by :]
+        return tensors[0] if tensors else None
+
+
+RECORDS: dict[str, Builtin] = {}  # filled by importing `opgrid.semantics.operators`
+
+_M = TypeVar("_M", bound=Meaning)
+
+
+def builtin(
+    name: str,
+    *,
+    types: Types,
+    versions: Mapping[int, Types | str] | None = None,
+    typed_by: int | None = 0,
+    slack: Slack = DOUBLE_ROUNDING,
+    moves: bool = False,
+) -> Callable[[_M], _M]:
+    """Record a function as a builtin's meaning. Stack it for builtins that mean the same.
+
+    `versions` lists those after the first. Version 1 has the types that no later one added.
+    """
+    later = dict(versions or {})
+    added = (each for each in later.values() if not isinstance(each, str))
+    every: dict[int, Types | str] = {1: types.difference(*added), **later}
+
+    def record(meaning: _M) -> _M:
+        RECORDS[name] = Builtin(name, meaning, types, every, typed_by, slack, moves)
+        return meaning
+
+    return record
+
+
+def double_rounding(multiplier: Amount) -> Amount:
+    """The slack of rescaling an exact integer by this factor, in output steps.
+
+    The first rounding is to the power of two just above the factor, so it costs less than the
+    factor itself. From a half upwards there is only one rounding.
+    """
+    exponent = np.frexp(multiplier)[1]
+    return np.where(exponent < 0, np.ldexp(0.5, exponent), 0.0)
