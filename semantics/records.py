@@ -20,7 +20,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from opgrid.flatmodel.model import Operator, Tensor
+from opgrid.flatmodel.model import Model, Operator, Tensor
 from .interval import Amount, Interval, NoMeaning, Precision
 
 # Sets of tensor types. A quantized type has a "q" before its name, as `type_name` gives it.
@@ -55,6 +55,7 @@ def type_name(tensor: Tensor) -> str:
 class Machine(Protocol):
     """What outlasts one operator: the subgraphs, and the state of one loaded model."""
 
+    model: Model
     against_graph: bool  # see `evaluate`
     resources: dict[Any, Any]  # variables and hash tables; replace a value, never change it
 
