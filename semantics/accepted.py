@@ -103,7 +103,7 @@ def checked(right: Accepted) -> Array:
 
 
 def checked_share(right: Accepted) -> float:
-    """The share of elements that a wrong value could fail. An empty output has its shape checked."""
+    """The share of elements that a wrong value could fail; 1 if there are none."""
     return float(checked(right).mean()) if right.ideal.size else 1.0
 
 

@@ -164,9 +164,10 @@ class _Machine:
             if not record.moves and result.or_nan is None and is_inexact(tensor.dtype):
                 # A record that works on the ends alone has lost track of which may be NaN.
                 result = result.nan_too(np.array(any(x.or_nan is not None for x in given)))
-            slack = record.slack if tensor.lattice else 0
-            result = self._written(result, tensor, slack(node) if callable(slack) else slack)
-            if not result.is_exact and any(x.random for x in given):
+            if not (record.moves and not activation and _keeps_lattice(operator, tensor)):
+                slack = record.slack if tensor.lattice else 0
+                result = self._written(result, tensor, slack(node) if callable(slack) else slack)
+            if any(x.random for x in given) and _keeps_moments(result, given, record.moves):
                 result = replace(result, random=True)
             results.append(result)
         return results
@@ -208,6 +209,24 @@ def _prepared(x: Interval, tensor: Tensor | None, precision: Precision, moves: b
         own = x.precision if x.precision is HALF else precision_of(tensor.dtype)
         x = x.computed_in(own).flushed()
     return x.computed_in(precision)
+
+
+def _keeps_lattice(operator: Operator, output: Tensor) -> bool:
+    """Whether there are quantized operands, all with the output's scale and zero point."""
+    lattices = [tensor.lattice for tensor in operator.inputs if tensor and tensor.lattice]
+    if not (lattices and (own := output.lattice)) or any(
+        each.scale.ndim for each in (own, *lattices)
+    ):
+        return False
+    key = own.dtype, own.scale, own.zero_point
+    return all((each.dtype, each.scale, each.zero_point) == key for each in lattices)
+
+
+def _keeps_moments(result: Interval, operands: Sequence[Interval], moves: bool) -> bool:
+    """Whether the result is one whole random sample, rearranged or mapped element by element."""
+    sample, *others = sorted(operands, key=lambda x: not x.random)
+    alone = not any(x.random or (x.ideal.size > 1 and not moves) for x in others)
+    return alone and not result.is_exact and result.ideal.size == sample.ideal.size
 
 
 def _before_rounding(x: Interval, tensor: Tensor) -> Interval:

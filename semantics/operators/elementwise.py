@@ -1,23 +1,266 @@
 """Arithmetic on each element, with NumPy's broadcasting. Plain integers wrap around."""
 
-from opgrid.semantics.interval import Interval
-from opgrid.semantics.records import FLOAT, QUANTIZED, SIGNED, Node, builtin
+import functools
+import operator
+
+import numpy as np
+
+from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.interval import Amount, Function, Interval, corners, quotient
+from opgrid.semantics.records import (
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    FLOAT16,
+    FLOAT64,
+    INDEX,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    INTEGER,
+    NUMBER,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    SIGNED,
+    UINT32,
+    Node,
+    builtin,
+    double_rounding,
+)
 
 
-@builtin("ADD", types=FLOAT | SIGNED | QUANTIZED)
+def _sum_slack(op: Node) -> Amount:
+    """Both operands are rescaled to a common scale, keeping at least 8 bits below their step."""
+    return 2 * 2**-8 * max(op.input_step(0), op.input_step(1), op.step) / op.step
+
+
+def _product_slack(op: Node) -> Amount:
+    return double_rounding(op.input_step(0) * op.input_step(1) / op.step)
+
+
+def rescaling_slack(op: Node) -> Amount:
+    return double_rounding(op.input_step(0) / op.step)
+
+
+@builtin(
+    "ADD",
+    types=FLOAT | FLOAT16 | SIGNED | QUANTIZED,
+    versions={2: QINT8 | QINT16, 4: INT64, 6: FLOAT16},
+    slack=_sum_slack,
+)
 def add(op: Node, x: Interval, y: Interval) -> Interval:
     """x + y, rounded once."""
     return x + y
 
 
-@builtin("MUL", types=FLOAT | SIGNED | QUANTIZED)
+@builtin(
+    "SUB",
+    types=FLOAT | FLOAT16 | INDEX | QUANTIZED,
+    versions={2: QINT8 | QINT16, 3: "broadcasting in five dimensions", 4: INT64},
+    slack=_sum_slack,
+)
+def sub(op: Node, x: Interval, y: Interval) -> Interval:
+    """x - y, rounded once."""
+    return x - y
+
+
+@builtin(
+    "MUL",
+    types=FLOAT | FLOAT16 | INT16 | INDEX | UINT32 | COMPLEX | QUANTIZED,
+    versions={
+        2: QINT8 | QINT16,
+        3: "a multiplier of 1 or more",
+        4: INT16,
+        5: INT64,
+        6: COMPLEX,
+        7: UINT32,
+        8: FLOAT16,
+    },
+    slack=_product_slack,
+)
 def mul(op: Node, x: Interval, y: Interval) -> Interval:
-    """x * y, rounded once."""
+    """x * y, rounded once. Each part of a complex product is two products and a sum."""
     return x * y
 
 
-@builtin("QUANTIZE", types=FLOAT | QUANTIZED)
-@builtin("DEQUANTIZE", types=FLOAT | QUANTIZED)
-def same(op: Node, x: Interval) -> Interval:
-    """The same real value."""
-    return x.rounded()
+@builtin("ADD_N", types=FLOAT | INT32)
+def add_n(op: Node, *terms: Interval) -> Interval:
+    """The sum of all operands, in any order: each addition rounds at the size of them all."""
+    first = terms[0]
+    if not first.is_real:
+        return functools.reduce(operator.add, terms)
+    total = functools.reduce(lambda x, y: corners(np.add, x, y), terms)
+    size = sum(np.nan_to_num(x.magnitude, posinf=0) for x in terms)
+    error = (len(terms) - 1) * (op.precision.eps / 2 * size + op.precision.tiny)
+    overflows = np.asarray(size > op.precision.largest)  # in some order, part-way
+    return total.widened(absolute=error).open(overflows).nan_too(overflows)
+
+
+def _by_integers(function: Function, x: Interval, y: Interval) -> Interval:
+    """Dividing by zero has no defined result."""
+    return corners(function, x, y).open(y.holds(0) & np.ones(x.shape, bool))
+
+
+@builtin(
+    "DIV",
+    types=FLOAT | FLOAT16 | INT32 | QUANTIZED,
+    versions={2: "broadcasting in five dimensions"},
+)
+def div(op: Node, x: Interval, y: Interval) -> Interval:
+    """x / y; integers round towards zero. Multiplying by a refined reciprocal costs 3 ULP."""
+    if not x.is_real:
+        return _by_integers(lambda a, b: (a - np.fmod(a, b)) // b, x, y)
+    return quotient(x, y).widened(RECIPROCAL_ULPS)
+
+
+@builtin("FLOOR_DIV", types=FLOAT | INT8 | INT16 | INT32, versions={2: FLOAT, 3: INT8 | INT16})
+def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
+    """The floor of x / y, where the quotient may be rounded first."""
+    if not x.is_real:
+        return _by_integers(np.floor_divide, x, y)
+    return (x / y).increasing(np.floor)
+
+
+@builtin("FLOOR_MOD", types=FLOAT | SIGNED, versions={2: INT8 | INT16})
+def floor_mod(op: Node, x: Interval, y: Interval) -> Interval:
+    """The remainder with the sign of y. It is exact, but adding y to mend its sign rounds once."""
+    result = corners(np.mod, x, y)
+    if not result.is_exact:
+        turns = corners(np.floor_divide, x, y)
+        wraps = (turns.low != turns.high) & ~np.isnan(turns.low)
+        for end in (0, y.low, y.high):
+            result = result.including(end, wraps)
+    if x.is_real:
+        return result.rounded().nan_too(y.holds(0))
+    return result.open(y.holds(0) & np.ones(x.shape, bool))
+
+
+def _squared(x: Interval) -> Interval:
+    size = abs(x) if x.is_real else x
+    return size * size
+
+
+@builtin("SQUARE", types=FLOAT)
+def square(op: Node, x: Interval) -> Interval:
+    """x * x, rounded once."""
+    return _squared(x)
+
+
+@builtin("SQUARED_DIFFERENCE", types=FLOAT | INT32 | QINT8, versions={2: QINT8})
+def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
+    """(x - y)^2 in two steps.
+
+    So that the square fits 32 bits, the int8 kernel rounds the finer operand, twice, to a 64th of
+    the coarser one's step.
+    """
+    difference, steps = x - y, (op.input_step(0), op.input_step(1))
+    if steps[0] != steps[1]:
+        difference = difference.widened(absolute=0.75 * max(steps) / 64)
+    return _squared(difference)
+
+
+@builtin("POW", types=FLOAT | INT32)
+def power(op: Node, x: Interval, y: Interval) -> Interval:
+    """x^y, as C's `pow`. As exp(y log x), the exponent's two roundings are a relative error."""
+    result = corners(np.power, x, y)
+    if not x.is_real:
+        return result.open((result.low != result.high) | (x.low != x.high))
+    if not x.is_exact:
+        crosses = np.broadcast_to((x.low < 0) & (x.high >= 0), result.shape)
+        result = result.including(0, crosses & (y.high > 0)).open(crosses & (y.low < 0))
+    logarithm = np.abs(np.log(np.abs(result.ideal)))
+    return result.widened(LIBRARY_ULPS + 2 * np.fmin(logarithm, np.log(op.precision.largest)))
+
+
+_EXTREMES = FLOAT | FLOAT16 | INTEGER | QUANTIZED
+
+
+@builtin(
+    "MAXIMUM", types=_EXTREMES, versions={2: QINT8 | QINT16, 3: "broadcasting in five dimensions"}
+)
+@builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)
+def maximum(op: Node, x: Interval, y: Interval) -> Interval:
+    """The larger operand, or NaN if either is NaN."""
+    return corners(np.maximum, x, y)
+
+
+@builtin(
+    "MINIMUM", types=_EXTREMES, versions={2: QINT8 | QINT16, 3: "broadcasting in five dimensions"}
+)
+@builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL)
+def minimum(op: Node, x: Interval, y: Interval) -> Interval:
+    """The smaller operand, or NaN if either is NaN."""
+    return corners(np.minimum, x, y)
+
+
+@builtin("STABLEHLO_ADD", types=NUMBER - QUANTIZED | BOOL)
+def stablehlo_add(op: Node, x: Interval, y: Interval) -> Interval:
+    """x + y, rounded once; the logical or of booleans."""
+    return x + y
+
+
+@builtin("STABLEHLO_MULTIPLY", types=NUMBER - QUANTIZED | BOOL)
+def stablehlo_multiply(op: Node, x: Interval, y: Interval) -> Interval:
+    """x * y, rounded once; the logical and of booleans."""
+    return x * y
+
+
+@builtin("NEG", types=FLOAT | FLOAT16 | INDEX)
+def neg(op: Node, x: Interval) -> Interval:
+    """-x, exactly."""
+    return -x
+
+
+@builtin(
+    "ABS",
+    types=FLOAT | INT16 | INT32 | QINT8 | QINT16,
+    versions={2: QINT8 | QINT16, 3: INT16, 5: INT32},
+    slack=rescaling_slack,
+)
+def absolute(op: Node, x: Interval) -> Interval:
+    """|x|, exactly. The most negative integer stays as it is."""
+    return abs(x)
+
+
+@builtin("SIGN", types=FLOAT | FLOAT64 | INT32, versions={2: INT32})
+def sign(op: Node, x: Interval) -> Interval:
+    """-1, 0 or 1; NaN for NaN."""
+    return x.increasing(np.sign)
+
+
+@builtin("FLOOR", types=FLOAT)
+def floor(op: Node, x: Interval) -> Interval:
+    """The largest whole number that is not above x."""
+    return x.increasing(np.floor)
+
+
+@builtin("CEIL", types=FLOAT)
+def ceil(op: Node, x: Interval) -> Interval:
+    """The smallest whole number that is not below x."""
+    return x.increasing(np.ceil)
+
+
+@builtin("ROUND", types=FLOAT)
+def nearest(op: Node, x: Interval) -> Interval:
+    """The nearest whole number. Ties go to the even one."""
+    return x.increasing(np.rint)
+
+
+@builtin("REAL", types=COMPLEX)
+def real(op: Node, x: Interval) -> Interval:
+    """The real part."""
+    return x.real
+
+
+@builtin("IMAG", types=COMPLEX)
+def imag(op: Node, x: Interval) -> Interval:
+    """The imaginary part."""
+    return x.imag
+
+
+@builtin("COMPLEX_ABS", types=COMPLEX)
+def complex_abs(op: Node, x: Interval) -> Interval:
+    """The modulus, without overflow on the way, as C's `hypot`. The root costs 3 ULP."""
+    return corners(np.hypot, abs(x.real), abs(x.imag)).widened(RECIPROCAL_ULPS)

@@ -1,0 +1,146 @@
+"""Activation functions, as operators of their own."""
+
+import math
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.semantics import activations, predicates, tables
+from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.interval import Amount, Function, Interval, chosen, corners
+from opgrid.semantics.records import (
+    FLOAT,
+    FLOAT16,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    Node,
+    builtin,
+    double_rounding,
+)
+from .elementwise import rescaling_slack
+from .functions import TABLE_SLACK
+
+_TYPES = FLOAT | QUANTIZED
+_SIGNED = QINT8 | QINT16
+
+
+@builtin("RELU", types=_TYPES, versions={2: _SIGNED}, slack=rescaling_slack)
+def relu(op: Node, x: Interval) -> Interval:
+    """max(x, 0)."""
+    return x.clipped(0, np.inf)
+
+
+@builtin("RELU6", types=_TYPES, versions={2: _SIGNED}, slack=rescaling_slack)
+def relu6(op: Node, x: Interval) -> Interval:
+    """x, clamped between 0 and 6."""
+    return x.clipped(0, 6)
+
+
+@builtin("RELU_N1_TO_1", types=_TYPES - QINT16, slack=rescaling_slack)
+def relu_n1_to_1(op: Node, x: Interval) -> Interval:
+    """x, clamped between -1 and 1."""
+    return x.clipped(-1, 1)
+
+
+@builtin("RELU_0_TO_1", types=_TYPES - QINT16, slack=rescaling_slack)
+def relu_0_to_1(op: Node, x: Interval) -> Interval:
+    """x, clamped between 0 and 1."""
+    return x.clipped(0, 1)
+
+
+def _by_sign(x: Interval, negative: Function) -> Interval:
+    """x itself from zero upwards, and a function of the interval below zero."""
+    return chosen(
+        predicates.less(x, Interval.exact(0.0)),
+        negative(x.clipped(-np.inf, 0)),
+        x.clipped(0, np.inf),
+    )
+
+
+def _two_slopes_slack(op: Node) -> Amount:
+    slope = op.input_step(1) if op.operator.name == "PRELU" else abs(op.option("alpha"))
+    return np.max(double_rounding(np.array([1, slope]) * op.input_step(0) / op.step))
+
+
+@builtin("PRELU", types=_TYPES - QINT16, slack=_two_slopes_slack)
+def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
+    """alpha * x below zero, rounded once, and x elsewhere."""
+    return _by_sign(x, lambda below: below * alpha)
+
+
+@builtin("LEAKY_RELU", types=_TYPES, versions={2: QINT16}, slack=_two_slopes_slack)
+def leaky_relu(op: Node, x: Interval) -> Interval:
+    """alpha * x below zero, rounded once, and x elsewhere. The option alpha is rounded too."""
+    return _by_sign(x, lambda below: below * op.exact(float(op.option("alpha"))).rounded())
+
+
+@builtin("ELU", types=FLOAT | QINT8, slack=TABLE_SLACK)
+def elu(op: Node, x: Interval) -> Interval:
+    """e^x - 1 below zero, and x elsewhere. TensorFlow computes it so, keeping the error of e^x."""
+    error = LIBRARY_ULPS * op.precision.eps * np.exp(np.minimum(x.high, 0))
+    return _by_sign(x, lambda below: below.increasing(np.expm1).widened(LIBRARY_ULPS, error))
+
+
+@builtin("LOGISTIC", types=_TYPES | FLOAT16, versions={2: _SIGNED}, slack=TABLE_SLACK)
+def logistic(op: Node, x: Interval) -> Interval:
+    """1 / (1 + e^-x): a quotient of two approximations, so 8 ULP.
+
+    The int16 kernel interpolates in a table of 256 entries.
+    """
+    if not tables.is_int16(op):
+        return activations.logistic(x)
+    result = activations.logistic(tables.sigmoid_argument(x))
+    return result.widened(absolute=tables.SIGMOID_TABLE_ERROR)
+
+
+@builtin("TANH", types=_TYPES | FLOAT16, versions={2: _SIGNED}, slack=TABLE_SLACK)
+def tanh(op: Node, x: Interval) -> Interval:
+    """The hyperbolic tangent: a quotient of two approximations, so 8 ULP.
+
+    The int16 kernel takes 2 sigmoid(2x) - 1 from LOGISTIC's table, which doubles the error.
+    """
+    if not tables.is_int16(op):
+        return activations.tanh(x)
+    result = activations.tanh(tables.sigmoid_argument(x))
+    return result.widened(absolute=2 * tables.SIGMOID_TABLE_ERROR)
+
+
+def _gated(x: Interval, function: Function, dip: float, ulps: float) -> Interval:
+    """x times a gate between 0 and 1, whose error is absolute. The product is least at `dip`."""
+    result = corners(function, x)
+    if not x.is_exact:
+        result = result.including(function(np.array(dip)), x.holds(dip))
+    return result.widened(ulps, 2 * x.precision.eps * np.nan_to_num(x.magnitude, posinf=0))
+
+
+def _hard_swish_slack(op: Node) -> Amount:
+    """Three 16-bit products lose 1.5 units, and three of 2^-15 of at most 255 steps."""
+    return (1.5 / 64 + 3 * 255 / 2**15) * op.input_step(0) / op.step
+
+
+@builtin("HARD_SWISH", types=_TYPES - QINT16, slack=_hard_swish_slack)
+def hard_swish(op: Node, x: Interval) -> Interval:
+    """x * relu6(x + 3) / 6. The gate is off by up to two epsilons, and the division costs 3 ULP."""
+    return _gated(x, lambda v: v * np.clip(v + 3, 0, 6) / 6, -1.5, RECIPROCAL_ULPS)
+
+
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def _gelu(x: Array) -> Array:
+    return x * _erfc(-x / math.sqrt(2)) / 2
+
+
+def _gelu_by_tanh(x: Array) -> Array:
+    return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+
+
+@builtin("GELU", types=_TYPES | FLOAT16, versions={2: QUANTIZED}, slack=TABLE_SLACK)
+def gelu(op: Node, x: Interval) -> Interval:
+    """x times the normal distribution function of x, or with `approximate` its tanh formula.
+
+    The gate is off by up to two epsilons. The int16 kernel interpolates in a table.
+    """
+    function, dip = (_gelu_by_tanh, -0.7524614) if op.option("approximate") else (_gelu, -0.7517915)
+    return tables.or_tabulated(op, x, _gated(x, function, dip, LIBRARY_ULPS), function)

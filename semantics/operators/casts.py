@@ -1,0 +1,147 @@
+"""Changes of type, and of how a tensor is stored."""
+
+import functools
+import math
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import is_inexact, numpy_dtype, widen
+from opgrid.semantics import predicates
+from opgrid.semantics.interval import Interval, NoMeaning, hull, rectangle
+from opgrid.semantics.records import (
+    BFLOAT16,
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    FLOAT16,
+    FLOAT64,
+    INT8,
+    NUMBER,
+    QINT4,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    UINT16,
+    UINT32,
+    Node,
+    builtin,
+)
+from .elementwise import rescaling_slack
+
+
+def _to_float(x: Interval, dtype: str) -> Interval:
+    """To the nearest, directly or by way of float32."""
+
+    def nearest(*route: str) -> Interval:
+        steps = [numpy_dtype(each) for each in route]
+        return x.increasing(lambda v: widen(functools.reduce(np.ndarray.astype, steps, v)))
+
+    result = nearest(dtype)
+    if numpy_dtype(dtype).itemsize == 2:
+        result = hull(result, nearest("float32", dtype))
+    # A runtime may also skip a rounding that a later cast widens again.
+    return hull(result, x.increasing(widen)).flushed()
+
+
+def _to_integer(x: Interval, dtype: str) -> Interval:
+    limits = np.iinfo(dtype)
+    if not x.is_real:
+        wrapped = x.increasing(lambda v: v.astype(dtype))
+        if x.is_exact or x.ideal.dtype.kind == "b":
+            return wrapped
+        return wrapped.open(((x.low < limits.min) | (x.high > limits.max)) & (x.low != x.high))
+    whole = x.increasing(np.trunc)
+    fits = (whole.low >= limits.min) & (whole.high < limits.max + 1) & ~x.may_be_nan
+    inside = whole.clipped(limits.min, np.nextafter(float(limits.max + 1), 0))
+    return inside.increasing(lambda v: np.nan_to_num(v).astype(dtype)).open(~fits)
+
+
+@builtin(
+    "CAST",
+    types=NUMBER - QUANTIZED | BOOL | COMPLEX,
+    versions={2: UINT32, 3: INT8, 4: UINT16, 5: FLOAT16 | FLOAT64, 7: BFLOAT16},
+)
+def cast(op: Node, x: Interval) -> Interval:
+    """The same number in the output's type, as C++ converts it.
+
+    Floats round to the nearest float, and towards zero to an integer; one that the integer type
+    cannot hold has no defined result. Integers wrap around. A complex number loses its imaginary
+    part, and anything but zero is true.
+    """
+    dtype = op.output.dtype
+    if op.input(0).lattice or op.output.lattice:
+        raise NoMeaning("a cast of a quantized tensor is not covered")
+    if dtype.startswith("complex"):
+        part = "float32" if dtype == "complex64" else "float64"
+        imag = x.imag if x.is_complex else op.exact(np.zeros(x.shape))
+        return rectangle(_to_float(x.real, part), _to_float(imag, part))
+    x = x.real
+    if dtype == "bool":
+        return predicates.nonzero(x)
+    return _to_float(x, dtype) if is_inexact(dtype) else _to_integer(x, dtype)
+
+
+@builtin("BITCAST", types=NUMBER - QUANTIZED, moves=True)
+def bitcast(op: Node, x: Interval) -> Interval:
+    """The same bytes in the output's type. A last axis holds the parts of the wider type."""
+    source, target = numpy_dtype(op.input(0).dtype), numpy_dtype(op.output.dtype)
+    shape = x.shape[:-1] if source.itemsize < target.itemsize else x.shape
+    shape += (source.itemsize // target.itemsize,) * (source.itemsize > target.itemsize)
+    values = x.ideal.astype(source).ravel().view(target).reshape(shape)
+    result = op.exact(widen(values) if is_inexact(op.output.dtype) else values)
+    # Intervals do not keep a NaN's payload.
+    unknown = np.repeat((x.low != x.high) | x.may_be_nan, source.itemsize)
+    unknown = unknown.reshape(*shape, target.itemsize).any(axis=-1)
+    return result.open(unknown).nan_too(unknown & result.is_real)
+
+
+@builtin(
+    "QUANTIZE",
+    types=FLOAT | QUANTIZED,
+    versions={2: QINT16, 4: "an int4 output"},
+    slack=rescaling_slack,
+)
+def quantize(op: Node, x: Interval) -> Interval:
+    """The nearest point of the output's lattice, saturating. Ties go either way."""
+    return x
+
+
+@builtin(
+    "DEQUANTIZE",
+    types=QUANTIZED | QINT4 | FLOAT16,
+    versions={2: QINT8 | QINT16, 3: FLOAT16, 5: "a scale for each channel", 6: QINT4},
+)
+def dequantize(op: Node, x: Interval) -> Interval:
+    """scale * (q - zero_point), or a float16 as it is.
+
+    Multiplying before subtracting rounds at the size of both products. Zero stays exact.
+    """
+    lattice = op.input(0).lattice
+    if lattice is None:
+        return x
+    if not lattice.zero_point.any():
+        return x.rounded()
+    offset = np.abs(lattice.scale * lattice.zero_point)
+    return x.widened(1, op.precision.eps * offset * (x.magnitude > 0))
+
+
+@builtin("DENSIFY", types=FLOAT | FLOAT16 | QINT8, moves=True)
+def densify(op: Node, x: Interval) -> Interval:
+    """A sparse constant, with zeros where it stores nothing."""
+    return x
+
+
+@builtin("FAKE_QUANT", types=FLOAT)
+def fake_quant(op: Node, x: Interval) -> Interval:
+    """The nearest of 2^numBits levels from `min` to `max`, shifted so that zero is one of them.
+
+    A level may be formed as the lowest one plus some steps, which rounds at the size of the range.
+    """
+    low, high = op.options.min, op.options.max
+    steps = 2**op.options.numBits - 1 - bool(op.options.narrowRange)
+    scale, eps = (high - low) / steps, op.precision.eps
+    zero = min(max(math.floor(0.5 - low / scale), 0), steps)
+    position = x.increasing(lambda v: np.clip(v / scale + zero, 0, steps))
+    level = position.widened(absolute=2 * eps * steps).increasing(np.rint)
+    result = level.increasing(lambda v: (v - zero) * scale)
+    return result.widened(2, eps * (high - low))
