@@ -1,0 +1,145 @@
+"""Builtins that scale each element by a sum over its row, which is the last axis."""
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.interval import Amount, Interval, corners, hull, moved, quotient
+from opgrid.semantics.records import (
+    FLOAT,
+    FLOAT16,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    QUINT8,
+    Node,
+    builtin,
+)
+from opgrid.semantics.sums import sum_of
+from opgrid.semantics.windows import Axis, windows
+
+# An 8-bit kernel may hold its exponentials, which are at most 1, in 16 bits.
+_SHORT_ENTRY = 2.0**-16
+# A 16-bit kernel interpolates exp in 512 intervals from -10 to 0, and its argument has 16 bits.
+_TABLE_SPAN = 10
+_TABLE_ERROR = (_TABLE_SPAN / 512) ** 2 / 8 + 0.75 * _TABLE_SPAN / 2**16
+# An entry of such a table has 15 bits and is rounded thrice: itself, its correction, and between two.
+_TABLE_ENTRY = 1.5 * 2.0**-15
+_LEAST_NORM = 1e-6
+
+
+@builtin(
+    "SOFTMAX",
+    types=FLOAT | FLOAT16 | QUANTIZED,
+    versions={2: QINT8, 3: QINT16, 4: FLOAT16},
+    slack=0,
+)
+def softmax(op: Node, x: Interval) -> Interval:
+    """exp(beta x) over its sum along the row.
+
+    It costs two exponentials, a division, and one ULP for each term. The rounding of `x - max` is
+    absolute, and exp makes it relative. Integer kernels take exp from a table of 16-bit entries;
+    int16 ones interpolate in it, and in another for the reciprocal.
+    """
+    beta, width = op.option("beta"), x.shape[-1]
+    logits = x if beta == 1 else x * beta
+    shares = _log_shares(logits).increasing(np.exp)
+    ulps = 2 * LIBRARY_ULPS + RECIPROCAL_ULPS + width + _exponent_ulps(logits)
+    error: Amount = 0
+    if op.step:
+        error = _table_error(logits, shares, interpolates=op.input(0).dtype == "int16")
+    return shares.widened(ulps, error).clipped(0, np.inf)
+
+
+@builtin("LOG_SOFTMAX", types=FLOAT | QINT8 | QUINT8, versions={2: QINT8}, slack=0)
+def log_softmax(op: Node, x: Interval) -> Interval:
+    """x less the logarithm of the row's sum of exp(x).
+
+    The logarithm makes the sum's relative error absolute. An integer kernel may hold each
+    exponential in 16 bits.
+    """
+    width = x.shape[-1]
+    unit = _SHORT_ENTRY if op.step else op.precision.eps
+    return _log_shares(x).widened(LIBRARY_ULPS + 2, (width + LIBRARY_ULPS + np.log1p(width)) * unit)
+
+
+@builtin("L2_NORMALIZATION", types=FLOAT | QINT8 | QUINT8, versions={2: QINT8})
+def l2_normalization(op: Node, x: Interval) -> Interval:
+    """x over the row's Euclidean norm, or over 1e-6 if that is more.
+
+    It has the errors of a sum, a root and a division. An integer kernel needs no least norm.
+    """
+    squares = sum_of(lambda v: v.sum(-1, keepdims=True), _squares(x), x.shape[-1])
+    norm = squares.clipped(0, np.inf).increasing(np.sqrt).widened(RECIPROCAL_ULPS)
+    divisor = norm.clipped(_LEAST_NORM, np.inf)
+    if 0 < op.input_step(0) < _LEAST_NORM:
+        divisor = hull(divisor, norm.clipped(op.input_step(0), np.inf))
+    divisor = moved(lambda v: np.broadcast_to(v, x.shape), divisor)
+    return quotient(x, divisor).clipped(-1, 1).widened(RECIPROCAL_ULPS)
+
+
+@builtin("LOCAL_RESPONSE_NORMALIZATION", types=FLOAT)
+def local_response_normalization(op: Node, x: Interval) -> Interval:
+    """x * (bias + alpha * s)^-beta, where s sums the squares within `radius` channels either way.
+
+    The power magnifies the sum's error by beta, and the rounding of its own exponent.
+    """
+    options, depth = op.options, x.shape[-1]
+    radius = min(options.radius, depth)
+    sliding = windows((Axis(depth, depth, 2 * radius + 1, before=radius),))
+
+    def nearby(values: Array) -> Array:
+        return np.asarray(sliding.of(values.reshape(-1, depth, 1)).sum(-2).reshape(x.shape))
+
+    total = sum_of(nearby, _squares(x), min(2 * radius + 1, depth)).clipped(0, np.inf)
+    factor = corners(lambda base: base**-options.beta, total * options.alpha + options.bias)
+    exponent = np.nan_to_num(np.abs(np.log(factor.ideal)), posinf=0)
+    return x * factor.widened(LIBRARY_ULPS + RECIPROCAL_ULPS + 2 * exponent)
+
+
+def _squares(x: Interval) -> Interval:
+    return abs(x).increasing(np.square).rounded()
+
+
+def _exponent_ulps(x: Interval) -> Array:
+    """Half an ULP of `x - max` for the subtraction, and one for the change to base 2."""
+    distance = x.high.max(-1, keepdims=True, initial=-np.inf) - x.low
+    return np.asarray(1.5 * np.fmin(distance, -2 * np.log(x.precision.tiny)))
+
+
+def _table_error(logits: Interval, shares: Interval, interpolates: bool) -> Array:
+    """What the errors of the exponentials do to each share: its own, and all through the sum."""
+    share = shares.high
+    reciprocal = share.max(-1, keepdims=True, initial=0)  # of the sum, whose largest term is 1
+    entry, relative = np.full(share.shape, _SHORT_ENTRY), np.zeros(())
+    if interpolates:
+        top = logits.high.max(-1, keepdims=True, initial=-np.inf)
+        entry = _TABLE_ENTRY + np.exp(-_TABLE_SPAN) * (logits.low < top - _TABLE_SPAN)
+        # The reciprocal is an entry of at least a half, looked up by a sum of 16 bits.
+        relative = 2 * _TABLE_ERROR * (1 - shares.low) + 2 * _TABLE_ENTRY + _SHORT_ENTRY
+    return np.asarray(
+        reciprocal * (entry + share * entry.sum(-1, keepdims=True)) + share * relative
+    )
+
+
+def _log_shares(x: Interval) -> Interval:
+    """The unrounded log-softmax. It rises with the element itself, and falls with each other."""
+    shifted = x.ideal - x.ideal.max(-1, keepdims=True, initial=-np.inf)
+    ideal = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    if x.is_exact or ideal.size == 0:
+        return x.between(ideal, ideal, ideal)
+    low = -np.logaddexp(0, _log_sum_of_others(x.high) - x.low)
+    high = -np.logaddexp(0, _log_sum_of_others(x.low) - x.high)
+    result = x.between(ideal, np.fmin(low, ideal), np.fmax(high, ideal))
+    undefined = (x.may_be_nan | (x.high == np.inf)).any(-1, keepdims=True)
+    undefined |= (x.low == -np.inf).all(-1, keepdims=True)
+    vague = (np.isnan(low) | np.isnan(high)) & ~np.isnan(x.low).any(-1, keepdims=True)
+    return result.including(-np.inf, vague).including(0, vague).nan_too(undefined)
+
+
+def _log_sum_of_others(x: Array) -> Array:
+    """From both sides, because taking an element out of the whole sum would cancel."""
+    before, after = np.full((2, *x.shape), -np.inf)
+    before[..., 1:] = np.logaddexp.accumulate(x[..., :-1], -1)
+    after[..., :-1] = np.logaddexp.accumulate(x[..., :0:-1], -1)[..., ::-1]
+    return np.asarray(np.logaddexp(before, after))

@@ -1,0 +1,60 @@
+"""Pools over windows of an image. The padding takes no part in them."""
+
+import numpy as np
+
+from opgrid.semantics.activations import RECIPROCAL_ULPS
+from opgrid.semantics.interval import Interval, hull
+from opgrid.semantics.records import FLOAT, QINT8, QINT16, QUANTIZED, Node, builtin
+from opgrid.semantics.sums import (
+    INTEGER_ROUNDINGS,
+    SHORT_MULTIPLIER_ULPS,
+    divided,
+    rescaled,
+    sum_of,
+)
+from opgrid.semantics.windows import Windows, spatial_axes, windows
+
+
+@builtin("AVERAGE_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16}, slack=0)
+def average_pool_2d(op: Node, x: Interval) -> Interval:
+    """The mean of each window, with the error of a sum and a division.
+
+    An integer kernel divides its sum once, or multiplies it by a short reciprocal.
+    """
+    sliding = _windows(op, x)
+    roundings = INTEGER_ROUNDINGS if op.step else sliding.table.shape[1]
+    mean = divided(sum_of(lambda v: sliding.of(v).sum(-2), x, roundings), sliding.counts)
+    if op.step == op.input_step(0):
+        return mean.widened(SHORT_MULTIPLIER_ULPS) if op.step else mean
+    return rescaled(op, mean, op.input_step(0) / sliding.counts)
+
+
+@builtin("MAX_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16})
+def max_pool_2d(op: Node, x: Interval) -> Interval:
+    """The largest value of each window, exactly. No spec says whether NaN wins or is passed over."""
+    sliding = _windows(op, x)
+    if not x.is_real:
+        return x.increasing(lambda v: sliding.of(v, np.iinfo(v.dtype).min).max(-2))
+    largest = x.increasing(lambda v: sliding.of(v, -np.inf).max(-2))
+    if x.may_be_nan.any():
+        numbers = x.increasing(
+            lambda v: np.fmax.reduce(sliding.of(v, -np.inf), -2, initial=-np.inf)
+        )
+        unsure = sliding.of(x.may_be_nan, False).any(-2)
+        return hull(*(v.between(v.ideal, v.low, v.high) for v in (largest, numbers))).nan_too(
+            unsure
+        )
+    return largest
+
+
+@builtin("L2_POOL_2D", types=FLOAT)
+def l2_pool_2d(op: Node, x: Interval) -> Interval:
+    """The root of the mean square of each window, with the errors of a sum and a root."""
+    squares = abs(x).increasing(np.square).rounded()
+    mean = average_pool_2d(op, squares).clipped(0, np.inf)
+    return mean.increasing(np.sqrt).widened(RECIPROCAL_ULPS)
+
+
+def _windows(op: Node, x: Interval) -> Windows:
+    kernel = op.options.filterHeight, op.options.filterWidth
+    return windows(spatial_axes(op.options, x.shape[1:-1], kernel))

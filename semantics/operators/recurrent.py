@@ -1,0 +1,311 @@
+"""Recurrent layers. Their state lies in variable tensors, and outlasts the invocation.
+
+Each step has the errors of its sums and activations, and passes on those of the steps before. A
+hybrid kernel may round each vector to 8 bits before it multiplies it by integer weights.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.model import Tensor
+from opgrid.semantics.activations import RECIPROCAL_ULPS, activated, logistic, tanh
+from opgrid.semantics.interval import Interval, NoMeaning, hull, moved, quotient
+from opgrid.semantics.lattices import requantized
+from opgrid.semantics.records import DOUBLE_ROUNDING, FLOAT, QINT8, QINT16, Node, builtin
+from opgrid.semantics.sums import (
+    INTEGER_ROUNDINGS,
+    divided,
+    quantized_on_the_fly,
+    rescaled,
+    sum_of,
+    sum_of_products,
+)
+
+Operands = Sequence[Interval | None]
+State = tuple[Interval, ...]  # starts with the output
+Step = Callable[[Interval, State], State]
+
+_HYBRID = {2: "hybrid", 3: "hybrid with asymmetric data"}
+_TANH = 4  # the schema's code
+# An integer LSTM holds a gate's sum in 16 bits, 12 of them fractional.
+_GATE_STEP, _GATE_LIMIT = 2.0**-12, 8.0
+# Its sigmoid and tanh are worked out in that format too, so their last two steps are noise.
+_GATE_FUNCTION_ERROR = 2 * _GATE_STEP
+_LEAST_VARIANCE = 1e-8
+
+
+@builtin("RNN", types=FLOAT, versions=_HYBRID)
+def rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
+    """One step of `h = activation(W x + R h + bias)`."""
+    return _run(op, _rnn_step(op, operands[:3], 1), {op.input(4): operands[3]}, x[None], True)[0]
+
+
+@builtin("UNIDIRECTIONAL_SEQUENCE_RNN", types=FLOAT, versions=_HYBRID)
+def unidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
+    """RNN at each time of a sequence."""
+    state = {op.input(4): operands[3]}
+    return _run(op, _rnn_step(op, operands[:3], 1), state, x, op.option("timeMajor"))
+
+
+@builtin("BIDIRECTIONAL_SEQUENCE_RNN", types=FLOAT, versions=_HYBRID)
+def bidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> list[Interval]:
+    """One RNN forwards and one backwards in time, their outputs apart or joined.
+
+    An auxiliary input with weights feeds both. One without is the backward layer's input.
+    """
+    auxiliary, *extra = _padded(operands[8:], 3)
+    layers = [
+        (_rnn_step(op, operands[i : i + 3], i + 1, more), {op.input(i + 4): operands[i + 3]})
+        for i, more in zip((0, 4), extra, strict=True)
+    ]
+    return _both_ways(op, layers, x, auxiliary, extra[0] is not None)
+
+
+@builtin(
+    "LSTM",
+    types=FLOAT | QINT8 | QINT16,
+    versions={2: "the basic kernel", 3: "hybrid", 4: "hybrid with asymmetric data", 5: QINT16},
+)
+def lstm(op: Node, x: Interval, *operands: Interval) -> Interval:
+    """One step of `c = f c + i g` and `h = o activation(c)`, where each gate is an RNN step.
+
+    Without an input gate, `i = 1 - f`. Peepholes add `c` to the gates, layer normalization comes
+    before their biases, and a projection follows; `c` and the projection may be clipped. An integer
+    kernel holds the gates and `c` in 16 bits, and rounds `h` to the output's steps.
+    """
+    if op.option("kernelType"):
+        raise NoMeaning("the basic kernel is not covered")
+    return _run(op, *_lone_lstm(op, operands), x[None], time_major=True)[0]
+
+
+@builtin(
+    "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    types=FLOAT | QINT8 | QINT16,
+    versions={
+        2: "hybrid",
+        3: "hybrid with asymmetric data",
+        4: "diagonal recurrent weights",
+        5: QINT16,
+    },
+)
+def unidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> Interval:
+    """LSTM at each time of a sequence."""
+    return _run(op, *_lone_lstm(op, operands), x, op.option("timeMajor"))
+
+
+@builtin("BIDIRECTIONAL_SEQUENCE_LSTM", types=FLOAT, versions=_HYBRID)
+def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> list[Interval]:
+    """One LSTM forwards and one backwards in time, as in BIDIRECTIONAL_SEQUENCE_RNN."""
+    auxiliary, *extra = _padded(operands[38:], 9)
+    layers = []
+    for side in (0, 1):
+        first, held = 17 * side, 34 + 2 * side
+        cell = _Lstm.of(op, operands[first : first + 17], first + 1, extra[4 * side :][:4], ())
+        layers.append((cell.step, {op.input(i + 1): operands[i] for i in (held, held + 1)}))
+    return _both_ways(op, layers, x, auxiliary, extra[1] is not None)
+
+
+@builtin(
+    "SVDF",
+    types=FLOAT | QINT8,
+    versions={2: "hybrid", 3: QINT8, 4: "hybrid with asymmetric data"},
+    slack=0,
+)
+def svdf(
+    op: Node, x: Interval, feature: Interval, time: Interval, bias: Interval | None, state: Interval
+) -> Interval:
+    """Each filter remembers its last products with the input, and weighs them by their age.
+
+    A unit sums `rank` filters and a bias. An integer kernel rounds the products to the state's steps.
+    """
+    (filters, memory), rank, batch = time.shape, op.options.rank, x.shape[0]
+    newest = _affine([_data(op, x, 1)], feature, None, exact=bool(op.step))
+    if lattice := op.input(4).lattice:
+        newest = requantized(newest, lattice, DOUBLE_ROUNDING)
+    history = _joined([state.reshape(batch, filters, memory)[..., 1:], newest[..., None]])
+    op.machine.assign(op.input(4), history.reshape(state.shape))
+
+    def weighed(values: Array, weights: Array) -> Array:
+        return np.asarray((values * weights).reshape(batch, filters // rank, rank * memory).sum(-1))
+
+    roundings = INTEGER_ROUNDINGS if op.step else rank * memory + 2
+    total = sum_of_products(weighed, history, time, roundings, bias)
+    return rescaled(op, total, op.input_step(2) * op.input_step(4)) if op.step else total
+
+
+def _run(
+    op: Node, step: Step, start: dict[Tensor, Interval], x: Interval, time_major: bool
+) -> Interval:
+    sequence = x if time_major else x.transpose(1, 0, 2)
+    state, outputs = tuple(each.reshape(sequence.shape[1], -1) for each in start.values()), []
+    for time in range(sequence.shape[0]):
+        state = step(sequence[time], state)
+        outputs.append(state[0])
+    for (tensor, first), last in zip(start.items(), state, strict=True):
+        op.machine.assign(tensor, last.reshape(first.shape))
+    return moved(lambda *each: np.stack(each, 0 if time_major else 1), *outputs)
+
+
+def _both_ways(
+    op: Node,
+    layers: Sequence[tuple[Step, dict[Tensor, Interval]]],
+    x: Interval,
+    auxiliary: Interval | None,
+    feeds_both: bool,
+) -> list[Interval]:
+    time_major = op.option("timeMajor")
+    backwards = np.s_[::-1] if time_major else np.s_[:, ::-1]
+    if auxiliary and feeds_both:
+        x, auxiliary = _joined([x, auxiliary]), None
+    forward = _run(op, *layers[0], x, time_major)
+    backward = _run(op, *layers[1], (auxiliary or x)[backwards], time_major)[backwards]
+    return [_joined([forward, backward])] if op.option("mergeOutputs") else [forward, backward]
+
+
+def _rnn_step(
+    op: Node, operands: Sequence[Interval], first: int, auxiliary: Interval | None = None
+) -> Step:
+    """`first` is the position of the input weights among the operator's operands."""
+    w, r, bias = operands
+    weights = _joined([w, auxiliary, r])
+
+    def step(x: Interval, state: State) -> State:
+        total = _affine([_data(op, x, first), _data(op, state[0], first)], weights, bias)
+        return (activated(total, op.option("fusedActivationFunction")),)
+
+    return step
+
+
+def _lone_lstm(op: Node, operands: Sequence[Interval]) -> tuple[Step, dict[Tensor, Interval]]:
+    cell = _Lstm.of(op, operands[:17], 1, (), operands[19:])
+    state = {op.input(i + 1): operands[i] for i in (17, 18)}
+    if not op.step:
+        return cell.step, state
+    if cell.projection or any(cell.norms) or any(cell.peepholes):
+        raise NoMeaning("an integer cell with peepholes, norms or a projection is not covered")
+    return cell.integer_step, state
+
+
+@dataclass(frozen=True, eq=False)
+class _Lstm:
+    """The gates' weights are stacked in the order input (if it has one), forget, cell, output."""
+
+    op: Node
+    first: int  # the position of its first weights among the operator's operands
+    weights: Interval  # of the input, the auxiliary input and the last output, side by side
+    bias: Interval
+    peepholes: Operands  # this and `norms` have four places
+    norms: Operands
+    projection: Interval | None
+    projection_bias: Interval | None
+
+    @staticmethod
+    def of(op: Node, operands: Operands, first: int, extra: Operands, norms: Operands) -> "_Lstm":
+        recurrent = [r and (moved(np.diag, r) if len(r.shape) == 1 else r) for r in operands[4:8]]
+        parts = [_joined(gates, 0) for gates in (operands[:4], extra, recurrent) if any(gates)]
+        peepholes = [*operands[8:10], None, operands[10]]
+        bias = _joined(operands[11:15])
+        return _Lstm(op, first, _joined(parts), bias, peepholes, _padded(norms, 4), *operands[15:])
+
+    def step(self, x: Interval, state: State) -> State:
+        (h, c), data = state, partial(_data, self.op, position=self.first + 1)
+        activation = self.op.option("fusedActivationFunction")
+        bias = None if any(self.norms) else self.bias
+        sums = _affine([data(x), data(h)], self.weights, bias)
+
+        def gate(number: int, c: Interval) -> Interval:
+            total = self._part(sums, number, c)
+            if peephole := self.peepholes[number]:
+                # The product may be the first term of the sum as well as the last.
+                term = peephole * c
+                total = (total + term).widened(0, self._reordering(term))
+            if norm := self.norms[number]:
+                total = _standardized(total) * norm + self._part(self.bias, number, c)
+            return total
+
+        forget = _sigmoid(gate(1, c))
+        admit = _sigmoid(gate(0, c)) if self._has_input_gate(c) else 1.0 - forget
+        c = self._clipped(forget * c + admit * activated(gate(2, c), activation), "cellClip")
+        h = _sigmoid(gate(3, c)) * activated(c, activation)
+        if self.projection:
+            h = self._clipped(_affine([data(h)], self.projection, self.projection_bias), "projClip")
+        return h, c
+
+    def integer_step(self, x: Interval, state: State) -> State:
+        (h, c), depth = state, x.shape[-1]
+        output, cell = (self.op.input(position).lattice for position in (18, 19))
+        if not (output and cell) or self.op.option("fusedActivationFunction") != _TANH:
+            raise NoMeaning("an integer cell needs quantized state and tanh")
+        rounding = (0.5 + DOUBLE_ROUNDING) * _GATE_STEP
+        fed = _affine([x], self.weights[:, :depth], self.bias, exact=True).widened(0, rounding)
+        kept = _affine([h], self.weights[:, depth:], None, exact=True).widened(0, rounding)
+        sums = _saturating(_saturating(fed) + _saturating(kept))
+        gates = logistic(sums).widened(0, _GATE_FUNCTION_ERROR)
+        forget = self._part(gates, 1, c)
+        admit = self._part(gates, 0, c) if self._has_input_gate(c) else 1.0 - forget
+        candidate = tanh(self._part(sums, 2, c)).widened(0, _GATE_FUNCTION_ERROR)
+        # Each of the two products is rounded to the cell's steps, and so is the limit.
+        c = self._clipped(forget * c + admit * candidate, "cellClip")
+        c = requantized(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
+        h = self._part(gates, 3, c) * tanh(c).widened(0, _GATE_FUNCTION_ERROR)
+        rounded = requantized(h, output, DOUBLE_ROUNDING)
+        return hull(rounded, h) if self.op.machine.against_graph else rounded, c
+
+    def _has_input_gate(self, c: Interval) -> bool:
+        return self.bias.shape[0] == 4 * c.shape[-1]
+
+    def _part(self, stacked: Interval, number: int, c: Interval) -> Interval:
+        start = (number - (not self._has_input_gate(c))) * c.shape[-1]
+        return stacked[..., start : start + c.shape[-1]]
+
+    def _reordering(self, term: Interval) -> Array:
+        return np.asarray(self.weights.shape[1] * self.op.precision.eps * term.magnitude)
+
+    def _clipped(self, x: Interval, option: str) -> Interval:
+        limit = self.op.option(option)
+        return x.clipped(-limit, limit) if limit > 0 else x
+
+
+def _sigmoid(x: Interval) -> Interval:
+    """A cell may take it as `(1 + tanh(x / 2)) / 2`, whose error is absolute."""
+    return logistic(x).widened(0, x.precision.eps)
+
+
+def _saturating(x: Interval) -> Interval:
+    if x.magnitude.max(initial=0) < _GATE_LIMIT:
+        return x
+    return hull(x, x.clipped(-_GATE_LIMIT, _GATE_LIMIT))
+
+
+def _standardized(x: Interval) -> Interval:
+    def mean(values: Interval) -> Interval:
+        return divided(sum_of(lambda v: v.sum(-1, keepdims=True), values, x.shape[-1]), x.shape[-1])
+
+    centered = x - mean(x)
+    variance = mean(abs(centered).increasing(np.square).rounded()).clipped(0, np.inf)
+    deviation = (variance + _LEAST_VARIANCE).increasing(np.sqrt).widened(RECIPROCAL_ULPS)
+    return quotient(centered, deviation).widened(RECIPROCAL_ULPS)
+
+
+def _data(op: Node, x: Interval, position: int) -> Interval:
+    """A vector as the weights at this position meet it."""
+    return quantized_on_the_fly(x) if op.input(position).lattice and not op.step else x
+
+
+def _affine(
+    vectors: Sequence[Interval], weights: Interval, bias: Interval | None, exact: bool = False
+) -> Interval:
+    roundings = INTEGER_ROUNDINGS if exact else weights.shape[1] + 1
+    return sum_of_products(lambda x, w: x @ w.T, _joined(vectors), weights, roundings, bias)
+
+
+def _joined(parts: Operands, axis: int = -1) -> Interval:
+    return moved(lambda *each: np.concatenate(each, axis), *filter(None, parts))
+
+
+def _padded(operands: Operands, count: int) -> list[Interval | None]:
+    return [*operands, *[None] * (count - len(operands))]

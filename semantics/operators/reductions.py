@@ -1,0 +1,125 @@
+"""Reductions along axes. An axis may be negative, and may be named twice."""
+
+import math
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.semantics.interval import Interval
+from opgrid.semantics.records import (
+    BOOL,
+    FLOAT,
+    INDEX,
+    INT8,
+    INT16,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    UINT8,
+    Node,
+    builtin,
+)
+from opgrid.semantics.sums import INTEGER_ROUNDINGS, Fold, divided, folded, rescaled, sum_of
+
+_ORDERED = FLOAT | INDEX | INT8 | INT16 | UINT8 | QUANTIZED
+_NARROW = {2: INT8 | QINT8, 3: INT16 | QINT16}
+
+
+@builtin("SUM", types=FLOAT | INDEX | QUANTIZED, versions={2: QINT8 | QINT16}, slack=0)
+def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
+    """The sum of K terms, in any order: off by K * eps * (the sum of absolute values).
+
+    Integers add up exactly; plain ones wrap around, and quantized ones are then rescaled.
+    """
+    total = _total(op, x, axes)
+    return rescaled(op, total, op.input_step(0)) if op.step else total
+
+
+@builtin("MEAN", types=FLOAT | INDEX | QUANTIZED, versions={2: QINT8, 3: QINT16}, slack=0)
+def mean(op: Node, x: Interval, axes: Interval) -> Interval:
+    """SUM over the number of terms. The quotient of plain integers is cut towards zero.
+
+    An integer kernel divides its multiplier by that number, which may leave it a bit short.
+    """
+    total, count = _total(op, x, axes), _count(x, axes)
+    if not x.is_real:
+        return total.increasing(lambda v: (v - np.fmod(v, max(count, 1))) // max(count, 1))
+    if not op.step:
+        return divided(total, count)
+    unit = op.input_step(0) / max(count, 1)
+    return rescaled(op, divided(total, count), min(2 * unit, max(unit, op.step / 4)))
+
+
+@builtin("REDUCE_PROD", types=FLOAT | INDEX | QINT8 | QINT16, versions={2: QINT8 | QINT16})
+def reduce_prod(op: Node, x: Interval, axes: Interval) -> Interval:
+    """The product, in any order: one ULP for each factor. Plain integers wrap around."""
+    return folded(np.multiply, _along(op, x, axes), x)
+
+
+@builtin("REDUCE_MAX", types=_ORDERED, versions=_NARROW)
+def reduce_max(op: Node, x: Interval, axes: Interval) -> Interval:
+    """The largest value, exactly: NaN if there is one, and the type's lowest if there is none."""
+    lowest = -np.inf if x.is_real else np.iinfo(x.ideal.dtype).min
+    return folded(np.maximum, _along(op, x, axes, lowest), x)
+
+
+@builtin("REDUCE_MIN", types=_ORDERED, versions=_NARROW)
+def reduce_min(op: Node, x: Interval, axes: Interval) -> Interval:
+    """The smallest value, exactly: NaN if there is one, and the type's highest if there is none."""
+    highest = np.inf if x.is_real else np.iinfo(x.ideal.dtype).max
+    return folded(np.minimum, _along(op, x, axes, highest), x)
+
+
+@builtin("REDUCE_ANY", types=BOOL)
+def reduce_any(op: Node, x: Interval, axes: Interval) -> Interval:
+    """Whether any element is true."""
+    return folded(np.logical_or, _along(op, x, axes), x)
+
+
+@builtin("REDUCE_ALL", types=BOOL)
+def reduce_all(op: Node, x: Interval, axes: Interval) -> Interval:
+    """Whether every element is true."""
+    return folded(np.logical_and, _along(op, x, axes), x)
+
+
+@builtin("CUMSUM", types=FLOAT | INDEX)
+def cumsum(op: Node, x: Interval, axis: Interval) -> Interval:
+    """The sum of the elements up to each one, or before it, from either end of an axis.
+
+    Each has the error of a sum of its own terms.
+    """
+    along = int(axis.certain().item())
+    direction = slice(None, None, -1 if op.option("reverse") else 1)
+
+    def running(values: Array) -> Array:
+        sums = values.swapaxes(along, 0)[direction].cumsum(0)
+        if op.option("exclusive"):
+            sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
+        return sums[direction].swapaxes(along, 0)
+
+    return sum_of(running, x, np.maximum(running(np.ones(x.shape)) - 1, 0))
+
+
+def _axes(x: Interval, axes: Interval) -> tuple[int, ...]:
+    every = range(len(x.shape))
+    return tuple({every[axis] for axis in axes.certain().ravel().tolist()}) if every else ()
+
+
+def _count(x: Interval, axes: Interval) -> int:
+    return math.prod(x.shape[axis] for axis in _axes(x, axes))
+
+
+def _along(op: Node, x: Interval, axes: Interval, extreme: float | None = None) -> Fold:
+    chosen, keep = _axes(x, axes), bool(op.option("keepDims"))
+
+    def fold(function: np.ufunc, values: Array) -> Array:
+        start = extreme if function.identity is None else function.identity
+        return np.asarray(function.reduce(values, chosen, keepdims=keep, initial=start))
+
+    return fold
+
+
+def _total(op: Node, x: Interval, axes: Interval) -> Interval:
+    fold = _along(op, x, axes)
+    roundings = INTEGER_ROUNDINGS if op.step else max(_count(x, axes) - 1, 0)
+    return sum_of(lambda values: fold(np.add, values), x, roundings)

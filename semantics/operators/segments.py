@@ -1,0 +1,64 @@
+"""Reductions over the slices that share an id. A slice whose id is negative is dropped."""
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, float_info
+from opgrid.semantics.interval import Interval, hull
+from opgrid.semantics.records import FLOAT, INT32, Node, builtin
+from opgrid.semantics.sums import Fold, folded
+
+
+@builtin("SEGMENT_SUM", types=FLOAT | INT32)
+def segment_sum(op: Node, x: Interval, ids: Interval) -> Interval:
+    """The sum of each segment up to the last id, with the error of a sum of its terms."""
+    count = op.exact(ids.certain().max(initial=-1) + 1)
+    return unsorted_segment_sum(op, x, ids, count)
+
+
+@builtin("UNSORTED_SEGMENT_SUM", types=FLOAT | INT32)
+def unsorted_segment_sum(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
+    """The sum of each segment, with the error of a sum of its terms. An empty one gives 0."""
+    return folded(np.add, _by_segment(ids, count), x)
+
+
+@builtin("UNSORTED_SEGMENT_PROD", types=FLOAT | INT32)
+def unsorted_segment_prod(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
+    """The product of each segment, with one ULP for each factor. An empty one gives 1."""
+    return folded(np.multiply, _by_segment(ids, count), x)
+
+
+@builtin("UNSORTED_SEGMENT_MAX", types=FLOAT | INT32)
+def unsorted_segment_max(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
+    """The largest value of each segment, exactly. An empty one gives the lowest finite value."""
+    limits = float_info(op.output.dtype) if x.is_real else np.iinfo(x.ideal.dtype)
+    return _extreme(np.maximum, x, ids, count, limits.min)
+
+
+@builtin("UNSORTED_SEGMENT_MIN", types=FLOAT | INT32)
+def unsorted_segment_min(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
+    """The smallest value of each segment, exactly. An empty one gives the highest finite value."""
+    limits = float_info(op.output.dtype) if x.is_real else np.iinfo(x.ideal.dtype)
+    return _extreme(np.minimum, x, ids, count, limits.max)
+
+
+def _extreme(
+    function: np.ufunc, x: Interval, ids: Interval, count: Interval, start: float
+) -> Interval:
+    result = folded(function, _by_segment(ids, count, start), x)
+    if not x.is_real or not np.isinf(x.magnitude).any():
+        return result
+    # A segment of nothing but the infinity beyond `start` may give either.
+    return hull(result, folded(function, _by_segment(ids, count, start * np.inf), x))
+
+
+def _by_segment(ids: Interval, count: Interval, extreme: float | None = None) -> Fold:
+    segment, segments = ids.certain(), int(count.certain().item())
+    kept = segment >= 0
+
+    def fold(function: np.ufunc, values: Array) -> Array:
+        start = extreme if function.identity is None else function.identity
+        result = np.full((segments, *values.shape[segment.ndim :]), start, values.dtype)
+        function.at(result, segment[kept], values[kept])
+        return result
+
+    return fold
