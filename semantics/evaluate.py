@@ -132,7 +132,7 @@ class _Machine:
         if record is None:
             kind = "a custom operator" if operator.custom else "a builtin without a record"
             raise NoMeaning(f"{operator.name} is {kind}")
-        operands = [tensor and self.read(tensor, values) for tensor in operator.inputs]
+        operands = [self.read(tensor, values) if tensor else None for tensor in operator.inputs]
         try:
             results = self._results(record, operator, operands)
         except NoMeaning as error:

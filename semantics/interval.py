@@ -366,7 +366,10 @@ def hull(first: Interval, *others: Interval) -> Interval:
         else:
             low, high = np.fmin(first.low, other.low), np.fmax(first.high, other.high)
             nan = (first.may_be_nan | other.may_be_nan) & (low == low)
-            first = first.between(first.ideal, low, high).nan_too(nan)
+            if (low == high).all() and not nan.any():
+                first = Interval.exact(first.ideal, first.precision)
+            else:
+                first = first.between(first.ideal, low, high).nan_too(nan)
     return first
 
 

@@ -18,7 +18,7 @@ from opgrid.semantics.records import (
     builtin,
     double_rounding,
 )
-from .elementwise import rescaling_slack
+from opgrid.semantics.rescaling import or_short_multiplier, rescaling_slack
 from .functions import TABLE_SLACK
 
 _TYPES = FLOAT | QUANTIZED
@@ -49,13 +49,10 @@ def relu_0_to_1(op: Node, x: Interval) -> Interval:
     return x.clipped(0, 1)
 
 
-def _by_sign(x: Interval, negative: Function) -> Interval:
-    """x itself from zero upwards, and a function of the interval below zero."""
-    return chosen(
-        predicates.less(x, Interval.exact(0.0)),
-        negative(x.clipped(-np.inf, 0)),
-        x.clipped(0, np.inf),
-    )
+def _by_sign(x: Interval, negative: Function, positive: Function = lambda x: x) -> Interval:
+    """One function of the interval below zero, and another from zero upwards."""
+    below, above = x.clipped(-np.inf, 0), x.clipped(0, np.inf)
+    return chosen(predicates.less(x, Interval.exact(0.0)), negative(below), positive(above))
 
 
 def _two_slopes_slack(op: Node) -> Amount:
@@ -71,8 +68,16 @@ def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
 
 @builtin("LEAKY_RELU", types=_TYPES, versions={2: QINT16}, slack=_two_slopes_slack)
 def leaky_relu(op: Node, x: Interval) -> Interval:
-    """alpha * x below zero, rounded once, and x elsewhere. The option alpha is rounded too."""
-    return _by_sign(x, lambda below: below * op.exact(float(op.option("alpha"))).rounded())
+    """alpha * x below zero, rounded once, and x elsewhere.
+
+    The multipliers of an 8-bit kernel may have only 8 fractional bits.
+    """
+    alpha = float(op.option("alpha"))
+    return _by_sign(
+        x,
+        lambda below: or_short_multiplier(op, below, below * op.exact(alpha).rounded(), alpha),
+        lambda above: or_short_multiplier(op, above, above),
+    )
 
 
 @builtin("ELU", types=FLOAT | QINT8, slack=TABLE_SLACK)

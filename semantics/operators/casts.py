@@ -26,7 +26,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from .elementwise import rescaling_slack
+from opgrid.semantics.rescaling import or_short_multiplier, rescaling_slack
 
 
 def _to_float(x: Interval, dtype: str) -> Interval:
@@ -90,8 +90,8 @@ def bitcast(op: Node, x: Interval) -> Interval:
     values = x.ideal.astype(source).ravel().view(target).reshape(shape)
     result = op.exact(widen(values) if is_inexact(op.output.dtype) else values)
     # Intervals do not keep a NaN's payload.
-    unknown = np.repeat((x.low != x.high) | x.may_be_nan, source.itemsize)
-    unknown = unknown.reshape(*shape, target.itemsize).any(axis=-1)
+    by_byte = np.repeat((x.low != x.high) | x.may_be_nan, source.itemsize)
+    unknown = np.asarray(by_byte.reshape(*shape, target.itemsize).any(axis=-1))
     return result.open(unknown).nan_too(unknown & result.is_real)
 
 
@@ -102,8 +102,11 @@ def bitcast(op: Node, x: Interval) -> Interval:
     slack=rescaling_slack,
 )
 def quantize(op: Node, x: Interval) -> Interval:
-    """The nearest point of the output's lattice, saturating. Ties go either way."""
-    return x
+    """The nearest point of the output's lattice, saturating. Ties go either way.
+
+    From 8 bits to 8 bits, the multiplier may have only 8 fractional bits.
+    """
+    return or_short_multiplier(op, x, x)
 
 
 @builtin(

@@ -29,6 +29,7 @@ from opgrid.semantics.records import (
     builtin,
     double_rounding,
 )
+from opgrid.semantics.rescaling import rescaling_slack
 
 
 def _sum_slack(op: Node) -> Amount:
@@ -38,10 +39,6 @@ def _sum_slack(op: Node) -> Amount:
 
 def _product_slack(op: Node) -> Amount:
     return double_rounding(op.input_step(0) * op.input_step(1) / op.step)
-
-
-def rescaling_slack(op: Node) -> Amount:
-    return double_rounding(op.input_step(0) / op.step)
 
 
 @builtin(

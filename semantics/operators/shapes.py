@@ -118,7 +118,8 @@ def range_(op: Node, start: Interval, limit: Interval, delta: Interval) -> Inter
     count = corners(
         lambda a, b, d: np.ceil(np.abs(np.float32(b - a) / np.float32(d))), start, limit, delta
     )
-    places = np.arange(count.ideal if op.machine.against_graph else count.certain("its length"))
+    length = count.ideal if op.machine.against_graph else count.certain("its length")
+    places = np.arange(int(length))
     result = corners(lambda a, d: a + places * d, start, delta)
     largest = np.maximum(result.magnitude, start.magnitude)
     return result.widened(absolute=np.where(places, places + 2, 0) * op.precision.eps / 2 * largest)
