@@ -89,6 +89,11 @@ class Node:
         return tensor
 
     @property
+    def repeats_operand(self) -> bool:
+        """Whether both operands are one tensor, so that their errors are one and the same."""
+        return self.input(0) is self.input(1)
+
+    @property
     def output(self) -> Tensor:
         return self.operator.outputs[0]
 

@@ -60,6 +60,8 @@ def add(op: Node, x: Interval, y: Interval) -> Interval:
 )
 def sub(op: Node, x: Interval, y: Interval) -> Interval:
     """x - y, rounded once."""
+    if op.repeats_operand and x.is_real:  # the converter's test for a finite number
+        return corners(lambda v: v - v, x)
     return x - y
 
 
@@ -79,7 +81,7 @@ def sub(op: Node, x: Interval, y: Interval) -> Interval:
 )
 def mul(op: Node, x: Interval, y: Interval) -> Interval:
     """x * y, rounded once. Each part of a complex product is two products and a sum."""
-    return x * y
+    return _squared(x) if op.repeats_operand else x * y
 
 
 @builtin("ADD_N", types=FLOAT | INT32)

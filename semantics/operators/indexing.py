@@ -225,7 +225,7 @@ def one_hot(op: Node, indices: Interval, depth: Interval, on: Interval, off: Int
     )
 
 
-@builtin("SELECT_V2", types=_PICKED | UINT32, typed_by=1, moves=True)
+@builtin("SELECT_V2", types=_PICKED | UINT32 | FLOAT16, typed_by=1, moves=True)
 def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """`then` where the condition holds, and `otherwise` elsewhere. All three broadcast."""
     return chosen(condition, then, otherwise)

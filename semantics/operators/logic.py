@@ -38,6 +38,8 @@ def _on_one_scale(op: Node, x: Interval) -> Interval:
 @builtin("EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING, 5: INT16})
 def equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x == y. NaN equals nothing, and -0 equals 0."""
+    if op.repeats_operand and x.is_real:  # the converter's test for NaN
+        return x.between(x.ideal == x.ideal, ~x.may_be_nan, x.low == x.low)
     return predicates.equal(_on_one_scale(op, x), y)
 
 

@@ -49,6 +49,12 @@ def test_a_comparison_follows_the_rounding_of_its_operand():
     assert ends(right) == [(False, False), (False, True), (True, True)]
 
 
+def test_a_tensor_less_itself_is_zero():
+    root = tensor()
+    built = chain(tensor(), ("SQRT", root), ("SUB", tensor(), root))
+    assert ends(answer(built, [2])) == [(0, 0)]
+
+
 def test_an_uncertain_index_picks_from_both_places():
     x, root, index, y = tensor(), tensor(), tensor("int32"), tensor()
     operators = [

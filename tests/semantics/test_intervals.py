@@ -45,7 +45,7 @@ def integer_range(rng):
 
 def assert_holds_members(name, ranges, dtype):
     node = Node(
-        operator(name, [tensor(dtype)] * len(ranges), [tensor(dtype)], alpha=-0.5), SINGLE, None
+        operator(name, [tensor(dtype) for _ in ranges], [tensor(dtype)], alpha=-0.5), SINGLE, None
     )
     meaning = RECORDS[name].meaning
     whole = meaning(node, *(interval for interval, _ in ranges))
