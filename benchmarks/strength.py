@@ -29,8 +29,8 @@ from opgrid.flatmodel.model import Model, read_model
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.judge import judge
 from opgrid.runners.worker import load_reference
-from opgrid.semantics.bound import Bound
-from opgrid.semantics.compare import compare
+from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.bounds.compare import compare_within
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.results import Result
@@ -69,13 +69,13 @@ def outcome(case: Case, change: Change, builtin: str = "") -> Result:
     def load(case: Case) -> Simulation:
         return Simulation(case.model, change, builtin)
 
-    return judge(case, load, BackendInfo("planted"), Profile.STRICT, load_reference)
+    return judge(case, load, BackendInfo("planted"), Profile.STRICT)
 
 
 def is_felt(case: Case, change: Change, builtin: str) -> bool:
     sessions = Simulation(case.model, change, builtin), Simulation(case.model, NOTHING)
     pairs = ([s.invoke(each.inputs) for s in sessions] for each in case.invocations)
-    return any(compare(got[name], want[name], Bound()) for got, want in pairs for name in want)
+    return any(compare_within(got[name], want[name], Bound()) for got, want in pairs for name in want)
 
 
 def fails(result: Result) -> bool:

@@ -25,7 +25,7 @@ from opgrid.generators.declare.values import Domain
 from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.source import Attempt, Draft, Opinion, Task
 from opgrid.generators.user_errors import describe
-from opgrid.semantics.bound import lattice_bound
+from opgrid.semantics.bounds.bound import lattice_bound
 from opgrid.suite.cases import kernels_of
 from opgrid.suite.outcomes import Stage
 from .converting import Samples, converter_options, mlir_convert, mode_of
@@ -132,7 +132,7 @@ def _attempts(
         yield Attempt(case.as_record(), failure)
         return
     loose = case.id.mode.is_integer
-    bounds = {n: lattice_bound(t, fully_quantized=loose) for n, t in model.outputs.items()}
+    bounds = {n: lattice_bound(t.lattice, fully_quantized=loose) for n, t in model.outputs.items()}
     draft = Draft(made, model, [inputs], opinion, bounds)
     if options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
         draft = replace(draft, inputs=[_whole_range(model)], opinion=None)

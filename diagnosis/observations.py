@@ -59,7 +59,9 @@ def generator_observations(
     }
 
     def blame(record: Record) -> str:
-        case_id = record.case_id
+        if record.blame:
+            return record.blame.words
+        case_id = record.case_id  # a zip of format 1 does not say, so the rest is a guess
         if record.outcome == Outcome.OPGRID_ERROR:
             return "opgrid"
         if record.outcome == Outcome.SET_ERROR or not record.stage.in_litert:
@@ -106,7 +108,7 @@ def backend_observations(
 
 def is_inherited(record: Record, result: Result) -> bool:
     """Whether a failure only repeats a known bug of the converter or the reference kernels."""
-    same_bug = bool(record.known_bug) and result.known_bug == record.known_bug
+    same_bug = bool(result.known_bug) and result.known_bug in (record.known_bug, record.reference_bug)
     return result.outcome.failed and same_bug
 
 
@@ -115,5 +117,7 @@ def _backend_blame(result: Result) -> str:
         return "reference kernel"
     if result.delegation == "none":
         return "the CPU kernels behind the delegate"
+    if result.blame:
+        return result.blame.words
     too = result.reference and RunOutcome(result.reference).failed
     return "converter or reference kernel" if too else "this back end"

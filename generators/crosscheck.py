@@ -1,61 +1,150 @@
-"""Compare the reference kernels' outputs with the second opinion."""
+"""Compare the reference kernels and TensorFlow with the model's meaning, and so find who is wrong.
 
-from collections.abc import Sequence
-from dataclasses import replace
+    the reference kernels against the meaning -> the kernels
+    TensorFlow against the meaning            -> the converter
+"""
 
-import numpy as np
-
-from opgrid.flatmodel.arrays import blank, dtype_name, widen
-from opgrid.semantics.bound import tolerance
 from opgrid.semantics.compare import compare
-from opgrid.semantics.profiles import Profile
-from opgrid.suite.cases import Expected
-from opgrid.suite.known_bugs import Failure
-from opgrid.suite.outcomes import Outcome
-from .bounds import Bounds
-from .reference import ReferenceRun
-from .source import Draft
+from opgrid.semantics.evaluate import evaluate
+
+# A lowered function that loses more than this many ULP has lost ten of its bits.
+_LOWERING_ULPS = 1024
 
 Outputs = dict[str, Expected]
+Meaning = list[dict[str, Accepted]]  # for each invocation
+
+
+def meaning_of(draft: Draft, against_graph: bool = False) -> Meaning:
+    """Return what is accepted for each output. Raises NoMeaning."""
+    model, meaning = draft.model, []
+    for number, outputs in enumerate(evaluate(model, draft.inputs, "declared", against_graph)):
+        own = {name: _as_the_set_allows(draft, number, name, x) for name, x in outputs.items()}
+        meaning.append({name: accepted(x, model.outputs[name].dtype) for name, x in own.items()})
+    return meaning
 
 
 def cross_check(
-    draft: Draft, reference: ReferenceRun | None, bounds: Bounds, as_upstream: bool
+    draft: Draft, meaning: Meaning, reference: Sequence[Feed] | None, mode: Mode
 ) -> tuple[list[Outputs], list[Failure]]:
-    """Return each invocation's expected outputs, and the ways in which the two answers differ.
-
-    `as_upstream` uses upstream's tolerance, and ships the opinion where the two agree.
-    """
-    answers = [each.outputs for each in (reference, draft.opinion) if each]
-    profile = Profile.UPSTREAM if as_upstream else Profile.STRICT
-    allowances = draft.opinion.allowance if draft.opinion else {}
+    """Return each invocation's expected outputs and all disputes, the converter's first."""
     outputs, disputes = list[Outputs](), list[Failure]()
-    for values, opinions, shipped, checks in zip(answers[0], answers[-1], *bounds, strict=True):
+    bounds = {name: _lattice_of(draft.model, name, mode) for name in draft.model.outputs}
+    wrong = _converter_errors(draft, meaning, bounds)
+    for number, right in enumerate(meaning):
+        outputs.append({})
+        for name, bound in bounds.items():
+            value = reference[number][name] if reference else right[name].ideal
+            disputes += _failures(name, compare(value, right[name], bound.scale), Blame.REFERENCE)
+            second = draft.opinion.outputs[number][name] if (number, name) in wrong and draft.opinion else None
+            outputs[-1][name] = Expected(value, bound, second, right[name])
+    theirs = [f for (_, name), d in wrong.items() for f in _failures(name, d, Blame.CONVERTER)]
+    return outputs, theirs + disputes
+
+
+def cross_check_by_bounds(
+    draft: Draft, reference: Sequence[Feed] | None, mode: Mode, flat: bool
+) -> tuple[list[Outputs], list[Failure]]:
+    """Compare the two answers with each other, for a case that is not judged by its meaning.
+
+    `flat` uses upstream's tolerance, and ships TensorFlow's answer where the two agree.
+    """
+    answers = [each for each in (reference, draft.opinion and draft.opinion.outputs) if each]
+    profile = Profile.UPSTREAM if flat else Profile.STRICT
+    outputs, disputes = list[Outputs](), list[Failure]()
+    for number, (values, opinions) in enumerate(zip(answers[0], answers[-1], strict=True)):
         outputs.append({})
         for name, opinion in opinions.items():
-            value, check = values[name], checks[name]
-            differs = None if value is opinion else compare(value, opinion, check, profile)
-            value = opinion if as_upstream and not differs else value
-            outputs[-1][name] = Expected(value, shipped[name], opinion if differs else None)
-            lattice = differs and draft.model.output_lattice(draft.model.outputs[name])
-            if lattice and (allowed := allowances.get(lattice.dtype.removeprefix("u"))):
-                differs = compare(value, opinion, replace(check, steps=check.steps + allowed[0]))
-            disputes += (
-                Failure(Outcome.DISPUTED, f"{name}: {d}", "", d.error, name, d.check, d.got, d.want)
-                for d in ((differs, *differs.others) if differs else ())
-            )
+            value, bound = values[name], _lattice_of(draft.model, name, mode)
+            bound = draft.bounds[name] if draft.bounds else _stated(draft, number, name) or bound
+            differs = None if value is opinion else compare_within(value, opinion, bound, profile)
+            if differs:
+                disputes += _failures(name, differs, _blame_by_meaning(draft, number, name, value))
+            value = opinion if flat and not differs else value
+            outputs[-1][name] = Expected(value, bound, opinion if differs else None)
     return outputs, disputes
 
 
-def is_weak(outputs: Sequence[dict[str, Expected]]) -> bool:
-    """Whether a kernel that writes only zeros would pass."""
+def _converter_errors(
+    draft: Draft, meaning: Meaning, bounds: Mapping[str, Bound]
+) -> dict[tuple[int, str], Difference]:
+    """By invocation and output. `got` is what the model means, and `want` TensorFlow's answer."""
+    if draft.opinion is None:
+        return {}
+    answers = draft.opinion.outputs
 
-    def is_plainly_large(expected: Expected) -> bool:  # spares nearly every comparison
-        value, bound = expected.value, expected.bound
-        if value.dtype.kind not in "fiub" or bound.distribution is not None:
-            return False
-        return bool(np.any(np.abs(widen(value)) > tolerance(value, bound, Profile.STRICT)))
+    def against(meaning: Meaning) -> dict[tuple[int, str], Difference]:
+        found = {
+            (number, name): compare(answers[number][name], right, bounds[name].scale)
+            for number, outputs in enumerate(meaning)
+            for name, right in outputs.items()
+        }
+        return {key: _turned(difference) for key, difference in found.items() if difference}
 
-    expected = [e for each in outputs for e in each.values()]
-    wrong = (compare(blank(dtype_name(e.value), e.value.shape), e.value, e.bound) for e in expected)
-    return not (any(map(is_plainly_large, expected)) or any(wrong))
+    if wrong := against(meaning):  # perhaps only by what the mode and folding have rounded
+        try:
+            wrong = against(meaning_of(draft, against_graph=True))
+        except NoMeaning:  # with that rounding, a shape or a branch could be another
+            wrong = {}
+    if not wrong and draft.opinion.is_one_function and len(draft.model.main.operators) > 1:
+        return _lowering_errors(draft, answers)
+    return wrong
+
+
+def _lowering_errors(draft: Draft, answers: Sequence[Feed]) -> dict[tuple[int, str], Difference]:
+    """Find where the operators that replace one function overflow or cancel, however well run."""
+    wrong = {}
+    plain = not any(tensor.lattice or tensor.dtype == "float16" for tensor in draft.model.tensors())
+    for number, outputs in enumerate(evaluate(draft.model, draft.inputs, "rounded") if plain else ()):
+        for name, x in outputs.items():
+            if (want := answers[number][name]).dtype == np.float32:
+                got = np.where(np.isfinite(want), accepted(x, "float32").ideal, want)
+                if difference := compare_within(got, want, Bound(ulps=_LOWERING_ULPS)):
+                    wrong[number, name] = difference
+    return wrong
+
+
+def _turned(difference: Difference) -> Difference:
+    others = tuple(map(_turned, difference.others))
+    return replace(difference, got=difference.want, want=difference.got, others=others)
+
+
+def _failures(name: str, difference: Difference | None, blame: Blame) -> list[Failure]:
+    who = "the model differs from TensorFlow" if blame is Blame.CONVERTER else "reference kernels"
+    return [
+        Failure(Outcome.DISPUTED, f"{name}: {d} ({who})", "", d.error, name, d.check, d.got, d.want, blame)
+        for d in ((difference, *difference.others) if difference else ())
+    ]
+
+
+def _blame_by_meaning(draft: Draft, number: int, name: str, value: Array) -> Blame:
+    with suppress(NoMeaning):
+        if compare(value, meaning_of(draft)[number][name]) is None:
+            return Blame.CONVERTER
+    return Blame.REFERENCE
+
+
+def _lattice_of(model: Model, name: str, mode: Mode) -> Bound:
+    return lattice_bound(model.output_lattice(model.outputs[name]), fully_quantized=mode.is_integer)
+
+
+def _stated(draft: Draft, number: int, name: str) -> Bound | None:
+    """Return the set's own bound for a float output of a model that is not quantized."""
+    opinion, is_float = draft.opinion, is_inexact(draft.model.outputs[name].dtype)
+    if not (draft.formula and opinion and is_float) or draft.model.is_quantized:
+        return None
+    return stated_bound(draft.formula, name, opinion.exact[number][name], opinion.operands[number])
+
+
+def _as_the_set_allows(draft: Draft, number: int, name: str, x: Interval) -> Interval:
+    """Widen an output by its set's `bound` or `allowance`."""
+    if (bound := _stated(draft, number, name)) and x.shape == draft.opinion.exact[number][name].shape:  # type: ignore[union-attr]
+        ideal = accepted(x, draft.model.outputs[name].dtype).ideal
+        return replace(hull(x, x.between(*[x.ideal] * 3).widened(0, tolerance(ideal, bound, Profile.STRICT))), typical=None)
+    lattice = draft.model.output_lattice(draft.model.outputs[name]) if draft.allowance else None
+    if not (lattice and (allowed := draft.allowance.get(lattice.dtype.removeprefix("u")))):
+        return x
+    if x.is_real:
+        return x.widened(0, allowed[0] * lattice.scale)
+    steps = math.floor(allowed[0])
+    low, high = (np.clip(widen(end) + shift, *lattice.limits) for end, shift in ((x.low, -steps), (x.high, steps)))
+    return x.between(x.ideal, low.astype(x.ideal.dtype), high.astype(x.ideal.dtype))

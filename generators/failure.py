@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from opgrid.base.logs import first_line, scrub
 from opgrid.base.workers import in_worker
-from opgrid.semantics.bounds.derive import BoundError
 from opgrid.suite.outcomes import Outcome, Stage
 from .user_errors import describe, raised_by
 
@@ -18,6 +17,10 @@ class CaseFailure(Exception):
     def __init__(self, stage: Stage, text: str, log: str = "", outcome: Outcome | None = None):
         super().__init__(text)
         self.outcome, self.stage = outcome or stage.error, stage
+        self.blame = Blame.REFERENCE if stage is Stage.REFERENCE else Blame.CONVERTER
+        if self.outcome.invalid or not (stage.in_litert or stage is Stage.NONE):
+            in_ours = self.outcome is Outcome.OPGRID_ERROR or (stage is Stage.BOUND and not self.outcome.invalid)
+            self.blame = Blame.OPGRID if in_ours else Blame.SET
         self.message, self.log = first_line(scrub(text)), scrub(log or text)
 
 
@@ -34,7 +37,7 @@ def in_stage(stage: Stage, place: str = "") -> Iterator[None]:
             raise
         if "No space left on device" in str(error):  # TensorFlow's own file errors
             raise OSError(errno.ENOSPC, "No space left on device") from error
-        culprit = "set" if isinstance(error, BoundError) else raised_by(error)
+        culprit = raised_by(error)
         if culprit == "opgrid":
             log = "".join(traceback.format_exception(error))
             raise CaseFailure(stage, describe(error), log, Outcome.OPGRID_ERROR) from error

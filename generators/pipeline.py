@@ -1,6 +1,6 @@
 """The way of a case, from a point of a grid to the files that ship. It needs no TensorFlow.
 
-point -> source -> draft -> reference outputs -> bounds -> cross-check -> packed files
+point -> source -> draft -> reference outputs, meaning -> cross-check and blame -> packed files
 and then, in the parent process: known-bug rules -> zip (driver/generate.py)
 """
 
@@ -59,25 +59,31 @@ def make_cases(
 def finish(record: Record, draft: Draft) -> GeneratedCase:
     """Give a draft its expected outputs and its outcome. Raises CaseFailure."""
     reference, remark = reference_outputs(draft)
-    # A flag may let in a Flex or custom op that the set did not foresee, and gave no bound for.
-    custom = {op.name for op in draft.model.operators() if op.custom}
-    if custom - set(draft.emits or ()) and not (reference or draft.formula):
-        record, draft = replace(record, upstream_tolerance=True), replace(draft, formula=within())
+    values, mode, meaning = reference.outputs if reference else None, record.case_id.mode, None
     with in_stage(Stage.BOUND, draft.place):
-        bounds = bounds_of(draft, reference, record.case_id.mode)
-        outputs, disputes = cross_check(draft, reference, bounds, record.upstream_tolerance)
+        try:
+            meaning = meaning_of(draft) if draft.bounds is None else None
+        except NoMeaning as error:
+            remark = "; ".join(filter(None, [remark, f"the model has no known meaning: {error}"]))
+            record = replace(record, upstream_tolerance=draft.formula is None or draft.model.is_quantized)
+        if meaning:
+            outputs, disputes = cross_check(draft, meaning, values, mode)
+        else:
+            outputs, disputes = cross_check_by_bounds(draft, values, mode, record.upstream_tolerance)
 
     if disputes:
         first, *others = (dispute.text for dispute in disputes)
         record = replace(record, outcome=Outcome.DISPUTED, stage=Stage.CROSS_CHECK)
-        record = replace(record, message=first, log="\n".join(others))
-    elif reason := _nothing_to_test(draft, record.case_id.mode):
+        record = replace(record, blame=disputes[0].blame, message=first, log="\n".join(others))
+    elif reason := _nothing_to_test(draft, mode):
         return GeneratedCase(Packed(replace(record, outcome=Outcome.NOT_EMITTED, message=reason)))
     else:
         outcome = Outcome.OK if reference else Outcome.UNVERIFIED
         record = replace(record, outcome=outcome, message=remark, known_bug=draft.skipped_by)
     rewritten = not set(draft.emits or ()) <= {kernel.name for kernel in record.operators}
-    record = replace(record, rewritten=rewritten, weak=is_weak(outputs), stateful=draft.stateful)
+    expected = [each for own in outputs for each in own.values()]
+    record = replace(record, rewritten=rewritten, stateful=draft.stateful)
+    record = replace(record, weak=_is_weak(expected), checked=_checked_share(expected))
     invocations = tuple(map(Invocation, draft.inputs, outputs))
     return GeneratedCase(pack(Case(record, draft.flatbuffer, invocations)), tuple(disputes))
 
@@ -85,6 +91,7 @@ def finish(record: Record, draft: Draft) -> GeneratedCase:
 def failed(record: Record, failure: CaseFailure, signal: str = "") -> GeneratedCase:
     log = "" if failure.log == failure.message else failure.log
     record = replace(record, outcome=failure.outcome, stage=failure.stage, signal=signal)
+    record = replace(record, blame=failure.blame if failure.outcome.failed else Blame.NOBODY)
     packed = Packed(replace(record, message=failure.message, log=log))
     return GeneratedCase(packed, (Failure(failure.outcome, f"{failure.message}\n{log}", signal),))
 
@@ -96,7 +103,13 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
         rules.note_not_run(record)
         return record
     name = rules.note(record, made.failures)
-    return replace(record, known_bug=name) if name and record.outcome.needs_rule else record
+    if not (name and record.outcome.needs_rule):
+        return record
+    if record.outcome is not Outcome.DISPUTED and (blame := rules.named(name).blame):
+        # Without outputs to compare, the rule knows better than the stage does.
+        record = replace(record, blame=Blame.CONVERTER if blame == "converter" else Blame.REFERENCE)
+    theirs = [each for each in made.failures if each.blame is Blame.REFERENCE is not record.blame]
+    return replace(record, known_bug=name, reference_bug=rules.note(record, theirs) if theirs else "")
 
 
 def _finish_attempt(attempt: Attempt) -> GeneratedCase:
@@ -104,6 +117,8 @@ def _finish_attempt(attempt: Attempt) -> GeneratedCase:
     try:
         made = finish(record, draft) if isinstance(draft, Draft) else failed(record, draft)
     except CaseFailure as failure:
+        if failure.blame is Blame.REFERENCE and isinstance(draft, Draft) and illegal_type(draft.model):
+            failure.blame = Blame.CONVERTER
         made = failed(record, failure)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})
     return replace(made, packed=packed, audit=attempt.audit)
@@ -118,3 +133,14 @@ def _nothing_to_test(draft: Draft, mode: Mode) -> str:
     stored = any(t.dtype == mode.weights and t.constant is not None for t in model.tensors())
     changed = stored if is_inexact(mode.weights) else model.is_quantized
     return "" if changed or mode is Mode.FLOAT else "the mode changed nothing"
+
+
+def _is_weak(outputs: Sequence[Expected]) -> bool:
+    """Whether a kernel that writes only zeros would pass."""
+    return not any(e.check(blank(dtype_name(e.right), e.right.shape))[0] for e in outputs)
+
+
+def _checked_share(outputs: Sequence[Expected]) -> float | None:
+    masks = [checked(each.accepted) for each in outputs if each.accepted]
+    total = sum(mask.size for mask in masks)
+    return math.floor(1000 * sum(map(np.sum, masks)) / total) / 1000 if total else None

@@ -11,12 +11,12 @@ from opgrid.flatmodel.arrays import DTYPES, Feed
 from opgrid.flatmodel.model import Model
 from opgrid.runners.backends.litert import FAILED_TO_INVOKE, KERNELS, NO_CUSTOM_KERNEL
 from opgrid.runners.backends.litert_private import InterpreterSession
-from opgrid.semantics.bounds.derive import Trace
 from opgrid.suite.outcomes import Stage
 from .failure import CaseFailure, in_stage
 from .source import Draft
 
 ON_REFERENCE = "running the model on LiteRT's reference kernels"
+Trace = Mapping[int, Array]  # the main graph's tensors after one invocation, by index
 _OPTIMIZED = "the reference kernels refuse it, so the optimized kernels gave the expected values"
 
 
@@ -33,8 +33,10 @@ def reference_outputs(draft: Draft) -> tuple[ReferenceRun | None, str]:
         return None, "a known bug keeps it from the reference kernels"
     try:
         with in_stage(Stage.REFERENCE):
-            how = run_reference if draft.opinion else run_reference_or_optimized
-            run = how(draft.flatbuffer, draft.model, draft.inputs)
+            if draft.opinion:
+                run = _run(draft.flatbuffer, draft.model, draft.inputs, traced=False)
+            else:
+                run = run_reference_or_optimized(draft.flatbuffer, draft.model, draft.inputs)
     except CaseFailure as failure:
         if draft.opinion and NO_CUSTOM_KERNEL.search(failure.log):
             return None, failure.message
@@ -43,7 +45,7 @@ def reference_outputs(draft: Draft) -> tuple[ReferenceRun | None, str]:
 
 
 def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) -> ReferenceRun:
-    return _run(flatbuffer, model, invocations, optimized=False)
+    return _run(flatbuffer, model, invocations)
 
 
 def run_reference_or_optimized(
@@ -61,16 +63,16 @@ def run_reference_or_optimized(
 
 
 def _run(
-    flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool
+    flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool = False, traced: bool = True
 ) -> ReferenceRun:
     kernels = KERNELS["builtin" if optimized else "reference"]
     session = InterpreterSession(
-        interpreter, flatbuffer, kernels, experimental_preserve_all_tensors=True
+        interpreter, flatbuffer, kernels, experimental_preserve_all_tensors=traced
     )
     operators = model.main.operators
     # The interpreter need not allocate a tensor that nothing reads.
     read = {*model.main.outputs, *(t for op in operators for t in op.inputs)}
-    computed = [t for op in operators for t in op.outputs if t in read and t.dtype in DTYPES]
+    computed = [t for op in operators for t in op.outputs if traced and t in read and t.dtype in DTYPES]
     run = ReferenceRun([], [], optimized)
     for inputs in invocations:
         run.outputs.append(session.invoke(inputs))

@@ -12,7 +12,7 @@ from typing import Any
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model
 from opgrid.generators.declare.sets import CaseSpec, OpSet
-from opgrid.semantics.bound import Amount, Bound
+from opgrid.semantics.bounds.bound import Amount, Bound
 from opgrid.semantics.bounds.formula import Formula
 from opgrid.suite.cases import Record
 from .failure import CaseFailure
@@ -27,9 +27,8 @@ class Opinion:
     # Only a draft without fixed bounds needs the rest.
     exact: Sequence[Feed] = ()  # the outputs before they were rounded to those types
     operands: Sequence[Mapping[str, Any]] = ()  # what a formula may name
-    fp16_errors: Sequence[Feed] = ()
-    weight_errors: Mapping[int, Amount] = field(default_factory=dict)  # by tensor index
-    allowance: Mapping[str, tuple[float, str]] = field(default_factory=dict)  # see `op_set`
+    largest_constant: float = 0  # of the graph; folding it may cancel digits
+    is_one_function: bool = False  # the graph is one call, whatever it is lowered to
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +39,9 @@ class Draft:
     model: Model
     inputs: Sequence[Feed]  # for each invocation, in the model's own types
     opinion: Opinion | None = None
-    bounds: Mapping[str, Bound] | None = None  # by output; if None, the pipeline derives them
+    bounds: Mapping[str, Bound] | None = None  # by output, in place of the model's meaning
     formula: Formula | None = None  # the set's own bound for float outputs
+    allowance: Mapping[str, tuple[float, str]] = field(default_factory=dict)  # see `op_set`
     emits: Sequence[str] | None = None  # the operators to test; if None, any model ships
     stateful: bool = False
     skipped_by: str = ""  # the known bug that keeps it from the reference kernels

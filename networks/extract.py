@@ -22,8 +22,7 @@ from opgrid.generators.pipeline import finish
 from opgrid.generators.reference import ON_REFERENCE, run_reference_or_optimized
 from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.bound import Bound, lattice_bound
-from opgrid.semantics.bounds.derive import BoundError, Trace
+from opgrid.semantics.bounds.bound import Bound, lattice_bound
 from opgrid.suite.cases import LAYER, WHOLE, Kernel, Record, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
 from opgrid.suite.modes import Mode
@@ -80,8 +79,8 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
         outputs = [t for t in op.outputs if t.index in traces[0]]
         try:
             cases.append(_finished(record, _layer_draft(cutter, op, inputs, outputs, traces)))
-        except (BoundError, CaseFailure) as error:
-            reason = scrub(str(error.__cause__ or error)).partition("; give")[0]
+        except (CannotCut, CaseFailure) as error:
+            reason = scrub(str(error.__cause__ or error))
             if isinstance(error, CaseFailure) and error.stage is Stage.REFERENCE:
                 reason = f"LiteRT cannot run it alone: {reason}"
             cases.append(Packed(replace(record, outcome=Outcome.NOT_EMITTED, message=reason)))
@@ -114,14 +113,14 @@ def _layer_draft(
     traces: Sequence[Trace],
 ) -> Draft:
     if subgraph_fields(op.options):
-        raise BoundError("it calls a subgraph, so it cannot stand alone")
+        raise CannotCut("it calls a subgraph, so it cannot stand alone")
     for tensor in filter(None, (*op.inputs, *op.outputs)):
         if tensor.dtype not in DTYPES and tensor.constant is None:
-            raise BoundError(f"a case cannot hold its {tensor.dtype} tensor")
+            raise CannotCut(f"a case cannot hold its {tensor.dtype} tensor")
         if tensor.opaque or (tensor.dtype not in DTYPES and not tensor.lattice):
-            raise BoundError(f"no bound rule covers the way in which {tensor.name} is stored")
+            raise CannotCut(f"{tensor.name} is stored in an unknown way")
     if not outputs or any(t.index not in traces[0] for t in inputs):
-        raise BoundError("nothing reads its result")
+        raise CannotCut("nothing reads its result")
     ins, outs = (
         {f"{c}{i}": t.index for i, t in enumerate(end)}
         for c, end in (("x", inputs), ("y", outputs))
@@ -152,7 +151,7 @@ def _loose(tensor: Tensor, tolerance: float | None) -> Bound:
     allowed = _ANY_ERROR if tolerance is None else tolerance
     if tensor.lattice:
         steps = allowed / float(tensor.lattice.scale.max())
-        return lattice_bound(tensor, steps=math.floor(min(steps, 1 << 32)))
+        return lattice_bound(tensor.lattice, steps=math.floor(min(steps, 1 << 32)))
     return Bound(floor=allowed) if is_inexact(tensor.dtype) else Bound(steps=allowed)
 
 

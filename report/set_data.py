@@ -8,7 +8,7 @@ from opgrid.diagnosis.columns import Column
 from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
-from opgrid.semantics.compare import close_up
+from opgrid.semantics.bounds.compare import close_up
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.outcomes import Outcome
@@ -38,8 +38,10 @@ class SetData:
             "unexpected": record.unexpected,
             "results": [_result(column.results.get(record.id)) for column in self._columns],
         }
-        shown = ("outcome", "message", "stage", "log", "known_bug", "weak", "rewritten", "grid")
+        shown = ("outcome", "message", "stage", "log", "known_bug", "weak", "rewritten", "grid", "blame")
         case |= {name: getattr(record, name) for name in shown}
+        if record.checked is not None and record.checked < 1:
+            case["checked"] = f"{record.checked:.1%}"
         if record.outcome == Outcome.DISPUTED:
             case["close_ups"] = _disputes(record, read)
         case = {name: value for name, value in case.items() if value}
@@ -75,10 +77,10 @@ def _disputes(record: Record, read: Callable[[str], bytes]) -> list[dict[str, An
     except (ValueError, OverflowError):
         return []
     found = (
-        (name, close_up(expected.value, expected.tensorflow, expected.bound))
+        (name, expected.by_tensorflow().close_up(expected.value))
         for invocation in case.invocations
         for name, expected in invocation.outputs.items()
-        if expected.tensorflow is not None
+        if expected.tensorflow is not None or expected.check(expected.value)[0]
     )
     return [{"output": name} | asdict(each) for name, each in found if each][:3]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.semantics.compare import errors_of
+from opgrid.semantics.bounds.compare import errors_of
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
 
@@ -20,7 +20,7 @@ def figures_of(case: Case, outputs: Sequence[Feed], profile: Profile) -> dict[st
     for invocation, got in zip(case.invocations, outputs, strict=False):
         for name, expected in invocation.outputs.items():
             want = expected.right
-            if found := errors_of(got[name], want, expected.bound, profile):
+            if found := expected.errors(got[name], profile):
                 errors[name] = max(errors[name], found[0].max())
                 ratios.append(np.minimum(found[2].ravel(), _LARGEST))
                 if want.ndim and want.shape[-1] > 1 and not is_layer_output(name):

@@ -22,8 +22,8 @@ from opgrid.runners.backends.sessions import (
     error_text,
 )
 from opgrid.runners.remote.client import RemoteCrash
-from opgrid.semantics.bound import tolerance
-from opgrid.semantics.compare import Difference, blended, close_up, compare
+from opgrid.semantics.bounds.bound import tolerance
+from opgrid.semantics.bounds.compare import Difference, blended, close_up, compare
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Expected, Record
 from opgrid.suite.known_bugs import Refusal
@@ -44,14 +44,16 @@ def judge(
     load: Callable[[Case], Session],
     backend: BackendInfo,
     profile: Profile,
-    reference: Callable[[Case], Session],
     refusals: Sequence[Refusal] = (),
 ) -> Result:
-    """`reference` loads the case on the reference kernels, to see what a NaN in it touches."""
     result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
     profile = _effective(case.record, profile)
     if backend.stateless and case.record.stateful:
         return replace(result, outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
+    try:
+        case = under_profile(case, profile)
+    except NoMeaning as error:
+        return replace(result, outcome=RunOutcome.SKIPPED, message=f"in float16, {error}")
     if profile.half_precision and _beyond_half(case):
         return replace(
             result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
@@ -59,7 +61,7 @@ def judge(
     stage, wrong, delegations = Stage.LOAD, [], set()
     measured: list[Feed] = []
     session: Session | None = None
-    dependent = functools.cache(lambda: dependent_elements(case, reference))
+    dependent = functools.cache(lambda: dependent_elements(case))
     try:
         in_worker.announce(stage)
         session = load(case)
@@ -106,11 +108,14 @@ def _effective(record: Record, profile: Profile) -> Profile:
 
 def _beyond_half(case: Case) -> bool:
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
-    return bool(outputs) and all(
-        dtype_name(e.value) != "string"
-        and np.isinf(tolerance(e.value, e.bound, Profile.FP16)).all()
-        for e in outputs
-    )
+    return bool(outputs) and all(map(_is_unjudged_in_half, outputs))
+
+
+def _is_unjudged_in_half(expected: Expected) -> bool:
+    if expected.accepted:
+        return not checked(expected.accepted).any()
+    value = expected.value
+    return dtype_name(value) != "string" and bool(np.isinf(tolerance(value, expected.bound, Profile.FP16)).all())
 
 
 def _wrong_outputs(
@@ -121,23 +126,23 @@ def _wrong_outputs(
     disputed = case.record.outcome == Outcome.DISPUTED
     for name, expected in case.invocations[number].outputs.items():
         got, right = outputs[name], expected.right
-        if _check(got, expected, disputed, profile)[0] is None:
+        if expected.check(got, profile, disputed)[0] is None:
             continue
         parts = [(got, False)]
         alike = (got.shape, got.dtype) == (right.shape, right.dtype)
         if alike and case.record.case_id.values == "nonfinite":
             touched = expected_nonfinite(expected, got.shape)
-            # Asking the reference kernels is slow, and mostly needless.
-            if _check(np.where(touched, right, got), expected, disputed, profile)[0]:
+            # Evaluating the model is slow, and mostly needless.
+            if expected.check(np.where(touched, right, got), profile, disputed)[0]:
                 more = dependent()[number].get(name, touched)
                 touched = touched | more if more.shape == got.shape else touched
             parts = [(np.where(touched, right, got), False), (np.where(touched, got, right), True)]
         for part, nonfinite in parts:
-            difference, as_reference = _check(part, expected, disputed, profile)
+            difference, as_reference = expected.check(part, profile, disputed)
             for found in (difference, *difference.others) if difference else ():
                 mismatch = _mismatch(case, number, name, found, as_reference, nonfinite)
                 if found is difference and len(wrong) < _CLOSE_UPS:
-                    view = close_up(part, right, expected.bound, profile)
+                    view = expected.close_up(part, profile)
                     mismatch = replace(mismatch, close_up=view)
                 wrong.append(mismatch)
     return wrong
@@ -152,21 +157,6 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
         raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
 
 
-def _check(
-    got: Array, expected: Expected, disputed: bool, profile: Profile
-) -> tuple[Difference | None, bool]:
-    """Where two answers ship, TensorFlow's is right. The reference's is too, unless disputed."""
-    if expected.tensorflow is None:
-        return compare(got, expected.value, expected.bound, profile), False
-    from_meaning = compare(got, expected.tensorflow, expected.bound, profile)
-    if from_meaning is None:
-        return None, False
-    # A bug may hit a kernel's vector loop and spare its tail, so each element may take either.
-    either = blended(got, expected.tensorflow, expected.value, expected.bound, profile)
-    from_either = compare(got, either, expected.bound, profile)
-    if from_either is None and disputed:
-        return from_meaning, True
-    return from_either, False
 
 
 def _mismatch(

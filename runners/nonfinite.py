@@ -1,13 +1,15 @@
 """Find the output elements that a NaN or an infinity touches. Runtimes may differ on those.
 
 An element is touched if it should be non-finite, or if it depends on a non-finite input: the
-reference kernels give it another value when that input is replaced.
+model means another value for it when that input is replaced.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
+
+from opgrid.semantics.evaluate import evaluate
 
 from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, widen
 from opgrid.runners.backends.interface import Session
@@ -16,20 +18,21 @@ from opgrid.suite.cases import Case, Expected
 
 def expected_nonfinite(expected: Expected, shape: tuple[int, ...]) -> Array:
     """Where either of an output's answers is NaN or infinite."""
-    answers = (a for a in (expected.value, expected.tensorflow) if a is not None)
+    answers = (a for a in (expected.value, expected.right) if a is not None)
     masks = [_nonfinite(answer) for answer in answers if answer.shape == shape]
     return np.logical_or.reduce([np.zeros(shape, bool), *masks])
 
 
-def dependent_elements(case: Case, reference: Callable[[Case], Session]) -> list[Feed]:
-    """A mask for each output of each invocation. Without reference kernels there are no masks."""
+def dependent_elements(case: Case) -> list[Feed]:
+    """A mask for each output of each invocation. Without a meaning there are no masks."""
+    model = read_model(case.model)
     masks: list[Feed] = [{} for _ in case.invocations]
     # Among zeros, too: a maximum or a clamp may hide a dependence behind the other elements.
     opposite = [dict.fromkeys(case.invocations[0].inputs, value) for value in (1, -1)]
     for others, replacements in ((None, _replacements(case)), (0, opposite)):
-        given = _outputs(case, reference, {}, others)
+        given = _outputs(case, model, {}, others)
         for fills in replacements if given else ():
-            changed = _outputs(case, reference, fills, others)
+            changed = _outputs(case, model, fills, others)
             for own, before, after in zip(masks, given, changed, strict=False):
                 for name, value in before.items():
                     own[name] = own.get(name, False) | _differs(value, after[name])
@@ -47,8 +50,7 @@ def _replacements(case: Case) -> Iterator[Mapping[str, float]]:
 
 
 def _outputs(
-    case: Case,
-    reference: Callable[[Case], Session],
+    case: Case, model: Model,
     fills: Mapping[str, float],
     others: float | None,
 ) -> list[Feed]:
@@ -61,10 +63,9 @@ def _outputs(
             value[places] = fills.get(name, value[places])
         return value
 
-    with suppress(Exception):  # the kernels refuse these values, or the model
-        session = reference(case)
-        feeds = ({n: filled(n, v) for n, v in each.inputs.items()} for each in case.invocations)
-        return [session.invoke(feed) for feed in feeds]
+    feeds = [{n: filled(n, v) for n, v in each.inputs.items()} for each in case.invocations]
+    with suppress(NoMeaning):
+        return [{name: x.ideal for name, x in each.items()} for each in evaluate(model, feeds)]
     return []
 
 

@@ -93,6 +93,6 @@ class Policy:
             failures = [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]
         if not failures:
             self.own.note_not_run(record)
-            return record.known_bug
+            return record.reference_bug or record.known_bug
         own = self.own.note(record, failures)
         return own or (self.host.note(record, failures) if result.delegation == "none" else "")

@@ -130,7 +130,7 @@ class SuiteSession:
         if len(each) != len(case.invocations):
             raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
         profile = self._options["profile"]
-        result = judge(case, lambda _: _Given(iter(each)), self._own, profile, load_reference)
+        result = judge(case, lambda _: _Given(iter(each)), self._own, profile)
         return self._own_policy.apply(case.record, replace(result, stage=Stage.NONE))
 
     def _fetch(self, case_id: str) -> RawCase:

@@ -54,19 +54,21 @@ class Judge:
         in_worker.begin(position)
         started = time.perf_counter()
         load = _loader(backend)
-        result = judge(case, load, self.backend, self.profile, load_reference, self.refusals)
+        result = judge(case, load, self.backend, self.profile, self.refusals)
         result = replace(result, seconds=round(time.perf_counter() - started, 5))
         if result.outcome.failed:
-            return replace(result, reference=self._blame(case, result))
+            return _blamed(result, self._on_reference(case, result))
         return result
 
-    def _blame(self, case: Case, result: Result) -> str:
+    def _on_reference(self, case: Case, result: Result) -> str:
         """The case's outcome on the reference kernels."""
         if self.spec == BackendSpec(REFERENCE):
             return result.outcome
+        if case.record.checked is not None and case.record.outcome is not Outcome.DISPUTED:
+            return RunOutcome.PASS if case.record.outcome is Outcome.OK else ""  # the generator saw
         kernels, load = BackendInfo(REFERENCE), load_reference
         try:
-            theirs = judge(case, load, kernels, self.profile, load, self.refusals)
+            theirs = judge(case, load, kernels, self.profile, self.refusals)
         except InputError:  # they are not to be had, which is no fault of this case
             return ""
         excused = theirs.only_nonfinite and not result.only_nonfinite
@@ -76,11 +78,20 @@ class Judge:
         result = blank_result(
             raw.record, self.backend.name, RunOutcome(death.outcome), self.profile
         )
-        if raw.record.has_bounds:  # the worker is gone, but the generator ran the reference
-            verdicts = {Outcome.OK: RunOutcome.PASS, Outcome.DISPUTED: RunOutcome.MISMATCH}
-            result = replace(result, reference=verdicts.get(raw.record.outcome, ""))
+        record, reference = raw.record, ""
+        if record.has_bounds and record.outcome is not Outcome.UNVERIFIED:  # the generator ran it
+            right = record.outcome is Outcome.OK or (record.blame is Blame.CONVERTER and not record.reference_bug)
+            reference = RunOutcome.PASS if right else RunOutcome.MISMATCH
+        result = _blamed(result, reference)
         result = replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr)
         return replace(result, signal=death.signal, seconds=death.seconds)
+
+
+def _blamed(result: Result, reference: str) -> Result:
+    """`reference` is the case's outcome on the reference kernels, if that is known."""
+    as_reference = bool(result.mismatches) and result.mismatches[0].as_reference
+    theirs = result.backend == REFERENCE or as_reference or (reference == result.outcome and not result.mismatches)
+    return replace(result, reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
 
 
 def load_reference(case: Case) -> Session:

@@ -1,285 +1,43 @@
-"""The one comparison of an output with its expected value."""
-
-import math
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
-
-import numpy as np
-
-from opgrid.flatmodel.arrays import (
-    FLOATS,
-    INTEGERS,
-    Array,
-    dtype_name,
-    float_info,
-    is_inexact,
-    widen,
-)
-from .bound import Bound, may_overflow, tolerance
-from .profiles import Profile
-
-# Statistics over fewer elements than this are noise.
-_ENOUGH = 8
-_WORST_SHOWN, _PLOTTED = 5, 72
-
-Check = Literal["shape", "dtype", "elements", "rms", "rounding", "range", "mean", "deviation"]
+"""Compare an output with the answers that the model's meaning accepts."""
 
 
-@dataclass(frozen=True)
-class Difference:
-    """Why an output is wrong. `error` and `allowed` are in `unit`, at the worst element."""
-
-    check: Check
-    got: str
-    want: str
-    index: tuple[int, ...] = ()
-    wrong: int = 0
-    size: int = 0
-    error: float = math.inf
-    allowed: float = 0
-    unit: str = ""
-    # Wrong elements of other kinds, such as a NaN beside an overflow: they may be other bugs.
-    others: tuple["Difference", ...] = ()
-
-    def __str__(self) -> str:
-        if self.check not in ("elements", "rms", "rounding"):
-            return f"got {self.check} {self.got}, wanted {self.want}"
-        worst = f"at {list(self.index)} got {self.got}, wanted {self.want}"
-        count = f"{self.wrong} of {self.size} ({self.wrong / self.size:.1%})"
-        if self.check == "rounding":
-            return f"{count} elements that lie far from a tie are rounded wrongly; {worst}"
-        amount = (
-            f"{self.error:.3g} {self.unit}".rstrip() + f" against a bound of {self.allowed:.3g}"
-        )
-        if self.check == "rms":
-            return f"root-mean-square error of {amount}; {worst}"
-        measured = f": off by {amount}" if math.isfinite(self.error) else ""
-        return f"{count} elements wrong; {worst}{measured}"
-
-
-@dataclass(frozen=True)
-class CloseUp:
-    """What a report shows of a wrong output."""
-
-    worst: tuple[tuple[str, ...], ...]  # index, got, wanted, error and bound of a few elements
-    ratios: tuple[float | None, ...]  # error over bound, the largest in each run; None is infinite
-    size: int
-
-
-def errors_of(
-    got: Array, want: Array, bound: Bound, profile: Profile
-) -> tuple[Array, Array, Array] | None:
-    """Each element's error, its bound, and the first over the second. None if there are none."""
-    alike = got.shape == want.shape and dtype_name(got) == dtype_name(want) != "string"
-    if not (alike and want.size) or bound.distribution is not None:
-        return None
-    with np.errstate(all="ignore"):
-        bound = _fitted(bound, want.shape)
-        want = _with_free_choices(got, want, bound, profile)
-        allowed = tolerance(want, bound, profile)
-        error = _distance(got, want, allowed)
-        return error, allowed, np.where((error == 0) | np.isinf(allowed), 0, error / allowed)
-
-
-def close_up(
-    got: Array, want: Array, bound: Bound, profile: Profile = Profile.STRICT
-) -> CloseUp | None:
-    if not (errors := errors_of(got, want, bound, profile)):
-        return None
-    error, allowed, ratio = errors[0], errors[1], errors[2].ravel()
-    order = np.lexsort((-error.ravel(), -ratio))[:_WORST_SHOWN]
-    worst = []
-    for flat in order[ratio[order] > 0]:
-        index = tuple(map(int, np.unravel_index(flat, want.shape)))
-        values = _at("elements", got, want, index, 0, 0)
-        amounts = (f"{float(each[index]):.3g}" for each in (error, allowed))
-        worst.append((str(list(index)), values.got, values.want, *amounts))
-    starts = np.unique(np.linspace(0, want.size, _PLOTTED, endpoint=False).astype(int))
-    peaks = np.maximum.reduceat(ratio, starts).tolist()
-    ratios = tuple(float(f"{peak:.3g}") if peak < 1e300 else None for peak in peaks)
-    return CloseUp(tuple(worst), ratios, want.size)
-
-
-def compare(
-    got: Array, want: Array, bound: Bound, profile: Profile = Profile.STRICT
-) -> Difference | None:
-    """None if `got` is a correct answer."""
-    if got.shape != want.shape:
-        return Difference("shape", str(list(got.shape)), str(list(want.shape)))
-    dtype = dtype_name(want)
-    if dtype_name(got) != dtype:
-        return Difference("dtype", dtype_name(got), dtype)
-    if want.size == 0:
-        return None
-    if bound.distribution is not None:
-        return _sample(widen(got), *bound.distribution.tolist())
-    bound = _fitted(bound, want.shape)
-    if dtype == "string":
-        return _elements(got, want, bound, np.where(got == want, 0, np.inf), np.zeros(want.shape))
-    if profile.flat and want.dtype.kind == "c":
-        return compare(_parts(got), _parts(want), bound, profile)
-    with np.errstate(all="ignore"):
-        want = _with_free_choices(got, want, bound, profile)
-        allowed = tolerance(want, bound, profile)
-        error = _distance(got, want, allowed)
-        if difference := _elements(got, want, bound, error, allowed):
-            return difference
-        if profile.flat:
-            return None
-        return _rms(got, want, bound, error, profile) or _rounding(got, want, bound, error, profile)
-
-
-def blended(got: Array, want: Array, other: Array, bound: Bound, profile: Profile) -> Array:
-    """`want`, with the elements of `other` that `got` matches better."""
-    if not (got.shape == want.shape == other.shape and got.dtype == want.dtype == other.dtype):
-        return other if (got.shape, got.dtype) == (other.shape, other.dtype) else want
-    if dtype_name(got) == "string":
-        return np.where(got == other, other, want)
-    with np.errstate(all="ignore"):
-        allowed = tolerance(other, _fitted(bound, other.shape), profile)
-        to_want, to_other = (_distance(got, each, np.zeros(())) for each in (want, other))
-    return np.where((to_other <= allowed) & (to_other < to_want), other, want)
-
-
-def _fitted(bound: Bound, shape: tuple[int, ...]) -> Bound:
-    """The bound for an answer of another shape than the one it was derived for."""
-    changes: dict[str, Any] = {}
-    for field in fields(bound):
-        value = getattr(bound, field.name)
-        if isinstance(value, np.ndarray) and value.shape != shape:
-            changes[field.name] = None if value.dtype == bool else float(value.max(initial=0))
-    return replace(bound, **changes) if changes else bound
-
-
-def _with_free_choices(got: Array, want: Array, bound: Bound, profile: Profile) -> Array:
-    """`want`, with the elements of `got` that are right though no tolerance reaches them."""
-    if dtype_name(want) not in FLOATS or not (profile.flat or np.any(bound.peak)):
-        return want
-    free = may_overflow(want, bound, profile) & (widen(got) == np.sign(widen(want)) * np.inf)
-    if profile.flat:  # its driver takes anything but NaN for an infinity
-        free |= np.isinf(widen(want)) & ~np.isnan(widen(got))
-    return np.where(free, got, want)
-
-
-def _parts(array: Array) -> Array:
-    return np.stack([array.real, array.imag], axis=-1)
-
-
-def _distance(got: Array, want: Array, allowed: Array) -> Array:
-    """`|got - want|`, where NaN matches NaN and an infinity matches itself."""
-    dtype = dtype_name(want)
-    if dtype in INTEGERS:  # subtract as integers: float64 cannot tell large neighbours apart
-        high, low = np.maximum(got, want), np.minimum(got, want)
-        return np.asarray(high.astype(np.uint64) - low.astype(np.uint64), np.float64)
-    if want.dtype.kind == "c":
-        return np.hypot(
-            _distance(got.real, want.real, allowed), _distance(got.imag, want.imag, allowed)
-        )
-    wide_got, wide_want = widen(got), widen(want)
-    error = np.where(np.isnan(wide_got - wide_want), np.inf, np.abs(wide_got - wide_want))
-    same = (wide_got == wide_want) | (np.isnan(wide_got) & np.isnan(wide_want))
-    if is_inexact(dtype):  # an allowed error may carry the largest finite values over the top
-        overflow = np.isfinite(wide_want) & (np.abs(wide_want) + allowed > float_info(dtype).max)
-        same |= overflow & (wide_got == np.sign(wide_want) * np.inf)
-    return np.where(same, 0, error)
-
-
-def _elements(
-    got: Array, want: Array, bound: Bound, error: Array, allowed: Array
-) -> Difference | None:
-    wrong = error > allowed
-    if not wrong.any():
-        return None
-    with np.errstate(all="ignore"):
-        excess = error / allowed if allowed.all() else error - allowed
-    kinds = 4 * _kind(got) + _kind(want)
-    found = []
-    for kind in np.unique(kinds[wrong]):
-        these = wrong & (kinds == kind)
-        index = _worst(np.where(these, excess, -1))
-        size, unit = _unit(want, index, bound)
-        difference = _at("elements", got, want, index, int(these.sum()), want.size)
-        amounts = float(error[index]) / size, float(allowed[index]) / size
-        found.append(replace(difference, error=amounts[0], allowed=amounts[1], unit=unit))
-    return replace(found[0], others=tuple(found[1:]))
-
-
-def _kind(array: Array) -> Array:
-    """0 for an ordinary value, 1 for the largest finite one, 2 for infinity, 3 for NaN."""
-    dtype = dtype_name(array)
-    if not is_inexact(dtype):
-        return np.zeros(array.shape, int)
-    size = np.abs(widen(array))
-    largest = float(float_info(dtype).max)
-    return np.asarray(np.where(np.isnan(size), 3, (size >= largest).astype(int) + np.isinf(size)))
-
-
-def _rms(
-    got: Array, want: Array, bound: Bound, error: Array, profile: Profile
-) -> Difference | None:
-    """Rounding errors in a sum of K terms grow as sqrt(K), though the worst case grows as K."""
-    share = 2 / math.sqrt(bound.terms)
-    if share >= 1 or want.size < _ENOUGH:
-        return None
-    typical = tolerance(want, bound, profile, share)
-    judged = np.isfinite(typical) & (typical > 0)
-    if judged.sum() < _ENOUGH:
-        return None
-    ratio = np.where(judged, error / typical, 0)
-    rms = float(np.sqrt(np.mean(ratio[judged] ** 2)))
-    if rms <= 1:
-        return None
-    found = _at("rms", got, want, _worst(ratio), int((ratio > 1).sum()), want.size)
-    return replace(found, error=rms, allowed=1, unit="typical errors")
-
-
-def _rounding(
-    got: Array, want: Array, bound: Bound, error: Array, profile: Profile
-) -> Difference | None:
-    """Truncation or a shifted zero point stays within one step, but moves settled elements."""
-    if bound.settled is None or not profile.checks_rounding:
-        return None
-    step, unit = _unit(want, (), bound)
-    moved, settled = bound.settled & (error > step / 2), int(bound.settled.sum())
-    if moved.sum() < _ENOUGH / 2 or moved.sum() <= settled / 5:
-        return None
-    found = _at("rounding", got, want, _worst(moved), int(moved.sum()), settled)
-    return replace(found, error=1, unit=unit)
-
-
-def _sample(
-    got: Array, low: float, high: float, mean: float, deviation: float
-) -> Difference | None:
-    """Random values may be any that fit: six standard errors are one false alarm in 10^9."""
-    if not np.all((got >= low) & (got <= high)):
-        return Difference("range", f"{got.min():g} to {got.max():g}", f"{low:g} to {high:g}")
-    slack = 6 * deviation / math.sqrt(got.size)
-    if abs(got.mean() - mean) > slack:
-        return Difference("mean", f"{got.mean():.4g}", f"{mean:.4g} +- {slack:.2g}")
-    # The deviation's own standard error is no larger, up to a kurtosis of 5.
-    if abs(got.std() - deviation) > slack:
-        return Difference("deviation", f"{got.std():.4g}", f"{deviation:.4g} +- {slack:.2g}")
+def compare(got: Array, right: Accepted, scale: float = 0) -> Difference | None:
+    """Return None if `got` is a correct answer. `scale` is the step of a quantized output."""
+    if (difference := form_difference(got, right.ideal)) or not got.size:
+        return difference
+    if (wrong := outside(got, right)).any():
+        if right.moments is None:
+            return wrong_elements(got, right.ideal, wrong, *errors_of(got, right)[:2], scale)
+        ends = f"{right.low.min():g} to {right.high.max():g}"
+        return Difference("range", f"{got.min():g} to {got.max():g}", ends)
+    if moment := wrong_moment(got, right):
+        name, value, wanted, slack = moment
+        check: Check = "mean" if name == "mean" else "deviation"
+        return Difference(check, f"{value:.4g}", f"{wanted:.4g} +- {slack:.2g}")
+    if right.typical is not None and (rms := rms_ratio(got, right)) > 1:
+        with np.errstate(all="ignore"):
+            ratio = np.nan_to_num(distance(got, right.ideal) / right.typical, posinf=0)
+        count = int((ratio > 1).sum())
+        found = difference_at("rms", got, right.ideal, worst_index(ratio), count, got.size)
+        return replace(found, error=rms, allowed=1, unit="typical errors")
     return None
 
 
-def _worst(scores: Array) -> tuple[int, ...]:
-    return tuple(int(i) for i in np.unravel_index(np.argmax(scores), np.shape(scores)))
+def errors_of(got: Array, right: Accepted) -> Errors:
+    """Measure from the ideal value, and against the end of the interval on that side."""
+    with np.errstate(all="ignore"):
+        error = distance(got, right.ideal)
+        below, above = (distance(end, right.ideal) for end in (right.low, right.high))
+        ordered = got.dtype.kind not in "cO"
+        allowed = np.where(got < right.ideal, below, above) if ordered else np.fmax(below, above)
+        ratio = np.nan_to_num(error / allowed, nan=0, posinf=np.inf)
+        wrong = outside(got, right)
+    # An infinity or a NaN that is accepted is no error, however far from the ideal value it is.
+    error = np.where(wrong | np.isfinite(error), error, 0)
+    return error, allowed, np.where(wrong, np.fmax(ratio, 1.01), np.where(ratio <= 1, ratio, 0))
 
 
-def _at(
-    check: Any, got: Array, want: Array, index: tuple[int, ...], wrong: int, size: int
-) -> Difference:
-    return Difference(check, str(got[index]), str(want[index]), index, wrong, size)
-
-
-def _unit(want: Array, index: tuple[int, ...], bound: Bound) -> tuple[float, str]:
-    """The size and name of the unit in which an error at this element is best told."""
-    dtype = dtype_name(want)
-    if bound.scale:
-        return (bound.scale if is_inexact(dtype) else 1), "steps"
-    if not is_inexact(dtype):
-        return 1, ""
-    info = float_info(dtype)
-    size = float(np.abs(widen(want)[index]))
-    size = max(size, float(info.tiny)) if math.isfinite(size) else 1
-    return math.ldexp(float(info.eps), math.frexp(size)[1] - 1), "ULP"
+def width(right: Accepted) -> Array:
+    """Return how far apart two correct answers may be; 0 where that has no limit."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num(distance(right.high, right.low), posinf=0))

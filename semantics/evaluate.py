@@ -27,7 +27,8 @@ from .records import Builtin, Node
 __all__ = ["Arithmetic", "NoMeaning", "evaluate", "evaluate_tensors"]
 
 # "declared": each tensor's own type. "float16": any float32 tensor may be held and computed in it.
-Arithmetic = Literal["declared", "float16"]
+# "rounded": one answer only, with the ideal result of each operator rounded to its type.
+Arithmetic = Literal["declared", "float16", "rounded"]
 
 # In these the option names the activation inside the cell, not one after the operator.
 OWN_ACTIVATION = ("LSTM", "RNN")
@@ -197,6 +198,8 @@ class _Machine:
             rounded = requantized(x, tensor.lattice, slack)
             result = hull(rounded, x) if self.against_graph else rounded
             return replace(result, random=True) if x.random else result
+        if is_inexact(tensor.dtype) and self.arithmetic == "rounded":
+            return Interval.exact(widen(x.ideal.astype(numpy_dtype(tensor.dtype))), x.precision)
         if is_inexact(tensor.dtype):
             return x.computed_in(HALF).rounded() if self._is_halved(tensor) and not x.random else x
         if tensor.dtype in DTYPES and x.ideal.dtype != (dtype := numpy_dtype(tensor.dtype)):

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from opgrid.flatmodel.arrays import Array, Feed
+from opgrid.semantics.operators import RECORDS
 from opgrid.flatmodel.model import Model, Operator
-from opgrid.semantics.bound import Bound
+from opgrid.semantics.bounds.bound import Bound
 from .ids import CaseId
 from .outcomes import Outcome, Stage
 
@@ -25,7 +26,7 @@ def is_layer_output(name: str) -> bool:
 
 @dataclass(frozen=True, order=True)
 class Kernel:
-    """An operator as a runtime looks it up: name, version and the type of its first input."""
+    """An operator as a runtime looks it up: name, version and the type of its data."""
 
     name: str
     version: int
@@ -33,8 +34,9 @@ class Kernel:
 
     @classmethod
     def of(cls, operator: Operator) -> "Kernel":
-        first = operator.inputs[0] if operator.inputs else None
-        return cls(operator.name, operator.version, first.dtype if first else "")
+        record = RECORDS.get(operator.name)
+        tensor = record.typed_tensor(operator) if record else next(iter(operator.inputs), None)
+        return cls(operator.name, operator.version, tensor.dtype if tensor else "")
 
 
 def kernels_of(model: Model) -> tuple[Kernel, ...]:
@@ -75,10 +77,13 @@ class Record:
     stage: Stage = Stage.NONE
     signal: str = ""
     log: str = ""
+    blame: Blame = Blame.NOBODY
     known_bug: str = ""
+    reference_bug: str = ""  # the rule for the reference kernels, if the converter is wrong too
     operators: tuple[Kernel, ...] = ()
     rewritten: bool = False
     weak: bool = False
+    checked: float | None = None  # the share of elements that a wrong value could fail
     stateful: bool = False
     label: str = ""
     grid: str = ""
@@ -113,18 +118,6 @@ class Record:
         return self.outcome.failed and not self.known_bug
 
 
-@dataclass(frozen=True, eq=False)
-class Expected:
-    """One output. `tensorflow` is present only where it differs from the reference's `value`."""
-
-    value: Array
-    bound: Bound
-    tensorflow: Array | None = None
-
-    @property
-    def right(self) -> Array:
-        """The answer to show as wanted: where the two differ, TensorFlow's."""
-        return self.value if self.tensorflow is None else self.tensorflow
 
 
 @dataclass(frozen=True, eq=False)

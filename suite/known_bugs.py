@@ -25,7 +25,7 @@ from opgrid.base.errors import InputError, check_version, unknown
 from opgrid.base.versions import PACKAGE
 from opgrid.base.yaml_file import load_yaml
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.semantics.compare import Check
+from opgrid.semantics.bounds.compare import Check
 from .cases import Record
 from .ids import selected, spell
 from .outcomes import Outcome, RunOutcome
@@ -116,6 +116,7 @@ class Failure:
     check: str = ""
     got: str = ""
     want: str = ""
+    blame: Blame = Blame.NOBODY  # where a comparison has shown it
 
     @property
     def absolute_error(self) -> float:
@@ -166,6 +167,7 @@ class Rule(CaseMatch):
     name: Text
     cause: Text
     outcome: Annotated[Texts, _among("outcome", RULE_OUTCOMES)]
+    blame: Literal["converter", "kernel"] | None = None
     backend: Texts = ["*"]
     versions: dict[str, Annotated[str, AfterValidator(_specifier)]] = {}
     message: Annotated[Text, AfterValidator(_regex)] | None = None
@@ -213,6 +215,7 @@ class Rule(CaseMatch):
         wrong_output = failure.outcome in (Outcome.DISPUTED, RunOutcome.MISMATCH)
         return (
             failure.outcome in self.outcome
+            and (not (self.blame and failure.blame) or self.blame == failure.blame.in_rules)
             and (not self.message or re.search(self.message, failure.text) is not None)
             and (not wrong_output or self._explains_output(failure))
             and (not self.signal or failure.outcome != "crash" or failure.signal in self.signal)
@@ -288,6 +291,9 @@ class RuleMatcher:
         self.not_passed.update(rule.name for rule in covering)
         names = [next((r.name for r in covering if r.explains(f)), "") for f in failures]
         return names[0] if all(names) else ""
+
+    def named(self, name: str) -> Rule:
+        return next(rule for rule in self.rules if rule.name == name)
 
     def skips(self, record: Record) -> Rule | None:
         """The rule by which the case is not to be run at all."""

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, why
 from opgrid.base.json_lines import json_lines
-from opgrid.semantics.compare import CloseUp
+from opgrid.semantics.bounds.compare import CloseUp
 from opgrid.semantics.profiles import Profile
 from .outcomes import RunOutcome, Stage
 
@@ -53,6 +53,7 @@ class Result:
     delegation: str = ""
     mismatches: tuple[Mismatch, ...] = ()
     reference: str = ""
+    blame: Blame = Blame.NOBODY
     known_bug: str = ""
     excuse: str = ""
     regressed: bool = False

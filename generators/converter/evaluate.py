@@ -33,7 +33,6 @@ class GraphEvaluator:
         self._built = built
         self._native: BareSession | None = None
         self._wide: BareSession | None = None
-        self._used_float64 = False
         self._initializers = built.initializers
         self._fetches = [tensor.name for tensor in built.outputs.values()]
         if float64:
@@ -44,37 +43,21 @@ class GraphEvaluator:
         for session in filter(None, (self._wide, self._native)):
             session.close()
 
-    @cached_property
-    def constants(self) -> Feed:
-        """The graph's float constants, by tensor name."""
-        return {
-            f"{node.name}:0": tf.make_ndarray(node.attr["value"].tensor)
-            for node in self._built.definition.node
-            if node.op == "Const" and tf.as_dtype(node.attr["dtype"].type).is_floating
-        }
 
-    def run(self, invocations: Sequence[Feed], constants: Mapping[str, Array]) -> list[Feed]:
-        """The outputs of each invocation, from fresh state, with some constants replaced."""
+    def run(self, invocations: Sequence[Feed]) -> list[Feed]:
+        """Return the outputs of each invocation, starting from fresh state."""
         if self._wide:
-            self._used_float64 = True
             with suppress(tf.errors.OpError):
-                return self.run_again(invocations, constants)
-        self._used_float64 = False
-        return self.run_again(invocations, constants)
-
-    def run_again(self, invocations: Sequence[Feed], constants: Mapping[str, Array]) -> list[Feed]:
-        """In the precision of the last `run`, so that the two can be compared."""
-        if self._wide and self._used_float64:
-            return self._run(self._wide, invocations, constants, wide=True)
+                return self._run(self._wide, invocations, wide=True)
         self._native = self._native or BareSession(self._built.definition, session_config())
-        return self._run(self._native, invocations, constants, wide=False)
+        return self._run(self._native, invocations, wide=False)
+
 
     def _run(
         self,
         session: BareSession,
         invocations: Sequence[Feed],
-        constants: Mapping[str, Array],
-        wide: bool,
+        wide: bool
     ) -> list[Feed]:
         def fed(value: Array, dtype: str) -> Array:
             if wide and is_inexact(dtype):
@@ -82,18 +65,13 @@ class GraphEvaluator:
             with np.errstate(over="ignore", invalid="ignore"):
                 return np.asarray(value, numpy_dtype(dtype), order="C")
 
-        # Every constant is fed, because a session prepares anew for each set of fed tensors.
-        fixed = {
-            name: fed(constants.get(name, value), dtype_name(value))
-            for name, value in self.constants.items()
-        }
         if self._initializers:
-            session.run([], fixed, self._initializers)
+            session.run([], {}, self._initializers)
         results = []
         for inputs in invocations:
             specs = self._built.inputs
             feed = {specs[n].tensor: fed(value, specs[n].dtype) for n, value in inputs.items()}
-            outputs = map(as_tensor, session.run(self._fetches, fixed | feed))
+            outputs = map(as_tensor, session.run(self._fetches, feed))
             results.append(dict(zip(self._built.outputs, outputs, strict=True)))
         return results
 

@@ -13,6 +13,7 @@ from .tensors import InputSpec, Tensors
 from .tf_import import tf
 
 STATEFUL_INVOCATIONS = 3
+_EXACT_OPS = ("Placeholder", "Identity", "Neg")
 _WRITES_A_VARIABLE = re.compile(
     r"Assign\w*VariableOp|ResourceScatter\w+|ResourceStridedSliceAssign"
 )
@@ -35,6 +36,17 @@ class BuiltGraph:
         if self.stateful:
             return STATEFUL_INVOCATIONS
         return max((len(spec.shapes) for spec in self.inputs.values()), default=1)
+
+    @cached_property
+    def largest_constant(self) -> float:
+        floats = (widen(each) for each in self.constants.values() if is_inexact(dtype_name(each)))
+        return max((float(np.abs(x[np.isfinite(x)]).max(initial=0)) for x in floats), default=0)
+
+    @cached_property
+    def is_one_function(self) -> bool:
+        """Whether one op computes the outputs, from at most two inputs and no constant."""
+        ops = [node.op for node in self.definition.node if node.op not in _EXACT_OPS]
+        return len(ops) == 1 and len(self.inputs) <= 2
 
     @property
     def initializers(self) -> list[str]:

@@ -115,11 +115,11 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             if isinstance(converted, CaseFailure):
                 # The converter is to blame only for a graph that TensorFlow itself can run.
                 with in_stage(Stage.TENSORFLOW):
-                    evaluator.run(case_inputs(built, task.cases[0], seed, None), {})
+                    evaluator.run(case_inputs(built, task.cases[0], seed, None))
                 raise converted
             model = checked_model(converted, built)
-            with in_stage(Stage.CONVERTER):
-                weights = stored_weights(model, evaluator.constants)
+            if problem := illegal_weights(model):
+                raise CaseFailure(Stage.CONVERTER, problem)
         except CaseFailure as failure:
             yield from (Attempt(case.as_record(), failure) for case in task.cases)
             return
@@ -129,8 +129,7 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             if callable(emits):
                 emits = call_by_name(emits, {**case.params, "mode": str(mode)})
             real = case_inputs(built, case, seed, model)
-            exact = evaluator.run(real, weights.replaced)
-            quantized = mode.is_integer and model.is_quantized
+            exact = evaluator.run(real)
             opinion = Opinion(
                 [
                     {n: _as_output(each[n], n, built, model) for n in model.outputs}
@@ -138,12 +137,11 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
                 ],
                 exact,
                 [{**case.params, **built.constants, **feed} for feed in real],
-                () if quantized else fp16_errors(evaluator, real, weights.replaced, exact),
-                weights.uncertain,
-                op_set.allowance,
+                built.largest_constant,
+                built.is_one_function,
             )
             inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
-            about = op_set.bound, names(emits), built.stateful, case.skipped_by, op_set.place
+            about = op_set.bound, op_set.allowance, names(emits), built.stateful, case.skipped_by, op_set.place
             return Draft(converted, model, inputs, opinion, None, *about)
 
         for position, case in enumerate(task.cases, task.position):

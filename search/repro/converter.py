@@ -56,7 +56,7 @@ def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Fi
         files["calibration.npz"] = npz(arrays)
         lines.append(_SAMPLES)
     if record.shipped:
-        files[DATA] = data_of(tested.packed.unpacked(), Profile.STRICT, set())
+        files[DATA] = data_of(tested.packed.unpacked(), Profile.STRICT, set(), by_tensorflow=True)
     elif samples:  # enough to show that the model does not run
         files[DATA] = npz({f"0|input|{name}": value for name, value in samples[0].items()})
     seen, versions = f"{record.outcome}: {record.message}", tool_versions("tensorflow")

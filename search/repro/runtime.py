@@ -14,12 +14,13 @@ from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
 from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import runtime_of
-from opgrid.semantics.bound import tolerance
+from opgrid.semantics.bounds.bound import tolerance
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Expected
 from opgrid.suite.results import Result
 
 SCRIPT, MODEL, DATA = "repro.py", "model.tflite", "data.npz"
+_RANDOM = "a random op has no one right answer, so no script can compare it"
 Files = dict[str, bytes]
 
 
@@ -36,7 +37,7 @@ def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: R
     runner = f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(spec, backend, case.model)
     text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
     checks = {mismatch.check for mismatch in result.mismatches}
-    return files | {SCRIPT: text, MODEL: case.model, DATA: data_of(case, result.profile, checks)}
+    return files | {SCRIPT: text, MODEL: case.model, DATA: data_of(under_profile(case, result.profile), result.profile, checks)}
 
 
 def script(
@@ -50,14 +51,17 @@ def script(
     return template.substitute(comments=comments, runner=runner.strip(), steps=steps).encode()
 
 
-def data_of(case: Case, profile: Profile, checks: set[Any]) -> bytes:
+def data_of(case: Case, profile: Profile, checks: set[Any], by_tensorflow: bool = False) -> bytes:
     arrays: dict[str, Array] = {}
     for number, invocation in enumerate(case.invocations):
         arrays |= {f"{number}|input|{name}": value for name, value in invocation.inputs.items()}
         for name, expected in invocation.outputs.items():
+            expected = expected.by_tensorflow() if by_tensorflow else expected
             wanted = expected.right
             arrays[f"{number}|wanted|{name}"] = wanted
-            if dtype_name(wanted) != "string" and wanted.shape == expected.value.shape:
+            if (right := expected.accepted) and dtype_name(wanted) != "string":
+                arrays |= {f"{number}|{k}|{name}": v for k, v in _ends(right, checks).items()}
+            elif dtype_name(wanted) != "string" and wanted.shape == expected.value.shape:
                 arrays[f"{number}|allowed|{name}"] = _allowed(wanted, expected, profile, checks)
     return npz(arrays)
 
@@ -76,11 +80,22 @@ def npz(arrays: Mapping[str, Array]) -> bytes:
     return file.getvalue()
 
 
+def _ends(right: Accepted, checks: set[Any]) -> Feed:
+    """The script only compares elements, so a check of their mean becomes a tighter bound."""
+    if right.moments:
+        raise InputError(_RANDOM)
+    if "rms" in checks and right.typical is not None:
+        return {"allowed": np.where(right.typical > 0, right.typical, width(right))}
+    if right.ideal.dtype.kind == "c":
+        return {"allowed": width(right)}
+    return {"low": right.low, "high": right.high} | ({} if right.or_nan is None else {"nan": right.or_nan})
+
+
 def _allowed(wanted: Array, expected: Expected, profile: Profile, checks: set[Any]) -> Array:
     """The script only compares elements, so a check of their mean becomes a tighter bound."""
     bound = expected.bound
     if bound.distribution is not None:
-        raise InputError("a random op has no one right answer, so no script can compare it")
+        raise InputError(_RANDOM)
     share = 2 / math.sqrt(bound.terms) if "rms" in checks and is_inexact(dtype_name(wanted)) else 1
     allowed = tolerance(wanted, bound, profile, min(share, 1))
     if "rounding" in checks and bound.settled is not None:

@@ -1,1 +1,1 @@
-"""Derive an output's error bound from the operators that compute it."""
+"""Bounds around one answer, for cases without a meaning: custom ops, and older zips."""

@@ -1,4 +1,4 @@
-"""Bounds that an op set states itself, where the lowering must not set them."""
+"""Bounds that an op set states itself."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ import numpy as np
 from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
 from opgrid.flatmodel.model import Tensor
-from opgrid.semantics.bound import Amount, Bound, coarsen
-from .derive import BoundError
+from opgrid.semantics.bounds.bound import Amount, Bound, coarsen
 
 Stated = float | Callable[..., Amount]
 
@@ -19,7 +18,6 @@ Stated = float | Callable[..., Amount]
 class Formula:
     ulps: float
     magnitude: Stated
-    distribution: Callable[..., Sequence[float]] | None = None
     lowering: Stated = 0
     peak: Stated = 0
 
@@ -29,24 +27,21 @@ def within(
 ) -> Formula:
     """Allow float outputs an error of `epsilon * (ulps * |expected| + magnitude)`.
 
+    A model with a custom op needs this. Any other is judged by its meaning, which this only widens.
+
     `magnitude` may be a function. Its arguments are filled by name from the case's parameters
     and from its inputs and constants, which arrive as float64 with NaN and infinities as zero.
     It may also take `output`, the name of the output in question, and `result`, its exact value.
 
-    A runtime is handed the model, so it is not to blame for a poor lowering. `lowering` is the
-    further magnitude that the model's own operators lose, and `peak` the largest value between
-    them, which may overflow. Both may be functions. The converter is allowed neither.
+    `lowering` is a further magnitude, and `peak` the largest value on the way, which may overflow.
     """
     return Formula(ulps, magnitude, lowering=lowering, peak=peak)
 
 
-def drawn_from(distribution: Callable[..., Sequence[float]]) -> Formula:
-    """For random ops: a function, filled by name, gives `(low, high, mean, deviation)`."""
-    return Formula(0, 0, distribution)
 
 
 def stated_bound(
-    formula: Formula | None, tensor: Tensor, output: str, exact: Array, operands: Mapping[str, Any]
+    formula: Formula, output: str, exact: Array, operands: Mapping[str, Any]
 ) -> Bound:
     """Evaluate a formula for one output. `operands` are the parameters, inputs and constants."""
 
@@ -59,15 +54,9 @@ def stated_bound(
         value = evaluate(stated) if callable(stated) else stated
         sizes = np.where(np.isfinite(widen(exact)), np.abs(value), 0)
         if not np.isfinite(sizes).all():
-            raise BoundError("the set's bound is not finite")
+            raise InputError("the set's bound is not finite")
         return sizes
 
-    if formula and formula.distribution:
-        return Bound(distribution=np.array(evaluate(formula.distribution), np.float64))
-    if not (tensor.lattice or is_inexact(tensor.dtype)):
-        return Bound()
-    if formula is None or tensor.lattice:
-        raise BoundError("no kernel runs this model here, so the set needs a bound=within(...)")
     magnitude = coarsen(amount(formula.magnitude) + amount(formula.lowering))
     return Bound(ulps=formula.ulps, magnitude=magnitude, peak=coarsen(amount(formula.peak)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
-from opgrid.semantics.bound import Bound
+from opgrid.semantics.bounds.bound import Bound
 from opgrid.suite.cases import (
     Case,
     Expected,
@@ -21,10 +21,13 @@ from opgrid.suite.cases import (
 )
 from . import upstream_writer as upstream_export
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "suite.json"
 INDEX = "cases.jsonl"
 MANIFEST = "manifest.txt"
+
+_DEFAULTS = {each.name: each.default for each in fields(Bound)}
+_ACCEPTED, _MOMENTS = ("ideal", "low", "high", "or_nan", "typical"), ("mean", "deviation")
 
 RECORD = TypeAdapter(Record)
 _STORED = TypeAdapter(Stored)
@@ -55,22 +58,21 @@ class Packed:
 
 
 def pack(case: Case) -> Packed:
-    blob = bytearray()
+    blob, offsets = bytearray(), dict[bytes, int]()
 
     def store(array: Array) -> Stored:
-        data = to_bytes(array)
-        blob.extend(bytes(-len(blob) % 8))  # aligned, for readers that cast a pointer
-        blob.extend(data)
-        return Stored(dtype_name(array), array.shape, len(blob) - len(data), len(data))
+        if (data := to_bytes(array)) not in offsets:
+            blob.extend(bytes(-len(blob) % 8))  # aligned, for readers that cast a pointer
+            offsets[data] = len(blob)
+            blob.extend(data)
+        return Stored(dtype_name(array), array.shape, offsets[data], len(data))
 
     def store_output(expected: Expected) -> StoredOutput:
-        value, bound = store(expected.value), {}
-        for ingredient in fields(Bound):
-            amount = getattr(expected.bound, ingredient.name)
+        value, bound = store(expected.value), dict[str, Any]()
+        for name, amount in _ingredients(expected).items():
             if isinstance(amount, np.ndarray):
-                bound[ingredient.name] = _STORED.dump_python(store(amount), mode="json")
-            elif amount != ingredient.default:
-                bound[ingredient.name] = amount
+                amount = _STORED.dump_python(store(amount), mode="json")
+            bound[name] = amount
         second = None if expected.tensorflow is None else store(expected.tensorflow)
         return StoredOutput(value, bound, second)
 
@@ -112,10 +114,14 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
         return amount
 
     def load_output(stored: StoredOutput) -> Expected:
-        known = (f.name for f in fields(Bound) if f.name in stored.bound)
-        bound = Bound(**{name: ingredient(stored.bound[name]) for name in known})
-        second = load(stored.tensorflow) if stored.tensorflow else None
-        return Expected(load(stored.value), bound, second)
+        def known(names: Iterable[str]) -> dict[str, Any]:
+            return {name: ingredient(stored.bound[name]) for name in names if name in stored.bound}
+
+        second, right = load(stored.tensorflow) if stored.tensorflow else None, None
+        if parts := known(_ACCEPTED):
+            ideal, moments = parts["ideal"], tuple(known(_MOMENTS).values()) or None
+            right = Accepted(**{"low": ideal, "high": ideal, "moments": moments} | parts)
+        return Expected(load(stored.value), Bound(**known(_DEFAULTS)), second, right)
 
     invocations = tuple(
         Invocation(
@@ -130,6 +136,17 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
     if record.digest != _case_digest(model, blob, record.invocations):
         raise ValueError(f"{record.tensors}, or its line in {INDEX}, does not match its digest")
     return Case(record, model, invocations)
+
+
+def _ingredients(expected: Expected) -> dict[str, Any]:
+    """Return all that decides whether an answer is right, less what is at its default."""
+    amounts = {name: getattr(expected.bound, name) for name in _DEFAULTS}
+    found = {n: a for n, a in amounts.items() if isinstance(a, np.ndarray) or a != _DEFAULTS[n]}
+    if right := expected.accepted:
+        arrays = {name: getattr(right, name) for name in _ACCEPTED}
+        found |= {n: a for n, a in arrays.items() if a is not None and (n == "ideal" or a is not right.ideal)}
+        found |= zip(_MOMENTS, right.moments or (), strict=False)
+    return found
 
 
 def index_line(record: Record) -> bytes:

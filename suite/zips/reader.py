@@ -26,7 +26,7 @@ class RawCase:
     def parse(self) -> Case:
         try:
             return self.parser(self.record, self.model, self.data)
-        except (ValueError, OverflowError) as error:
+        except (ValueError, OverflowError, KeyError) as error:
             raise InputError(f"{self.origin}: {self.record.id}: {why(error)}") from error
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes, widen
 from opgrid.flatmodel.signature import read_ports
-from opgrid.semantics.bound import tolerance, upstream_tolerance
+from opgrid.semantics.bounds.bound import tolerance, upstream_tolerance
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, Expected
 from opgrid.suite.outcomes import Outcome
@@ -25,7 +25,9 @@ def belongs_in_manifest(case: Case) -> bool:
     if case.record.outcome != Outcome.OK or values == "nonfinite":
         return False
     outputs = (e for invocation in case.invocations for e in invocation.outputs.values())
-    return values == "random" or all(map(_fits_upstream_tolerance, outputs))
+    if values == "random":  # the driver cannot know that any sample will do
+        return not any(each.accepted and each.accepted.moments for each in outputs)
+    return all(map(_fits_upstream_tolerance, outputs))
 
 
 def manifest_line(case: Case) -> str:
@@ -99,10 +101,15 @@ def _second_names(case: Case) -> set[str]:
 
 
 def _fits_upstream_tolerance(expected: Expected) -> bool:
-    if dtype_name(expected.value) == "string":
+    value, right = expected.value, expected.accepted
+    if dtype_name(value) == "string" or (right and right.low is right.high):
         return True
-    strict = tolerance(expected.value, expected.bound, Profile.STRICT)
-    return bool(np.all(strict <= upstream_tolerance(expected.value, expected.bound)))
+    if right:
+        with np.errstate(all="ignore"):
+            ours = np.fmax(distance(right.low, value), distance(right.high, value))
+    else:
+        ours = tolerance(value, expected.bound, Profile.STRICT)
+    return bool(np.all(ours <= upstream_tolerance(value, expected.bound)))
 
 
 def _as_driver_reads(expected: Expected, outcome: Outcome) -> Array:

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from opgrid.flatmodel.arrays import strings
-from opgrid.semantics.bound import Bound, coarsen
-from opgrid.semantics.compare import compare
+from opgrid.semantics.bounds.bound import Bound, coarsen
+from opgrid.semantics.bounds.compare_within import compare_within
 from opgrid.semantics.profiles import Profile
 
 EPS = float(np.finfo(np.float32).eps)
@@ -21,13 +21,13 @@ def f32(*values):
     st.sampled_from(Profile),
 )
 def test_every_tensor_matches_itself(array, profile):
-    assert compare(array.copy(), array, Bound(), profile) is None
+    assert compare_within(array.copy(), array, Bound(), profile) is None
 
 
 def test_shape_and_dtype_come_first():
     loose = Bound(floor=1e9)
-    assert str(compare(f32(1), f32(1, 1), loose)) == "got shape [1], wanted [2]"
-    assert str(compare(np.ones(1), f32(1), loose)) == "got dtype float64, wanted float32"
+    assert str(compare_within(f32(1), f32(1, 1), loose)) == "got shape [1], wanted [2]"
+    assert str(compare_within(np.ones(1), f32(1), loose)) == "got dtype float64, wanted float32"
 
 
 @pytest.mark.parametrize(
@@ -46,52 +46,52 @@ def test_shape_and_dtype_come_first():
     ],
 )
 def test_special_values(got, want, passes):
-    assert (compare(f32(got), f32(want), Bound(ulps=4)) is None) == passes
+    assert (compare_within(f32(got), f32(want), Bound(ulps=4)) is None) == passes
 
 
 def test_large_integers_are_compared_exactly():
     want = np.array([2**62, -(2**63)])
-    assert compare(want + np.array([1, 0]), want, Bound()).index == (0,)
-    assert compare(np.array([2**62, 2**63 - 1]), want, Bound()).error == 2.0**64
+    assert compare_within(want + np.array([1, 0]), want, Bound()).index == (0,)
+    assert compare_within(np.array([2**62, 2**63 - 1]), want, Bound()).error == 2.0**64
 
 
 def test_strings_are_compared_byte_by_byte():
-    assert compare(strings([b"a\0"], (1,)), strings([b"a"], (1,)), Bound()).wrong == 1
+    assert compare_within(strings([b"a\0"], (1,)), strings([b"a"], (1,)), Bound()).wrong == 1
 
 
 def test_a_difference_names_the_worst_element():
     got = f32(1 + 4 * EPS, 1, 1 + 16 * EPS, 1).reshape(2, 2)
-    assert str(compare(got, np.ones((2, 2), np.float32), Bound(ulps=2))) == (
+    assert str(compare_within(got, np.ones((2, 2), np.float32), Bound(ulps=2))) == (
         "2 of 4 (50.0%) elements wrong; at [1, 0] got 1.0000019, wanted 1.0: "
         "off by 16 ULP against a bound of 2"
     )
 
 
 def test_each_kind_of_wrong_element_is_reported():
-    found = compare(f32(np.finfo("f").max, 2, 0, 0), f32(np.inf, 1, np.nan, np.nan), Bound())
+    found = compare_within(f32(np.finfo("f").max, 2, 0, 0), f32(np.inf, 1, np.nan, np.nan), Bound())
     kinds = [(each.got, each.want, each.wrong) for each in (found, *found.others)]
     assert kinds == [("2.0", "1.0", 1), ("0.0", "nan", 2), ("3.4028235e+38", "inf", 1)]
 
 
 def test_the_rms_check_sees_what_the_worst_case_hides():
     want, bound = np.ones(64, np.float32), Bound(magnitude=1e4, terms=10_000)
-    assert compare(want + np.float32(100 * EPS), want, bound) is None
-    assert compare(want + np.float32(1000 * EPS), want, bound).check == "rms"
+    assert compare_within(want + np.float32(100 * EPS), want, bound) is None
+    assert compare_within(want + np.float32(1000 * EPS), want, bound).check == "rms"
 
 
 def test_one_step_is_allowed_but_not_everywhere():
     want = np.arange(100, dtype=np.int8)
     bound = Bound(steps=1, scale=0.1, settled=want % 2 == 0)
-    assert compare(want + (want % 2), want, bound) is None
-    assert compare(want + (want < 5).astype(np.int8), want, bound) is None
-    assert compare(want + 1, want, bound).check == "rounding"
-    assert compare(want + 2 * (want == 7).astype(np.int8), want, bound).error == 2
+    assert compare_within(want + (want % 2), want, bound) is None
+    assert compare_within(want + (want < 5).astype(np.int8), want, bound) is None
+    assert compare_within(want + 1, want, bound).check == "rounding"
+    assert compare_within(want + 2 * (want == 7).astype(np.int8), want, bound).error == 2
 
 
 def test_profiles():
     want = f32(100)
     verdicts = [
-        [compare(f32(got), want, Bound(ulps=1), profile) is None for profile in Profile]
+        [compare_within(f32(got), want, Bound(ulps=1), profile) is None for profile in Profile]
         for got in (100.00001, 100.1, 100.9, 102)
     ]
     assert verdicts == [[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]]
@@ -113,21 +113,21 @@ def test_coarsening_never_tightens_and_barely_widens(amount):
 )
 def test_random_values_are_judged_by_range_and_moments(change, check):
     got, want = np.random.default_rng(0).random((2, 1000), np.float32)
-    difference = compare(change(got), want, Bound(distribution=np.array([0, 1, 0.5, 12**-0.5])))
+    difference = compare_within(change(got), want, Bound(distribution=np.array([0, 1, 0.5, 12**-0.5])))
     assert (difference and difference.check) == check
 
 
 @pytest.mark.parametrize("dtype", ["f4", "c8"])
 def test_upstream_takes_anything_but_nan_for_an_infinity(dtype):
     want = np.array([np.inf, -np.inf, np.inf], dtype)
-    assert compare(np.array([0, np.inf, 3e38], dtype), want, Bound(), Profile.UPSTREAM) is None
-    assert compare(np.array([0, np.nan, 0], dtype), want, Bound(), Profile.UPSTREAM) is not None
-    assert compare(np.zeros(3, dtype), want, Bound()) is not None
+    assert compare_within(np.array([0, np.inf, 3e38], dtype), want, Bound(), Profile.UPSTREAM) is None
+    assert compare_within(np.array([0, np.nan, 0], dtype), want, Bound(), Profile.UPSTREAM) is not None
+    assert compare_within(np.zeros(3, dtype), want, Bound()) is not None
 
 
 def test_a_peak_that_overflows_allows_only_the_infinity_of_that_sign():
     want, bound = f32(90, 20), Bound(peak=np.exp([90.0, 20.0]))
-    assert compare(f32(np.inf, 20), want, bound) is None
-    assert compare(f32(np.inf, np.inf), want, bound, Profile.FP16) is None
+    assert compare_within(f32(np.inf, 20), want, bound) is None
+    assert compare_within(f32(np.inf, np.inf), want, bound, Profile.FP16) is None
     for got in (f32(-np.inf, 20), f32(0, 20), f32(np.nan, 20), f32(90, np.inf)):
-        assert compare(got, want, bound) is not None
+        assert compare_within(got, want, bound) is not None

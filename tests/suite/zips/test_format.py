@@ -11,7 +11,7 @@ from helpers import members, rezip
 from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.bound import Bound
+from opgrid.semantics.bounds.bound import Bound
 from opgrid.suite.cases import Case, Expected, Invocation, Record
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips import packing

@@ -7,9 +7,8 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
 from opgrid.flatmodel.model import Tensor
-from .profiles import Profile
+from opgrid.semantics.profiles import Profile
 
-Amount = float | Array  # one value for the whole tensor, or one for each element
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +29,9 @@ class Bound:
     fully_quantized: bool = False  # selects the loose one of upstream's two tolerances
 
 
-def lattice_bound(tensor: Tensor, **amounts: Any) -> Bound:
-    """Return a bound of these amounts that knows the tensor's scale and zero point, if any."""
-    if lattice := tensor.lattice:
+def lattice_bound(lattice: Lattice | None, **amounts: Any) -> Bound:
+    """Return a bound of these amounts that knows the lattice's scale and zero point, if any."""
+    if lattice:
         amounts["scale"] = float(lattice.scale.max())
         amounts["zero_point"] = int(lattice.zero_point.max())
     return Bound(**amounts)
@@ -46,6 +45,8 @@ def tolerance(want: Array, bound: Bound, profile: Profile, share: float = 1) -> 
     if profile.flat:
         return upstream_tolerance(want, bound)
     dtype = dtype_name(want)
+    if profile.bit_exact and (bound.scale or not is_inexact(dtype)):
+        bound = replace(bound, steps=0)
     allowed: Amount = bound.steps
     if is_inexact(dtype):
         size = np.abs(widen(want))

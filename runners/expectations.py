@@ -1,0 +1,62 @@
+"""Adapt a case's expected outputs to a profile."""
+
+from opgrid.semantics.compare import compare
+from opgrid.semantics.evaluate import evaluate
+
+
+def under_profile(case: Case, profile: Profile) -> Case:
+    """Raises NoMeaning if float16 leaves even the shapes or the control flow open."""
+    outputs = [each.outputs for each in case.invocations]
+    if profile is Profile.STRICT or not any(e.accepted for own in outputs for e in own.values()):
+        return case
+    if profile.half_precision:
+        inputs = [each.inputs for each in case.invocations]
+        halves = evaluate(read_model(case.model), inputs, "float16")
+        outputs = [
+            {name: _or_in_float16(each, half[name]) for name, each in own.items()}
+            for own, half in zip(outputs, halves, strict=True)
+        ]
+    if profile.bit_exact and case.record.outcome is not Outcome.UNVERIFIED:
+        outputs = [{name: _as_reference(each) for name, each in own.items()} for own in outputs]
+    if profile.flat:
+        outputs = [{name: _around_ideal(each) for name, each in own.items()} for own in outputs]
+    pairs = zip(case.invocations, outputs, strict=True)
+    return replace(case, invocations=tuple(Invocation(each.inputs, own) for each, own in pairs))
+
+
+def _or_in_float16(expected: Expected, half: Interval) -> Expected:
+    """Elements that may overflow float16 are not judged: some devices saturate instead."""
+    own = expected.accepted
+    assert own
+    if own.ideal.dtype.kind not in "cO":
+        with np.errstate(all="ignore"):
+            exact = own.ideal if not half.is_real else widen(own.ideal)
+            ends = (end.astype(exact.dtype) for end in (own.low, own.high))
+            half = hull(half, half.between(exact, *ends)) if not half.random else half
+            overflows = np.isinf(half.magnitude) & np.isfinite(half.ideal) if half.is_real else np.array(False)
+            half = half.open(overflows).nan_too(overflows)
+    return replace(expected, accepted=accepted(half, dtype_name(own.ideal)))
+
+
+def _as_reference(expected: Expected) -> Expected:
+    """Accept only the reference kernels' integers, but the meaning's where those are wrong."""
+    own, value, scale = expected.accepted, expected.value, expected.bound.scale
+    assert own
+    inexact = is_inexact(dtype_name(value))
+    if (inexact and not scale) or own.moments or own.low is own.high or form_difference(value, own.ideal):
+        return expected
+    room = value.dtype.type(scale / 4 * inexact)  # dequantizing rounds too
+    low, high = (value - room, value + room) if inexact else (value, value)
+    wrong = outside(value, own)
+    pairs = (own.ideal, value), (own.low, low), (own.high, high)
+    return replace(expected, accepted=Accepted(*(np.where(wrong, a, b) for a, b in pairs)))
+
+
+def _around_ideal(expected: Expected) -> Expected:
+    """Put the tolerance around the reference kernels' answer, unless that is wrong."""
+    own = expected.accepted
+    assert own
+    if own.moments:
+        return expected
+    wrong = compare(expected.value, own)
+    return Expected(expected.value, expected.bound, own.ideal if wrong else None)
