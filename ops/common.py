@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from opgrid import Domain, Tensors
@@ -41,16 +40,6 @@ ACTIVATIONS: dict[str, Function] = {
     "relu1": lambda x: tf.maximum(tf.minimum(x, 1), -1),
 }
 FUSED = ["relu", "relu6", "relu1"]
-
-
-def table(steps: int) -> dict[str, tuple[float, str]]:
-    """The tolerance, in quantization steps, of an int16 kernel that interpolates in a table."""
-    return {"int16": (steps, "interpolates in a table of 513 entries")}
-
-
-def exp_peak(x: Any) -> Any:
-    """The largest intermediate of a lowering through exp(x). Past 100, float32 has overflowed."""
-    return np.exp(np.minimum(x, 100))
 
 
 def keep_infinities(t: Tensors) -> None:

@@ -1,34 +1,13 @@
-"""Elementwise functions that have no builtin, and that the converter lowers to several.
-
-Each error bound is the function's own, so a lossy lowering shows as a disagreement with TensorFlow.
-The `lowering` term adds the error of the lowered graph, for which a runtime is not to blame.
-"""
-
-from typing import Any
+"""Elementwise functions that have no builtin, and that the converter lowers to several."""
 
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
-from opgrid.ops.common import (
-    KINDS,
-    LONG,
-    NEAR,
-    SHAPES,
-    Function,
-    OpSet,
-    exp_peak,
-    keep_infinities,
-    table,
-)
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import KINDS, LONG, NEAR, SHAPES, OpSet, keep_infinities
 from opgrid.ops.modes import KERNEL_MODES
-from opgrid.semantics.bounds.formula import Formula, drawn_from
 
 ANY = Domain()
-TRANSCENDENTAL = 8  # ULP
-QUOTIENT = 4  # ULP: a division, and one more rounding
-# A value that underflows is off by the smallest normal float32: this many epsilons.
-UNDERFLOW = 2.0**-103
 PAIRS = [
     ((), ()),
     ((67,), (67,)),
@@ -54,19 +33,17 @@ def is_int8(mode: str) -> bool:
 def unary(
     name: str,
     emits: str,
-    bound: Formula | None = None,
     domain: Domain = ANY,
     clear: Domain | None = None,
     modes: tuple[str, ...] = NO_INT16,
     dtypes: tuple[str, ...] = (),
     holds_infinity: bool = False,
-    **options: Any,
 ) -> OpSet:
     """`clear` avoids the inputs at which the lowering fails, so most cases test the kernels."""
     function = getattr(tf.math, name, None) or getattr(tf.nn, name)
     spans = ["clear" if clear else "whole"]
 
-    @op_set(name=name, emits=emits.split(), bound=bound, **options)
+    @op_set(name=name, emits=emits.split())
     @grid("modes", shape=[(67,), (2, 3, 17)], modes=modes)
     @grid("int8", shape=[LONG], octaves=NEAR, modes=modes, values="random", where=is_int8)
     @grid("shapes", shape=ALL_SHAPES, span=spans, values="random" if clear else None)
@@ -77,16 +54,6 @@ def unary(
         return function(t.input("x", shape, dtype, clear if clear and span == "clear" else domain))
 
     return build
-
-
-def _exponential(x, result):
-    """exp magnifies the rounding of its exponent; a sigmoid that underflows is multiplied by x."""
-    return np.minimum(np.abs(x), 128) * (np.abs(result) + 2 * UNDERFLOW)
-
-
-def _unless_clear(epsilons: float) -> Function:
-    """A lowering's absolute error, which matters only for inputs whose result may be near zero."""
-    return lambda span, dtype: epsilons * (span == "whole" and dtype == "float32")
 
 
 def predicate(name: str, emits: str) -> OpSet:
@@ -113,41 +80,27 @@ predicates = [
     predicate("is_inf", "ABS EQUAL"),
     predicate("is_nan", "NOT_EQUAL"),
 ]
-# Below zero, selu is 1.76 (exp(x) - 1).
-SELU = within(TRANSCENDENTAL + 1, lowering=_unless_clear(2 * TRANSCENDENTAL))
 unaries = [
-    unary("angle", "LESS SELECT_V2", within(1), modes=FLOAT),
-    unary("reciprocal", "DIV", within(3), Domain(nonzero=True), dtypes=("float16", "float64")),
-    unary("reciprocal_no_nan", "DIV SELECT_V2", within(3), modes=FLOAT),
-    unary("softsign", "ABS ADD DIV", within(QUOTIENT)),
-    unary(
-        "expm1",
-        "EXP SUB",
-        within(TRANSCENDENTAL, _exponential, lowering=_unless_clear(TRANSCENDENTAL)),
-        clear=OFF_ZERO,
-        modes=KERNEL_MODES,
-        dtypes=("float16",),
-        allowance=table(8),
-    ),
+    unary("angle", "LESS SELECT_V2", modes=FLOAT),
+    unary("reciprocal", "DIV", Domain(nonzero=True), dtypes=("float16", "float64")),
+    unary("reciprocal_no_nan", "DIV SELECT_V2", modes=FLOAT),
+    unary("softsign", "ABS ADD DIV"),
+    # Near zero, the lowerings of these three lose digits in exp(x) - 1 or 1 + x.
+    unary("expm1", "EXP SUB", clear=OFF_ZERO, modes=KERNEL_MODES, dtypes=("float16",)),
     unary(
         "log1p",
         "ADD LOG",
-        within(TRANSCENDENTAL, lowering=_unless_clear(1)),  # the rounding of 1 + x
         Domain(low=-1, typical=(-0.9, 4)),
         clear=Domain(typical=(1, 20)),
         modes=KERNEL_MODES,
-        allowance=table(64),
     ),
-    unary("selu", "EXP SELECT", SELU, clear=OFF_ZERO),
-    # -softplus(-x), with its bound.
-    unary("log_sigmoid", "NEG EXP LOG", within(TRANSCENDENTAL, 1, peak=lambda x: exp_peak(-x))),
-    unary("silu", "LOGISTIC MUL", within(TRANSCENDENTAL + 1, _exponential), modes=KERNEL_MODES),
-    # The gamma function's relative error is its logarithm's absolute one.
+    unary("selu", "EXP SELECT", clear=OFF_ZERO),
+    unary("log_sigmoid", "NEG EXP LOG"),
+    unary("silu", "LOGISTIC MUL", modes=KERNEL_MODES),
+    # The lowering adds logarithms as large as 8, which cancel where the result is near zero.
     unary(
         "lgamma",
         "LOG SIN",
-        # The lowering adds logarithms as large as 8, which cancel.
-        within(TRANSCENDENTAL, TRANSCENDENTAL, lowering=_unless_clear(8 * TRANSCENDENTAL)),
         holds_infinity=True,
         clear=Domain(typical=(12, 100)),
         dtypes=("float16",),
@@ -156,7 +109,7 @@ unaries = [
 ]
 
 
-@op_set(emits=["NEG", "CONCATENATION", "RELU"], bound=within())
+@op_set(emits=["NEG", "CONCATENATION", "RELU"])
 @grid("shapes", shape=[(67,), (2, 3, 17), (None, 17), (0, 3)], axis=[0, -1])
 @grid("modes", shape=[(2, 3, 17)], axis=[1, -1], modes=NO_INT16)
 @grid("dtypes", shape=[(3, 17)], axis=[-1], dtype=["int32", "int64"])
@@ -170,13 +123,11 @@ def _with_zeros(rng, shape):
     return rng.uniform(1, 4, shape) * (rng.random(shape) < 0.6)
 
 
-def guarded(
-    name: str, emits: str, bound: Formula, second: Domain, clear: Domain | None = None
-) -> OpSet:
+def guarded(name: str, emits: str, second: Domain, clear: Domain | None = None) -> OpSet:
     """A product or quotient that is zero where one operand is, whatever the other holds."""
     zeros = Domain(draw=_with_zeros)
 
-    @op_set(name=name, emits=emits.split(), bound=bound)
+    @op_set(name=name, emits=emits.split())
     @grid("broadcasts", shapes=PAIRS, span=["zeros"], values="random")
     @grid("constants", shapes=ROWS, span=["zeros"], constant=["x", "y"], values="random")
     @grid("full range", shapes=[((67,), (67,))])
@@ -195,23 +146,16 @@ def guarded(
 LARGE = Domain(typical=(2, 20))
 OTHER_DTYPES = ["int32", "int64", "float16"]
 CONSTANT = ["constant"]
-XLOG1PY = within(TRANSCENDENTAL, lowering=lambda x, span: x * (span == "whole"))
 guarded_products = [
-    guarded("divide_no_nan", "DIV SELECT_V2", within(3), ANY),
-    guarded("multiply_no_nan", "MUL SELECT_V2", within(1), ANY),
-    guarded("xdivy", "DIV", within(3), ANY, LARGE),
-    guarded("xlogy", "LOG MUL", within(TRANSCENDENTAL), Domain(low=0), LARGE),
-    guarded("xlog1py", "ADD LOG MUL", XLOG1PY, Domain(low=-1), LARGE),
+    guarded("divide_no_nan", "DIV SELECT_V2", ANY),
+    guarded("multiply_no_nan", "MUL SELECT_V2", ANY),
+    guarded("xdivy", "DIV", ANY, LARGE),
+    guarded("xlogy", "LOG MUL", Domain(low=0), LARGE),
+    guarded("xlog1py", "ADD LOG MUL", Domain(low=-1), LARGE),
 ]
 
 
-def _horner(x, degree, **tensors):
-    """Two roundings for each degree, of the polynomial on absolute values."""
-    powers = range(degree + 1)
-    return 2 * degree * sum(np.abs(tensors[f"c{i}"] * x**i) + UNDERFLOW for i in powers)
-
-
-@op_set(emits=["MUL", "ADD"], bound=within(magnitude=_horner))
+@op_set(emits=["MUL", "ADD"])
 @grid("shapes", shape=[(), (67,), (2, 3, 17), (None, 17)], degree=[1, 4], coefficients=KINDS)
 @grid("modes", shape=[(3, 17)], degree=[2], coefficients=KINDS, modes=KERNEL_MODES)
 @grid("fp16", shape=[(3, 17)], degree=[2], coefficients=CONSTANT, modes="fp16")
@@ -223,11 +167,7 @@ def polyval(t: Tensors, shape, degree, coefficients, dtype="float32"):
     return tf.math.polyval(terms[::-1], t.input("x", shape, dtype, domain))
 
 
-def _dropped_ones(rate):
-    return 0, 1.000001 / (1 - rate), 1, (rate / (1 - rate)) ** 0.5
-
-
-@op_set(emits="RANDOM_UNIFORM", values="random", bound=drawn_from(_dropped_ones), float64=False)
+@op_set(emits="RANDOM_UNIFORM", values="random", float64=False)
 @grid(shape=[(1031,), (4, 17, 15)], rate=[0.25, 0.5, 0.75])
 def dropout(t: Tensors, shape, rate):
     return tf.nn.dropout(t.given("x", np.ones(shape), dtype="float32"), rate, seed=7)

@@ -3,23 +3,14 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.ops.common import FAR, INDEX_TYPES, KINDS, SUMMANDS, OpSet, below
-from .elementwise import QUOTIENT, UNDERFLOW
 
 PERMUTATION = Domain(draw=lambda rng, shape: rng.random(shape).argsort())
 
 
-def segment_average(name: str, power: float) -> OpSet:
-    """Each segment's sum, divided by its size raised to `power`."""
-
-    def terms(x, ids, result):
-        sums, counts = np.zeros(result.shape), np.zeros(result.shape)
-        np.add.at(sums, ids.astype(int), np.abs(x) + UNDERFLOW)
-        np.add.at(counts, ids.astype(int), 1)
-        return sums * counts ** (1 - power)
-
-    @op_set(name=name, emits="UNSORTED_SEGMENT_SUM", bound=within(QUOTIENT, terms))
+def segment_average(name: str) -> OpSet:
+    @op_set(name=name, emits="UNSORTED_SEGMENT_SUM")
     @grid("shapes", shape=[(67,), (9, 17), (5, 3, 4)], segments=[1, 7], ids_kind=KINDS)
     @grid("dynamic shapes", shape=[(None, 17)], segments=[4])
     @grid("index ranks", shape=[(5, 3, 4)], segments=[4], ids_rank=[2, 3])
@@ -31,19 +22,10 @@ def segment_average(name: str, power: float) -> OpSet:
     return build
 
 
-averages = [
-    segment_average("unsorted_segment_mean", 1),
-    segment_average("unsorted_segment_sqrt_n", 0.5),
-]
+averages = [segment_average("unsorted_segment_mean"), segment_average("unsorted_segment_sqrt_n")]
 
 
-def _cell_sums(labels, predictions, result, w=1):
-    sums, cells = np.zeros(result.shape), (labels.astype(int), predictions.astype(int))
-    np.add.at(sums, cells, np.abs(w) + UNDERFLOW)
-    return labels.size * sums
-
-
-@op_set(emits="SCATTER_ND", bound=within(magnitude=_cell_sums))
+@op_set(emits="SCATTER_ND")
 @grid(size=[67, None], classes=[2, 9], weighted=[False, True], dtype=["float32", *INDEX_TYPES])
 def confusion_matrix(t: Tensors, size, classes, weighted, dtype):
     labels, predictions = (
@@ -73,14 +55,8 @@ POSITIVE = Domain(draw=lambda rng, shape: rng.uniform(0.25, 4, shape))
 PLACES = ((0, 0), (0, 1), (0, 2), (1, 0), (2, 0), (2, 1))
 
 
-def _combined(embeddings, ids, w, combiner):
-    rows = np.equal.outer(range(3), [row for row, _ in PLACES]) * w
-    divisor = {"sum": np.ones(3), "mean": rows.sum(1), "sqrtn": np.linalg.norm(rows, axis=1)}
-    return 8 * (rows / divisor[combiner][:, None]) @ np.abs(embeddings[ids.astype(int)])
-
-
 # Without weights TensorFlow uses SparseSegmentMean and its like, which do not convert.
-@op_set(emits=["GATHER", "SEGMENT_SUM"], bound=within(QUOTIENT, _combined), values="random")
+@op_set(emits=["GATHER", "SEGMENT_SUM"], values="random")
 @grid(width=[1, 33], combiner=["sum", "mean", "sqrtn"], table_kind=KINDS)
 @grid(width=[33], combiner=["sum", "mean"], table_kind=["runtime"], octaves=FAR)
 def embedding_lookup_sparse(t: Tensors, width, combiner, table_kind):

@@ -1,16 +1,12 @@
-"""Layers of `tf.nn` that wrap builtins.
-
-A wrapped convolution or pool is the same sum as the builtin's, so the derived bound is its own.
-"""
+"""Layers of `tf.nn` that wrap builtins."""
 
 import numpy as np
 import tensorflow as tf
 
-from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
 from opgrid.ops.common import FACTORS, FUSED, KINDS, PADDINGS, SUMMANDS, WEIGHTS, OpSet
 from opgrid.ops.modes import FINITE, KERNEL_MODES
 from opgrid.ops.weights import finish
-from .elementwise import UNDERFLOW
 
 IMAGE = (1, 7, 8, 3)
 SEQUENCE = (2, 11, 3)
@@ -86,7 +82,7 @@ def convolution(t: Tensors, rank, batch, stride, padding):
     return tf.nn.convolution(x, w, stride, padding)
 
 
-# Finite: the first kernel clamps infinity to the largest float, and a sum of those has no bound.
+# Finite: the first kernel clamps infinity to the largest float, and a sum of those overflows.
 @op_set(emits=["DEPTHWISE_CONV_2D", "CONV_2D"], values=FINITE)
 @grid("strides", multiplier=[1, 2], stride=[1, 2], padding=PADDINGS)
 @grid("dilations", multiplier=[1, 2], dilation=[(2, 3)], padding=PADDINGS)
@@ -177,18 +173,12 @@ AFFINE = ["both", "scale", "offset", "neither"]
 WITH_FP16 = [*KERNEL_MODES, "fp16"]
 
 
-def _affine_terms(x, mean, variance, scale=1, offset=0):
-    """A root, a quotient and two products; x and the mean may be scaled before they cancel."""
-    gain = np.abs(scale) / np.sqrt(variance + EPSILON)
-    return 8 * ((np.abs(x) + np.abs(mean)) * (gain + UNDERFLOW) + UNDERFLOW) + 2 * np.abs(offset)
-
-
 def _statistics(t: Tensors, shape, kind):
     mean = t.operand("mean", shape, kind, domain=MODERATE)
     return mean, t.operand("variance", shape, kind, domain=Domain(low=0, factors=2, finite=True))
 
 
-@op_set(emits=["MUL", "ADD"], bound=within(magnitude=_affine_terms))
+@op_set(emits=["MUL", "ADD"])
 @grid(shapes=NORMALIZED, statistics=KINDS, affine=AFFINE)
 @grid(shapes=[((4, 17), (17,))], statistics=["constant"], affine=["both"], modes=WITH_FP16)
 def batch_normalization(t: Tensors, shapes, statistics, affine):
@@ -203,7 +193,7 @@ def batch_normalization(t: Tensors, shapes, statistics, affine):
     return tf.nn.batch_normalization(x, *moments, offset, scale, EPSILON)
 
 
-@op_set(emits=["MUL", "ADD"], bound=within(magnitude=_affine_terms))
+@op_set(emits=["MUL", "ADD"])
 @grid(statistics=KINDS, scaled=[False, True])
 def batch_norm_with_global_normalization(t: Tensors, statistics, scaled):
     x = t.input("x", (1, 2, 3, 17), domain=MODERATE)

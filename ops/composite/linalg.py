@@ -1,12 +1,9 @@
-"""Functions of `tf.linalg` that the converter lowers to matrix products.
-
-Where one product is all the arithmetic, the derived bound is the function's own.
-"""
+"""Functions of `tf.linalg` that the converter lowers to matrix products."""
 
 import numpy as np
 import tensorflow as tf
 
-from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
 from opgrid.ops.common import FACTORS, FAR, KINDS, WEIGHTS, Function
 from opgrid.ops.modes import KERNEL_MODES
 from .indexing import PERMUTATION
@@ -52,13 +49,7 @@ def tensordot(t: Tensors, contraction, second):
     return tf.tensordot(x, t.operand("b", b, second, domain=WEIGHTS), axes)
 
 
-def _factor_products(lu, order):
-    size = lu.shape[-1]
-    products = (np.tril(np.abs(lu), -1) + np.eye(size)) @ np.triu(np.abs(lu))
-    return (size + 1) * products[order.argsort()]
-
-
-@op_set(emits="BATCH_MATMUL", bound=within(magnitude=_factor_products), values="random")
+@op_set(emits="BATCH_MATMUL", values="random")
 @grid(size=[2, 9, 17], order_kind=KINDS)
 @grid(size=[9], order_kind=["constant"], octaves=FAR)
 def lu_reconstruct(t: Tensors, size, order_kind):
@@ -66,13 +57,8 @@ def lu_reconstruct(t: Tensors, size, order_kind):
     return tf.linalg.lu_reconstruct(t.input("lu", (size, size)), order)
 
 
-def _spectral_radius(alpha, beta):
-    """Sturm counts are exact for a matrix within a few ULP of this one, and bisection adds one."""
-    return 8 * (np.abs(alpha).max() + 2 * np.abs(beta).max())
-
-
 # The number of bisections depends on the type.
-@op_set(emits="WHILE", bound=within(magnitude=_spectral_radius), values="random", float64=False)
+@op_set(emits="WHILE", values="random", float64=False)
 @grid(size=[2, 5], select=[None, (0, 1)])
 def eigh_tridiagonal(t: Tensors, size, select):
     alpha, beta = t.input("alpha", (size,)), t.input("beta", (size - 1,))
@@ -84,12 +70,7 @@ def _well_conditioned(rng, shape):
     return 4 * np.eye(shape[-1]) + noise + noise.mT
 
 
-def _solver_steps(size, steps, result):
-    """Each step rounds a product and two dot products; the condition number is under 3."""
-    return 3 * steps * 3 * size * np.abs(result).max()
-
-
-@op_set(emits="WHILE", bound=within(magnitude=_solver_steps), values="random")
+@op_set(emits="WHILE", values="random")
 @grid(size=[5, 17], steps=[1, 3])
 def conjugate_gradient(t: Tensors, size, steps):
     matrix = t.input("matrix", (size, size), domain=Domain(draw=_well_conditioned))
@@ -122,8 +103,7 @@ OPERATORS: dict[str, Function] = {
 }
 
 
-# No entry of an operator is more than 3, and at most 16 roundings lie behind a result.
-@op_set(bound=within(magnitude=lambda x: 48 * np.abs(x).sum(-2, keepdims=True)), values="random")
+@op_set(values="random")
 @grid(operator=list(OPERATORS), shape=[(6, 17), (2, 6, 5)], adjoint=[False, True])
 @grid(operator=["Diag", "Adjoint"], shape=[(6, 17)], adjoint=[False], size=[1e-9, 1e6])
 def linear_operator(t: Tensors, operator, shape, adjoint, size=4):

@@ -1,27 +1,17 @@
-"""The losses of `tf.nn`. Each is a sum, whose error follows the sizes of its terms."""
+"""The losses of `tf.nn`."""
 
-import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
-from opgrid.flatmodel.arrays import Array
-from opgrid.ops.common import FACTORS, FAR, KINDS, LONG, NEAR, SHAPES, OpSet, below, table
+from opgrid import Domain, Tensors, grid, op_set
+from opgrid.ops.common import FACTORS, FAR, KINDS, LONG, NEAR, SHAPES, OpSet, below
 from opgrid.ops.modes import KERNEL_MODES
-from .elementwise import NO_INT16, TRANSCENDENTAL, UNDERFLOW
+from .elementwise import NO_INT16
 
 PROBABILITIES = Domain(low=0, high=1, finite=True)
 ROWS = [(1, 2), (67, 3), (3, 17), (2, 3, 33), (None, 17)]
 
 
-def _binary_terms(logits, weight=1):
-    """The terms' sizes: multiples of the logit, and the absolute error of softplus."""
-    return (1 + weight) * (3 * np.abs(logits) + 2)
-
-
-BINARY = within(TRANSCENDENTAL, _binary_terms)
-
-
-@op_set(emits=["EXP", "LOG", "SELECT"], bound=BINARY)
+@op_set(emits=["EXP", "LOG", "SELECT"])
 @grid("shapes", shape=SHAPES)
 @grid("modes", shape=[(3, 17)], labels_kind=KINDS, modes=NO_INT16)
 @grid("int8", shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
@@ -31,7 +21,7 @@ def sigmoid_cross_entropy_with_logits(t: Tensors, shape, labels_kind="runtime"):
     return tf.nn.sigmoid_cross_entropy_with_logits(labels, logits)
 
 
-@op_set(emits=["EXP", "LOG"], bound=BINARY)
+@op_set(emits=["EXP", "LOG"])
 @grid("shapes", shape=SHAPES, weight=[3])
 @grid("weights", shape=[(3, 17)], weight=[0, 0.25, 1])
 @grid("modes", shape=[(3, 17)], weight=[3], modes=NO_INT16)
@@ -42,13 +32,7 @@ def weighted_cross_entropy_with_logits(t: Tensors, shape, weight):
     return tf.nn.weighted_cross_entropy_with_logits(labels, logits, float(weight))
 
 
-def _poisson_terms(x, targets, full):
-    stirling = np.maximum(targets, 1) * (np.log(np.maximum(targets, 1)) + 2)
-    terms = np.exp(x) + np.abs(x * targets) + full * stirling + UNDERFLOW
-    return TRANSCENDENTAL * terms + np.abs(x) * np.exp(x)
-
-
-@op_set(emits=["EXP", "SUB"], bound=within(1, _poisson_terms), allowance=table(8))
+@op_set(emits=["EXP", "SUB"])
 @grid("shapes", shape=SHAPES, full=[False, True])
 @grid("modes", shape=[(3, 17)], full=[False], modes=KERNEL_MODES)
 @grid("int8", shape=[LONG], full=[False], modes="int8_io", values="random")
@@ -58,22 +42,7 @@ def log_poisson_loss(t: Tensors, shape, full):
     return tf.nn.log_poisson_loss(targets, x, full)
 
 
-def _surprise(logits: Array, axis: int) -> Array:
-    """The error of a log-probability: its distance from the top logit, and a sum's logarithm."""
-    count = logits.shape[axis]
-    distance = logits.max(axis, keepdims=True) - logits
-    return (count + TRANSCENDENTAL) * (1 + np.log(count)) + (count + 2) * distance
-
-
-def _dense_terms(logits, labels, axis):
-    return (labels * _surprise(logits, axis) + UNDERFLOW).sum(axis)
-
-
-def _sparse_terms(logits, labels):
-    return np.take_along_axis(_surprise(logits, -1), labels[..., None].astype(int), -1)[..., 0]
-
-
-@op_set(emits=["LOG_SOFTMAX", "SUM"], bound=within(1, _dense_terms))
+@op_set(emits=["LOG_SOFTMAX", "SUM"])
 @grid(shape=ROWS)
 @grid(shape=[(5, 3, 17)], axis=[0, 1, -1], labels_kind=KINDS)
 def softmax_cross_entropy_with_logits(t: Tensors, shape, axis=-1, labels_kind="runtime"):
@@ -82,7 +51,7 @@ def softmax_cross_entropy_with_logits(t: Tensors, shape, axis=-1, labels_kind="r
     return tf.nn.softmax_cross_entropy_with_logits(labels, logits, axis)
 
 
-@op_set(emits=["LOG_SOFTMAX", "SUM"], bound=within(1, _sparse_terms))
+@op_set(emits=["LOG_SOFTMAX", "SUM"])
 @grid("shapes", shape=ROWS[:-1], label_type=["int32", "int64"])
 @grid("dynamic shapes", shape=ROWS[-1:], label_type=["int32"], values="random")  # not convertible
 @grid("constants", shape=[(3, 17)], label_type=["int32"], labels_kind=["constant"])
@@ -92,11 +61,7 @@ def sparse_softmax_cross_entropy_with_logits(t: Tensors, shape, label_type, labe
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
 
 
-def _average_terms(x, batch, w=1):
-    return (x.size + 2) * (np.abs(x * w) + UNDERFLOW).sum() / (batch or len(x))
-
-
-@op_set(bound=within(1, _average_terms))
+@op_set()
 @grid(shape=[(67,), (3, 17), (None,)], weighted=[False, True], batch=[None, 96])
 @grid(shape=[(67,)], weighted=[True], batch=[None], octaves=FAR, modes="float", values="random")
 def compute_average_loss(t: Tensors, shape, weighted, batch):
@@ -107,17 +72,10 @@ def compute_average_loss(t: Tensors, shape, weighted, batch):
 CLASSES, SAMPLED = 11, 5
 
 
-def _sampled_terms(x, w, bias, true):
-    """Each logit is a dot product less a logarithm, and moves the loss by no more than itself."""
-    logit = (np.abs(x) @ np.abs(w).T + np.abs(bias)).max(-1) + 3
-    count = SAMPLED + true
-    return count * (x.shape[-1] + count + TRANSCENDENTAL) * logit
-
-
 def sampled_loss(name: str) -> OpSet:
     """The samplers do not convert, so the candidates are inputs."""
 
-    @op_set(name=name, emits="GATHER", bound=within(1, _sampled_terms), values="random")
+    @op_set(name=name, emits="GATHER", values="random")
     @grid("shapes", shape=[(3, 17), (9, 4)], true=[1, 2], weights=KINDS)
     def build(t: Tensors, shape, true, weights):
         expected = Domain(low=0.1, high=1)
@@ -144,13 +102,8 @@ def sampled_loss(name: str) -> OpSet:
 sampled_losses = [sampled_loss("nce_loss"), sampled_loss("sampled_softmax_loss")]
 
 
-def _path_terms(logits, frames):
-    """Each frame adds a log-probability to the paths so far, and merges them."""
-    return frames * (_surprise(logits, -1).max() + frames * np.ptp(logits))
-
-
 # TensorFlow's graph holds float32 stand-ins for log(0), so it cannot be run in float64.
-@op_set(emits="WHILE", bound=within(1, _path_terms), values="random", float64=False)
+@op_set(emits="WHILE", values="random", float64=False)
 @grid(frames=[7], classes=[5], blank=[0, -1], time_major=[False, True])
 def ctc_loss(t: Tensors, frames, classes, blank, time_major):
     logits = t.input("logits", (frames, 2, classes) if time_major else (2, frames, classes))

@@ -3,14 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
-from opgrid.flatmodel.arrays import Array
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.ops.common import BOTH, FACTORS, FAR, KINDS, LONG, SHAPES, Function, OpSet
 from opgrid.ops.modes import KERNEL_MODES, SIDES
-from opgrid.semantics.bounds.formula import Formula
-from .elementwise import ANY, FLOAT, NO_INT16, QUOTIENT, TRANSCENDENTAL, UNDERFLOW, is_int8
+from .elementwise import ANY, FLOAT, NO_INT16, is_int8
 
-EPSILON = 2.0**-23
 POSITIVE = Domain(low=0.25, high=1e4, finite=True)
 # A mean that is large compared with the spread, where E[x^2] - E[x]^2 loses every digit.
 OFFSET = Domain(typical=(1000, 1001))
@@ -20,15 +17,10 @@ TALL = [(*LONG, 2)]
 ROWS = [(3, 17)]
 
 
-def _count(x: Array, result: Array) -> int:
-    return x.size // max(result.size, 1)
-
-
 def reduction(
     name: str,
     function: Function,
     emits: str,
-    bound: Formula | None,
     domain: Domain,
     other: Domain = OFFSET,
     dtypes: tuple[str, ...] = (),
@@ -36,7 +28,7 @@ def reduction(
 ) -> OpSet:
     """`other` is a second domain, whose values are hard for this function."""
 
-    @op_set(name=name, emits=emits.split(), bound=bound)
+    @op_set(name=name, emits=emits.split())
     @grid("axes", shape=[(2, 3, 4, 5)], axis=[(0,), (-1,), (1, 2), (0, 3), None], keepdims=BOTH)
     @grid("shapes", shape=[(3, 67), (None, 17), (2, 1, 3, 1, 2, 5)], axis=[(0,), (-1,)])
     @grid("empty", shape=[(0, 3)], axis=[(1,)])
@@ -52,75 +44,35 @@ def reduction(
     return build
 
 
-def _moment(x, axis, keepdims, result, output, w=1) -> Array:
-    """The error of a mean or variance, as a sum. A variance adds the rounding of x and the mean."""
-    count, weights = _count(x, result) + 4, np.broadcast_to(w, x.shape)
-
-    def mean(values: Array, keepdims: bool = keepdims) -> Array:
-        total = (weights * values).sum(axis, keepdims=keepdims)
-        return total / weights.sum(axis, keepdims=keepdims)
-
-    if output == "y0":
-        return np.nan_to_num(count * mean(np.abs(x)))
-    centred = np.abs(x - mean(x, keepdims=True))
-    terms = count * centred**2 + 2 * centred * np.abs(x) + EPSILON * (count * x) ** 2
-    return np.nan_to_num(mean(terms))
-
-
-def _deviation(x, axis, keepdims, result):
-    """The variance's error, carried through the square root."""
-    error = EPSILON * (_moment(x, axis, keepdims, result, "y") + 2 * UNDERFLOW)
-    return error / np.maximum(result, np.sqrt(error)) / EPSILON
-
-
-def _log_of_sum(x, result):
-    """The relative error of a sum of exponentials is its logarithm's absolute one."""
-    return _count(x, result) + TRANSCENDENTAL + 2 * np.log(max(_count(x, result), 1))
-
-
 def _moments(x, axis, keepdims):
     return tf.nn.moments(x, list(range(len(x.shape))) if axis is None else axis, keepdims=keepdims)
 
 
 COUNTED = ("bool", "int32", "int64", "string")
-LOG_OF_SUM = within(2, _log_of_sum)
 reductions = [
-    reduction(
-        "count_nonzero", tf.math.count_nonzero, "CAST SUM", None, ANY, SPARSE, COUNTED, FLOAT
-    ),
-    reduction("reduce_logsumexp", tf.reduce_logsumexp, "EXP SUM LOG", LOG_OF_SUM, Domain(terms=2)),
+    reduction("count_nonzero", tf.math.count_nonzero, "CAST SUM", ANY, SPARSE, COUNTED, FLOAT),
+    reduction("reduce_logsumexp", tf.reduce_logsumexp, "EXP SUM LOG", Domain(terms=2)),
     reduction(
         "reduce_variance",
         tf.math.reduce_variance,
         "MEAN",
-        within(1, _moment),
         FACTORS,
         dtypes=("float16",),
         modes=KERNEL_MODES,
     ),
-    reduction("reduce_std", tf.math.reduce_std, "MEAN SQRT", within(3, _deviation), FACTORS),
-    reduction("moments", _moments, "MEAN", within(1, _moment), FACTORS, dtypes=("float16",)),
+    reduction("reduce_std", tf.math.reduce_std, "MEAN SQRT", FACTORS),
+    reduction("moments", _moments, "MEAN", FACTORS, dtypes=("float16",)),
 ]
 
 
-def _weighted(x, axis, keepdims, result, output, w):
-    """Summing the weights doubles the rounding error."""
-    return 2 * _moment(x, axis, keepdims, result, output, w)
-
-
-@op_set(emits=["SUM", "DIV"], bound=within(magnitude=_weighted))
+@op_set(emits=["SUM", "DIV"])
 @grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=BOTH, weights=KINDS)
 def weighted_moments(t: Tensors, shape, axis, keepdims, weights):
     w = t.operand("w", shape[1:], weights, domain=POSITIVE)
     return tf.nn.weighted_moments(t.input("x", shape, domain=Domain(factors=3)), axis, w, keepdims)
 
 
-def _power_sums(x, axis, keepdims, result, output, shift=0):
-    terms = np.abs(x - shift) ** (1 if output == "sum" else 2) + UNDERFLOW
-    return (_count(x, result) + 3) * terms.sum(axis, keepdims=keepdims)
-
-
-@op_set(emits="SUM", bound=within(magnitude=_power_sums))
+@op_set(emits="SUM")
 @grid(shape=[(3, 4, 17)], axis=[(0,), (2,), (0, 1)], keepdims=BOTH, shifted=BOTH)
 @grid(shape=[(67, 5)], axis=[(1,)], keepdims=[False], shifted=[False], modes=NO_INT16)
 def sufficient_statistics(t: Tensors, shape, axis, keepdims, shifted):
@@ -130,13 +82,7 @@ def sufficient_statistics(t: Tensors, shape, axis, keepdims, shifted):
     return {"sum": total, "squares": squares}
 
 
-def _normalized_moment(count, total, squares, output, shift=0):
-    mean = np.abs(total / count)
-    terms = mean + np.abs(shift) if output == "y0" else np.abs(squares / count) + 2 * mean**2
-    return (QUOTIENT + 1) * terms
-
-
-@op_set(emits=["MUL", "SUB"], bound=within(magnitude=_normalized_moment))
+@op_set(emits=["MUL", "SUB"])
 @grid(shape=[(), (67,), (None, 17)], shifted=BOTH, count_kind=KINDS)
 def normalize_moments(t: Tensors, shape, shifted, count_kind):
     total, squares = (t.input(name, shape, domain=FACTORS) for name in ("total", "squares"))
@@ -145,7 +91,7 @@ def normalize_moments(t: Tensors, shape, shifted, count_kind):
     return tf.nn.normalize_moments(count, total, squares, shift)
 
 
-@op_set(emits=["CAST", "SUM"], bound=within(QUOTIENT), values="random")
+@op_set(emits=["CAST", "SUM"], values="random")
 @grid(shape=SHAPES[:-1])
 @grid(shape=ROWS, dtype=["bool", "int32", "int64"])
 def zero_fraction(t: Tensors, shape, dtype="float32"):
@@ -178,33 +124,18 @@ orders = [
 ]
 
 
-def _log_gammas(x):
-    """A sum of log-gammas, each of which is at most about x log x."""
-    terms = np.concatenate([x, x.sum(-1, keepdims=True)], -1)
-    return (TRANSCENDENTAL + x.shape[-1]) * (1 + terms * np.abs(np.log(terms))).sum(-1)
-
-
-@op_set(emits=["LOG", "SUM"], bound=within(magnitude=_log_gammas), values="random")
+@op_set(emits=["LOG", "SUM"], values="random")
 @grid(shape=[(2,), (67, 2), (2, 3, 5), (None, 3)])
 def lbeta(t: Tensors, shape):
     return tf.math.lbeta(t.input("x", shape, domain=Domain(typical=(2, 30))))
 
 
-@op_set(emits="SUM", bound=within(1, lambda x, result: x.size * (result + UNDERFLOW)))
+@op_set(emits="SUM")
 @grid("shapes", shape=SHAPES)
 @grid("modes", shape=[(7,)], modes=KERNEL_MODES)
 @grid("scales", shape=[(67,)], octaves=FAR, modes="float", values="random")
 def l2_loss(t: Tensors, shape):
     return tf.nn.l2_loss(t.input("x", shape, domain=FACTORS))
-
-
-def _root_of_sum(count, result, order=2) -> Array:
-    """Positive terms keep the error relative, but for the root of those that underflow."""
-    power = 2 if order == "fro" else order
-    # The exponent 1/p is rounded, and a power magnifies that by its logarithm.
-    exponent = 0 if power == 2 else TRANSCENDENTAL + 2 * np.abs(np.log(result + UNDERFLOW))
-    underflow = (count * UNDERFLOW * EPSILON) ** (1 / power) / EPSILON
-    return (count + 3 + exponent) * result + underflow
 
 
 def _order(order) -> float:
@@ -214,15 +145,7 @@ def _order(order) -> float:
 CUBES = Domain(terms=256, factors=3)
 
 
-def _norm(x, result, order, axis):
-    """A vector's largest element is exact, but a matrix's largest row is a sum."""
-    if order == "inf" and not isinstance(axis, tuple):
-        return 0
-    count = _count(x, result)
-    return count * result if order in (1, "inf") else _root_of_sum(count, result, order)
-
-
-@op_set(emits=lambda order: "REDUCE_MAX" if order == "inf" else "SUM", bound=within(0, _norm))
+@op_set(emits=lambda order: "REDUCE_MAX" if order == "inf" else "SUM")
 @grid("vectors", shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1], keepdims=BOTH)
 @grid("matrices", shape=[(3, 4, 17)], order=[1, "fro", "inf"], axis=[(0, 1), (-1, -2)])
 @grid("odd shapes", shape=[(None, 17), (0, 3)], order=[1, 2], axis=[1])
@@ -233,12 +156,8 @@ def norm(t: Tensors, shape, order, axis, keepdims=False):
     return tf.norm(t.input("x", shape, domain=CUBES), _order(order), axis, keepdims)
 
 
-def _normalized(x, axis, result):
-    return ((x.size if axis is None else x.shape[axis]) + 2 * TRANSCENDENTAL) * result
-
-
 # No edge values: correct kernels differ on a vector whose squares all underflow.
-@op_set(emits="DIV", bound=within(QUOTIENT, _normalized), values=["random", "nonfinite"])
+@op_set(emits="DIV", values=["random", "nonfinite"])
 @grid("axes", shape=[(3, 4, 17)], order=[1, 2, 3, "inf"], axis=[None, 0, -1])
 @grid("dynamic shapes", shape=[(None, 17)], order=[1, 2], axis=[1])
 @grid("scales", shape=ROWS, order=[1, 2], axis=[1], octaves=FAR, modes="float", values="random")
@@ -246,11 +165,7 @@ def normalize(t: Tensors, shape, order, axis):
     return tf.linalg.normalize(t.input("x", shape), _order(order), axis)
 
 
-def _all_squares(shapes, result):
-    return _root_of_sum(sum(np.prod([n or 3 for n in shape]) + 1 for shape in shapes), result)
-
-
-@op_set(emits=["SUM", "SQRT"], bound=within(magnitude=_all_squares))
+@op_set(emits=["SUM", "SQRT"])
 @grid(shapes=[((67,),), ((3, 17), (5,)), ((), (2, 1, 3), (17,)), ((None, 5), (0, 3))])
 @grid(shapes=[((3, 17), (5,))], octaves=FAR, modes="float", values="random")
 def global_norm(t: Tensors, shapes):

@@ -3,11 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
 from opgrid.flatmodel.arrays import Array
-from opgrid.ops.common import FACTORS, LONG, WEIGHTS, table
+from opgrid.ops.common import FACTORS, LONG, WEIGHTS
 from opgrid.ops.modes import FINITE, KERNEL_MODES
-from .elementwise import UNDERFLOW
 
 HEADS = 2
 MASKED = -1e4  # added to a score, as BERT does
@@ -18,7 +17,7 @@ ROOTS = ["rsqrt", "sqrt", "pow"]
 
 
 def _banded(rng, shape):
-    """Few weights in each column, or the quantized error bound would be too wide to fail."""
+    """Few weights in each column, or a quantized model would accept almost any output."""
     bands = sum(np.roll(np.eye(shape[0]), shift, 0) for shift in (0, 1, 3))
     return bands * rng.uniform(-1, 1, shape)
 
@@ -27,30 +26,7 @@ def _allowed(mask: str, length: int) -> Array:
     return np.tri(length, dtype=bool) | (mask == "none")
 
 
-def _attention_terms(x, wq, wk, wv, wo, mask):
-    """Errors of the projections, carried through softmax's derivative and the last two sums."""
-    length, width = x.shape[1:]
-    depth = width // HEADS
-
-    def heads(y: Array) -> Array:
-        return y.reshape(-1, length, HEADS, depth).swapaxes(1, 2)
-
-    q, k, v = (heads(x @ w) for w in (wq, wk, wv))
-    dq, dk, dv = (width * heads(np.abs(x) @ np.abs(w)) for w in (wq, wk, wv))
-    scores = np.where(_allowed(mask, length), q @ k.mT / depth**0.5, -np.inf)
-    p = np.exp(scores - scores.max(-1, keepdims=True))
-    p /= p.sum(-1, keepdims=True)
-    q, k, v = np.abs(q), np.abs(k), np.abs(v)
-    moved = (dq @ k.mT + q @ dk.mT + (depth + 4) * q @ k.mT) / depth**0.5
-    dp = p * (moved + (p * moved).sum(-1, keepdims=True) + length + 11)
-    mixed = dp @ v + p @ (dv + (length + width) * v) + UNDERFLOW
-    return mixed.swapaxes(1, 2).reshape(x.shape) @ np.abs(wo)
-
-
-ATTENTION = within(magnitude=_attention_terms)
-
-
-@op_set(emits=["BATCH_MATMUL", "SOFTMAX"], values=FINITE, bound=ATTENTION, allowance=table(8))
+@op_set(emits=["BATCH_MATMUL", "SOFTMAX"], values=FINITE)
 @grid("masks", shape=[(1, 1, 6), (1, 17, 4), (2, 5, 6), (None, 3, 6)], mask=MASKS)
 @grid("modes", shape=[(1, 5, 34)], mask=["none"], modes=ALL_MODES)
 @grid("masked modes", shape=[(1, 5, 34)], mask=["added"], modes=["fp16", "dynamic"])
@@ -77,16 +53,7 @@ def attention(t: Tensors, shape, mask):
     return project(tf.reshape(mixed, (-1, length, width)), "wo")
 
 
-def _rms_terms(x, gain, result, w=None):
-    """Squares cannot cancel, so the error is relative, until a projection sums the results."""
-    width = x.shape[-1]
-    if w is None:
-        return (width + 8) * np.abs(result) + UNDERFLOW * 2**12
-    normalized = x / np.sqrt(np.mean(x**2, -1, keepdims=True) + 1e-6)
-    return (2 * width + 8) * (np.abs(normalized * gain) + UNDERFLOW) @ np.abs(w)
-
-
-@op_set(emits="MEAN", bound=within(magnitude=_rms_terms))
+@op_set(emits="MEAN")
 @grid("shapes", shape=[(67,), (3, 17), (2, 3, 33), (None, 17), (0, 3)], root=ROOTS)
 @grid("modes", shape=[(3, 33)], modes=["float", "fp16", "int8", "int8_io", "uint8_io"])
 # The 16x8 quantizer has no SQUARE.

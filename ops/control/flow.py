@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from opgrid import Tensors, grid, op_set, within
+from opgrid import Tensors, grid, op_set
 from opgrid.ops.common import FACTORS, SUMMANDS, Function
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
@@ -27,8 +26,7 @@ COMPUTING = ["arithmetic", "resize"]
 NESTINGS = ["while_in_while", "cond_in_while", "while_in_cond"]
 
 
-# A branch rounds once at most.
-@op_set(emits="IF", bound=within(ulps=1))
+@op_set(emits="IF")
 @grid("dtypes", branches=["pick"], shape=[(2, 17)], pred=BOTH, dtype=EVERY_DTYPE)
 @grid(
     "shapes",
@@ -46,7 +44,7 @@ def cond(t: Tensors, branches, shape, pred, dtype="float32", other="runtime"):
     return tf.cond(t.given("pred", pred, dtype="bool"), lambda: first(a, b), lambda: second(a, b))
 
 
-@op_set(emits="IF", bound=within(ulps=1))
+@op_set(emits="IF")
 @grid(index=[0, 1, 2], shape=[(), (3, 17), (None, 3)], dtype=USUAL)
 def cond_nested(t: Tensors, index, shape, dtype):
     a, b = (t.input(name, shape, dtype, FACTORS) for name in "ab")
@@ -58,11 +56,7 @@ def cond_nested(t: Tensors, index, shape, dtype):
     return tf.cond(tf.equal(chosen, 0), lambda: a + b, rest)
 
 
-def repeated_sum(total, step, count) -> Any:
-    return (count + 1) * (np.abs(total) + count * np.abs(step))
-
-
-@op_set(emits="WHILE", bound=within(magnitude=repeated_sum))
+@op_set(emits="WHILE")
 @grid("shapes", shape=[(), (3, 17), (None, 3)], iterations=[0, 1, 5], dtype=USUAL)
 @grid("long loops", shape=[(67,), (0, 3)], iterations=[20], dtype=WIDE, increment=[1, 3])
 @grid("filled start", shape=[(None, 3)], iterations=[(2,)], dtype=USUAL, start=["filled"])
@@ -78,7 +72,7 @@ def while_(t: Tensors, shape, iterations, dtype, increment=1, start="given"):
     return {"done": done, "result": result}
 
 
-@op_set(emits="WHILE", bound=within())
+@op_set(emits="WHILE")
 @grid("dtypes", shape=[(2, 17)], iterations=[1], dtype=EVERY_DTYPE)
 @grid("cycle", shape=[(), (2, 17)], iterations=[1, 4], dtype=["float32", "string"], last=["first"])
 @grid("shapes", shape=SHAPES, iterations=[0, 1, 2], dtype=["float32", "int8", "string"])
@@ -99,7 +93,7 @@ def while_carry(t: Tensors, shape, iterations, dtype, last="kept"):
     )
 
 
-@op_set(emits="WHILE", bound=within())
+@op_set(emits="WHILE")
 @grid(
     change=["grow", "shrink"],
     shape=[(5,), (5, 17)],
@@ -118,11 +112,7 @@ def while_resize(t: Tensors, change, shape, iterations, dtype):
     return tf.while_loop(lambda i, _: i < count, body, [0, x], shapes)[1]
 
 
-def nested_sum(total, step, count):
-    return repeated_sum(total, step, count * count)
-
-
-@op_set(emits="WHILE", bound=within(magnitude=nested_sum))
+@op_set(emits="WHILE")
 @grid(nesting=NESTINGS, shape=[(), (3, 17), (None, 3)], iterations=[0, 3], dtype=USUAL)
 def while_nested(t: Tensors, nesting, shape, iterations, dtype):
     count = t.given("count", iterations)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opgrid import ALL_MODES, Domain, Tensors, grid, op_set, within
+from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
 from opgrid.flatmodel.arrays import strings
 from opgrid.ops.common import FACTORS, SUMMANDS, WEIGHTS
 
@@ -48,7 +48,6 @@ def variable_queue(t: Tensors, shape, length, dtype):
         return tf.identity(queue[-1])
 
 
-# Only integers: a stated float bound would need the state that earlier invocations left.
 @op_set(emits=lambda inside: ["ASSIGN_VARIABLE", "IF" if inside == "cond" else "WHILE"])
 @grid(inside=["cond", "while"], shape=[(), (3, 17)], count=[0, 3], dtype=["int32", "int64"])
 def variable_in_subgraph(t: Tensors, inside, shape, count, dtype):
@@ -80,7 +79,6 @@ def entries(numbers, dtype) -> Any:
 @op_set(
     emits=lambda use: ["HASHTABLE", "HASHTABLE_IMPORT", f"HASHTABLE_{use.upper()}"],
     values="random",
-    bound=within(),
 )
 @grid("shapes", types=TABLE_TYPES, size=[1, 5, 33], shape=KEY_SHAPES, use=["find"])
 @grid("size", types=TABLE_TYPES, size=[1, 5, 33], shape=[(4,)], use=["size"], size_shape=[(), (1,)])

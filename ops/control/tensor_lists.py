@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from opgrid import Tensors, grid, op_set, within
+from opgrid import Tensors, grid, op_set
 from opgrid.generators.converter import xla
 from opgrid.generators.converter.tf_private import DYNAMIC_UPDATE_SLICE
 from opgrid.ops.common import KINDS, SUMMANDS
@@ -81,7 +81,7 @@ def tensor_list_length(t: Tensors, length, element, dtype):
     return raw.TensorListLength(input_handle=list_of(t, length, element, dtype))
 
 
-@op_set(emits=lambda size: "SLICE" if size < 4 else "CONCATENATION", bound=within())
+@op_set(emits=lambda size: "SLICE" if size < 4 else "CONCATENATION")
 @grid(length=[4], element=ELEMENTS, size=[1, 3, 6], kind=KINDS, dtype=DTYPES)
 @grid(length=[None], element=[(17,)], size=[0, 2, 5], kind=["runtime"], dtype=["float32", "int64"])
 def tensor_list_resize(t: Tensors, length, element, size, kind, dtype):
@@ -90,7 +90,7 @@ def tensor_list_resize(t: Tensors, length, element, size, kind, dtype):
     return stacked(resized, element, dtype)
 
 
-@op_set(emits="WHILE", bound=within(ulps=1))
+@op_set(emits="WHILE")
 @grid(length=[1, 4], element=[(None,), (None, 17), (2, None, 3), (3, 5)], dtype=DTYPES)
 def tensor_list_dynamic_shape(t: Tensors, length, element, dtype):
     """A loop fills a list whose elements' shape is known only at run time."""

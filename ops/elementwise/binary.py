@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.ops.common import FUSED, LONG, SHAPES
 from opgrid.ops.modes import INTEGER_KERNELS
 from .shared import (
@@ -158,8 +158,7 @@ def add_n(t: Tensors, shape, count, dtype="float32", constants=0):
     return tf.add_n([t.operand(f"x{i}", shape, k, dtype, domain) for i, k in enumerate(kinds)])
 
 
-# dy * y * (1 - y), in any order.
-@op_set(emits=["MUL", "SUB"], bound=within(ulps=3))
+@op_set(emits=["MUL", "SUB"])
 @grid(shape=ALL_SHAPES)
 @grid(shape=[(67,), LONG], modes=INTEGER_KERNELS)
 def sigmoid_grad(t: Tensors, shape):

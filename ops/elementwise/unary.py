@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import ACTIVATIONS, LONG, NEAR, SHAPES, exp_peak, table
+from opgrid.ops.common import ACTIVATIONS, LONG, NEAR, SHAPES
 from opgrid.ops.modes import INTEGER_KERNELS, KERNEL_MODES, RANGES
 from .shared import ALL_SHAPES, ANY, FLOAT_ENDS, HALVED, INT8, quantized, unary
 
@@ -40,13 +40,9 @@ SQUARED = Domain(terms=2, factors=2, finite=True)
 AS_MUL = ["float16", "int16", "int32", "int64", "uint32", "complex64"]  # squares that become MUL
 PRODUCTS = grid("dtypes", shape=[(67,)], dtype=AS_MUL)
 square = unary("square", tf.square, "SQUARE", integers=SQUARED, more=[PRODUCTS])
-# An int16 table is clamped to the output's range. Interpolating across that corner errs by up to a
-# quarter of one entry's rise, which sets the allowances of rsqrt, exp and gelu.
 sqrt = unary("sqrt", tf.sqrt, "SQRT", POSITIVE, kernels=INTEGER_KERNELS)
-rsqrt = unary(
-    "rsqrt", tf.math.rsqrt, "RSQRT", POSITIVE, kernels=INTEGER_KERNELS, allowance=table(512)
-)
-log = unary("log", tf.math.log, "LOG", POSITIVE, kernels=INTEGER_KERNELS, allowance=table(32))
+rsqrt = unary("rsqrt", tf.math.rsqrt, "RSQRT", POSITIVE, kernels=INTEGER_KERNELS)
+log = unary("log", tf.math.log, "LOG", POSITIVE, kernels=INTEGER_KERNELS)
 exp = unary(
     "exp",
     tf.exp,
@@ -55,14 +51,12 @@ exp = unary(
     kernels=INTEGER_KERNELS,
     ranges=["one_sided", "tiny"],
     more=[ENDS, grid("float16", shape=[(67,)], dtype=["float16"], values="random")],
-    allowance=table(128),
 )
 sin = unary("sin", tf.sin, "SIN", ANGLES, HALF_TOO)
 cos = unary("cos", tf.cos, "COS", ANGLES, HALF_TOO)
 
 sigmoid = unary("sigmoid", tf.sigmoid, "LOGISTIC", kernels=INTEGER_KERNELS, more=[ENDS])
-DOUBLED = {"int16": (4, "doubles a sigmoid that it interpolates in a table of 256 entries")}
-tanh = unary("tanh", tf.tanh, "TANH", ANY, HALF_TOO, INTEGER_KERNELS, allowance=DOUBLED)
+tanh = unary("tanh", tf.tanh, "TANH", ANY, HALF_TOO, INTEGER_KERNELS)
 elu = unary("elu", tf.nn.elu, "ELU")
 INTEGERS = grid("dtypes", shape=[(67,)], dtype=["int32", "int64"])
 relu = unary("relu", tf.nn.relu, "RELU", kernels=INTEGER_KERNELS, integers=ANY, more=[INTEGERS])
@@ -78,11 +72,7 @@ real = unary("real", tf.math.real, "REAL", dtypes=COMPLEX, integers=ANY)
 imag = unary("imag", tf.math.imag, "IMAG", dtypes=COMPLEX, integers=ANY)
 
 
-# log(1 + e^x) takes the logarithm of a number that is at least 1, so its error has a floor.
-SOFTPLUS = within(ulps=8, magnitude=1, peak=exp_peak)
-
-
-@op_set(emits=["EXP", "LOG"], modes=KERNEL_MODES, bound=SOFTPLUS, allowance=table(64))
+@op_set(emits=["EXP", "LOG"], modes=KERNEL_MODES)
 @grid("shapes", shape=SHAPES)
 @ENDS
 @grid("int8", shape=[LONG], octaves=NEAR, modes="int8_io", values="random")
@@ -90,7 +80,7 @@ def softplus(t: Tensors, shape):
     return tf.nn.softplus(t.input("x", shape))
 
 
-@op_set(emits="GELU", modes=KERNEL_MODES, allowance=table(32))
+@op_set(emits="GELU", modes=KERNEL_MODES)
 @grid("shapes", shape=ALL_SHAPES, approximate=[False, True])
 @quantized(INTEGER_KERNELS, RANGES, shape=(67,))
 def gelu(t: Tensors, shape, approximate=False):

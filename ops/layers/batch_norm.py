@@ -1,20 +1,13 @@
 """Batch normalization, which the converter lowers to arithmetic."""
 
-import math
-
-import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.ops.common import FACTORS, KINDS
 from opgrid.ops.modes import FINITE, INTEGER_KERNELS
 
 MODERATE = Domain(low=-1e4, high=1e4, finite=True)
 VARIANCES = Domain(low=0, high=1e4, typical=(0.1, 4), finite=True)
-# A sum, a root, a reciprocal, two products and two more sums.
-ROUNDINGS = 10
-# In epsilons, what a gain loses if it is flushed to zero.
-UNDERFLOW = float(np.finfo(np.float32).tiny / np.finfo(np.float32).eps)
 
 
 def statistics(t: Tensors, channels: int, kind: str = "constant"):
@@ -23,20 +16,10 @@ def statistics(t: Tensors, channels: int, kind: str = "constant"):
     return [t.operand(name, (channels,), kind, domain=each) for name, each in domains.items()]
 
 
-def magnitude(x, mean, variance, offset, scale, epsilon, is_training=False, scale_after=True):
-    roundings = ROUNDINGS
-    if is_training:
-        axes = tuple(range(x.ndim - 1))
-        mean, variance = np.abs(x).mean(axes), x.var(axes)
-        roundings += math.prod(x.shape[:-1])
-    gain = (np.abs(scale) if scale_after else 1) / np.sqrt(variance + epsilon) + UNDERFLOW
-    return roundings * ((np.abs(x) + np.abs(mean)) * gain + np.abs(offset))
-
-
 IMAGES = [(1, 3, 4, 5), (2, 2, 1, 17), (None, 2, 3, 4)]
 
 
-@op_set(emits=("MUL", "ADD"), bound=within(magnitude=magnitude), values=FINITE)
+@op_set(emits=("MUL", "ADD"), values=FINITE)
 @grid("shapes", shape=[*IMAGES, (2, 1, 2, 3, 5)], is_training=[False, True], operands=KINDS)
 @grid("epsilons", shape=[(2, 3, 1, 7)], is_training=[False, True], epsilon=[1e-4, 0.5])
 @grid("modes", shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])
@@ -51,7 +34,7 @@ def fused_batch_norm(t: Tensors, shape, epsilon=1e-3, is_training=False, operand
     )[0]
 
 
-@op_set(emits=("MUL", "ADD"), bound=within(magnitude=magnitude), values=FINITE)
+@op_set(emits=("MUL", "ADD"), values=FINITE)
 @grid("shapes", shape=[(67,), (3, 33), *IMAGES], scale_after=[False, True], operands=KINDS)
 @grid("epsilons", shape=[(2, 3, 1, 7)], epsilon=[1e-9, 0.5], operands=KINDS)
 @grid("modes", shape=IMAGES[:2], modes=["fp16", *INTEGER_KERNELS])

@@ -5,7 +5,7 @@ import tensorflow as tf
 from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops.axes import HIGH_RANKS, fits
-from opgrid.ops.common import LONG, SHAPES, table
+from opgrid.ops.common import LONG, SHAPES
 from opgrid.ops.modes import KERNEL_MODES, RANGES, WEIGHTLESS
 
 SQUARED = Domain(terms=1024, factors=2)
@@ -19,7 +19,7 @@ LOGITS = {
 OFFSET = grid("offsets", shape=[(4, 17)], logits=["high", "low"], modes="float", values="random")
 
 
-@op_set(emits="SOFTMAX", modes=WEIGHTLESS, allowance=table(8))
+@op_set(emits="SOFTMAX", modes=WEIGHTLESS)
 @grid("shapes", shape=SHAPES[1:])
 @grid("more shapes", shape=ROWS, modes=KERNEL_MODES)
 @grid("axes", shape=[(2, 5, 3), (3, 2, 4, 5)], axis=[0, 1, -2], modes=KERNEL_MODES)

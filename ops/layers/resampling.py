@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
 from opgrid.ops.common import Function, OpSet
@@ -50,14 +49,8 @@ def resize(name: str, function: Function, domain: Domain, **options: Any) -> OpS
     return build
 
 
-# A ratio that is off by 2^-11 moves the last of 7 + 9 pixels by 1/128 of the whole range.
-TEN_BITS = "holds the ratio of the sizes in 10 fractional bits"
 resize_bilinear = resize(
-    "resize_bilinear",
-    tf.raw_ops.ResizeBilinear,
-    Domain(terms=4),
-    values=FINITE,
-    allowance={"int8": (2, TEN_BITS), "int16": (512, TEN_BITS)},
+    "resize_bilinear", tf.raw_ops.ResizeBilinear, Domain(terms=4), values=FINITE
 )
 resize_nearest_neighbor = resize(
     "resize_nearest_neighbor", tf.raw_ops.ResizeNearestNeighbor, Domain()
@@ -89,14 +82,7 @@ def rfft2d(t: Tensors, shape, length, kind="constant"):
 WINDOWS = {"hann": tf.signal.hann_window, "hamming": tf.signal.hamming_window, "none": None}
 
 
-def stft_magnitude(x, frame, step, length, pad_end):
-    """A sum of `frame` terms. The error of the window, sine and cosine is absolute: 12 more."""
-    padded = np.pad(np.abs(x), [(0, 0)] * (x.ndim - 1) + [(0, (frame - 1) * pad_end)])
-    frames = np.lib.stride_tricks.sliding_window_view(padded, frame, -1)[..., ::step, :length]
-    return (frame + 12) * frames.sum(-1, keepdims=True)
-
-
-@op_set(emits="RFFT2D", values=FINITE, bound=within(magnitude=stft_magnitude))
+@op_set(emits="RFFT2D", values=FINITE)
 @grid("frames", shape=[(67,), (2, 33)], frame=[8, 13], step=[3, 8], length=[None, 8, 32])
 @grid("windows", shape=[(2, 1, 33), (None, 33)], frame=[16], step=[4], window=list(WINDOWS))
 @grid("padding", shape=[(33,), (2, 17)], frame=[8], step=[5], pad_end=[True])

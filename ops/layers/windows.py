@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
-from opgrid.flatmodel.arrays import Array
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 
 DTYPES = ["float32", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
@@ -40,13 +39,6 @@ WINDOWS = [((2, 2), (1, 1), (1, 1)), ((1, 3), (2, 3), (1, 2)), ((2, 1), (1, 2), 
 REDUCIBLE = ["float32", "float64", "int8", "int16", "int32", "int64", "uint8"]
 
 
-def window_magnitude(x: Array, function: str, window: Any) -> Any:
-    """Sums of at most 4 terms; the other reductions have no absolute error."""
-    if function != "add":
-        return 0
-    return 4 * sum(np.abs(x[tap]) for tap in taps(x.shape, *window))
-
-
 def taps(shape: Any, window: Any, strides: Any, dilations: Any) -> Iterator[tuple[slice, ...]]:
     spans = list(zip(shape, window, strides, dilations, strict=True))
     for tap in product(*map(range, window)):
@@ -55,7 +47,7 @@ def taps(shape: Any, window: Any, strides: Any, dilations: Any) -> Iterator[tupl
         )
 
 
-@op_set(emits="REDUCE_WINDOW", bound=within(4, window_magnitude), values=["random", "edges"])
+@op_set(emits="REDUCE_WINDOW", values=["random", "edges"])
 @grid(window=WINDOWS, function=list(REDUCTIONS), dtype=REDUCIBLE)
 def reduce_window(t: Tensors, window, function, dtype):
     code, reduce, start = REDUCTIONS[function]
@@ -70,11 +62,7 @@ def reduce_window(t: Tensors, window, function, dtype):
     return reduce([tf.fill(parts[0].shape, first), *parts], 0)
 
 
-# The result may be formed as the range's lower end plus some steps, which rounds at that size.
-DEQUANTIZED = within(2, lambda limits: 2 * max(map(abs, limits)))
-
-
-@op_set(emits="FAKE_QUANT", bound=DEQUANTIZED, values="random", float64=False)
+@op_set(emits="FAKE_QUANT", values="random", float64=False)
 @grid(shape=[(67,), (2, 3, 17)], limits=[(-1, 3), (0, 6), (-6, -0.5), (0.1, 0.3)], bits=[2, 4, 8])
 def fake_quant(t: Tensors, shape, limits, bits):
     low, high = limits

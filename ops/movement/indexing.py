@@ -162,7 +162,7 @@ def tensor_scatter_update(t: Tensors, shapes, kind, dtype):
 
 @op_set(emits="SCATTER_ND")
 @grid(shapes=SCATTERS, kind=KINDS, dtype=CORE)
-# Finite: the lowering clamps an infinity to the largest float, and a sum of those has no bound.
+# Finite: the lowering clamps an infinity to the largest float, and a sum of those overflows.
 @grid(shapes=REPEATED[:1], kind=RUNTIME, repeats=[True], dtype=CORE, values=FINITE)
 def tensor_scatter_add(t: Tensors, shapes, kind, dtype, repeats=False):
     index, updates = scattered(t, shapes, repeats, dtype, kind, UPDATES)

@@ -4,10 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops.modes import FINITE
-from opgrid.semantics.bounds.formula import Formula
 from .cells import CLIP, FUNCTIONS, Cell
 from .layers import BOTH, FUSED_CODES, LSTM_FEATURES, over_time
 
@@ -15,11 +14,6 @@ STEPS = 3
 DATA = Domain(low=-4, high=4)
 SIZES = [(1, 3, 4), (2, 17, 5), (3, 5, 17)]  # batch, depth, units
 FEATURES = [(), *(each for each in LSTM_FEATURES if "diagonal" not in each)]
-
-
-def summed_over(steps: int) -> Formula:
-    """Each step sums K terms of total size about 8, and passes on the errors of those before."""
-    return within(magnitude=lambda sizes: steps * 8 * (sizes[1] + sizes[2] + 1))
 
 
 def at_rest(t: Tensors, cell: Cell, sizes: Any, prefix: str = "") -> tuple[Any, list[Any]]:
@@ -59,25 +53,25 @@ def both_ways(t: Tensors, cell: Cell, sizes: Any, time_major: bool, merge: bool)
     return tf.concat([forward, backward], -1) if merge else [forward, backward]
 
 
-@op_set(emits="RNN", values=FINITE, bound=summed_over(3))
+@op_set(emits="RNN", values=FINITE)
 @grid(sizes=SIZES, activation=list(FUSED_CODES))
 def rnn_cell(t: Tensors, sizes, activation):
     return one_step(t, Cell("rnn", activation), sizes)
 
 
-@op_set(emits="LSTM", values=FINITE, bound=summed_over(3))
+@op_set(emits="LSTM", values=FINITE)
 @grid(sizes=SIZES, features=FEATURES)
 def lstm_cell(t: Tensors, sizes, features=()):
     return one_step(t, Cell("lstm", features=features), sizes)
 
 
-@op_set(emits="BIDIRECTIONAL_SEQUENCE_RNN", values=FINITE, bound=summed_over(3 * STEPS))
+@op_set(emits="BIDIRECTIONAL_SEQUENCE_RNN", values=FINITE)
 @grid(sizes=SIZES[:2], activation=["relu", "tanh"], time_major=BOTH, merge=BOTH)
 def bidirectional_sequence_rnn(t: Tensors, sizes, activation, time_major, merge):
     return both_ways(t, Cell("rnn", activation), sizes, time_major, merge)
 
 
-@op_set(emits="BIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=summed_over(3 * STEPS))
+@op_set(emits="BIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE)
 @grid(sizes=SIZES[1:2], features=FEATURES, time_major=[True], merge=[False])
 # With 2 x 8 units the states lie back to back, so a kernel that overruns one does so repeatably.
 @grid(sizes=[(1, 3, 4), (2, 17, 8)], time_major=BOTH, merge=BOTH)
@@ -85,7 +79,7 @@ def bidirectional_sequence_lstm(t: Tensors, sizes, time_major, merge, features=(
     return both_ways(t, Cell("lstm", features=features), sizes, time_major, merge)
 
 
-@op_set(emits="SVDF", values=FINITE, bound=summed_over(1))
+@op_set(emits="SVDF", values=FINITE)
 @grid(sizes=SIZES, rank=[1, 2], memory=[2, 5], activation=["none", "relu"])
 def svdf(t: Tensors, sizes, rank, memory, activation):
     batch, depth, units = sizes
@@ -101,4 +95,4 @@ def svdf(t: Tensors, sizes, rank, memory, activation):
     window = tf.concat([older, tf.matmul(x, feature, transpose_b=True)[..., None]], -1)
     total = tf.reduce_sum(tf.reshape(window * time, (batch, units, -1)), -1) + bias
     with tf.control_dependencies([history.assign(tf.reshape(window, (batch, -1)))]):
-        return tf.identity(FUNCTIONS[activation][0](total))
+        return tf.identity(FUNCTIONS[activation](total))

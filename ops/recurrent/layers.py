@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops.common import OpSet
 from opgrid.ops.modes import FINITE
-from .cells import CLIP, Cell, InGraph, carried_error
+from .cells import CLIP, Cell
 
-CARRIED = within(magnitude=carried_error)
 SIGNALS = Domain(low=-1e4, high=1e4, typical=(-2, 2))
 STATES = Domain(low=-1, high=1, typical=(-1, 1))
 # Time, batch and depth.
@@ -31,7 +30,7 @@ def layer(t: Tensors, cell: Cell, shape, units):
 
 
 def unrolled(name: str, kind: str, variants: list[tuple[str, ...]]) -> OpSet:
-    @op_set(name=name, emits=["FULLY_CONNECTED", "LOGISTIC", "TANH"], values=FINITE, bound=CARRIED)
+    @op_set(name=name, emits=["FULLY_CONNECTED", "LOGISTIC", "TANH"], values=FINITE)
     @grid("shapes", shape=[*SEQUENCES, (2, None, 3)], units=[4, 17], features=variants)
     @grid("modes", shape=[(1, 2, 33)], units=[33], modes=MODES)
     def build(t: Tensors, shape, units, features=(), cell=kind):
@@ -46,7 +45,7 @@ lstm = unrolled("lstm", "lstm", [(), ("cifg", "peephole"), ("projection", "clip"
 unfused_gru = unrolled("unfused_gru", "gru", [()])
 
 
-@op_set(emits="WHILE", values=FINITE, bound=CARRIED)
+@op_set(emits="WHILE", values=FINITE)
 @grid(cell=["rnn", "gru", "lstm"], shape=[*SEQUENCES, (None, 2, 3)], units=[4, 17])
 def dynamic_rnn(t: Tensors, cell, shape, units):
     x, weights, state = layer(t, Cell(cell), shape, units)
@@ -54,13 +53,13 @@ def dynamic_rnn(t: Tensors, cell, shape, units):
     outputs = tf.TensorArray(x.dtype, steps, element_shape=state[0].shape)
 
     def body(i, state, outputs):
-        state = Cell(cell).step(InGraph(), weights, tf.gather(x, i), state)
+        state = Cell(cell).step(weights, tf.gather(x, i), state)
         return i + 1, state, outputs.write(i, state[0])
 
     return tf.while_loop(lambda i, *_: i < steps, body, [0, state, outputs])[2].stack()
 
 
-@op_set(emits=lambda ends: "IF" if ends else "TANH", values=FINITE, bound=CARRIED)
+@op_set(emits=lambda ends: "IF" if ends else "TANH", values=FINITE)
 @grid(cell=["rnn", "lstm"], shape=[(3, 2, 17)], units=[4, 17], ends=[None, (1, 2), (3, 0)])
 @grid(cell=["rnn", "gru"], shape=[(2, 5, 3)], units=[7], ends=[None, (2, 0, 1, 2, 1)])
 def static_rnn_with_control_flow_v2(t: Tensors, cell, shape, units, ends):
@@ -73,7 +72,7 @@ def static_rnn_with_control_flow_v2(t: Tensors, cell, shape, units, ends):
 
     def advance(i, old) -> Any:
         def step():
-            new = recurrence.step(InGraph(), weights, x[i], old)
+            new = recurrence.step(weights, x[i], old)
             return [tf.where(i < lengths, *pair) for pair in zip(new, old, strict=True)]
 
         return tf.cond(i < tf.reduce_max(lengths), step, lambda: list(old))
@@ -93,11 +92,11 @@ def from_rest(t: Tensors, cell: Cell, shape, units, time_major, domain: Domain):
     return x, cell.weights(t, depth, units), state
 
 
-# A fixed input: the bound accounts for neither earlier inputs nor too narrow a calibration.
+# A fixed input: the same in every invocation, and never outside the calibrated range.
 CHIRP = Domain(draw=lambda rng, shape: 2 * np.sin(np.arange(np.prod(shape)) ** 2).reshape(shape))
 
 
-@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=CARRIED)
+@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE)
 @grid("shapes", shape=SEQUENCES, units=[4, 17], time_major=BOTH, backwards=BOTH)
 @grid("fp16", shape=[(3, 2, 17)], units=[5], time_major=BOTH, modes="fp16")
 @grid("hybrid", shape=[(2, 3, 33)], units=[33], time_major=BOTH, kernel=["hybrid"], modes="dynamic")
@@ -148,7 +147,7 @@ FEATURES = ("cifg", "peephole", "projection", "clip", "diagonal")
 LSTM_FEATURES = [*((each,) for each in FEATURES), FEATURES[:4]]
 
 
-@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE, bound=CARRIED)
+@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE)
 @grid("features", shape=SEQUENCES[1:], units=[4, 17], time_major=BOTH, features=LSTM_FEATURES)
 @grid("activations", shape=[(3, 5, 3)], units=[7], time_major=BOTH, activation=list(FUSED_CODES))
 @grid("state", shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
@@ -183,7 +182,7 @@ def unidirectional_sequence_lstm_variants(
     return over_time(recurrence, weights, x, state, time_major, remembers)
 
 
-@op_set(emits="UNIDIRECTIONAL_SEQUENCE_RNN", values=FINITE, bound=CARRIED)
+@op_set(emits="UNIDIRECTIONAL_SEQUENCE_RNN", values=FINITE)
 @grid("shapes", shape=[*SEQUENCES, (2, 4, 67)], units=[4, 33], time_major=BOTH)
 @grid("activations", shape=SEQUENCES[1:], units=[17], time_major=BOTH, activation=list(FUSED_CODES))
 @grid("state", shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")

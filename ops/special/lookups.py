@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.direct.operator import write_as
 from opgrid.ops.common import below
 
@@ -32,9 +32,7 @@ def hashtable_lookup(t: Tensors, row, lookups, dtype):
 COMBINERS = ["sum", "mean", "sqrtn"]
 
 
-# At most 5 products of a value under 4 and a weight under 2; dividing by weights over 1/2 scales
-# that by 2 at most.
-@op_set(emits="EMBEDDING_LOOKUP_SPARSE", values="random", bound=within(8, magnitude=5 * 40 * 2))
+@op_set(emits="EMBEDDING_LOOKUP_SPARSE", values="random")
 @grid(row=[(3,), (17,), (2, 5)], bags=[(1, 2), (5, 1, 3), (2, 0, 1)], combiner=COMBINERS)
 def embedding_lookup_sparse_builtin(t: Tensors, row, bags, combiner):
     places = [(bag, i) for bag, size in enumerate(bags) for i in range(size)]

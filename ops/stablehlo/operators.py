@@ -3,12 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.converter import xla
 from opgrid.ops.common import FACTORS, SHAPES, Function, OpSet
 from opgrid.ops.control.flow import FLOATS, INTEGERS
 from opgrid.ops.modes import FINITE, WEIGHTLESS
-from opgrid.semantics.bounds.formula import drawn_from
 
 NUMBERS = [*FLOATS, *INTEGERS]
 # On a CPU, XLA's maximum and minimum may lose a NaN, so they are no reference for such inputs.
@@ -67,8 +66,7 @@ BODIES = ["subtract", "multiply", "add"]
 OTHER_DTYPES = ["float16", "int8", "int16", "int64", "uint8"]
 
 
-# The decomposition, like each branch below, rounds once at most.
-@op_set(emits="STABLEHLO_COMPOSITE", bound=within(ulps=1), float64=False)
+@op_set(emits="STABLEHLO_COMPOSITE", float64=False)
 @grid("shapes", body=BODIES, shape=[(), (3, 17), (2, 1, 3, 1, 11)], dtype=["float32", "int32"])
 @grid("dtypes", body=["maximum"], shape=[(67,)], dtype=OTHER_DTYPES, values=FINITE)
 @grid("bool", body=["and"], shape=[(67,)], dtype=["bool"])
@@ -84,7 +82,7 @@ def stablehlo_composite(t: Tensors, body, shape, dtype):
     return xla.call(composite, [a, b], [(shape, dtype)], decomposition)
 
 
-@op_set(emits="STABLEHLO_CASE", bound=within(ulps=1), float64=False)
+@op_set(emits="STABLEHLO_CASE", float64=False)
 @grid(index=[-1, 0, 1, 2, 3], shape=[(), (3, 17), (2, 1, 3, 1, 11)], dtype=["float32", "int32"])
 @grid(index=[1], shape=[(67,)], dtype=["int64"])
 def stablehlo_case(t: Tensors, index, shape, dtype):
@@ -99,18 +97,7 @@ def stablehlo_case(t: Tensors, index, shape, dtype):
     return xla.call(case, [t.given("index", index), a, b], [(shape, dtype)])
 
 
-def _uniform_bits(output, dtype):
-    info = np.iinfo(dtype if output == "bits" else "uint64")
-    low, high = float(info.min), float(info.max)
-    # The next state may be any: with such a deviation, every mean passes.
-    deviation = (high - low) / 12**0.5 if output == "bits" else high
-    return low, high, (low + high) / 2, deviation
-
-
-UNIFORM = drawn_from(_uniform_bits)
-
-
-@op_set(emits="STABLEHLO_RNG_BIT_GENERATOR", bound=UNIFORM, values=FINITE, float64=False)
+@op_set(emits="STABLEHLO_RNG_BIT_GENERATOR", values=FINITE, float64=False)
 @grid(
     algorithm=["THREE_FRY", "PHILOX", "DEFAULT"],
     words=[2, 3],

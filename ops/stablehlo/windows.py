@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrid import Domain, Tensors, grid, op_set, within
+from opgrid import Domain, Tensors, grid, op_set
 from opgrid.generators.converter import xla
 from opgrid.ops.common import INDEX_TYPES, KINDS
 from opgrid.ops.modes import FINITE
@@ -32,12 +32,6 @@ def region(body, dtype) -> str:
     return (
         f"({{ ^bb0(%old: {scalar}, %new: {scalar}): {step} stablehlo.return {result} : {scalar} }})"
     )
-
-
-def reduced(x, body, updates=0):
-    """Few terms, none larger than the largest. The products are exact."""
-    largest = max(np.abs(x).max(), np.abs(updates).max())
-    return MOST_TERMS**2 * largest if body == "add" else 0
 
 
 # Shape, then the padding before, after and between elements. A negative one crops.
@@ -120,7 +114,7 @@ REDUCERS = ["add", "multiply", "maximum", "minimum"]
 BODIES = ["replace", *REDUCERS]
 
 
-@op_set(emits="STABLEHLO_SCATTER", bound=within(magnitude=reduced), values=FINITE, float64=False)
+@op_set(emits="STABLEHLO_SCATTER", values=FINITE, float64=False)
 @grid(
     "patterns",
     pattern=list(SCATTERS),
@@ -163,9 +157,7 @@ def identity(body, dtype) -> Any:
     return int(body in ("multiply", "and"))
 
 
-@op_set(
-    emits="STABLEHLO_REDUCE_WINDOW", bound=within(magnitude=reduced), values=FINITE, float64=False
-)
+@op_set(emits="STABLEHLO_REDUCE_WINDOW", values=FINITE, float64=False)
 @grid("windows", pattern=list(WINDOWS), body=REDUCERS, dtype=USUAL)
 @grid("dtypes", pattern=["dilated"], body=["add", "maximum"], dtype=NUMBERS)
 @grid("bool", pattern=["dilated"], body=["and", "or"], dtype=["bool"], route=["default"])
