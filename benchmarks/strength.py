@@ -28,7 +28,6 @@ from opgrid.base.workers.pool import Death, Workers, default_jobs
 from opgrid.flatmodel.model import Model, read_model
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.judge import judge
-from opgrid.runners.worker import load_reference
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.bounds.compare import compare_within
 from opgrid.semantics.profiles import Profile
@@ -75,7 +74,9 @@ def outcome(case: Case, change: Change, builtin: str = "") -> Result:
 def is_felt(case: Case, change: Change, builtin: str) -> bool:
     sessions = Simulation(case.model, change, builtin), Simulation(case.model, NOTHING)
     pairs = ([s.invoke(each.inputs) for s in sessions] for each in case.invocations)
-    return any(compare_within(got[name], want[name], Bound()) for got, want in pairs for name in want)
+    return any(
+        compare_within(got[name], want[name], Bound()) for got, want in pairs for name in want
+    )
 
 
 def fails(result: Result) -> bool:

@@ -108,7 +108,10 @@ def backend_observations(
 
 def is_inherited(record: Record, result: Result) -> bool:
     """Whether a failure only repeats a known bug of the converter or the reference kernels."""
-    same_bug = bool(result.known_bug) and result.known_bug in (record.known_bug, record.reference_bug)
+    same_bug = bool(result.known_bug) and result.known_bug in (
+        record.known_bug,
+        record.reference_bug,
+    )
     return result.outcome.failed and same_bug
 
 

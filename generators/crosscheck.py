@@ -1,11 +1,32 @@
 """Compare the reference kernels and TensorFlow with the model's meaning, and so find who is wrong.
 
-    the reference kernels against the meaning -> the kernels
-    TensorFlow against the meaning            -> the converter
+the reference kernels against the meaning -> the kernels
+TensorFlow against the meaning            -> the converter
 """
 
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, Feed, is_inexact, widen
+from opgrid.flatmodel.model import Model
+from opgrid.semantics.accepted import accepted
+from opgrid.semantics.bounds.bound import Bound, lattice_bound, tolerance
+from opgrid.semantics.bounds.compare import compare_within
+from opgrid.semantics.bounds.formula import stated_bound
 from opgrid.semantics.compare import compare
+from opgrid.semantics.difference import Difference
 from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.interval import Interval, NoMeaning, hull
+from opgrid.semantics.profiles import Profile
+from opgrid.suite.expected import Expected
+from opgrid.suite.known_bugs import Failure
+from opgrid.suite.modes import Mode
+from opgrid.suite.outcomes import Blame, Outcome
+from .source import Draft
 
 # A lowered function that loses more than this many ULP has lost ten of its bits.
 _LOWERING_ULPS = 1024
@@ -35,7 +56,11 @@ def cross_check(
         for name, bound in bounds.items():
             value = reference[number][name] if reference else right[name].ideal
             disputes += _failures(name, compare(value, right[name], bound.scale), Blame.REFERENCE)
-            second = draft.opinion.outputs[number][name] if (number, name) in wrong and draft.opinion else None
+            second = (
+                draft.opinion.outputs[number][name]
+                if (number, name) in wrong and draft.opinion
+                else None
+            )
             outputs[-1][name] = Expected(value, bound, second, right[name])
     theirs = [f for (_, name), d in wrong.items() for f in _failures(name, d, Blame.CONVERTER)]
     return outputs, theirs + disputes
@@ -94,7 +119,9 @@ def _lowering_errors(draft: Draft, answers: Sequence[Feed]) -> dict[tuple[int, s
     """Find where the operators that replace one function overflow or cancel, however well run."""
     wrong = {}
     plain = not any(tensor.lattice or tensor.dtype == "float16" for tensor in draft.model.tensors())
-    for number, outputs in enumerate(evaluate(draft.model, draft.inputs, "rounded") if plain else ()):
+    for number, outputs in enumerate(
+        evaluate(draft.model, draft.inputs, "rounded") if plain else ()
+    ):
         for name, x in outputs.items():
             if (want := answers[number][name]).dtype == np.float32:
                 got = np.where(np.isfinite(want), accepted(x, "float32").ideal, want)
@@ -111,7 +138,17 @@ def _turned(difference: Difference) -> Difference:
 def _failures(name: str, difference: Difference | None, blame: Blame) -> list[Failure]:
     who = "the model differs from TensorFlow" if blame is Blame.CONVERTER else "reference kernels"
     return [
-        Failure(Outcome.DISPUTED, f"{name}: {d} ({who})", "", d.error, name, d.check, d.got, d.want, blame)
+        Failure(
+            Outcome.DISPUTED,
+            f"{name}: {d} ({who})",
+            "",
+            d.error,
+            name,
+            d.check,
+            d.got,
+            d.want,
+            blame,
+        )
         for d in ((difference, *difference.others) if difference else ())
     ]
 
@@ -137,14 +174,22 @@ def _stated(draft: Draft, number: int, name: str) -> Bound | None:
 
 def _as_the_set_allows(draft: Draft, number: int, name: str, x: Interval) -> Interval:
     """Widen an output by its set's `bound` or `allowance`."""
-    if (bound := _stated(draft, number, name)) and x.shape == draft.opinion.exact[number][name].shape:  # type: ignore[union-attr]
+    if (bound := _stated(draft, number, name)) and x.shape == draft.opinion.exact[number][
+        name
+    ].shape:  # type: ignore[union-attr]
         ideal = accepted(x, draft.model.outputs[name].dtype).ideal
-        return replace(hull(x, x.between(*[x.ideal] * 3).widened(0, tolerance(ideal, bound, Profile.STRICT))), typical=None)
+        return replace(
+            hull(x, x.between(*[x.ideal] * 3).widened(0, tolerance(ideal, bound, Profile.STRICT))),
+            typical=None,
+        )
     lattice = draft.model.output_lattice(draft.model.outputs[name]) if draft.allowance else None
     if not (lattice and (allowed := draft.allowance.get(lattice.dtype.removeprefix("u")))):
         return x
     if x.is_real:
         return x.widened(0, allowed[0] * lattice.scale)
     steps = math.floor(allowed[0])
-    low, high = (np.clip(widen(end) + shift, *lattice.limits) for end, shift in ((x.low, -steps), (x.high, steps)))
+    low, high = (
+        np.clip(widen(end) + shift, *lattice.limits)
+        for end, shift in ((x.low, -steps), (x.high, steps))
+    )
     return x.between(x.ideal, low.astype(x.ideal.dtype), high.astype(x.ideal.dtype))

@@ -4,22 +4,27 @@ point -> source -> draft -> reference outputs, meaning -> cross-check and blame 
 and then, in the parent process: known-bug rules -> zip (driver/generate.py)
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+import numpy as np
+
 from opgrid.base.workers import in_worker
-from opgrid.flatmodel.arrays import is_inexact
+from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
-from opgrid.semantics.bounds.formula import within
+from opgrid.semantics.accepted import checked
+from opgrid.semantics.interval import NoMeaning
+from opgrid.semantics.legality import illegal_type
 from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, RuleMatcher
 from opgrid.suite.modes import Mode
-from opgrid.suite.outcomes import Outcome, Stage
+from opgrid.suite.outcomes import Blame, Outcome, Stage
 from opgrid.suite.zips.packing import Packed, pack
-from .bounds import bounds_of
-from .crosscheck import cross_check, is_weak
+from .crosscheck import cross_check, cross_check_by_bounds, meaning_of
 from .failure import CaseFailure, in_stage
 from .reads import files_read
 from .reference import reference_outputs
@@ -65,11 +70,15 @@ def finish(record: Record, draft: Draft) -> GeneratedCase:
             meaning = meaning_of(draft) if draft.bounds is None else None
         except NoMeaning as error:
             remark = "; ".join(filter(None, [remark, f"the model has no known meaning: {error}"]))
-            record = replace(record, upstream_tolerance=draft.formula is None or draft.model.is_quantized)
+            record = replace(
+                record, upstream_tolerance=draft.formula is None or draft.model.is_quantized
+            )
         if meaning:
             outputs, disputes = cross_check(draft, meaning, values, mode)
         else:
-            outputs, disputes = cross_check_by_bounds(draft, values, mode, record.upstream_tolerance)
+            outputs, disputes = cross_check_by_bounds(
+                draft, values, mode, record.upstream_tolerance
+            )
 
     if disputes:
         first, *others = (dispute.text for dispute in disputes)
@@ -109,7 +118,9 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
         # Without outputs to compare, the rule knows better than the stage does.
         record = replace(record, blame=Blame.CONVERTER if blame == "converter" else Blame.REFERENCE)
     theirs = [each for each in made.failures if each.blame is Blame.REFERENCE is not record.blame]
-    return replace(record, known_bug=name, reference_bug=rules.note(record, theirs) if theirs else "")
+    return replace(
+        record, known_bug=name, reference_bug=rules.note(record, theirs) if theirs else ""
+    )
 
 
 def _finish_attempt(attempt: Attempt) -> GeneratedCase:
@@ -117,7 +128,11 @@ def _finish_attempt(attempt: Attempt) -> GeneratedCase:
     try:
         made = finish(record, draft) if isinstance(draft, Draft) else failed(record, draft)
     except CaseFailure as failure:
-        if failure.blame is Blame.REFERENCE and isinstance(draft, Draft) and illegal_type(draft.model):
+        if (
+            failure.blame is Blame.REFERENCE
+            and isinstance(draft, Draft)
+            and illegal_type(draft.model)
+        ):
             failure.blame = Blame.CONVERTER
         made = failed(record, failure)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})

@@ -1,13 +1,13 @@
 """Run a model on LiteRT's reference kernels, keeping every tensor on the way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import ml_dtypes  # noqa: F401  (the interpreter needs NumPy to know bfloat16)
 from ai_edge_litert import interpreter
 
-from opgrid.flatmodel.arrays import DTYPES, Feed
+from opgrid.flatmodel.arrays import DTYPES, Array, Feed
 from opgrid.flatmodel.model import Model
 from opgrid.runners.backends.litert import FAILED_TO_INVOKE, KERNELS, NO_CUSTOM_KERNEL
 from opgrid.runners.backends.litert_private import InterpreterSession
@@ -63,7 +63,11 @@ def run_reference_or_optimized(
 
 
 def _run(
-    flatbuffer: bytes, model: Model, invocations: Sequence[Feed], optimized: bool = False, traced: bool = True
+    flatbuffer: bytes,
+    model: Model,
+    invocations: Sequence[Feed],
+    optimized: bool = False,
+    traced: bool = True,
 ) -> ReferenceRun:
     kernels = KERNELS["builtin" if optimized else "reference"]
     session = InterpreterSession(
@@ -72,7 +76,9 @@ def _run(
     operators = model.main.operators
     # The interpreter need not allocate a tensor that nothing reads.
     read = {*model.main.outputs, *(t for op in operators for t in op.inputs)}
-    computed = [t for op in operators for t in op.outputs if traced and t in read and t.dtype in DTYPES]
+    computed = [
+        t for op in operators for t in op.outputs if traced and t in read and t.dtype in DTYPES
+    ]
     run = ReferenceRun([], [], optimized)
     for inputs in invocations:
         run.outputs.append(session.invoke(inputs))

@@ -12,7 +12,7 @@ from typing import Any
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model
 from opgrid.generators.declare.sets import CaseSpec, OpSet
-from opgrid.semantics.bounds.bound import Amount, Bound
+from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.bounds.formula import Formula
 from opgrid.suite.cases import Record
 from .failure import CaseFailure

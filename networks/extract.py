@@ -15,11 +15,11 @@ from opgrid.base.versions import tool_versions
 from opgrid.base.workers.isolated import in_isolation
 from opgrid.flatmodel.arrays import DTYPES, Feed, dtype_name, is_inexact
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.cutting import Cutter
+from opgrid.flatmodel.cutting import CannotCut, Cutter
 from opgrid.flatmodel.model import Model, Operator, Tensor, read_model
 from opgrid.generators.failure import CaseFailure
 from opgrid.generators.pipeline import finish
-from opgrid.generators.reference import ON_REFERENCE, run_reference_or_optimized
+from opgrid.generators.reference import ON_REFERENCE, Trace, run_reference_or_optimized
 from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.bounds.bound import Bound, lattice_bound

@@ -8,7 +8,6 @@ from opgrid.diagnosis.columns import Column
 from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
-from opgrid.semantics.bounds.compare import close_up
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.outcomes import Outcome
@@ -38,7 +37,17 @@ class SetData:
             "unexpected": record.unexpected,
             "results": [_result(column.results.get(record.id)) for column in self._columns],
         }
-        shown = ("outcome", "message", "stage", "log", "known_bug", "weak", "rewritten", "grid", "blame")
+        shown = (
+            "outcome",
+            "message",
+            "stage",
+            "log",
+            "known_bug",
+            "weak",
+            "rewritten",
+            "grid",
+            "blame",
+        )
         case |= {name: getattr(record, name) for name in shown}
         if record.checked is not None and record.checked < 1:
             case["checked"] = f"{record.checked:.1%}"

@@ -1,7 +1,21 @@
 """Adapt a case's expected outputs to a profile."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import dtype_name, is_inexact, widen
+from opgrid.flatmodel.model import read_model
+from opgrid.semantics.accepted import accepted, outside
 from opgrid.semantics.compare import compare
+from opgrid.semantics.difference import form_difference
 from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.interval import Interval, hull
+from opgrid.semantics.profiles import Profile
+from opgrid.suite.cases import Case, Invocation
+from opgrid.suite.expected import Expected
+from opgrid.suite.outcomes import Outcome
+from .baseline import Accepted
 
 
 def under_profile(case: Case, profile: Profile) -> Case:
@@ -33,7 +47,11 @@ def _or_in_float16(expected: Expected, half: Interval) -> Expected:
             exact = own.ideal if not half.is_real else widen(own.ideal)
             ends = (end.astype(exact.dtype) for end in (own.low, own.high))
             half = hull(half, half.between(exact, *ends)) if not half.random else half
-            overflows = np.isinf(half.magnitude) & np.isfinite(half.ideal) if half.is_real else np.array(False)
+            overflows = (
+                np.isinf(half.magnitude) & np.isfinite(half.ideal)
+                if half.is_real
+                else np.array(False)
+            )
             half = half.open(overflows).nan_too(overflows)
     return replace(expected, accepted=accepted(half, dtype_name(own.ideal)))
 
@@ -43,7 +61,12 @@ def _as_reference(expected: Expected) -> Expected:
     own, value, scale = expected.accepted, expected.value, expected.bound.scale
     assert own
     inexact = is_inexact(dtype_name(value))
-    if (inexact and not scale) or own.moments or own.low is own.high or form_difference(value, own.ideal):
+    if (
+        (inexact and not scale)
+        or own.moments
+        or own.low is own.high
+        or form_difference(value, own.ideal)
+    ):
         return expected
     room = value.dtype.type(scale / 4 * inexact)  # dequantizing rounds too
     low, high = (value - room, value + room) if inexact else (value, value)

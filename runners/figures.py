@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.semantics.bounds.compare import errors_of
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
 

@@ -10,7 +10,7 @@ import numpy as np
 from opgrid.base.errors import InputError
 from opgrid.base.logs import scrub
 from opgrid.base.workers import in_worker
-from opgrid.flatmodel.arrays import Array, Feed, dtype_name
+from opgrid.flatmodel.arrays import Feed, dtype_name
 from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import BackendInfo, Session, Unsupported
 from opgrid.runners.backends.litert_private import DelegatedSession
@@ -22,13 +22,17 @@ from opgrid.runners.backends.sessions import (
     error_text,
 )
 from opgrid.runners.remote.client import RemoteCrash
+from opgrid.semantics.accepted import checked
 from opgrid.semantics.bounds.bound import tolerance
-from opgrid.semantics.bounds.compare import Difference, blended, close_up, compare
+from opgrid.semantics.difference import Difference
+from opgrid.semantics.interval import NoMeaning
 from opgrid.semantics.profiles import Profile
-from opgrid.suite.cases import Case, Expected, Record
+from opgrid.suite.cases import Case, Record
+from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Mismatch, Result
+from .expectations import under_profile
 from .figures import figures_of
 from .nonfinite import dependent_elements, expected_nonfinite
 
@@ -115,7 +119,9 @@ def _is_unjudged_in_half(expected: Expected) -> bool:
     if expected.accepted:
         return not checked(expected.accepted).any()
     value = expected.value
-    return dtype_name(value) != "string" and bool(np.isinf(tolerance(value, expected.bound, Profile.FP16)).all())
+    return dtype_name(value) != "string" and bool(
+        np.isinf(tolerance(value, expected.bound, Profile.FP16)).all()
+    )
 
 
 def _wrong_outputs(
@@ -155,8 +161,6 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
     # Upstream's zips need not state every output, so the model has the last word.
     if len(outputs) > len(wanted) and (extra := outputs.keys() - read_ports(case.model)[1].keys()):
         raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
-
-
 
 
 def _mismatch(

@@ -4,16 +4,17 @@ An element is touched if it should be non-finite, or if it depends on a non-fini
 model means another value for it when that input is replaced.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
 
-from opgrid.semantics.evaluate import evaluate
-
 from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, widen
-from opgrid.runners.backends.interface import Session
-from opgrid.suite.cases import Case, Expected
+from opgrid.flatmodel.model import Model, read_model
+from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.interval import NoMeaning
+from opgrid.suite.cases import Case
+from opgrid.suite.expected import Expected
 
 
 def expected_nonfinite(expected: Expected, shape: tuple[int, ...]) -> Array:
@@ -50,7 +51,8 @@ def _replacements(case: Case) -> Iterator[Mapping[str, float]]:
 
 
 def _outputs(
-    case: Case, model: Model,
+    case: Case,
+    model: Model,
     fills: Mapping[str, float],
     others: float | None,
 ) -> list[Feed]:

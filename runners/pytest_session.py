@@ -25,7 +25,6 @@ from .judge import judge
 from .policy import Policy, Strictness
 from .run import BackendUnderTest, Run, open_backends
 from .tally import parse_share, too_few_judged
-from .worker import load_reference
 
 _JUDGED = "opgrid_judged"
 

@@ -19,7 +19,7 @@ from opgrid.runners.remote.offline import Offline
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.known_bugs import Refusal, RuleMatcher
-from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.outcomes import Blame, Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
 from .judge import blank_result, judge
@@ -80,7 +80,9 @@ class Judge:
         )
         record, reference = raw.record, ""
         if record.has_bounds and record.outcome is not Outcome.UNVERIFIED:  # the generator ran it
-            right = record.outcome is Outcome.OK or (record.blame is Blame.CONVERTER and not record.reference_bug)
+            right = record.outcome is Outcome.OK or (
+                record.blame is Blame.CONVERTER and not record.reference_bug
+            )
             reference = RunOutcome.PASS if right else RunOutcome.MISMATCH
         result = _blamed(result, reference)
         result = replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr)
@@ -90,7 +92,11 @@ class Judge:
 def _blamed(result: Result, reference: str) -> Result:
     """`reference` is the case's outcome on the reference kernels, if that is known."""
     as_reference = bool(result.mismatches) and result.mismatches[0].as_reference
-    theirs = result.backend == REFERENCE or as_reference or (reference == result.outcome and not result.mismatches)
+    theirs = (
+        result.backend == REFERENCE
+        or as_reference
+        or (reference == result.outcome and not result.mismatches)
+    )
     return replace(result, reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
 
 

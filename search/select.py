@@ -144,7 +144,9 @@ def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
         if not SET_NAME.fullmatch(name):
             raise InputError(f"the set name {name!r} cannot name a zip")
         header = suite.header() if isinstance(suite, OwnSuite) else Header(FORMAT_VERSION)
-        header = replace(header, format=FORMAT_VERSION, set=name, flags=header.flags | {_MARK: "True"})
+        header = replace(
+            header, format=FORMAT_VERSION, set=name, flags=header.flags | {_MARK: "True"}
+        )
         by_set.setdefault(name, (header, []))[1].extend(map(packed, entries))
     for name, (header, own) in by_set.items():
         write_zip(out / f"{name}.zip", header, own, ZipReport)

@@ -1,5 +1,22 @@
 """Compare an output with the answers that the model's meaning accepts."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array
+from .accepted import Accepted, outside, rms_ratio, wrong_moment
+from .difference import (
+    Check,
+    Difference,
+    Errors,
+    difference_at,
+    distance,
+    form_difference,
+    worst_index,
+    wrong_elements,
+)
+
 
 def compare(got: Array, right: Accepted, scale: float = 0) -> Difference | None:
     """Return None if `got` is a correct answer. `scale` is the step of a quantized output."""

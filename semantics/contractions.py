@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-
 from .windows import Windows, spatial_axes, transposed_windows, windows
 
 

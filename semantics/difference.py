@@ -1,9 +1,18 @@
 """Say how a wrong output differs from the right one."""
 
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import INTEGERS, Array, dtype_name, float_info, is_inexact, widen
+
 _WORST_SHOWN, _PLOTTED = 5, 72
 
 Errors = tuple[Array, Array, Array]  # each element's error, its bound, and their ratio
 Check = Literal["shape", "dtype", "elements", "rms", "rounding", "range", "mean", "deviation"]
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -36,6 +45,7 @@ class Difference:
         measured = f": off by {amount}" if math.isfinite(self.error) else ""
         return f"{count} elements wrong; {worst}{measured}"
 
+
 @dataclass(frozen=True)
 class CloseUp:
     """What a report shows of a wrong output."""
@@ -43,6 +53,7 @@ class CloseUp:
     worst: tuple[tuple[str, ...], ...]  # index, got, wanted, error and bound of a few elements
     ratios: tuple[float | None, ...]  # error over bound, the largest in each run; None is infinite
     size: int
+
 
 def close_up(got: Array, want: Array, errors: Errors) -> CloseUp:
     error, allowed, ratio = errors[0], errors[1], errors[2].ravel()
@@ -57,6 +68,7 @@ def close_up(got: Array, want: Array, errors: Errors) -> CloseUp:
     peaks = np.maximum.reduceat(ratio, starts).tolist()
     ratios = tuple(float(f"{peak:.3g}") if peak < 1e300 else None for peak in peaks)
     return CloseUp(tuple(worst), ratios, want.size)
+
 
 def form_difference(got: Array, want: Array) -> Difference | None:
     if got.shape != want.shape:
@@ -86,6 +98,7 @@ def distance(got: Array, want: Array, allowed: Array | float = 0) -> Array:
         same |= overflow & (wide_got == np.sign(wide_want) * np.inf)
     return np.where(same, 0, error)
 
+
 def wrong_elements(
     got: Array, want: Array, wrong: Array, error: Array, allowed: Array, scale: float
 ) -> Difference | None:
@@ -105,6 +118,7 @@ def wrong_elements(
         found.append(replace(difference, error=amounts[0], allowed=amounts[1], unit=unit))
     return replace(found[0], others=tuple(found[1:]))
 
+
 def _kind(array: Array) -> Array:
     """0 for an ordinary value, 1 for the largest finite one, 2 for infinity, 3 for NaN."""
     dtype = dtype_name(array)
@@ -114,13 +128,16 @@ def _kind(array: Array) -> Array:
     largest = float(float_info(dtype).max)
     return np.asarray(np.where(np.isnan(size), 3, (size >= largest).astype(int) + np.isinf(size)))
 
+
 def worst_index(scores: Array) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(scores), np.shape(scores)))
+
 
 def difference_at(
     check: Any, got: Array, want: Array, index: tuple[int, ...], wrong: int, size: int
 ) -> Difference:
     return Difference(check, str(got[index]), str(want[index]), index, wrong, size)
+
 
 def unit_of(want: Array, index: tuple[int, ...], scale: float) -> tuple[float, str]:
     """The size and name of the unit in which an error at this element is best told."""

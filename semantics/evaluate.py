@@ -18,10 +18,10 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import DTYPES, Array, Feed, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Model, Operator, Tensor
+from opgrid.semantics.operators import RECORDS
 from .activations import activated
 from .interval import HALF, SINGLE, Amount, Interval, NoMeaning, Precision, hull, precision_of
 from .lattices import integers, requantized
-from .operators import RECORDS
 from .records import Builtin, Node
 
 __all__ = ["Arithmetic", "NoMeaning", "evaluate", "evaluate_tensors"]

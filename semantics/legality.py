@@ -1,6 +1,8 @@
 """Find what makes a model illegal. No answer can be demanded for such a model."""
 
-from .operators import RECORDS
+from opgrid.flatmodel.model import Model
+from opgrid.semantics.operators import RECORDS
+from .records import type_name
 
 _SYMMETRIC_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
-
 from . import contractions
 
 _FUSED_ENDS = {0: (-np.inf, np.inf), 1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}  # by the schema's code

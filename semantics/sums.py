@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-
 from .interval import SINGLE, Amount, Interval, moved
 from .records import Node, double_rounding
 

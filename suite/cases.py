@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from opgrid.flatmodel.arrays import Array, Feed
-from opgrid.semantics.operators import RECORDS
+from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
-from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.operators import RECORDS
+from .expected import Expected
 from .ids import CaseId
-from .outcomes import Outcome, Stage
+from .outcomes import Blame, Outcome, Stage
 
 # The parameter that numbers the cases which are cut from a model, and its value for the whole one.
 LAYER, WHOLE = "layer", "all"
@@ -116,8 +116,6 @@ class Record:
     @property
     def unexpected(self) -> bool:
         return self.outcome.failed and not self.known_bug
-
-
 
 
 @dataclass(frozen=True, eq=False)

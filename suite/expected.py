@@ -1,5 +1,24 @@
 """What one output of a case should be, and the one comparison of an answer with it."""
 
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
+from opgrid.semantics.accepted import outside
+from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.bounds.compare import blended, compare_within, errors_within
+from opgrid.semantics.compare import compare, errors_of, width
+from opgrid.semantics.difference import (
+    CloseUp,
+    Difference,
+    Errors,
+    close_up,
+    distance,
+    form_difference,
+)
+from opgrid.semantics.profiles import Profile
+
 _ALIKE_ULPS = 16  # two kernels with one bug may still round differently
 
 
@@ -72,7 +91,9 @@ class Expected:
             return ideal
         if form_difference(got, ideal) or dtype == "string":
             return got
-        room = width(self.accepted) + (self.bound.scale if is_inexact(dtype) else bool(self.bound.scale))
+        room = width(self.accepted) + (
+            self.bound.scale if is_inexact(dtype) else bool(self.bound.scale)
+        )
         if is_inexact(dtype):
             size = np.nan_to_num(np.abs(widen(self.value)), posinf=0)
             room = room + _ALIKE_ULPS * float(float_info(dtype).eps) * size

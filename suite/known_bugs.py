@@ -25,10 +25,10 @@ from opgrid.base.errors import InputError, check_version, unknown
 from opgrid.base.versions import PACKAGE
 from opgrid.base.yaml_file import load_yaml
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.semantics.bounds.compare import Check
+from opgrid.semantics.difference import Check
 from .cases import Record
 from .ids import selected, spell
-from .outcomes import Outcome, RunOutcome
+from .outcomes import Blame, Outcome, RunOutcome
 
 RULES_VERSION = 2
 GENERATOR = "generator"  # stands for the back end in failures of `opgrid generate`

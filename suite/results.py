@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, why
 from opgrid.base.json_lines import json_lines
-from opgrid.semantics.bounds.compare import CloseUp
+from opgrid.semantics.difference import CloseUp
 from opgrid.semantics.profiles import Profile
-from .outcomes import RunOutcome, Stage
+from .outcomes import Blame, RunOutcome, Stage
 
 RESULTS_VERSION = 1
 

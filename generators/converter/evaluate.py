@@ -1,8 +1,7 @@
 """TensorFlow's answer for a graph: the meaning that the reference kernels are held against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from opgrid.flatmodel.arrays import (
     Array,
     Feed,
     as_tensor,
-    dtype_name,
     is_inexact,
     numpy_dtype,
     widen,
@@ -43,7 +41,6 @@ class GraphEvaluator:
         for session in filter(None, (self._wide, self._native)):
             session.close()
 
-
     def run(self, invocations: Sequence[Feed]) -> list[Feed]:
         """Return the outputs of each invocation, starting from fresh state."""
         if self._wide:
@@ -52,13 +49,7 @@ class GraphEvaluator:
         self._native = self._native or BareSession(self._built.definition, session_config())
         return self._run(self._native, invocations, wide=False)
 
-
-    def _run(
-        self,
-        session: BareSession,
-        invocations: Sequence[Feed],
-        wide: bool
-    ) -> list[Feed]:
+    def _run(self, session: BareSession, invocations: Sequence[Feed], wide: bool) -> list[Feed]:
         def fed(value: Array, dtype: str) -> Array:
             if wide and is_inexact(dtype):
                 dtype = "complex128" if dtype in COMPLEXES else "float64"

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from opgrid.base.errors import InputError
 from opgrid.base.user_code import call_by_name
-from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.arrays import Feed, dtype_name, is_inexact, widen
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from .tensors import InputSpec, Tensors
 from .tf_import import tf

@@ -17,6 +17,7 @@ from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.reads import watching
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Opinion, Task
+from opgrid.semantics.legality import illegal_weights
 from opgrid.suite.cases import kernels_of
 from opgrid.suite.outcomes import Stage
 from .audit import audited
@@ -24,10 +25,8 @@ from .convert import Converted, Request, convert, convert_publicly
 from .evaluate import GraphEvaluator
 from .export import export
 from .flags import flag_options, horizon
-from .fp16_probe import fp16_errors
 from .graph import BuiltGraph, build_graph
 from .inputs import calibration_samples, case_inputs
-from .weights import stored_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +140,14 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
                 built.is_one_function,
             )
             inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
-            about = op_set.bound, op_set.allowance, names(emits), built.stateful, case.skipped_by, op_set.place
+            about = (
+                op_set.bound,
+                op_set.allowance,
+                names(emits),
+                built.stateful,
+                case.skipped_by,
+                op_set.place,
+            )
             return Draft(converted, model, inputs, opinion, None, *about)
 
         for position, case in enumerate(task.cases, task.position):

@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from opgrid.base.errors import InputError
-from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
+from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, widen
 from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import runtime_of
+from opgrid.runners.expectations import under_profile
 from opgrid.semantics.bounds.bound import tolerance
+from opgrid.semantics.compare import width
 from opgrid.semantics.profiles import Profile
-from opgrid.suite.cases import Case, Expected
+from opgrid.suite.cases import Case
+from opgrid.suite.expected import Expected
 from opgrid.suite.results import Result
 
 SCRIPT, MODEL, DATA = "repro.py", "model.tflite", "data.npz"
@@ -37,7 +40,11 @@ def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: R
     runner = f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(spec, backend, case.model)
     text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
     checks = {mismatch.check for mismatch in result.mismatches}
-    return files | {SCRIPT: text, MODEL: case.model, DATA: data_of(under_profile(case, result.profile), result.profile, checks)}
+    return files | {
+        SCRIPT: text,
+        MODEL: case.model,
+        DATA: data_of(under_profile(case, result.profile), result.profile, checks),
+    }
 
 
 def script(
@@ -88,7 +95,9 @@ def _ends(right: Accepted, checks: set[Any]) -> Feed:
         return {"allowed": np.where(right.typical > 0, right.typical, width(right))}
     if right.ideal.dtype.kind == "c":
         return {"allowed": width(right)}
-    return {"low": right.low, "high": right.high} | ({} if right.or_nan is None else {"nan": right.or_nan})
+    return {"low": right.low, "high": right.high} | (
+        {} if right.or_nan is None else {"nan": right.or_nan}
+    )
 
 
 def _allowed(wanted: Array, expected: Expected, profile: Profile, checks: set[Any]) -> Array:

@@ -1,14 +1,14 @@
 """The ingredients of one output's bound, and the tolerance that each profile makes of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
-from opgrid.flatmodel.model import Tensor
+from opgrid.flatmodel.model import Lattice
+from opgrid.semantics.interval import Amount
 from opgrid.semantics.profiles import Profile
-
 
 
 @dataclass(frozen=True, eq=False)

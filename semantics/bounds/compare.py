@@ -1,35 +1,35 @@
 """Compare an output with one answer and its bound."""
 
 import math
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import (
     FLOATS,
-    INTEGERS,
     Array,
     dtype_name,
-    float_info,
-    is_inexact,
     widen,
 )
-from .bound import Bound, may_overflow, tolerance
+from opgrid.semantics.difference import (
+    Difference,
+    Errors,
+    difference_at,
+    distance,
+    form_difference,
+    unit_of,
+    worst_index,
+    wrong_elements,
+)
 from opgrid.semantics.profiles import Profile
+from .bound import Bound, may_overflow, tolerance
 
 # Statistics over fewer elements than this are noise.
 _ENOUGH = 8
 
 
-
-
-
-
-
-def errors_within(
-    got: Array, want: Array, bound: Bound, profile: Profile
-) -> Errors | None:
+def errors_within(got: Array, want: Array, bound: Bound, profile: Profile) -> Errors | None:
     """Each element's error, its bound, and the first over the second. None if there are none."""
     alike = got.shape == want.shape and dtype_name(got) == dtype_name(want) != "string"
     if not (alike and want.size) or bound.distribution is not None:
@@ -40,8 +40,6 @@ def errors_within(
         allowed = tolerance(want, bound, profile)
         error = distance(got, want, allowed)
         return error, allowed, np.where((error == 0) | np.isinf(allowed), 0, error / allowed)
-
-
 
 
 def compare_within(
@@ -106,12 +104,6 @@ def _parts(array: Array) -> Array:
     return np.stack([array.real, array.imag], axis=-1)
 
 
-
-
-
-
-
-
 def _rms(
     got: Array, want: Array, bound: Bound, error: Array, profile: Profile
 ) -> Difference | None:
@@ -158,9 +150,3 @@ def _sample(
     if abs(got.std() - deviation) > slack:
         return Difference("deviation", f"{got.std():.4g}", f"{deviation:.4g} +- {slack:.2g}")
     return None
-
-
-
-
-
-

@@ -1,15 +1,16 @@
 """Bounds that an op set states itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from opgrid.base.errors import InputError
 from opgrid.base.user_code import call_by_name
-from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
-from opgrid.flatmodel.model import Tensor
-from opgrid.semantics.bounds.bound import Amount, Bound, coarsen
+from opgrid.flatmodel.arrays import Array, dtype_name, widen
+from opgrid.semantics.interval import Amount
+from .bound import Bound, coarsen
 
 Stated = float | Callable[..., Amount]
 
@@ -38,11 +39,7 @@ def within(
     return Formula(ulps, magnitude, lowering=lowering, peak=peak)
 
 
-
-
-def stated_bound(
-    formula: Formula, output: str, exact: Array, operands: Mapping[str, Any]
-) -> Bound:
+def stated_bound(formula: Formula, output: str, exact: Array, operands: Mapping[str, Any]) -> Bound:
     """Evaluate a formula for one output. `operands` are the parameters, inputs and constants."""
 
     def evaluate(function: Callable[..., Any]) -> Any:

@@ -5,16 +5,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.interval import Amount, Interval, corners, hull, moved, quotient
-from opgrid.semantics.records import (
-    FLOAT,
-    FLOAT16,
-    QINT8,
-    QINT16,
-    QUANTIZED,
-    QUINT8,
-    Node,
-    builtin,
-)
+from opgrid.semantics.records import FLOAT, FLOAT16, QINT8, QINT16, QUANTIZED, QUINT8, Node, builtin
 from opgrid.semantics.sums import sum_of
 from opgrid.semantics.windows import Axis, windows
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -10,15 +11,8 @@ from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
 from opgrid.semantics.bounds.bound import Bound
-from opgrid.suite.cases import (
-    Case,
-    Expected,
-    Invocation,
-    Record,
-    Stored,
-    StoredInvocation,
-    StoredOutput,
-)
+from opgrid.suite.cases import Case, Invocation, Record, Stored, StoredInvocation, StoredOutput
+from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export
 
 FORMAT_VERSION = 2
@@ -144,7 +138,11 @@ def _ingredients(expected: Expected) -> dict[str, Any]:
     found = {n: a for n, a in amounts.items() if isinstance(a, np.ndarray) or a != _DEFAULTS[n]}
     if right := expected.accepted:
         arrays = {name: getattr(right, name) for name in _ACCEPTED}
-        found |= {n: a for n, a in arrays.items() if a is not None and (n == "ideal" or a is not right.ideal)}
+        found |= {
+            n: a
+            for n, a in arrays.items()
+            if a is not None and (n == "ideal" or a is not right.ideal)
+        }
         found |= zip(_MOMENTS, right.moments or (), strict=False)
     return found
 

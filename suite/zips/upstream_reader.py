@@ -17,7 +17,8 @@ from opgrid.base.errors import InputError
 from opgrid.flatmodel.arrays import Array, blank, from_bytes, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Tensor, read_model
 from opgrid.semantics.bounds.bound import Bound
-from opgrid.suite.cases import Case, Expected, Invocation, Record
+from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.expected import Expected
 from opgrid.suite.ids import plain, spell, spell_params
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import make, make_case
-from opgrid.semantics.bounds.compare import compare
+from opgrid.semantics.compare import compare
 
 ONE = np.float32(1)
 

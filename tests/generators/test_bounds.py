@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from helpers import make_case, op_file
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.converter.tf_import import tf
-from opgrid.semantics.bounds.compare import compare
+from opgrid.semantics.compare import compare
 from opgrid.semantics.profiles import Profile
 
 

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from opgrid.flatmodel.arrays import strings
 from opgrid.semantics.bounds.bound import Bound, coarsen
-from opgrid.semantics.bounds.compare_within import compare_within
+from opgrid.semantics.bounds.compare import compare_within
 from opgrid.semantics.profiles import Profile
 
 EPS = float(np.finfo(np.float32).eps)
@@ -113,15 +113,21 @@ def test_coarsening_never_tightens_and_barely_widens(amount):
 )
 def test_random_values_are_judged_by_range_and_moments(change, check):
     got, want = np.random.default_rng(0).random((2, 1000), np.float32)
-    difference = compare_within(change(got), want, Bound(distribution=np.array([0, 1, 0.5, 12**-0.5])))
+    difference = compare_within(
+        change(got), want, Bound(distribution=np.array([0, 1, 0.5, 12**-0.5]))
+    )
     assert (difference and difference.check) == check
 
 
 @pytest.mark.parametrize("dtype", ["f4", "c8"])
 def test_upstream_takes_anything_but_nan_for_an_infinity(dtype):
     want = np.array([np.inf, -np.inf, np.inf], dtype)
-    assert compare_within(np.array([0, np.inf, 3e38], dtype), want, Bound(), Profile.UPSTREAM) is None
-    assert compare_within(np.array([0, np.nan, 0], dtype), want, Bound(), Profile.UPSTREAM) is not None
+    assert (
+        compare_within(np.array([0, np.inf, 3e38], dtype), want, Bound(), Profile.UPSTREAM) is None
+    )
+    assert (
+        compare_within(np.array([0, np.nan, 0], dtype), want, Bound(), Profile.UPSTREAM) is not None
+    )
     assert compare_within(np.zeros(3, dtype), want, Bound()) is not None
 
 

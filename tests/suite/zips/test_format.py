@@ -12,7 +12,8 @@ from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.bounds.bound import Bound
-from opgrid.suite.cases import Case, Expected, Invocation, Record
+from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips import packing
 from opgrid.suite.zips.packing import RECORD, Header, Packed, pack

@@ -10,7 +10,8 @@ from opgrid.flatmodel.arrays import strings
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.writer import TensorSpec, write_operator
 from opgrid.semantics.bounds.bound import Bound
-from opgrid.suite.cases import Case, Expected, Invocation, Record
+from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import pack
 
