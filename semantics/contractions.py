@@ -5,12 +5,12 @@ integers held as float64 the sums are exact, because they stay far below 2^53.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-
 from .windows import Windows, spatial_axes, transposed_windows, windows
 
 
@@ -36,7 +36,7 @@ def depthwise_conv_2d(options: Any, x: Array, w: Array) -> Array:
 def transpose_conv(options: Any, shape: Array, x: Array, w: Array) -> Array:
     """The gradient of a convolution over a tensor of `shape`. `w` is [outputs, *taps, channels]."""
     axes = spatial_axes(options, tuple(map(int, shape[1:-1])), w.shape[1:-1])
-    given = tuple(a._replace(count=size) for a, size in zip(axes, x.shape[1:-1], strict=True))
+    given = tuple(replace(a, count=size) for a, size in zip(axes, x.shape[1:-1], strict=True))
     return _correlate(transposed_windows(given), x, w)
 
 

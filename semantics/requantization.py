@@ -13,7 +13,6 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
-
 from . import contractions
 
 _FUSED_ENDS = {0: (-np.inf, np.inf), 1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}  # by the schema's code
@@ -36,7 +35,7 @@ def _fixed_point(multiplier: Array) -> tuple[Array, Array]:
     fraction, exponent = np.frexp(multiplier)
     mantissa = _half_away(fraction * 2.0**31).astype(np.int64)
     carry = mantissa == 1 << 31
-    return mantissa >> carry, np.clip(exponent + carry, -31, 30)
+    return mantissa >> carry, np.clip(exponent.astype(np.int64) + carry, -31, 30)
 
 
 def _single(sums: Array, multiplier: Array) -> Array:
@@ -186,7 +185,7 @@ def _rescaling_operator(model: Model) -> Operator | None:
     factors, output = operands[:2], op.outputs[0]
     if not _is_8_bit(output) or set(model.outputs.values()) != {output}:
         return None
-    if any(t.opaque for t in operands) or getattr(op.options, "weightsFormat", 0):
+    if any(t.opaque for t in operands) or getattr(op.options, "weightsFormat", False):
         return None
     # Scales may differ between output channels, but not between the terms of one sum.
     lattices = [t.lattice for t in (*factors, output)]
@@ -196,7 +195,8 @@ def _rescaling_operator(model: Model) -> Operator | None:
 
 
 def _activation(op: Operator) -> int:
-    return _OWN_CODES.get(op.name, getattr(op.options, "fusedActivationFunction", 0))
+    fused: int = getattr(op.options, "fusedActivationFunction", 0)
+    return _OWN_CODES.get(op.name, fused)
 
 
 def _accumulate(op: Operator, fed: Mapping[Tensor, Array]) -> _Accumulator:

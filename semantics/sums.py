@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-
-from .interval import SINGLE, Amount, Interval, moved
+from .interval import DOUBLE, SINGLE, Amount, Interval, moved
 from .records import Node, double_rounding
 
 Linear = Callable[[Array], Array]  # adds up elements, with no negative coefficient
@@ -133,14 +132,15 @@ def weighted_sum(
     return result if own is None else replace(result, typical=own + noise)
 
 
-def quantized_on_the_fly(x: Interval) -> Interval:
+def quantized_on_the_fly(x: Interval, axis: int | None = None) -> Interval:
     """A hybrid kernel may round its float data to 8 bits, with 127 steps up to the largest value.
 
-    Zero is one of the steps, so no value moves by more than its own size.
+    That is the largest along `axis`, or of the whole tensor. Zero is one of the steps, so no value
+    moves by more than its own size.
     """
     size = x.magnitude
-    largest = size.max(initial=0)
-    if not np.isfinite(largest):
+    largest = size.max(axis, keepdims=True, initial=0)
+    if not np.isfinite(largest).all():
         everywhere = np.ones(x.shape, bool)
         return x.open(everywhere).nan_too(everywhere)
     return x.widened(4, np.minimum(largest / 254, size))
@@ -154,8 +154,9 @@ def _finite_sum(
     if not (x.is_exact and w.is_exact):
         x_middle, w_middle = (v.ideal if v.is_exact else v.low / 2 + v.high / 2 for v in (x, w))
         middle = apply(x_middle, w_middle)
+        spread = 2 * DOUBLE.eps * size  # the middles and radii are rounded themselves
         if not x.is_exact:
-            spread = apply(x.high / 2 - x.low / 2, w.magnitude)
+            spread = spread + apply(x.high / 2 - x.low / 2, w.magnitude)
         if not w.is_exact:
             spread = spread + apply(np.abs(x_middle), w.high / 2 - w.low / 2)
     if bias is not None:
@@ -168,7 +169,9 @@ def _finite_sum(
     typical = None
     if (most := np.max(roundings, initial=0)) > 2 and _is_varied(x.ideal, most):
         typical = np.asarray(2 * spread + np.sqrt(roundings) * unit + flushed)
-    return Interval(*map(np.asarray, (ideal, low, high)), x.precision, typical=typical)
+    return Interval(
+        np.asarray(ideal), np.asarray(low), np.asarray(high), x.precision, None, typical
+    )
 
 
 def _is_varied(values: Array, terms: float) -> bool:
@@ -190,6 +193,7 @@ def _sum_at_the_limits(
     total = total.including(np.inf, rises).including(-np.inf, falls).nan_too(rises & falls)
 
     def count(marked: Callable[[Interval], Array], partner: Callable[[Interval], Array]) -> Array:
+        """For each sum, its marked factors, each weighted by the factor that it meets."""
         terms = apply(marked(x) * 1.0, partner(w) * 1.0) + apply(partner(x) * 1.0, marked(w) * 1.0)
         return np.asarray(terms + marked(b))
 
@@ -205,9 +209,11 @@ def _sum_at_the_limits(
     def unbounded(v: Interval) -> Array:
         return ~np.isfinite(v.magnitude)
 
+    # The sum is infinite if all its unbounded terms are surely infinite with one sign, else NaN.
     special = count(unbounded, every)
     balance = count(lambda v: (v.low == np.inf) * 1 - (v.high == -np.inf), sign)
     value = np.where(np.abs(balance) == special, balance * np.inf, np.nan)
+    # Unless one may be finite after all, or meets a factor of either sign; then anything goes.
     vague = count(lambda v: unbounded(v) & (v.low < v.high), every) + count(unbounded, unsure) > 0
     vague &= count(lambda v: np.isnan(v.low), every) == 0
     result = moved(lambda a, b: np.where(special > 0, b, a), total, Interval.exact(value))
@@ -216,9 +222,8 @@ def _sum_at_the_limits(
             result, ideal=np.where(vague, apply(x.ideal, w.ideal) + b.ideal, result.ideal)
         )
     cancels = (rises & (value < 0)) | (falls & (value > 0))
-    return result.open(vague).nan_too(
-        vague | cancels | (count(lambda v: v.may_be_nan, every) > 0) & ~np.isnan(result.low)
-    )
+    inherited = (count(lambda v: v.may_be_nan, every) > 0) & ~np.isnan(result.low)
+    return result.open(vague).nan_too(vague | cancels | inherited)
 
 
 def _finite_part(x: Interval) -> Interval:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from opgrid.flatmodel.arrays import Array
 _SAME = 0  # the schema's code for SAME padding
 
 
-class Axis(NamedTuple):
+@dataclass(frozen=True)
+class Axis:
     """Tap `t` of window `i` lies at `i * stride + t * dilation - before`."""
 
     size: int  # of the grid

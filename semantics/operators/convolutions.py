@@ -97,4 +97,4 @@ def conv_3d_transpose(
 
 def _padded(result: Interval, w: Interval) -> Interval:
     """A kernel may skip the padding or multiply its zeros, which an infinite weight makes NaN."""
-    return result.nan_too(~np.isfinite(w.ideal).all())
+    return result.nan_too(np.array(not np.isfinite(w.ideal).all()))

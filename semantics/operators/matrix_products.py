@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from opgrid.flatmodel.arrays import Array, is_inexact
 from opgrid.semantics import contractions
 from opgrid.semantics.interval import Interval, NoMeaning
 from opgrid.semantics.records import FLOAT, INT8, QINT8, QINT16, QUANTIZED, Node, builtin
@@ -53,12 +54,12 @@ def batch_matmul(op: Node, x: Interval, y: Interval) -> Interval:
     It has the error of a sum along the inner axis. Plain int8 gives the exact int32 sums.
     """
     apply = partial(contractions.batch_matmul, op.options)
-    if not (op.output.lattice or op.output.dtype.startswith(("float", "bfloat"))):
+    if not (op.output.lattice or is_inexact(op.output.dtype)):
         left, right = (_integers(op, i, each) for i, each in enumerate((x, y)))
         return op.exact(apply(left, right).astype(np.int64))
     return weighted_sum(op, apply, 0, x, y, None, x.shape[-2 if op.option("adjX") else -1])
 
 
-def _integers(op: Node, position: int, x: Interval) -> np.ndarray:
+def _integers(op: Node, position: int, x: Interval) -> Array:
     """The stored integers less their zero point, as float64."""
     return np.asarray(np.rint(x.certain("an exact product") / (op.input_step(position) or 1.0)))

@@ -23,7 +23,7 @@ _SHORT_ENTRY = 2.0**-16
 # A 16-bit kernel interpolates exp in 512 intervals from -10 to 0, and its argument has 16 bits.
 _TABLE_SPAN = 10
 _TABLE_ERROR = (_TABLE_SPAN / 512) ** 2 / 8 + 0.75 * _TABLE_SPAN / 2**16
-# An entry of such a table has 15 bits and is rounded thrice: itself, its correction, and between two.
+# Its entries have 15 bits. An entry, its correction and the interpolation are each rounded.
 _TABLE_ENTRY = 1.5 * 2.0**-15
 _LEAST_NORM = 1e-6
 

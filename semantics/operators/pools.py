@@ -31,7 +31,7 @@ def average_pool_2d(op: Node, x: Interval) -> Interval:
 
 @builtin("MAX_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16})
 def max_pool_2d(op: Node, x: Interval) -> Interval:
-    """The largest value of each window, exactly. No spec says whether NaN wins or is passed over."""
+    """The largest value of each window, exactly. NaN may win or be passed over."""
     sliding = _windows(op, x)
     if not x.is_real:
         return x.increasing(lambda v: sliding.of(v, np.iinfo(v.dtype).min).max(-2))
@@ -40,7 +40,7 @@ def max_pool_2d(op: Node, x: Interval) -> Interval:
         numbers = x.increasing(
             lambda v: np.fmax.reduce(sliding.of(v, -np.inf), -2, initial=-np.inf)
         )
-        unsure = sliding.of(x.may_be_nan, False).any(-2)
+        unsure = np.asarray(sliding.of(x.may_be_nan, False).any(-2))
         return hull(*(v.between(v.ideal, v.low, v.high) for v in (largest, numbers))).nan_too(
             unsure
         )

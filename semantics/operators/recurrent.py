@@ -120,7 +120,8 @@ def svdf(
 ) -> Interval:
     """Each filter remembers its last products with the input, and weighs them by their age.
 
-    A unit sums `rank` filters and a bias. An integer kernel rounds the products to the state's steps.
+    A unit sums `rank` filters and a bias. An integer kernel rounds each product to the state's
+    steps.
     """
     (filters, memory), rank, batch = time.shape, op.options.rank, x.shape[0]
     newest = _affine([_data(op, x, 1)], feature, None, exact=bool(op.step))
@@ -293,7 +294,7 @@ def _standardized(x: Interval) -> Interval:
 
 def _data(op: Node, x: Interval, position: int) -> Interval:
     """A vector as the weights at this position meet it."""
-    return quantized_on_the_fly(x) if op.input(position).lattice and not op.step else x
+    return quantized_on_the_fly(x, -1) if op.input(position).lattice and not op.step else x
 
 
 def _affine(

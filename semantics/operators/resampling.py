@@ -52,9 +52,9 @@ def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
     error += mixed(rows.weights, np.abs(np.diff(ideal, axis=2)), columns.drift)
     result = result.widened(absolute=error)
     if not x.is_real:
-        return result.between(
-            np.rint(result.ideal), np.ceil(result.low - 0.5), np.floor(result.high + 0.5)
-        ).clipped(0, 255)
+        ends = np.ceil(result.low - 0.5), np.floor(result.high + 0.5)
+        limits = np.iinfo(x.ideal.dtype)
+        return result.between(np.rint(result.ideal), *ends).clipped(limits.min, limits.max)
     # A kernel may skip a pixel whose weight is zero, and may take the difference of two pixels.
     unsure = mixed(rows.nearby, ~finite | (sizes > op.precision.largest / 2), columns.nearby) > 0
     return result.open(unsure).nan_too(unsure)

@@ -180,7 +180,8 @@ def _places(
 
 def _replaced(terms: Interval, count: int, targets: Array) -> Interval:
     """The first `count` terms, where each of the others may replace the one at its target."""
-    sources, pending, results = np.arange(count), np.arange(targets.size)[::-1], []
+    sources, pending = np.arange(count), np.arange(targets.size)[::-1]
+    results: list[Interval] = []
     while not results or pending.size:
         _, first = np.unique(targets[pending], return_index=True)
         sources[targets[pending[first]]] = count + pending[first]

@@ -64,9 +64,9 @@ def non_max_suppression_v5(
             score = scaled + np.abs(scaled) * error * np.array([[-1], [0], [1]])
         else:
             alive &= iou[::-1] <= threshold
-    unsure = np.arange(size) >= sure
+    unsure, last = np.arange(size) >= sure, max(score.shape[1] - 1, 0)
     return (
-        op.exact(indices).open(unsure),
+        scores.between(indices, indices * ~unsure, np.where(unsure, last, indices)),
         scores.between(kept[1], kept[0], kept[2]).open(unsure),
         op.exact(count) if sure > size else scores.between(count, sure, size),
     )
