@@ -13,7 +13,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, is_inexact, widen
 from opgrid.flatmodel.model import Model
-from opgrid.semantics.accepted import accepted
+from opgrid.semantics.accepted import Accepted, accepted
 from opgrid.semantics.bounds.bound import Bound, lattice_bound, tolerance
 from opgrid.semantics.bounds.compare import compare_within
 from opgrid.semantics.bounds.formula import stated_bound
@@ -174,14 +174,10 @@ def _stated(draft: Draft, number: int, name: str) -> Bound | None:
 
 def _as_the_set_allows(draft: Draft, number: int, name: str, x: Interval) -> Interval:
     """Widen an output by its set's `bound` or `allowance`."""
-    if (bound := _stated(draft, number, name)) and x.shape == draft.opinion.exact[number][
-        name
-    ].shape:  # type: ignore[union-attr]
+    if bound := _stated(draft, number, name):
         ideal = accepted(x, draft.model.outputs[name].dtype).ideal
-        return replace(
-            hull(x, x.between(*[x.ideal] * 3).widened(0, tolerance(ideal, bound, Profile.STRICT))),
-            typical=None,
-        )
+        room = tolerance(ideal, bound, Profile.STRICT)
+        return hull(replace(x, typical=None), Interval.exact(x.ideal, x.precision).widened(0, room))
     lattice = draft.model.output_lattice(draft.model.outputs[name]) if draft.allowance else None
     if not (lattice and (allowed := draft.allowance.get(lattice.dtype.removeprefix("u")))):
         return x

@@ -19,7 +19,7 @@ BASELINE_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Accepted:
+class BaselineEntry:
     """One line of a baseline."""
 
     backend: str
@@ -28,12 +28,12 @@ class Accepted:
     severity: Severity | None = None  # of a mismatch; version 1 has none
 
     @classmethod
-    def of(cls, result: Result) -> "Accepted":
+    def of(cls, result: Result) -> "BaselineEntry":
         return cls(result.backend, result.id, result.outcome, severity(result) or None)
 
 
-Baseline = Mapping[str, Mapping[str, Accepted]]  # by back end, then by case id
-_ACCEPTED = TypeAdapter(Accepted)
+Baseline = Mapping[str, Mapping[str, BaselineEntry]]  # by back end, then by case id
+_ACCEPTED = TypeAdapter(BaselineEntry)
 
 
 def write_baseline(path: Path, profile: str, new: Baseline, selection: CaseFilter) -> None:
@@ -53,7 +53,7 @@ def write_baseline(path: Path, profile: str, new: Baseline, selection: CaseFilte
 
 
 def read_baseline(path: Path, profile: str, backends: Iterable[str]) -> Baseline:
-    baseline: dict[str, dict[str, Accepted]] = {}
+    baseline: dict[str, dict[str, BaselineEntry]] = {}
     for number, line in json_lines(path, BASELINE_VERSION, whole=True):
         if "id" not in line and "profile" in line:
             if line["profile"] != profile:

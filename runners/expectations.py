@@ -6,7 +6,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import dtype_name, is_inexact, widen
 from opgrid.flatmodel.model import read_model
-from opgrid.semantics.accepted import accepted, outside
+from opgrid.semantics.accepted import Accepted, accepted, outside
 from opgrid.semantics.compare import compare
 from opgrid.semantics.difference import form_difference
 from opgrid.semantics.evaluate import evaluate
@@ -15,7 +15,6 @@ from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
-from .baseline import Accepted
 
 
 def under_profile(case: Case, profile: Profile) -> Case:
@@ -72,7 +71,8 @@ def _as_reference(expected: Expected) -> Expected:
     low, high = (value - room, value + room) if inexact else (value, value)
     wrong = outside(value, own)
     pairs = (own.ideal, value), (own.low, low), (own.high, high)
-    return replace(expected, accepted=Accepted(*(np.where(wrong, a, b) for a, b in pairs)))
+    ideal, low, high = (np.where(wrong, a, b) for a, b in pairs)
+    return replace(expected, accepted=Accepted(ideal, low, high))
 
 
 def _around_ideal(expected: Expected) -> Expected:

@@ -10,7 +10,7 @@ from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from opgrid.suite.severity import severity, worsening
-from .baseline import Accepted
+from .baseline import BaselineEntry
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Policy:
     own: RuleMatcher
     host: RuleMatcher  # explains what an external delegate left to the CPU
     strictness: Strictness
-    baseline: Mapping[str, Accepted] = field(default_factory=dict)
+    baseline: Mapping[str, BaselineEntry] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -35,7 +35,7 @@ class Policy:
         backend: BackendInfo,
         rules: Sequence[Rule],
         strictness: Strictness,
-        baseline: Mapping[str, Accepted],
+        baseline: Mapping[str, BaselineEntry],
     ) -> "Policy":
         host_rules = rules if backend.host != backend.name else ()
         own = RuleMatcher.of(rules, backend.name, backend.versions)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
-from opgrid.semantics.accepted import outside
+from opgrid.semantics.accepted import Accepted, outside
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.bounds.compare import blended, compare_within, errors_within
 from opgrid.semantics.compare import compare, errors_of, width

@@ -127,7 +127,7 @@ def command(
 
     collector = Collector(everything=bool(report))
     tally, xml = Tally(), JUnit(junit) if junit else None
-    outcomes: dict[str, dict[str, baselines.Accepted]] = defaultdict(dict)
+    outcomes: dict[str, dict[str, baselines.BaselineEntry]] = defaultdict(dict)
     reused = reuse(run, results) if results and resume and results.exists() else 0
     try:
         with progress_bar(run.size) as advance, closing(logged(run, results, reused)) as stream:
@@ -138,7 +138,7 @@ def command(
                 if xml:
                     xml.add(result)
                 if baseline or write_baseline:
-                    outcomes[result.backend][result.id] = baselines.Accepted.of(result)
+                    outcomes[result.backend][result.id] = baselines.BaselineEntry.of(result)
                 if fail_fast and result.unexpected:
                     break
     finally:
@@ -162,7 +162,7 @@ def command(
         xml.write()
     if write_baseline and not problems:
         baselines.write_baseline(write_baseline, profile, outcomes, cases.filter)
-        print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
+        print(f"BaselineEntry these outcomes. Run with --baseline {write_baseline} from now on.")
         return
     print_verdict(run, tally, problems)
     if problems or tally.unexpected:

@@ -15,6 +15,7 @@ from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import runtime_of
 from opgrid.runners.expectations import under_profile
+from opgrid.semantics.accepted import Accepted
 from opgrid.semantics.bounds.bound import tolerance
 from opgrid.semantics.compare import width
 from opgrid.semantics.profiles import Profile

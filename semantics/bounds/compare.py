@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import (
-    FLOATS,
-    Array,
-    dtype_name,
-    widen,
-)
+from opgrid.flatmodel.arrays import FLOATS, Array, dtype_name, widen
 from opgrid.semantics.difference import (
     Difference,
     Errors,

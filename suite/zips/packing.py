@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
+from opgrid.semantics.accepted import Accepted
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.suite.cases import Case, Invocation, Record, Stored, StoredInvocation, StoredOutput
 from opgrid.suite.expected import Expected
