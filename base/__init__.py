@@ -1,1 +1,1 @@
-"""What any program needs: errors, whole files, workers. It knows nothing of TFLite."""
+"""General utilities: errors, atomic files and worker pools. Nothing here knows TFLite."""

@@ -10,7 +10,7 @@ class InputError(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """An error for a misspelt name that suggests the nearest known ones."""
+    """Return an error for a misspelt name that suggests the nearest known ones."""
     names = sorted(known)
     if near := difflib.get_close_matches(name, names, n=3):
         return InputError(f"unknown {kind} {name!r}; did you mean {', '.join(near)}?")
@@ -20,7 +20,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Around the import of a library that only some features need."""
+    """Turn a failed import of an optional library into the command that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -37,7 +37,7 @@ def check_version(source: object, version: object, newest: int) -> None:
 
 
 def why(error: Exception) -> str:
-    """One line for an error that came of reading a file."""
+    """Describe in one line an error that was raised while reading a file."""
     if hasattr(error, "errors"):  # pydantic's
         first = error.errors()[0]
         return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))

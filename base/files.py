@@ -1,7 +1,7 @@
-"""Files that appear whole or not at all, and a scratch folder that outlives no run.
+"""Atomic file writes, output folders, and a scratch folder that is removed after each run.
 
-Whatever is unfinished is locked by its process. The kernel drops the lock however that process
-ends, so the next run can tell leftovers from the files of a run that is still going.
+A process locks its unfinished files. The kernel drops the lock however that process ends,
+so the next run can tell leftovers from the files of a run that is still going.
 """
 
 import fcntl
@@ -41,14 +41,14 @@ def prepare_folder(folder: Path) -> None:
 
 
 def prepare_output_folder(folder: Path) -> None:
-    """For a folder that a command fills. In a checkout, `suite` and `report` are source code."""
+    """Prepare a folder, but refuse opgrid's own source, such as `suite` in a checkout."""
     if folder.resolve().is_relative_to(PACKAGE.resolve()) and (folder / "__init__.py").exists():
         raise InputError(f"{folder} holds opgrid's own source; choose another folder")
     prepare_folder(folder)
 
 
 def claim_folder(folder: Path, command: str) -> None:
-    """Prepare a folder whose whole content is this command's. It must be new, empty or marked."""
+    """Prepare a folder for this command alone. It must be new, empty or marked as its own."""
     mark = folder / f"{_MARK}{command}"
     prepare_output_folder(folder)
     if not mark.exists() and any(folder.iterdir()):
@@ -59,7 +59,7 @@ def claim_folder(folder: Path, command: str) -> None:
 
 
 def replace_contents(folder: Path, files: Mapping[str, bytes]) -> None:
-    """In a claimed folder, whose mark lists what the last call wrote. Other files stay."""
+    """Replace the files that the last call wrote in a claimed folder; its mark lists them."""
     (mark,) = folder.glob(f"{_MARK}*")
     for name in set(mark.read_text().splitlines()) - files.keys():
         if (folder / name).resolve().is_relative_to(folder.resolve()):
@@ -94,7 +94,7 @@ def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def locked(folder: Path, activity: str) -> Iterator[None]:
-    """Keep other processes from doing the same in this folder."""
+    """Lock the folder while the block runs. Raise InputError if another process has it."""
     with ExitStack() as stack:
         stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
         try:
@@ -106,7 +106,7 @@ def locked(folder: Path, activity: str) -> Iterator[None]:
 
 @functools.cache
 def scratch_folder() -> Path:
-    """This process's temporary folder. It goes at exit or, after a kill, at the next start."""
+    """Return this process's temporary folder. It is removed at exit, or by the next run."""
     try:
         _remove_abandoned(Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"))
         while True:

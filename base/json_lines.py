@@ -12,7 +12,7 @@ MAX_LINE_BYTES = 1 << 24
 
 
 def json_lines(path: Path, newest: int, whole: bool) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Unless the file must be `whole`, a last line that a kill cut short is left out."""
+    """Yield numbered objects. Skip a truncated last line, unless the file must be `whole`."""
     try:
         with path.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):

@@ -1,4 +1,4 @@
-"""The trials of a search, and the file that stores them so that the search can go on."""
+"""The trials of a search, and the file that stores them so that the search can resume."""
 
 import json
 import sqlite3
@@ -43,14 +43,14 @@ class Budget:
     _started: float = field(default_factory=time.monotonic)
 
     def room(self, done: int, wanted: int = 1) -> int:
-        """How many of the wanted trials may still be made. Time counts from this start."""
+        """Return how many of the wanted trials still fit. Time counts from this start."""
         if self.seconds is not None and time.monotonic() - self._started > self.seconds:
             return 0
         return wanted if self.trials is None else max(min(wanted, self.trials - done), 0)
 
 
 _TRIAL = TypeAdapter(Trial)
-Subject = dict[str, Any]  # what must be the same for a search to go on; "kind" names the command
+Subject = dict[str, Any]  # what must be the same for a search to resume; "kind" names the command
 
 
 @dataclass(frozen=True)
@@ -79,21 +79,21 @@ class Study:
 
 @contextmanager
 def open_study(folder: Path, subject: Subject, callbacks: Sequence[Callback]) -> Iterator[Study]:
-    """Start a study of this subject in the folder, or go on with the one that is there."""
+    """Start a study of this subject in the folder, or resume the one that is there."""
     path, subject = folder / TRIALS, json.loads(json.dumps(subject))
     with locked(folder, "search"):
         stored, trials = _read(folder) if path.exists() or _database(folder) else ({}, [])
         if changed := sorted(key for key in stored if stored[key] != subject.get(key)):
             advice = f"choose another --out, and give --history {folder} to learn from it"
             raise InputError(f"{path} was made with another {', '.join(changed)}; {advice}")
-        with whole_file(path) as file:  # anew: in this version, and without a line that a kill tore
+        with whole_file(path) as file:  # rewritten in this version, without a truncated last line
             file.writelines(_line(trial, subject) for trial in trials)
         (folder / _DATABASE).unlink(missing_ok=True)
         yield Study(path, subject, trials, list(callbacks))
 
 
 def read_history(path: Path, kind: str) -> list[Trial]:
-    """Return the trials in a file, or in the folder that holds it."""
+    """Return the trials of an earlier search, given its trials file or its folder."""
     subject, trials = _read(path.parent if path.name == _DATABASE else path)
     if subject.get("kind") != kind:
         raise InputError(f"{path} is not a history of `opgrid {kind}`")
@@ -101,7 +101,7 @@ def read_history(path: Path, kind: str) -> list[Trial]:
 
 
 def user_callback(name: str) -> Callback:
-    """From `module:function` or `file.py:function`."""
+    """Load a trial callback from `module:function` or `file.py:function`."""
     function = load_attribute(name)
 
     def call(trial: Trial) -> None:

@@ -15,7 +15,7 @@ from .errors import InputError, unknown
 
 
 def load_attribute(given: str) -> Any:
-    """What `module:name` or `file.py:name` names. It must be callable."""
+    """Return the callable that `module:name` or `file.py:name` names."""
     source, _, name = given.rpartition(":")
     if not source:
         raise InputError(f"{given!r} must be module:function or file.py:function")

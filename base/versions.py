@@ -1,4 +1,4 @@
-"""What must be the same for two processes to make the same files."""
+"""Versions and source digests, which must match for two processes to make the same files."""
 
 import functools
 import hashlib
@@ -16,12 +16,12 @@ _DISTRIBUTIONS = {"tensorflow": ("tensorflow", "tensorflow-cpu", "tf-nightly", "
 
 
 def tool_versions(*libraries: str) -> dict[str, str]:
-    """Of opgrid and of libraries, without importing them."""
+    """Return the versions of opgrid and of these libraries, without importing them."""
     return {"opgrid": VERSION} | {name: _installed(name) for name in libraries}
 
 
 def environment(libraries: Iterable[str], folders: Iterable[str]) -> dict[str, str]:
-    """The tools' versions, and the source of those folders of opgrid, which a checkout may edit."""
+    """Return the tools' versions, and digests of these source folders, which may be edited."""
     python = "{}.{}".format(*sys.version_info)
     source = {f"opgrid's {folder}/": _source_digest(folder) for folder in folders}
     return tool_versions(*libraries) | {"python": python} | source
@@ -47,7 +47,7 @@ def _source_digest(folder: str) -> str:
 
 
 def file_digest(path: str | Path) -> str:
-    """Empty for a file that is not there, since its coming may change something too."""
+    """Return the file's digest, or "" if it is missing, so that creating it is a change."""
     try:
         return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
     except OSError:

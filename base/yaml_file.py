@@ -17,7 +17,7 @@ MAX_VALUES = 500_000  # with aliases expanded
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     def construct_number(self, node: yaml.ScalarNode) -> int | str:
-        """`0x3` and `3_4` are shapes here, though YAML would read them as numbers."""
+        """Read only decimal integers as numbers, because `0x3` and `3_4` are shapes here."""
         return self.construct_yaml_int(node) if node.value.lstrip("+-").isdigit() else node.value
 
 
@@ -30,7 +30,7 @@ class Document:
     root: yaml.Node | None
 
     def line(self, keys: Sequence[str | int]) -> int:
-        """The line of the value under `keys`, or of the nearest one above it that exists."""
+        """Return the line of the value under `keys`, or of its nearest parent that exists."""
         node, line = self.root, 0
         for key in keys:
             if isinstance(node, yaml.MappingNode):
@@ -70,7 +70,7 @@ def load_yaml(path: Path) -> Document:
 
 
 def _check_depth(path: Path, data: bytes) -> None:
-    """Runs on the event stream, because building deeply nested nodes overflows the stack."""
+    """Check nesting on the event stream, because building deep nodes overflows the stack."""
     depth = 0
     for event in yaml.parse(data, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)
@@ -81,7 +81,7 @@ def _check_depth(path: Path, data: bytes) -> None:
 
 
 def _check_values(path: Path, root: yaml.Node | None) -> None:
-    """Refuses aliases that expand without end, and a repeated key, which YAML would drop."""
+    """Refuse aliases that expand without end, and a repeated key, which YAML would drop."""
     pending, count = [root], 0
     while pending:
         node = pending.pop()

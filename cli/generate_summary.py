@@ -39,7 +39,7 @@ def print_hints(summary: "Summary", whole_catalogue: bool) -> None:
 def print_problems(
     summary: "Summary", every_set_must_ship: bool = True, known_bugs_are_errors: bool = False
 ) -> bool:
-    """Whether there are any."""
+    """Print what fails the run, and return whether there is anything."""
     lines = [f"FAILED: {problem}" for problem in summary.problems]
     if summary.unexpected:
         lines.append(f"FAILED: {counted(len(summary.unexpected), 'unexpected outcome')}")

@@ -19,7 +19,7 @@ class _Pace(progress.ProgressColumn):
 
 
 def _pace(task: progress.Task) -> str:
-    """The mean since the start: results come in bursts, which would throw a recent rate about."""
+    """Format the mean rate since the start. A recent rate would jump: results come in bursts."""
     rate = (task.completed - task.fields["done_before"]) / (task.elapsed or 1)
     if not (rate and task.percentage > 5):  # before that, start-up would rule the estimate
         return f"{rate:.0f} a second"
@@ -28,7 +28,7 @@ def _pace(task: progress.Task) -> str:
 
 @contextmanager
 def progress_bar(total: int | None, done: int = 0) -> Iterator[Callable[[str], None]]:
-    """Yields a function to call after each case, with the name of its set."""
+    """Yield a function to call after each case, with the name of its set."""
     console = Console(stderr=True)
     bar = progress.Progress(
         progress.TextColumn("{task.description:<20}", markup=False),
@@ -61,7 +61,7 @@ def progress_bar(total: int | None, done: int = 0) -> Iterator[Callable[[str], N
 def search_bar(
     total: int | None, done: int, better: Callable[[float, float], float]
 ) -> Iterator[Callable[[float | None], None]]:
-    """Yields a function to call with each trial's score, if it has one that counts."""
+    """Yield a function to call with each trial's score, or None if it does not count."""
     best: float | None = None
 
     def show(score: float | None) -> None:

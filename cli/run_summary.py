@@ -25,7 +25,7 @@ def run_problems(
     accepting: bool,
     required: float,
 ) -> list[str]:
-    """What fails the run, apart from unexpected results. `accepting` makes those a baseline."""
+    """List what fails the run besides unexpected results. `accepting`: a baseline is written."""
     problems: list[str] = []
     if tally.total == run.size and (accepting or not tally.unexpected):
         for name, judged in tally.judged.items():
@@ -67,12 +67,12 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
     for observation in {(t.backend, t.record.case_id.set): t for t in in_order}.values():
         print(f"The first wrong layer on {observation.backend}: {observation.record.id}")
     for number, cause in enumerate(causes[:_CAUSES_SHOWN], 1):
-        print(f"\nCause {number} of {len(causes)}, on {cause.backend}", *_told(cause), sep="\n  ")
+        print(f"\nCause {number} of {len(causes)}, on {cause.backend}", *_lines(cause), sep="\n  ")
     if len(causes) > _CAUSES_SHOWN:
         print(f"\nand {counted(len(causes) - _CAUSES_SHOWN, 'more cause')}; --report shows all")
 
 
-def _told(cause: Cause) -> list[str]:
+def _lines(cause: Cause) -> list[str]:
     smallest, sets = cause.smallest, cause.sets
     more = f" and {counted(len(sets) - 4, 'more set')}" if len(sets) > 4 else ""
     lines = [f"{smallest.symptom}, in {', '.join(sets[:4])}{more}", cause.verdict]

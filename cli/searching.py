@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
-    """From the command's own back-end options. None if it was given none."""
+    """Open the back end that the command's options name. Return None if they name none."""
     from opgrid.runners.backends.choices import choose
     from opgrid.runners.policy import Strictness
     from opgrid.runners.run import open_backends

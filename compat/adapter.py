@@ -30,7 +30,7 @@ from .source import forget_layer_names, prepare_point
 
 _MOST_FAILING = 0.8
 _EXPECTED_FAILURE = "invalid-point"
-# By stage. Upstream's generator never runs the reference kernels, so they cannot fail its run.
+# Excuses by stage. Upstream never runs the reference kernels, so they cannot fail its run.
 _OF_THE_REFERENCE = {
     Stage.REFERENCE: "reference-kernels-fail",
     Stage.CROSS_CHECK: "reference-differs-from-tensorflow",
@@ -44,7 +44,7 @@ def set_loader(paths: Iterable[Path] = (), flags: Flags | None = None) -> SetLoa
 
 @contextmanager
 def loading(file: Path, flags: Flags) -> Iterator[list[Callable[[], OpSet]]]:
-    """Around the loading of a file. The list then has a maker for each set that it registered."""
+    """Wrap an op file's import. Afterwards the list has a factory for each registered set."""
     before = dict(REGISTERED)
     makers: list[Callable[[], OpSet]] = []
     with upstream_imports(file.parent):
@@ -56,7 +56,7 @@ def loading(file: Path, flags: Flags) -> Iterator[list[Callable[[], OpSet]]]:
 
 @dataclass(frozen=True)
 class _Adapted:
-    """The function runs anew for each case, so that whatever it sets up is in force."""
+    """An upstream set. Its function runs again for each case, so that its setup applies."""
 
     name: str
     function: MakeTests

@@ -16,7 +16,7 @@ _BORROWED = ("python", "python.lite", "python.interpreter", "tools", "tools.flat
 
 @contextmanager
 def upstream_imports(folder: Path) -> Iterator[None]:
-    """`op_tests` stands for the folder of the op file, so that it can import its neighbours."""
+    """Install upstream's module names. `op_tests` is `folder`, so files can import neighbours."""
     aliases = _aliases(folder)
     hidden = {name: sys.modules[name] for name in aliases if name in sys.modules}
     sys.modules.update(aliases)

@@ -49,7 +49,7 @@ def converter_options(options: Options, extra: ExtraConvertOptions, mode: Mode) 
 
 
 class Samples:
-    """Uniform calibration data. It is drawn when it is used, since a batch's would be large."""
+    """Uniform calibration data, drawn lazily because a whole batch's would be large."""
 
     def __init__(self, inputs: InputTensors, params: Mapping[str, Any]) -> None:
         self._inputs, self._state = inputs, np.random.get_state()
@@ -74,7 +74,7 @@ def mlir_convert(
     output_tensors: Sequence[str],
     **kwargs: Any,
 ) -> tuple[bytes | None, str]:
-    """What `options.tflite_convert_function` starts as. Gives the model or None, and a log."""
+    """Convert as the default `options.tflite_convert_function`. Return (model or None, log)."""
     params = kwargs.get("test_params", {})
     extra = kwargs.get("extra_convert_options") or kwargs.get("extra_toco_options")
     mode = mode_of(options, params)

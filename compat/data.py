@@ -12,13 +12,13 @@ RANDOM_SEED = 342
 MAP_TF_TO_NUMPY_TYPE = {
     tf.as_dtype(name): np.bytes_ if name == "string" else numpy_dtype(name).type for name in DTYPES
 }
-# Older files take the NumPy type from the first place.
+# Older op files take the NumPy type from index 0.
 TF_TYPE_INFO = {key: (value, key.name.upper()) for key, value in MAP_TF_TO_NUMPY_TYPE.items()}
 _CAPITALS = [chr(code) for code in range(ord("A"), ord("Z") + 1)]
 
 
 def create_tensor_data(dtype: Any, shape: Any, min_value: Any = -100, max_value: Any = 100) -> Any:
-    """Random values. An integer range includes its maximum, and strings are capital letters."""
+    """Return random values. An integer range includes its maximum; strings are capitals."""
     kind = tf.as_dtype(dtype)
 
     def reals() -> Any:
@@ -40,19 +40,19 @@ def create_tensor_data(dtype: Any, shape: Any, min_value: Any = -100, max_value:
 
 
 def create_scalar_data(dtype: Any, min_value: Any = -100, max_value: Any = 100) -> Any:
-    """An array of rank 0. A string has one to five letters."""
+    """Return a random array of rank 0. A string has one to five letters."""
     if tf.as_dtype(dtype) == tf.string:
         return np.array("".join(np.random.choice(_CAPITALS, np.random.randint(1, 6))), np.bytes_)
     return np.asarray(create_tensor_data(dtype, None, min_value, max_value))
 
 
 def freeze_graph(session: Any, outputs: Sequence[Any]) -> Any:
-    """The session's GraphDef, with its variables as constants."""
+    """Return the session's GraphDef, with its variables as constants."""
     freeze = tf.compat.v1.graph_util.convert_variables_to_constants
     return freeze(session, session.graph.as_graph_def(), [each.op.name for each in outputs])
 
 
 def get_input_shapes_map(input_tensors: Sequence[tuple[str, Any, Any]]) -> dict[str, list[Any]]:
-    """By name, the shapes of those `(name, shape, type)` that have dimensions."""
+    """Map the name of each `(name, shape, type)` to its shape, unless it has no dimensions."""
     shapes = {name: tf.TensorShape(shape) for name, shape, _ in input_tensors}
     return {name: shape.as_list() for name, shape in shapes.items() if shape.rank}

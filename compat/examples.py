@@ -53,7 +53,7 @@ def make_zip_of_tests(
 
 
 def generate_examples(options: Options) -> None:
-    """Write the zip of the set that `zip_to_output` names. Raises RuntimeError if it fails."""
+    """Write the zip of the set that `zip_to_output` names. Raise RuntimeError if it fails."""
     _generate_or_raise(options, ())
 
 
@@ -70,7 +70,7 @@ def make_examples(
     executor: Executor,
     progress: Progress,
 ) -> Summary:
-    """The summary's `problems` and `unexpected` are what fails the run by upstream's rules."""
+    """Write one zip. The summary's `problems` and `unexpected` follow upstream's rules."""
     settings = Settings(0, flags_of(options), options.save_graphdefs)
     loader = set_loader(ops, settings.flags)
     sets, problems = choose_sets(_set_names(options, test_sets), loader)

@@ -73,7 +73,7 @@ def flags_of(options: Options) -> Flags:
 
 
 def options_of(flags: Flags, set_name: str) -> Options:
-    """What a set's function is given."""
+    """Build the options that an upstream set's function receives."""
     return Options(
         output_path="",
         zip_to_output=f"{set_name}.zip",

@@ -27,7 +27,7 @@ class Points:
 
 
 def declared_size(calls: Sequence[Call]) -> int:
-    """All combinations, which upstream's limit counts. Raises if the grids are unusable."""
+    """Count all combinations, as upstream's limit does. Raise if the grids are unusable."""
     grids = [grid for call in calls for grid in call.test_parameters]
     if not all(isinstance(name, str) for grid in grids for name in grid):
         raise ValueError("a parameter's name must be a string")
@@ -38,7 +38,7 @@ def declared_size(calls: Sequence[Call]) -> int:
 
 
 def points_of(set_name: str, calls: Sequence[Call]) -> Points:
-    """A case's `place` is its call, its grid, and its position on each axis."""
+    """Expand the grids. A case's `place` is its call, its grid and its index on each axis."""
     cases: dict[str, CaseSpec] = {}
     labels, attempted = set(), 0
     for place, call, params in _kept(calls):

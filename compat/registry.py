@@ -15,7 +15,7 @@ MakeTests = Callable[[Options], object]
 _Function = TypeVar("_Function", bound=MakeTests)
 
 REGISTERED: dict[str, MakeTests] = {}
-# The file that registered each. A decorator may hide where a function was written.
+# The file that registered each function. A decorator may hide where it was written.
 HOMES: dict[str, Path] = {}
 
 
@@ -32,7 +32,7 @@ class Call:
     expected_tf_failures: int
 
 
-# While opgrid runs a set's function, this takes its calls.
+# While opgrid runs a set's function, this receives its calls of `make_zip_of_tests`.
 listener: ContextVar[Callable[[Call], None] | None] = ContextVar("listener", default=None)
 
 

@@ -40,7 +40,7 @@ _UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def forget_layer_names() -> None:
-    """Keras numbers its layers across graphs, and their names reach the signature."""
+    """Reset Keras's layer counter, which spans graphs and whose names reach the signature."""
     if keras := sys.modules.get("keras"):
         keras.backend.clear_session(free_memory=False)
 
@@ -112,13 +112,13 @@ def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
 def _attempts(
     case: CaseSpec, built: BuiltGraph, options: Options, fed: Feed, wanted: Feed, made: Converted
 ) -> Iterator[Attempt]:
-    """The op file gave the inputs and outputs. It has no bound, so upstream's tolerance serves."""
+    """Make a draft from the op file's inputs and outputs, with upstream's tolerance."""
     try:
         if isinstance(made, CaseFailure):
             raise made
         model = checked_model(made, built)
-        held = {op.name for op in model.operators()}
-        if missing := set(options.expected_ops_in_converted_model or ()) - held:
+        present = {op.name for op in model.operators()}
+        if missing := set(options.expected_ops_in_converted_model or ()) - present:
             raise CaseFailure(Stage.CONVERTER, f"the model has no {min(missing)}")
         with in_stage(Stage.TENSORFLOW):
             inputs = {
@@ -135,14 +135,14 @@ def _attempts(
     bounds = {n: lattice_bound(t, fully_quantized=loose) for n, t in model.outputs.items()}
     draft = Draft(made, model, [inputs], opinion, bounds)
     if options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
-        draft = replace(draft, inputs=[_whole_range(model)], opinion=None)
+        draft = replace(draft, inputs=[_full_range_inputs(model)], opinion=None)
     yield Attempt(
         replace(case.as_record(), operators=kernels_of(model), upstream_tolerance=True), draft
     )
 
 
 def _without_uuids(definition: Any) -> Any:
-    """A hash table's name holds one, and the converter makes the table's id of that name."""
+    """Remove the UUID from each hash table's name, from which the converter makes its id."""
     for node in definition.node:
         if "shared_name" in node.attr and _UUID.search(node.attr["shared_name"].s):
             node.attr["shared_name"].s = node.name.encode()
@@ -154,7 +154,7 @@ def _spec(tensor: Any) -> InputSpec:
 
 
 def _feed(names: Any, tensors: Sequence[Any], values: Any) -> Feed:
-    """Op files may give fewer values than tensors, and in looser types."""
+    """Pair names with values. Op files may give fewer values than tensors, in looser types."""
     by_tensor = {t.name: _typed(v, t) for t, v in zip(tensors, values, strict=False)}
     ordered = dict.fromkeys(tensor.name for tensor in tensors)
     return {name: by_tensor[t] for name, t in zip(names, ordered, strict=True) if t in by_tensor}
@@ -165,7 +165,7 @@ def _typed(value: Any, tensor: Any) -> Array:
     return as_tensor(value) if dtype == "string" else np.asarray(value).astype(numpy_dtype(dtype))
 
 
-def _whole_range(model: Model) -> Feed:
+def _full_range_inputs(model: Model) -> Feed:
     np.random.seed(RANDOM_SEED)
     return {
         name: as_tensor(create_tensor_data(tensor.dtype, tensor.shape, 0, 255))

@@ -12,7 +12,7 @@ from opgrid.suite.ids import spell_loosely
 from .conditions import Condition, Universe
 from .observations import Observation
 
-# Failures that no one condition fits may have this many, each of a few cases at least.
+# If no one condition fits, failures split into this many groups, of a few cases or more.
 _MOST_PARTS, _FEWEST_IN_A_PART, _SPLITS_TRIED = 3, 2, 12
 
 
@@ -54,7 +54,7 @@ class Cause:
 
     @property
     def difference(self) -> str:
-        """What the neighbour has instead."""
+        """The parameters in which the passing neighbour differs, with its values."""
         if self.neighbour is None:
             return ""
         ours, theirs = _coordinates(self.smallest.record), _coordinates(self.neighbour)
@@ -74,7 +74,7 @@ def find_causes(backend: str, observations: Sequence[Observation]) -> list[Cause
 
 
 def most_pressing(causes: Iterable[Cause]) -> list[Cause]:
-    """The unexpected first, and among them the largest."""
+    """Sort causes: the unexpected ones first, and then by their number of failures."""
     return sorted(causes, key=lambda cause: (not cause.unexpected, -len(cause.failures)))
 
 
@@ -97,7 +97,7 @@ def _explain(
 
 
 def _merged(causes: Sequence[Cause]) -> Iterator[Cause]:
-    """Sets that fail under the same condition have one cause."""
+    """Merge the causes of sets that fail under the same condition."""
     alike = defaultdict(list)
     for cause in causes:
         alike[str(cause.condition), cause.is_clean].append(cause)
@@ -129,7 +129,7 @@ class _Search:
         return Cause(self._backend, condition, failures, inside, outside, smallest, neighbour)
 
     def clean_parts(self) -> list[Cause]:
-        """A few causes that account for every failure, or else none."""
+        """Split the failures into a few causes that no passing case meets, or return []."""
         left, parts = self.failing, list[int]()
         while left and len(parts) < _MOST_PARTS:
             tried = [left] * bool(parts) + list(islice(self._universe.splits(left), _SPLITS_TRIED))

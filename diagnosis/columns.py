@@ -38,7 +38,7 @@ class Column:
             self.results[case_id] = replace(result, versions={}, settings={}, key={})
         else:
             fields = result.backend, result.outcome, result.delegation, result.message
-            self.results[case_id] = _shared(*fields, result.known_bug)
+            self.results[case_id] = _interned(*fields, result.known_bug)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class SetFacts:
 
 
 class Collector:
-    """Follows a run. Unless it keeps `everything`, it forgets each set that held no surprise."""
+    """Collects a run's results. Unless `everything`, only sets with unexpected ones are kept."""
 
     def __init__(self, everything: bool) -> None:
         self._everything = everything
@@ -57,7 +57,7 @@ class Collector:
         self._current: tuple[str, str] = "", ""
         self._pending: list[Result] = []
         self._completeness = Completeness()
-        self._surprising: set[tuple[str, str]] = set()
+        self._unexpected_sets: set[tuple[str, str]] = set()
 
     def add(self, result: Result) -> None:
         self._completeness.add(result)
@@ -65,9 +65,9 @@ class Collector:
         if key != self._current:
             self._current, self._pending = key, []
         if result.unexpected:
-            self._surprising.add(key)
+            self._unexpected_sets.add(key)
         self._pending.append(result)
-        if self._everything or key in self._surprising:
+        if self._everything or key in self._unexpected_sets:
             column = self._columns.setdefault(result.backend, Column(result.backend, result))
             for each in self._pending:
                 column.add(each)
@@ -79,7 +79,7 @@ class Collector:
         return [replace(column, unfinished=shortfall) for column in self._columns.values()]
 
     def unexpected_causes(self, sources: Sequence[SuiteLocation]) -> list[Cause]:
-        names = {name for _, name in self._surprising}
+        names = {name for _, name in self._unexpected_sets}
         sets = read_sets(sources if names else ())
         records = [
             record for facts in sets if facts.header.set in names for record in facts.records
@@ -91,7 +91,7 @@ class Collector:
 
 
 def read_columns(paths: Sequence[Path]) -> list[Column]:
-    """Files that hold other cases of one back end, as shards do, make one column."""
+    """Read results files. Shards of one back end's run are joined into one column."""
     columns: list[Column] = []
     for path in paths:
         collector = Collector(everything=True)
@@ -101,7 +101,7 @@ def read_columns(paths: Sequence[Path]) -> list[Column]:
             raise InputError(f"{path} holds no result")
         for column in collector.columns:
             namesakes = [c for c in columns if c.about.backend == column.label]
-            if twin := next((c for c in namesakes if _continues(c, column)), None):
+            if twin := next((c for c in namesakes if _is_other_shard(c, column)), None):
                 twin.results |= column.results
                 twin.digests |= column.digests
                 twin.unfinished = twin.unfinished or column.unfinished
@@ -147,14 +147,14 @@ def all_causes(records: Sequence[Record], columns: Sequence[Column]) -> list[Cau
     return most_pressing(causes)
 
 
-def _continues(first: Column, second: Column) -> bool:
+def _is_other_shard(first: Column, second: Column) -> bool:
     a, b = first.about, second.about
     alike = (a.versions, a.settings, a.profile) == (b.versions, b.settings, b.profile)
     return alike and first.results.keys().isdisjoint(second.results)
 
 
 @functools.lru_cache(maxsize=4096)
-def _shared(backend: str, outcome: RunOutcome, delegation: str, message: str, bug: str) -> Result:
+def _interned(backend: str, outcome: RunOutcome, delegation: str, message: str, bug: str) -> Result:
     return Result(
         "", backend, outcome, "", Profile.STRICT, message, delegation=delegation, known_bug=bug
     )

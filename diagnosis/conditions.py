@@ -67,10 +67,10 @@ class Term:
 
     @property
     def oddness(self) -> float:
-        """Of two terms that fit alike, the plainer is the likelier cause."""
+        """How complex the term is. Of two that fit, the simpler is the likelier cause."""
         aspect = list(_ASPECTS).index(self.feature.aspect)
         negative = self.relation == "!=" or self.value is False
-        # One spelled shape says less than what it has in common with others.
+        # One exact shape explains less than a trait that it shares with other shapes.
         one_shape = self.feature.aspect == "value" and "x" in str(self.value).strip("x")
         shaped = one_shape and str(self.value)[0].isdigit()
         aspect += self.feature.aspect == "any" and self.relation != ">"
@@ -116,34 +116,34 @@ class Universe:
         return [i for i, bit in enumerate(reversed(f"{cases:b}")) if bit == "1"]
 
     def narrowest(self, failing: int, passing: int) -> Condition:
-        """What all failing cases meet and the fewest passing ones do, in the fewest terms."""
+        """Find the shortest condition that all failing and the fewest passing cases meet."""
         by_effect: dict[int, tuple[Term, int]] = {}
-        for term, cases in sorted(self._shared(failing, passing), key=lambda t: t[0].oddness):
+        for term, cases in sorted(self._common_terms(failing, passing), key=lambda t: t[0].oddness):
             if passing & ~cases:
                 by_effect.setdefault(passing & cases, (term, cases))
         ranked = sorted(by_effect.items(), key=lambda entry: entry[0].bit_count())
         candidates = [candidate for _, candidate in ranked[:_MAX_CANDIDATES]]
-        unavoidable = _all_of(candidates, passing)
+        unavoidable = _cases_meeting(candidates, passing)
         best: Sequence[tuple[Term, int]] = ()
         for count in range(1, MAX_TERMS + 1):
-            left = _all_of(best, passing).bit_count()
+            left = _cases_meeting(best, passing).bit_count()
             if left == unavoidable.bit_count():
                 break
             pool = candidates[: _MAX_CANDIDATES // 2] if count > 3 else candidates
             longer = min(combinations(pool, count), key=lambda c: _cost(c, passing), default=best)
-            # A further term must earn its place, or noise would be explained too.
-            if _all_of(longer, passing).bit_count() <= left * 0.75:
+            # A further term must remove a quarter of the passes, or it would fit noise.
+            if _cases_meeting(longer, passing).bit_count() <= left * 0.75:
                 best = longer
         terms = sorted((term for term, _ in best), key=lambda term: term.feature)
-        return Condition(tuple(terms), _all_of(best, failing | passing))
+        return Condition(tuple(terms), _cases_meeting(best, failing | passing))
 
     def splits(self, failing: int) -> Iterator[int]:
-        """Parts of the failing cases that share a value, the largest first."""
+        """Yield subsets of the failing cases that share a value, the largest first."""
         parts = {failing & cases for each in self.features.values() for cases in each.values()}
         yield from sorted(parts - {0, failing}, key=lambda part: (-part.bit_count(), part))
 
-    def _shared(self, failing: int, passing: int) -> Iterator[tuple[Term, int]]:
-        """Each term that every failing case meets, with all the cases that meet it."""
+    def _common_terms(self, failing: int, passing: int) -> Iterator[tuple[Term, int]]:
+        """Yield each term that every failing case meets, with all the cases that meet it."""
         for feature, by_value in self.features.items():
             present = sum(by_value.values())
             if failing & ~present:
@@ -165,14 +165,14 @@ class Universe:
                     yield Term(feature, "<", min(above)), cases
 
 
-def _all_of(terms: Sequence[tuple[Term, int]], cases: int) -> int:
+def _cases_meeting(terms: Sequence[tuple[Term, int]], cases: int) -> int:
     for _, meeting in terms:
         cases &= meeting
     return cases
 
 
 def _cost(terms: Sequence[tuple[Term, int]], passing: int) -> tuple[int, float]:
-    return _all_of(terms, passing).bit_count(), sum(term.oddness for term, _ in terms)
+    return _cases_meeting(terms, passing).bit_count(), sum(term.oddness for term, _ in terms)
 
 
 def _case_facts(record: Record) -> Iterator[Fact]:
@@ -193,7 +193,7 @@ def _parameter_facts(name: str, value: Any) -> Iterator[Fact]:
 
 
 def _aspects(value: list[Any]) -> Iterator[tuple[str, Any]]:
-    """Of a shape or a window, or of several taken together."""
+    """Yield traits such as rank and size, of a shape or window or of several together."""
     rows = value if value and all(isinstance(item, list) for item in value) else [value]
     items = [item for row in rows for item in row]
     if not all(item is None or type(item) is int for item in items):

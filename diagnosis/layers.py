@@ -1,4 +1,4 @@
-"""For a model that was cut into layers: each one's own error, beside that built up so far."""
+"""For a model that was cut into layers: each layer's own error, and the accumulated error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,15 +32,15 @@ class Layers:
 
 
 def layers_of(records: Sequence[Record], columns: Sequence[Column]) -> list[Layers]:
-    """Empty unless the records are one model's."""
+    """Return a table of layers for each back end, or [] if the records are no cut model."""
     cut = [record for record in records if record.layer is not None]
     whole_id = next((r.id for r in records if r.measure and r.params.get(LAYER) == WHOLE), "")
     tables = []
     for column in columns if cut else ():
         whole = column.results.get(whole_id)
-        drift = whole.figures if whole else {}
+        errors = whole.figures if whole else {}
         rows = [
-            Layer(r, column.results.get(r.id), drift.get(f"error of {layer_output(r.layer or 0)}"))
+            Layer(r, column.results.get(r.id), errors.get(f"error of {layer_output(r.layer or 0)}"))
             for r in sorted(cut, key=lambda record: record.layer or 0)
         ]
         tables.append(Layers(column.label, rows, whole))

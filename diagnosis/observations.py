@@ -51,7 +51,7 @@ class Observation:
 def generator_observations(
     records: Sequence[Record], others: Sequence[Mapping[str, Result]]
 ) -> list[Observation]:
-    """`others` are back ends' results. One that gets a disputed case right clears the converter."""
+    """Blame generator failures. If `others` pass a disputed case, the converter is cleared."""
     fine_in_float = {
         (r.case_id.set, r.case_id.params)
         for r in records
@@ -86,7 +86,7 @@ def generator_observations(
 def backend_observations(
     records: Sequence[Record], results: Mapping[str, Result]
 ) -> list[Observation]:
-    """Those that say something of the back end: it neither declined nor repeated a known bug."""
+    """Observe a back end's results, except refusals and failures that it only inherited."""
     observations = []
     for record in records:
         result = results.get(record.id)
@@ -105,7 +105,7 @@ def backend_observations(
 
 
 def is_inherited(record: Record, result: Result) -> bool:
-    """Whether a failure only repeats a known bug of the converter or the reference kernels."""
+    """Return whether a failure just repeats a known bug of the converter or reference kernels."""
     same_bug = bool(record.known_bug) and result.known_bug == record.known_bug
     return result.outcome.failed and same_bug
 

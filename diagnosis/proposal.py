@@ -1,4 +1,4 @@
-"""A known-bug rule for a cause, ready to paste."""
+"""Propose a known-bug rule for a cause, ready to paste."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _MOST_IDS, _MOST_VALUES = 12, 3
 
 
 def proposed_rule(cause: Cause) -> str:
-    """Empty if no rule is needed, or none can excuse the failure."""
+    """Return the rule as YAML, or "" if none is needed or none can excuse the failure."""
     first = cause.smallest
     if first.known_bug or first.outcome not in RULE_OUTCOMES:
         return ""
@@ -34,7 +34,7 @@ def proposed_rule(cause: Cause) -> str:
 
 
 def _limit(cause: Cause) -> dict[str, Any]:
-    """What keeps the rule from excusing worse: the wrong values if few, or else a cap."""
+    """Return the fields that keep the rule narrow: the wrong values if few, or else a cap."""
     results = (each.result for each in cause.failures if each.result)
     wrong = [each for result in results for each in result.mismatches]
     checks, values = sorted({m.check for m in wrong}), sorted({m.got for m in wrong})
@@ -50,7 +50,7 @@ def _limit(cause: Cause) -> dict[str, Any]:
 
 
 def _selection(cause: Cause) -> dict[str, Any]:
-    """Rules know no `>`, so a term becomes the list of values that were seen to fail."""
+    """Return the fields that select cases. Rules have no `>`, so failing values are listed."""
     records = [each.record for each in cause.failures]
     if not cause.is_clean and len(records) <= _MOST_IDS:
         return {"cases": [record.id for record in records]}

@@ -85,7 +85,7 @@ class Support:
 def support_matrix(
     records: Sequence[Record], columns: Sequence[Column]
 ) -> list[tuple[Kernel, int, list[Support]]]:
-    """A kernel is judged by the cases in which it stands alone, if there are any."""
+    """Rate each kernel on each back end, by its single-operator cases if there are any."""
     alone, among = (defaultdict[Kernel, list[Record]](list) for _ in range(2))
     for record in records:
         kernels = set(record.operators) if record.shipped else set()

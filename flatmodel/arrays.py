@@ -45,7 +45,7 @@ def is_inexact(dtype: str) -> bool:
 
 @functools.cache
 def float_info(dtype: str) -> Any:
-    """`np.finfo` that knows bfloat16 too."""
+    """Return `np.finfo`, for bfloat16 too."""
     if dtype != "bfloat16":
         return np.finfo(numpy_dtype(dtype))
     import ml_dtypes  # takes most of a second
@@ -54,13 +54,13 @@ def float_info(dtype: str) -> Any:
 
 
 def widen(array: Array) -> Array:
-    """The values as float64, or as complex128 if they are complex."""
+    """Return the values as float64, or as complex128 if they are complex."""
     with np.errstate(invalid="ignore"):  # signalling NaNs
         return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
 def strings(items: Sequence[bytes | str], shape: Sequence[int]) -> Array:
-    """A string tensor: an object array of bytes, because dtype `S` drops trailing NULs."""
+    """Make a string tensor: an object array of bytes, since dtype `S` drops trailing NULs."""
     array = np.empty(len(items), object)
     array[:] = [
         item.encode() if isinstance(item, str) else bytes(memoryview(item)) for item in items
@@ -69,12 +69,12 @@ def strings(items: Sequence[bytes | str], shape: Sequence[int]) -> Array:
 
 
 def blank(dtype: str, shape: Sequence[int]) -> Array:
-    """Zeros, or empty strings."""
+    """Return a tensor of zeros, or of empty strings."""
     return np.full(shape, b"" if dtype == "string" else 0, numpy_dtype(dtype))
 
 
 def as_tensor(value: Any) -> Array:
-    """Whatever a runtime returned, as an array, with strings in their one form."""
+    """Convert what a runtime returned to an array. Strings become an object array of bytes."""
     if isinstance(value, bytes):
         return strings([value], ())
     array = np.asarray(value)
@@ -82,7 +82,7 @@ def as_tensor(value: Any) -> Array:
 
 
 def to_bytes(array: Array) -> bytes:
-    """Row-major, little-endian bytes. Strings use TFLite's string buffer."""
+    """Return row-major, little-endian bytes. Strings use TFLite's string buffer."""
     if dtype_name(array) != "string":
         return array.tobytes()
     items = as_tensor(array).ravel().tolist()
@@ -91,7 +91,7 @@ def to_bytes(array: Array) -> bytes:
 
 
 def from_bytes(data: bytes, dtype: str, shape: Sequence[int]) -> Array:
-    """The inverse of `to_bytes`. Raises ValueError if the bytes do not fit the type and shape."""
+    """Undo `to_bytes`. Raise ValueError if the bytes do not fit the type and shape."""
     count = math.prod(shape)
     misfit = ValueError(f"{len(data)} bytes do not hold a {dtype} tensor of shape {list(shape)}")
     if any(size < 0 for size in shape):

@@ -13,7 +13,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-_TEXT, _BYTES, _NUMBERS, _TABLE, _TABLES, _UNION, _LEFT, _SCALAR = range(8)
+_TEXT, _BYTES, _NUMBERS, _TABLE, _TABLES, _UNION, _GENERATED, _SCALAR = range(8)
 # The tables that make up the bulk of a model. Their vectors unpack as lists, and bytes as arrays.
 _OWN_TABLES = {
     *("Model", "OperatorCode", "SubGraph", "Tensor", "QuantizationParameters", "Operator"),
@@ -37,7 +37,7 @@ class _Field:
 
 
 def unpack_model(data: bytes) -> Any:
-    """A `ModelT` that holds all its data. A damaged file may raise any error."""
+    """Return a `ModelT` that holds all its data. A damaged file may raise any error."""
     model = _read(data, _int_at(data)[0], "Model")
     # A large model keeps data behind its flatbuffer, by offsets that packing would make wrong.
     # An offset of 1 is a placeholder.
@@ -59,17 +59,17 @@ def pack_model(model: Any) -> bytes:
 
 
 class _Recorder:
-    """Stands for a builder, to hear what the generated code would tell it about a field."""
+    """A fake builder that records the slot, type and default that generated code writes."""
 
     def __getattr__(self, method: str) -> Any:
         def record(slot: int, _: Any, default: Any) -> None:
-            self.heard = method.removeprefix("Prepend").removesuffix("Slot"), slot, default
+            self.recorded = method.removeprefix("Prepend").removesuffix("Slot"), slot, default
 
         return record
 
 
 class _Probe:
-    """Stands for a stored table, so that the generated reader tells what it would read there."""
+    """A fake stored table that makes the generated reader reveal a field's type."""
 
     Bytes, Pos = b"", 0
 
@@ -84,8 +84,8 @@ class _Probe:
         return lambda *_: 4  # any position but 0, which means that the field is absent
 
 
-def _behind_offset(table: str, name: str) -> tuple[int, str]:
-    """The kind of a field that is no scalar, and the type of what it holds."""
+def _offset_field_type(table: str, name: str) -> tuple[int, str]:
+    """Return the kind of a non-scalar field, and the type of what it holds."""
     made, reader = getattr(schema, f"{table}T"), getattr(schema, table)()
     if f"{name}Type" in vars(made()):  # a union's member is made by `<Union>Creator`
         used = made._UnPack.__code__.co_names
@@ -96,25 +96,25 @@ def _behind_offset(table: str, name: str) -> tuple[int, str]:
         return getattr(reader, f"{getter}AsNumpy")()
     if hasattr(reader, f"{getter}Length"):
         item = getattr(reader, getter)(0)
-        return (_LEFT, "") if isinstance(item, tuple) else (_TABLES, type(item).__name__)
+        return (_GENERATED, "") if isinstance(item, tuple) else (_TABLES, type(item).__name__)
     value = getattr(reader, getter)()
     return value if isinstance(value, tuple) else (_TABLE, type(value).__name__)
 
 
 @functools.cache
 def _fields(table: str) -> dict[int, _Field]:
-    """By slot, and with the widest first, so that packing them in order aligns them."""
+    """Return a table's fields by slot, widest first, so that packing in order aligns them."""
     fields = []
     for name in vars(getattr(schema, f"{table}T")()):
         recorder = _Recorder()
         getattr(schema, f"{table}Add{name[0].upper()}{name[1:]}")(recorder, 0)
-        stored_as, slot, default = recorder.heard
+        stored_as, slot, default = recorder.recorded
         if stored_as in _CODES:
             code, kind, target = _CODES[stored_as], _SCALAR, ""
         elif table in _OWN_TABLES:
-            code, (kind, target) = "i", _behind_offset(table, name)
+            code, (kind, target) = "i", _offset_field_type(table, name)
         else:
-            code, kind, target = "i", _LEFT, ""
+            code, kind, target = "i", _GENERATED, ""
         if (table, name) == ("OperatorCode", "version"):
             default = None  # always stored, so that it can be changed in place
         fields.append(_Field(name, slot, struct.Struct(f"<{code}"), default, kind, target))
@@ -126,7 +126,7 @@ def _stored_fields(table: str, vtable: bytes) -> list[tuple[_Field, int]] | None
     offsets = struct.unpack_from(f"<{len(vtable) // 2}H", vtable)[2:]
     fields = _fields(table)
     stored = [(fields[slot], at) for slot, at in enumerate(offsets) if at and slot in fields]
-    return None if any(field.kind == _LEFT for field, _ in stored) else stored
+    return None if any(field.kind == _GENERATED for field, _ in stored) else stored
 
 
 @functools.cache
@@ -169,7 +169,7 @@ def _read_vector(data: bytes, start: int, count: int, field: _Field) -> Any:
 
 @functools.cache
 def _layout(fields: tuple[_Field, ...]) -> tuple[bytes, struct.Struct]:
-    """The vtable of a table that stores these fields, and the table's own format."""
+    """Return the vtable of a table that stores these fields, and the table's own format."""
     offsets, size = {}, 4
     for field in fields:
         offsets[field.slot], size = size, size + field.format.size
@@ -179,7 +179,7 @@ def _layout(fields: tuple[_Field, ...]) -> tuple[bytes, struct.Struct]:
 
 
 def _write(out: bytearray, table: Any, vtables: dict[bytes, int]) -> int:
-    """Append a table, then all that it points to. Returns where the table starts."""
+    """Append a table, then all that it points to. Return where the table starts."""
     values = vars(table)
     fields = tuple(
         field
@@ -187,7 +187,7 @@ def _write(out: bytearray, table: Any, vtables: dict[bytes, int]) -> int:
         if (value := values[field.name]) is not None
         and (field.kind != _SCALAR or value != field.default)
     )
-    if any(field.kind == _LEFT for field in fields):
+    if any(field.kind == _GENERATED for field in fields):
         return _write_by_generated_code(out, table)
     vtable, body = _layout(fields)
     if vtable not in vtables:
@@ -223,7 +223,7 @@ def _write_vector(out: bytearray, items: Any, field: _Field, vtables: dict[bytes
 
 
 def _write_by_generated_code(out: bytearray, table: Any) -> int:
-    """A flatbuffer's offsets are relative, so one can lie inside another."""
+    """Pack a table as its own flatbuffer and embed it. This works as offsets are relative."""
     builder = flatbuffers.Builder(256)
     builder.Finish(table.Pack(builder))
     start = _align(out, _BUFFER_ALIGNMENT)
@@ -232,6 +232,6 @@ def _write_by_generated_code(out: bytearray, table: Any) -> int:
 
 
 def _align(out: bytearray, size: int, after: int = 0) -> int:
-    """Pad, so that a multiple of `size` is reached `after` so many more bytes."""
+    """Pad so that `after` more bytes end on a multiple of `size`. Return the new length."""
     out += bytes(-(len(out) + after) % size)
     return len(out)

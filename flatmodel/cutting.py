@@ -15,7 +15,7 @@ Ports = Mapping[str, int]  # tensor indices of the main graph, by signature name
 
 
 class CannotCut(Exception):
-    """The model's operators hang together by more than their tensors."""
+    """The model's operators are linked by more than their tensors, such as by subgraphs."""
 
 
 class Cutter:
@@ -26,7 +26,7 @@ class Cutter:
     """
 
     def __init__(self, root: Any, subgraphs_allowed: bool = False) -> None:
-        """With `subgraphs_allowed`, the caller sees to it that no part calls one."""
+        """With `subgraphs_allowed`, the caller must ensure that no part calls a subgraph."""
         if len(root.subgraphs) != 1 and not subgraphs_allowed:
             raise CannotCut("the model has control flow or several subgraphs")
         self._root, self._graph = root, root.subgraphs[0]
@@ -35,7 +35,7 @@ class Cutter:
         self.unused = set(range(len(self._operators)))  # operators that no part has taken yet
 
     def cut(self, inputs: Ports, outputs: Ports) -> Any:
-        """All that computes `outputs` from `inputs`. Operators keep the source's versions."""
+        """Return a model that computes `outputs` from `inputs`. Operators keep their versions."""
         inputs, outputs = dict(sorted(inputs.items())), dict(sorted(outputs.items()))
         names = {index: f"{SIGNATURE}_{name}:0" for name, index in inputs.items()}
         positions = self._needed(set(names), list(outputs.values()))
@@ -74,7 +74,7 @@ class Cutter:
         return part
 
     def _needed(self, given: set[int], wanted: list[int]) -> list[int]:
-        """Positions of operators, depth first from the outputs, each after those that it reads."""
+        """Return the positions of the operators that `wanted` needs, in depth-first order."""
         done: dict[int, None] = {}
         entered = set()
         pending = [(index, False) for index in reversed(wanted)]
@@ -112,17 +112,17 @@ def signature_of(root: Any) -> tuple[dict[str, int], dict[str, int]]:
 
 
 def drop_unread_buffers(root: Any) -> bool:
-    """Empty those that no tensor or metadata names. Returns whether one held data."""
+    """Empty the buffers that no tensor or metadata names. Return whether any held data."""
     owners = [t for graph in root.subgraphs for t in graph.tensors or ()] + (root.metadata or [])
     unread = set(range(len(root.buffers))) - {owner.buffer for owner in owners}
     unread.difference_update(root.metadataBuffer or ())
-    held = any(root.buffers[index].data is not None for index in unread)
+    had_data = any(root.buffers[index].data is not None for index in unread)
     root.buffers = [schema.BufferT() if i in unread else b for i, b in enumerate(root.buffers)]
-    return held
+    return had_data
 
 
 def _scale_tensors(tensor: Any) -> dict[str, int]:
-    """Quantization by blocks keeps its scales and zero points in tensors that no operator reads."""
+    """Return the tensors that hold blockwise scales and zero points. No operator reads them."""
     details = tensor.quantization and tensor.quantization.details
     found = {field: getattr(details, field, -1) for field in ("scales", "zeroPoints")}
     return {field: index for field, index in found.items() if index >= 0}

@@ -41,7 +41,7 @@ class Lattice:
         return np.asarray(self.scale * (integers.astype(np.float64) - self.zero_point))
 
     def position(self, real: Array) -> Array:
-        """Where real values fall on the lattice, clamped to its range but not rounded."""
+        """Map real values to the quantized range, clamped but not rounded."""
         return np.asarray(np.clip(real / self.scale + self.zero_point, *self.limits))
 
     def nearest(self, real: Array) -> Array:
@@ -95,7 +95,7 @@ class Model:
         return (tensor for graph in self.graphs for tensor in graph.tensors)
 
     def output_lattice(self, tensor: Tensor) -> Lattice | None:
-        """The lattice on which an output lies, also if it is dequantized at the end."""
+        """Return an output's quantization, also if it is dequantized at the end."""
         for op in self.main.operators:
             source = op.inputs[0] if op.name == "DEQUANTIZE" and tensor in op.outputs else None
             if source and source.constant is None:
@@ -108,7 +108,7 @@ class Model:
 
 
 def read_model(data: bytes) -> Model:
-    """Parse a flatbuffer. Raises ValueError if it is not a TFLite model."""
+    """Parse a flatbuffer. Raise ValueError if it is not a TFLite model."""
     if data[4:8] != b"TFL3":
         raise ValueError("not a TFLite flatbuffer")
     try:
@@ -118,7 +118,7 @@ def read_model(data: bytes) -> Model:
 
 
 def operator_name(code: Any) -> str:
-    """The name of a builtin or of a custom op, from the schema's `OperatorCodeT`."""
+    """Return the name of a builtin or of a custom op, from the schema's `OperatorCodeT`."""
     name = BUILTINS.get(_number(code), f"BUILTIN_{_number(code)}")
     return _text(code.customCode) if name == "CUSTOM" else name
 
@@ -186,7 +186,7 @@ def _tensor(root: Any, graph: Any, index: int) -> Tensor:
 
 
 def _data(root: Any, tensor: Any) -> Array | None:
-    """Buffer 0 stands for none. It may hold anything, or be missing."""
+    """Return a tensor's bytes or None. Buffer 0 means none, whatever it holds or if missing."""
     data = root.buffers[tensor.buffer].data if tensor.buffer else None
     return data if data is not None and len(data) > 0 else None
 
@@ -216,7 +216,7 @@ def _lattice(quantization: Any, dtype: str, shape: tuple[int, ...]) -> Lattice |
 def _block_lattice(
     root: Any, graph: Any, details: Any, dtype: str, shape: tuple[int, ...]
 ) -> Lattice | None:
-    """Other tensors hold a scale and a zero point for each block, by default of the last axis."""
+    """Read blockwise scales and zero points. By default, blocks lie along the last axis."""
     block = _ints(details.blockShape) or (*[1] * (len(shape) - 1), details.blockSize)
     if len(block) != len(shape) or min(block) < 1 or "int" not in dtype:
         return None
@@ -254,7 +254,7 @@ def _constant(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array | None:
 
 
 def _densified(data: bytes, dtype: str, shape: tuple[int, ...], sparsity: Any) -> Array | None:
-    """Each level of a sparse tensor is an axis, or an axis of its blocks, dense or compressed."""
+    """Expand a sparse tensor. Each level is a dense or compressed axis, of it or its blocks."""
     levels = dict(zip(_ints(sparsity.traversalOrder), sparsity.dimMetadata, strict=True))
     paths: list[dict[int, int]] = [{}]  # for each stored value, its index at each level
     for axis, level in levels.items():

@@ -61,7 +61,7 @@ class _Table:
 
 
 def holds_bfloat16(model: bytes) -> bool:
-    """False for a damaged model, too: the runtime should be the one to say so."""
+    """Return whether a tensor is bfloat16. False if damaged: the runtime should report that."""
     try:
         graph = _root(model).tables(2)[0]
         return any(tensor.byte(1) == _BFLOAT16 for tensor in graph.tables(0))
@@ -74,7 +74,7 @@ def _root(model: bytes) -> _Table:
 
 
 def read_ports(model: bytes) -> tuple[dict[str, Port], dict[str, Port]]:
-    """Inputs and outputs by signature name. Slots are the field numbers of TFLite's schema."""
+    """Return inputs and outputs by signature name. Slots are the schema's field numbers."""
     root = _root(model)
     graph = root.tables(2)[0]
     tensors = graph.tables(0)

@@ -13,7 +13,7 @@ from .signature import SIGNATURE
 
 @dataclass(frozen=True, eq=False)
 class TensorSpec:
-    """An operand that is neither a constant nor state is an input of the model."""
+    """A tensor to write. An operand that is neither constant nor state is a model input."""
 
     name: str
     dtype: str
@@ -56,7 +56,7 @@ def write_operator(
 
 
 def write_declaration(builtin: str, version: int) -> bytes:
-    """A model that names an operator and never uses it. Loading it only looks the kernel up."""
+    """Write a model that declares an operator but never runs it, to test kernel lookup."""
     graph = _new("SubGraph", tensors=[], operators=[], inputs=[], outputs=[])
     return _packed(builtin, version, graph, [], [])
 

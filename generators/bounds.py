@@ -1,4 +1,4 @@
-"""Choose a draft's bounds: those that its source fixed, derived ones, or its set's formula."""
+"""Choose a draft's bounds: fixed by its source, derived from the model, or its set's formula."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +19,7 @@ Bounds = tuple[ByInvocation, ByInvocation]  # to ship, and between the reference
 def bounds_of(draft: Draft, reference: ReferenceRun | None, mode: Mode) -> Bounds:
     opinion = draft.opinion or Opinion(())
     if draft.bounds is None:
-        shipped, checks = _derived(draft, opinion, reference) or _stated(draft, reference, mode)
+        shipped, checks = _derived(draft, opinion, reference) or _by_formula(draft, reference, mode)
     else:
         shipped = checks = [dict(draft.bounds) for _ in draft.inputs]
     return [
@@ -53,7 +53,7 @@ def _derived(draft: Draft, opinion: Opinion, reference: ReferenceRun | None) -> 
         return None
 
 
-def _stated(draft: Draft, reference: ReferenceRun | None, mode: Mode) -> Bounds:
+def _by_formula(draft: Draft, reference: ReferenceRun | None, mode: Mode) -> Bounds:
     model, formula, opinion = draft.model, draft.formula, draft.opinion
     assert opinion
 
@@ -68,13 +68,11 @@ def _stated(draft: Draft, reference: ReferenceRun | None, mode: Mode) -> Bounds:
         checks = evaluated(replace(formula, lowering=0, peak=0))
     # TensorFlow cannot be given the float16 weights that folding made, so their rounding is added.
     errors = opinion.weight_errors.items()
-    halved = {i: error for i, error in errors if model.main.tensors[i].dtype == "float16"}
-    if halved and reference and mode.weights == "float16":
+    fp16 = {i: error for i, error in errors if model.main.tensors[i].dtype == "float16"}
+    if fp16 and reference and mode.weights == "float16":
         with suppress(UnknownOperator):
             checks = [
                 {name: replace(bound, floor=moved[name].floor) for name, bound in bounds.items()}
-                for bounds, moved in zip(
-                    checks, derive(model, reference.traces, halved), strict=True
-                )
+                for bounds, moved in zip(checks, derive(model, reference.traces, fp16), strict=True)
             ]
     return shipped, checks

@@ -48,7 +48,7 @@ def cross_check(
 
 
 def is_weak(outputs: Sequence[dict[str, Expected]]) -> bool:
-    """Whether a kernel that writes only zeros would pass."""
+    """Return whether a kernel that writes only zeros would pass."""
 
     def is_plainly_large(expected: Expected) -> bool:  # spares nearly every comparison
         value, bound = expected.value, expected.bound

@@ -1,4 +1,4 @@
-"""How a step says that a case ends here."""
+"""The exception by which a step of the pipeline fails one case."""
 
 import errno
 import traceback
@@ -13,7 +13,7 @@ from .user_errors import describe, raised_by
 
 
 class CaseFailure(Exception):
-    """Without an outcome, it is an error of the tool that runs at this stage."""
+    """Fails one case. The outcome defaults to an error of the tool that runs at this stage."""
 
     def __init__(self, stage: Stage, text: str, log: str = "", outcome: Outcome | None = None):
         super().__init__(text)
@@ -23,7 +23,7 @@ class CaseFailure(Exception):
 
 @contextmanager
 def in_stage(stage: Stage, place: str = "") -> Iterator[None]:
-    """Run one stage. Any error in it but a full disk ends the case, and blames who raised it."""
+    """Run one stage. Turn any error but a full disk into a CaseFailure that blames its source."""
     in_worker.announce(stage)
     try:
         yield

@@ -49,15 +49,15 @@ def make_cases(
     for source, own in groupby(tasks, lambda task: task.op_set.source):
         assert source
         for attempt in source(list(own), settings):
-            is_own = sets()[attempt.record.case_id.set].built_in or in_worker.is_remote()
+            skip_reads = sets()[attempt.record.case_id.set].built_in or in_worker.is_remote()
             made.append(
-                replace(_finish_attempt(attempt), files_read={} if is_own else files_read())
+                replace(_finish_attempt(attempt), files_read={} if skip_reads else files_read())
             )
     return made
 
 
 def finish(record: Record, draft: Draft) -> GeneratedCase:
-    """Give a draft its expected outputs and its outcome. Raises CaseFailure."""
+    """Give a draft its expected outputs, bounds and outcome. Raise CaseFailure if it fails."""
     reference, remark = reference_outputs(draft)
     # A flag may let in a Flex or custom op that the set did not foresee, and gave no bound for.
     custom = {op.name for op in draft.model.operators() if op.custom}

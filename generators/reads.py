@@ -1,4 +1,4 @@
-"""Which files users' op code reads, so that a change to any of them makes its zips stale."""
+"""Track the files that users' op code reads, so that a change to one makes its zips stale."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ from typing import Any
 from opgrid.base.versions import GENERATING_CODE, PACKAGE, file_digest
 
 _PACKAGES = sysconfig.get_path("purelib")
-# Their versions stand for them.
+# Files here are not tracked, because the tools' versions cover them.
 _TOOLS = (
     *(f"{_PACKAGES}/{name}/" for name in ("tensorflow", "numpy", "keras", "google")),
     *(f"{PACKAGE}/{name}/" for name in GENERATING_CODE),
@@ -24,7 +24,7 @@ _watching = False
 
 
 def files_read() -> dict[str, str]:
-    """By path, the digest that each file had when this process first read it."""
+    """Map each path to the digest that the file had when this process first read it."""
     return _digests
 
 
@@ -42,7 +42,7 @@ def note_read(path: str | Path) -> None:
 def watching(wanted: bool = True) -> Iterator[None]:
     """Note the files that are read inside this block."""
     global _watching
-    # Python trusts a .pyc if the source has its size and second, which a quick edit may keep.
+    # Python trusts a .pyc if the source's size and mtime match, as after a quick edit.
     before = _watching, sys.dont_write_bytecode
     if wanted:
         _install_hook()

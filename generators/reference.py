@@ -28,7 +28,7 @@ class ReferenceRun:
 
 
 def reference_outputs(draft: Draft) -> tuple[ReferenceRun | None, str]:
-    """Return the run, or None if a second opinion must stand in for it, and a remark."""
+    """Run the reference kernels. Return the run (None if the opinion stands in) and a remark."""
     if draft.skipped_by and draft.opinion:
         return None, "a known bug keeps it from the reference kernels"
     try:
@@ -49,7 +49,7 @@ def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) 
 def run_reference_or_optimized(
     flatbuffer: bytes, model: Model, invocations: Sequence[Feed]
 ) -> ReferenceRun:
-    """Some kernels, as that for dense weights quantized by blocks, are only there optimized."""
+    """Fall back to the optimized kernels: some, such as blockwise dense, exist only there."""
     try:
         return run_reference(flatbuffer, model, invocations)
     except (RuntimeError, ValueError) as error:

@@ -19,7 +19,7 @@ class Flags:
     accepted_labels: tuple[tuple[str, str], ...] = ()  # upstream's known bugs
 
     def chosen(self) -> dict[str, str]:
-        """Those that are not at their default."""
+        """Return the flags that are not at their default."""
         return {name: str(value) for name, value in vars(self).items() if value}
 
 
@@ -33,6 +33,6 @@ class Settings:
 
     @property
     def shaping(self) -> object:
-        """Only what has a bearing on the bytes of a zip."""
+        """The settings that affect the bytes of a zip."""
         today = self.flags.forward_compat and datetime.date.today()
         return self.seed, self.save_graphdefs, self.flags, today

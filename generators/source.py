@@ -67,5 +67,5 @@ class Attempt:
     audit: str | None = None  # on a model's first case: how its two conversions differ, or ""
 
 
-# It gives an attempt for each case, in order. It gets many tasks, so that it can share work.
+# A source yields an attempt for each case, in order. It gets many tasks, so it can batch them.
 Source = Callable[[Sequence[Task], Settings], Iterator[Attempt]]

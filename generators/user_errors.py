@@ -13,7 +13,7 @@ _TOOLS = ("tensorflow", "keras", "ai_edge_litert")
 
 
 def raised_by(error: BaseException) -> Literal["tool", "set", "opgrid"]:
-    """A tool is TensorFlow or LiteRT. Other libraries count as whoever called them."""
+    """Blame a tool (TensorFlow, LiteRT), the set or opgrid. Other libraries blame the caller."""
     if type(error).__module__.startswith(_TOOLS):
         return "tool"
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -27,7 +27,7 @@ def raised_by(error: BaseException) -> Literal["tool", "set", "opgrid"]:
 
 
 def describe(error: BaseException, place: str = "") -> str:
-    """`file, line N: ErrorType: text`, with `place` if no op file is on the stack."""
+    """Format as `file, line N: ErrorType: text`. Use `place` if no op file is on the stack."""
     if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno}: {type(error).__name__}: {error.msg}"
     # A session wraps an op's error in pages of stack trace; the one that it wrapped is plain.

@@ -52,7 +52,7 @@ class Dataset:
 
     @property
     def batch(self) -> int:
-        """1 unless all inputs start with one dimension."""
+        """The batch size: the inputs' common first dimension, or else 1."""
         return _batch_of(self.shapes)
 
     def digest(self) -> str:
@@ -60,7 +60,7 @@ class Dataset:
         return digest(*(to_bytes(each) for each in (*self.samples.values(), *labels)))
 
     def feeds(self) -> Iterator[Feed]:
-        """The last batch is filled up from the first samples."""
+        """Yield the samples in batches. The last is filled up from the first samples."""
         for start in range(0, len(self), self.batch):
             rows = np.arange(start, start + self.batch) % len(self)
             yield {
@@ -70,7 +70,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Sizes:
-    """What the user says of dynamic dimensions."""
+    """The sizes that the user gave for dynamic dimensions."""
 
     batch: int | None
     shapes: Mapping[str, Shape]  # by input; under "", of the only one
@@ -88,7 +88,7 @@ class Sizes:
 
 
 def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, seed: int) -> Dataset:
-    """Without a path, seeded values for `count` invocations."""
+    """Load the samples, or without a path draw seeded ones for `count` invocations."""
     tensors, declared = read_model(flatbuffer).inputs, _input_shapes(flatbuffer)
     if path and not tensors:
         raise InputError(f"the model has no input, so it cannot take {path}")
@@ -168,7 +168,7 @@ def _read(file: Path) -> Feed:
 
 
 def _keyed(arrays: Feed, tensors: Mapping[str, Tensor], file: Path) -> Feed:
-    """By input, and with the labels under an empty name."""
+    """Key the arrays by input name, and the labels by ""."""
     keyed, used = {}, {LABELS}
     for name, tensor in tensors.items():
         keys = (name, tensor.name, *(("x", "arr_0") if len(tensors) == 1 else ()))

@@ -54,13 +54,13 @@ def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> li
 
 
 def traced(flatbuffer: bytes, feeds: Sequence[Feed]) -> tuple[bytes, list[Trace]]:
-    """The model with the shapes that these inputs give it, and its tensors for each."""
+    """Run the model. Return it with the shapes that it ran at, and each invocation's tensors."""
     traces = run_reference_or_optimized(flatbuffer, read_model(flatbuffer), feeds).traces
-    return _as_run(flatbuffer, traces), traces
+    return _with_traced_shapes(flatbuffer, traces), traces
 
 
-def _as_run(flatbuffer: bytes, traces: Sequence[Trace]) -> bytes:
-    """With the shapes and types that a run gave its tensors. Kernels override those declared."""
+def _with_traced_shapes(flatbuffer: bytes, traces: Sequence[Trace]) -> bytes:
+    """Write the shapes and types of a run into the model. Kernels override declared ones."""
     root = unpack_model(flatbuffer)
     for index, value in traces[0].items():
         tensor = root.subgraphs[0].tensors[index]
@@ -97,7 +97,7 @@ def _finished(record: Record, draft: Draft) -> Packed:
 
 
 def _layers(model: Model) -> Iterator[tuple[int, Operator, list[Tensor]]]:
-    """With the tensors that each is fed. What only unpacks weights goes with their reader."""
+    """Yield each layer with its inputs. Operators that only unpack weights join their reader."""
     fed = set(model.main.inputs)
     for number, op in enumerate(model.main.operators):
         inputs = list(dict.fromkeys(t for t in op.inputs if t and t in fed))
@@ -135,7 +135,7 @@ def _layer_draft(
 def _whole_draft(
     flatbuffer: bytes, feeds: Sequence[Feed], watched: dict[str, Tensor], how: Extraction
 ) -> Draft:
-    """Each layer's output is an output too, which shows how the error builds up."""
+    """Make the whole model's draft. Each layer is an output too, to show accumulated error."""
     own, root = read_model(flatbuffer).outputs, unpack_model(flatbuffer)
     graph = root.subgraphs[0]
     for name, tensor in watched.items():
@@ -144,11 +144,11 @@ def _whole_draft(
             graph.outputs += [tensor.index] * (tensor.index not in graph.outputs)
     flatbuffer = pack_model(root)
     model = read_model(flatbuffer)
-    bounds = {n: _loose(t, how.tolerance if n in own else None) for n, t in model.outputs.items()}
+    bounds = {n: _bound(t, how.tolerance if n in own else None) for n, t in model.outputs.items()}
     return Draft(flatbuffer, model, feeds, bounds=bounds)
 
 
-def _loose(tensor: Tensor, tolerance: float | None) -> Bound:
+def _bound(tensor: Tensor, tolerance: float | None) -> Bound:
     allowed = _ANY_ERROR if tolerance is None else tolerance
     if tensor.lattice:
         steps = allowed / float(tensor.lattice.scale.max())

@@ -28,7 +28,7 @@ def convert(file: ModelFile) -> bytes:
 
 
 def _saved_model(folder: Path, signature: str | None) -> bytes:
-    """Python never loads it, so one that today's Keras cannot restore converts too."""
+    """Convert without loading it in Python, so that one which Keras cannot restore works too."""
     if not (folder / "saved_model.pb").is_file():
         raise InputError(f"{folder} is no SavedModel: it holds no saved_model.pb")
     graphs = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs

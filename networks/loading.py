@@ -1,4 +1,4 @@
-"""A user's model as a flatbuffer with one signature and fixed shapes."""
+"""Load a user's model as a flatbuffer with one signature."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ from .normalizing import normalized
 
 
 def load_network(file: ModelFile) -> bytes:
-    """Only what is not a `.tflite` file needs TensorFlow."""
+    """Return the model as a flatbuffer. Only formats other than `.tflite` need TensorFlow."""
     try:
         if not file.path.is_dir():
             with file.path.open("rb") as opened:

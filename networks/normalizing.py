@@ -14,7 +14,7 @@ _SUBGRAPH_FIELD = re.compile("[sS]ubgraph|calledComputations")
 
 
 def normalized(root: Any, signature: str | None) -> Any:
-    """Changes the unpacked model in place. Without a signature, ports take their tensors' names."""
+    """Rewrite the unpacked model in place. Without a signature, ports take tensors' names."""
     known = {(s.signatureKey or b"").decode(errors="replace"): s for s in root.signatureDefs or ()}
     if signature and signature not in known:
         raise unknown("signature", signature, known)
@@ -44,7 +44,7 @@ def normalized(root: Any, signature: str | None) -> Any:
 
 
 def subgraph_fields(options: Any) -> list[str]:
-    """The fields of an operator's options that hold the index of a subgraph, or several."""
+    """Name the fields of an operator's options that hold subgraph indices."""
     return [name for name in vars(options) if _SUBGRAPH_FIELD.search(name)] if options else []
 
 
@@ -53,7 +53,7 @@ def _holds_data(buffer: Any) -> bool:
 
 
 def _empty_first_buffer(root: Any) -> None:
-    """To a tensor, buffer 0 means no data whatever it holds. Metadata can mean its content."""
+    """Move any data out of buffer 0. Tensors take it as empty, but metadata may point to it."""
     first, *others = root.buffers or [schema.BufferT()]
     root.buffers = [schema.BufferT(), *others]
     if _holds_data(first):
@@ -88,7 +88,7 @@ def _start_at(root: Any, first: int) -> None:
 
 
 def _ports(named: Sequence[tuple[bytes | None, int]]) -> list[Any]:
-    """Upstream's text files cannot hold every name."""
+    """Make signature entries with unique, plain names, which upstream's text files can hold."""
     ports: dict[bytes, int] = {}
     for given, index in named:
         name = re.sub(rb"[^\w:./-]", b"_", given or b"") or b"tensor"

@@ -1,4 +1,4 @@
-"""Seeded inputs on which a model runs, for a user who has no data."""
+"""Draw seeded inputs on which a model runs, for a user who has no data."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -37,10 +37,10 @@ _GUESSES = [
 
 
 def seeded(flatbuffer: bytes, shapes: Mapping[str, Shape], count: int, seed: int) -> Feed:
-    """Each input's values for `count` invocations, along a new first axis.
+    """Return each input's values for `count` invocations, along a new first axis.
 
     An operator deep in the model may have a domain too, so ranges are tried until the reference
-    kernels run and every tensor is finite. Failing that, the first on which they run serves.
+    kernels run and every tensor is finite. Failing that, the first on which they run is used.
     """
     model = read_model(flatbuffer)
     demands = {name: demand_on(tensor, model.main) for name, tensor in model.inputs.items()}

@@ -24,7 +24,7 @@ def chart(
     limit: float | None,
     logarithmic: tuple[float, float] | None = None,
 ) -> Chart:
-    """With `logarithmic`, values are held between its two ends."""
+    """Lay out a chart. `logarithmic` gives a log scale, and clamps values to its two ends."""
 
     def level(value: float) -> float:
         return math.log10(min(max(value, logarithmic[0]), logarithmic[1])) if logarithmic else value

@@ -64,7 +64,7 @@ def write_report(sources: Sequence[SuiteLocation], columns: Sequence[Column], ou
 
 
 def write_index(folder: Path) -> None:
-    """For every suite zip in the folder, those of earlier runs too. Their pages are copied."""
+    """Write the index of all suite zips in the folder, older ones too, and copy their pages."""
     sets: list[SetFacts] = []
     prepare_folder(folder / SETS)
     for path in sorted(folder.glob("*.zip")):

@@ -41,7 +41,7 @@ def check_is_ours(path: Path) -> None:
 
 
 def page_name(set_name: str) -> str:
-    """A set's name comes from a suite, which may hold any text."""
+    """Return a safe file name for a set. The name comes from a suite, so it may be any text."""
     return f"{quote(set_name, safe='').replace('%', '-').replace('.', '-2E')[:200]}.html"
 
 
@@ -66,5 +66,5 @@ def _inline(name: str) -> Markup:
 
 
 def _script_json(value: Any) -> Markup:
-    """Without a `<`, no text can end the script element."""
+    """Return JSON with `<` escaped, so that no text can end the script element."""
     return Markup(json.dumps(value, separators=(",", ":")).replace("<", "\\u003c"))

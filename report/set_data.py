@@ -29,7 +29,7 @@ class SetData:
         self._last_model = ""
 
     def add(self, record: Record, read: Callable[[str], bytes]) -> None:
-        """`read` gives a file of the case."""
+        """Add a case. `read` returns one of its files by name."""
         self.records.append(replace(record, invocations=()))
         case: dict[str, Any] = {
             "id": record.id,
@@ -84,7 +84,7 @@ def _disputes(record: Record, read: Callable[[str], bytes]) -> list[dict[str, An
 
 
 def _graph(flatbuffer: bytes) -> dict[str, Any] | None:
-    """The main graph. A tensor is its description, after a `=` if it is a constant."""
+    """Describe the main graph for drawing. A constant tensor's text starts with `=`."""
     try:
         root = unpack_model(flatbuffer)
         graph = root.subgraphs[0]

@@ -37,7 +37,7 @@ _ACCEPTED = TypeAdapter(Accepted)
 
 
 def write_baseline(path: Path, profile: str, new: Baseline, selection: CaseFilter) -> None:
-    """Sorted, a case to a line. What the file says of other back ends and cases is kept."""
+    """Write a sorted line for each case. Keep the file's lines for other back ends and cases."""
     old = read_baseline(path, profile, ()) if path.is_file() else {}
     merged = dict(old)
     for backend, cases in new.items():

@@ -14,7 +14,7 @@ _LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold
 
 
 def figures_of(case: Case, outputs: Sequence[Feed], profile: Profile) -> dict[str, float]:
-    """docs/running.md describes them."""
+    """Measure a case's errors. docs/running.md describes the figures."""
     ratios, agreeing = [], []
     errors: dict[str, float] = defaultdict(float)
     for invocation, got in zip(case.invocations, outputs, strict=False):

@@ -1,4 +1,4 @@
-"""The one judgement of a case on a back end, for the command line and for pytest alike."""
+"""Run one case on a back end and judge its outputs, for the command line and for pytest."""
 
 import functools
 import math
@@ -36,7 +36,7 @@ _CLOSE_UPS = 3
 
 
 def blank_result(record: Record, backend: str, outcome: RunOutcome, profile: Profile) -> Result:
-    return Result(record.id, backend, outcome, record.digest, _effective(record, profile))
+    return Result(record.id, backend, outcome, record.digest, _profile_for(record, profile))
 
 
 def judge(
@@ -47,12 +47,12 @@ def judge(
     reference: Callable[[Case], Session],
     refusals: Sequence[Refusal] = (),
 ) -> Result:
-    """`reference` loads the case on the reference kernels, to see what a NaN in it touches."""
+    """Run and judge a case. `reference` loads the reference kernels, to trace NaN inputs."""
     result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
-    profile = _effective(case.record, profile)
+    profile = _profile_for(case.record, profile)
     if backend.stateless and case.record.stateful:
         return replace(result, outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
-    if profile.half_precision and _beyond_half(case):
+    if profile.half_precision and _overflows_fp16(case):
         return replace(
             result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
         )
@@ -95,16 +95,16 @@ def judge(
 
 
 def _delegation_after_error(session: Session | None, failed: Result) -> str:
-    """Only our own sessions are known to answer truly when an invocation has failed."""
+    """Ask for the delegation only of our own sessions, which stay reliable after an error."""
     own = isinstance(session, DelegatedSession) and failed.outcome == RunOutcome.ERROR
     return delegation_of(session) if own else ""
 
 
-def _effective(record: Record, profile: Profile) -> Profile:
+def _profile_for(record: Record, profile: Profile) -> Profile:
     return profile if record.has_bounds else Profile.UPSTREAM
 
 
-def _beyond_half(case: Case) -> bool:
+def _overflows_fp16(case: Case) -> bool:
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
     return bool(outputs) and all(
         dtype_name(e.value) != "string"
@@ -147,7 +147,7 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
     wanted = case.invocations[number].outputs
     if missing := [name for name in wanted if name not in outputs]:
         raise BackendError(f"no output is named {missing[0]!r}; got {list(outputs)}")
-    # Upstream's zips need not state every output, so the model has the last word.
+    # Upstream's zips need not state every output, so check extra names against the model.
     if len(outputs) > len(wanted) and (extra := outputs.keys() - read_ports(case.model)[1].keys()):
         raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
 
@@ -155,7 +155,10 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
 def _check(
     got: Array, expected: Expected, disputed: bool, profile: Profile
 ) -> tuple[Difference | None, bool]:
-    """Where two answers ship, TensorFlow's is right. The reference's is too, unless disputed."""
+    """Return the difference, and whether `got` repeats the reference's disputed answer.
+
+    Where two answers ship, TensorFlow's is right. The reference's is too, unless disputed.
+    """
     if expected.tensorflow is None:
         return compare(got, expected.value, expected.bound, profile), False
     from_meaning = compare(got, expected.tensorflow, expected.bound, profile)

@@ -15,16 +15,16 @@ from opgrid.suite.cases import Case, Expected
 
 
 def expected_nonfinite(expected: Expected, shape: tuple[int, ...]) -> Array:
-    """Where either of an output's answers is NaN or infinite."""
+    """Return a mask of where either of an output's two answers is NaN or infinite."""
     answers = (a for a in (expected.value, expected.tensorflow) if a is not None)
     masks = [_nonfinite(answer) for answer in answers if answer.shape == shape]
     return np.logical_or.reduce([np.zeros(shape, bool), *masks])
 
 
 def dependent_elements(case: Case, reference: Callable[[Case], Session]) -> list[Feed]:
-    """A mask for each output of each invocation. Without reference kernels there are no masks."""
+    """Mask the outputs that depend on non-finite inputs. Empty without reference kernels."""
     masks: list[Feed] = [{} for _ in case.invocations]
-    # Among zeros, too: a maximum or a clamp may hide a dependence behind the other elements.
+    # Also with the other elements zeroed: a maximum or a clamp may hide a dependence.
     opposite = [dict.fromkeys(case.invocations[0].inputs, value) for value in (1, -1)]
     for others, replacements in ((None, _replacements(case)), (0, opposite)):
         given = _outputs(case, reference, {}, others)
@@ -37,7 +37,7 @@ def dependent_elements(case: Case, reference: Callable[[Case], Session]) -> list
 
 
 def _replacements(case: Case) -> Iterator[Mapping[str, float]]:
-    """A value for each input's non-finite elements. Opposite ones turn a comparison."""
+    """Yield replacements for each input's non-finite values. Opposite ones flip a comparison."""
     names = list(case.invocations[0].inputs)
     for value in (np.nan, np.inf, -np.inf, 0, 1):
         yield dict.fromkeys(names, value)
@@ -52,7 +52,7 @@ def _outputs(
     fills: Mapping[str, float],
     others: float | None,
 ) -> list[Feed]:
-    """`others` replaces the finite elements of each input that holds a non-finite one."""
+    """Run with non-finite values set to `fills`, and the rest of such inputs to `others`."""
 
     def filled(name: str, value: Array) -> Array:
         value = value.copy()

@@ -1,4 +1,4 @@
-"""Which results fail a run: known bugs, the baseline and non-finite values excuse the others."""
+"""Decide which results fail a run. Known bugs, the baseline and non-finite values excuse."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ class Strictness:
 
 @dataclass(frozen=True)
 class Policy:
-    """For one back end."""
+    """The rules and the baseline that may excuse one back end's failures."""
 
     own: RuleMatcher
     host: RuleMatcher  # explains what an external delegate left to the CPU

@@ -20,7 +20,7 @@ _STARTS = {
 def reuse(run: Run, path: Path) -> int:
     """Check that a file holds the start of this very run, and count its results."""
     count = 0
-    # Written anew, without a line that the kill tore, and only if all of it fits this run.
+    # Rewrite it without a truncated last line, and only if all of it fits this run.
     with whole_file(path) as file:
         for result in run.replay(path):
             file.write(result_line(result))
@@ -29,7 +29,7 @@ def reuse(run: Run, path: Path) -> int:
 
 
 def logged(run: Run, path: Path | None, done: int) -> Generator[Result, None, None]:
-    """The `done` results in the file, then the others, each appended before it is passed on."""
+    """Yield the `done` results in the file, then new ones, each after it is appended."""
     if path is None:
         yield from run.results()
         return
@@ -62,7 +62,7 @@ def prepare_outputs(paths: Mapping[str, Path]) -> None:
 
 
 def remove_former_junit(path: Path) -> None:
-    """A CI system would take it for this run's, if this run wrote none."""
+    """Remove an old JUnit file, which CI would take for this run's if this run wrote none."""
     try:
         if path.is_file() and _holds(path, "junit"):
             path.unlink()

@@ -1,4 +1,4 @@
-"""Run suites on back ends. Every result goes down one stream, in one order."""
+"""Run suites on back ends, and yield all results as one stream in a fixed order."""
 
 import shlex
 from collections import deque
@@ -72,7 +72,7 @@ def open_backends(
     baseline_file: Path | None,
     executor: Executor | None = None,
 ) -> list[BackendUnderTest]:
-    """Raises InputError for a bad file or an unusable back end, before any case runs."""
+    """Open the back ends. Raise InputError for a bad file or back end before any case runs."""
     rules = load_rules(rule_files)
     backends = [probe(spec, executor) for spec in specs]
     names = [backend.name for backend in backends]
@@ -101,7 +101,7 @@ class Run:
         return self.cases.count * len(self.targets)
 
     def replay(self, path: Path) -> Iterator[Result]:
-        """The results of an earlier start of this very run, held against today's baseline."""
+        """Yield the stored results of this run, judged again by the current baseline."""
         order = ((target, entry) for target in self.targets for entry in self.cases)
         for result in read_results(path):
             target, entry = next(order, (None, None))
@@ -120,7 +120,7 @@ class Run:
                 yield from self._target_results(target, islice(self.cases, skip, None))
 
     def absent(self, present: Mapping[str, Container[str]]) -> list[str]:
-        """Cases that passed in the baseline, are selected, and are not in the suites."""
+        """List the selected cases that passed in the baseline, but are not in the suites."""
         return [
             f"{case_id} on {target.name}"
             for target in self.targets
@@ -131,7 +131,7 @@ class Run:
         ]
 
     def stale_rules(self) -> list[str]:
-        """Call it after the last result. A rule is stale only if no back end here needs it."""
+        """List the rules that no back end here needed. Call it after the last result."""
         matchers = [target.policy.own for target in self.targets]
         if any(matcher.stale() for matcher in matchers):
             for record in self.cases.left_out():
@@ -143,7 +143,7 @@ class Run:
         return sorted({name for matcher in matchers for name in matcher.stale()} - needed)
 
     def idle_rules(self) -> list[str]:
-        """The user's rules for these back ends that covered no case so far."""
+        """List the user's rules for these back ends that covered no case so far."""
         own = {rule.name for file in self.targets[0].rule_files for rule in read_rules(file).bugs}
         matchers = [target.policy.own for target in self.targets]
         used = {name for matcher in matchers for name in matcher.passed | matcher.not_passed}
@@ -179,7 +179,7 @@ class Run:
         return target.finish(given, record, replace(result, planned=self.size))
 
     def _key(self, target: BackendUnderTest) -> dict[str, str]:
-        """What decides a result, beside the case, the profile and what the back end states."""
+        """Return what decides a result besides the case, profile, versions and settings."""
         own = environment(("ai-edge-litert", "numpy"), JUDGING_CODE)
         return {
             "opgrid": digest(repr(own).encode())[:8],

@@ -55,7 +55,7 @@ def judged_share(backend: str, judged: int, total: int) -> str:
 
 
 def too_few_judged(backend: str, judged: int, total: int, required: float) -> str:
-    """Why the run fails, or an empty string."""
+    """Return why too few cases were judged for the run to pass, or ""."""
     if not judged:
         return f"nothing was judged on {backend}: it gave no output of its own"
     if judged < round(required * total, 6):

@@ -57,17 +57,17 @@ class Judge:
         result = judge(case, load, self.backend, self.profile, load_reference, self.refusals)
         result = replace(result, seconds=round(time.perf_counter() - started, 5))
         if result.outcome.failed:
-            return replace(result, reference=self._blame(case, result))
+            return replace(result, reference=self._reference_outcome(case, result))
         return result
 
-    def _blame(self, case: Case, result: Result) -> str:
-        """The case's outcome on the reference kernels."""
+    def _reference_outcome(self, case: Case, result: Result) -> str:
+        """Return the case's outcome on the reference kernels."""
         if self.spec == BackendSpec(REFERENCE):
             return result.outcome
         kernels, load = BackendInfo(REFERENCE), load_reference
         try:
             theirs = judge(case, load, kernels, self.profile, load, self.refusals)
-        except InputError:  # they are not to be had, which is no fault of this case
+        except InputError:  # they are unavailable, which is no fault of this case
             return ""
         excused = theirs.only_nonfinite and not result.only_nonfinite
         return RunOutcome.PASS if excused else theirs.outcome
@@ -84,7 +84,7 @@ class Judge:
 
 
 def load_reference(case: Case) -> Session:
-    """On the reference kernels, in a process where they can do no harm."""
+    """Load the case on the reference kernels, in a process where they can do no harm."""
     if case.record.outcome == Outcome.UNVERIFIED and case.record.known_bug:
         raise InputError("the reference kernels might hang")
     in_worker.allow_start_up()
@@ -92,7 +92,7 @@ def load_reference(case: Case) -> Session:
 
 
 def probe(spec: BackendSpec, executor: Executor | None = None) -> BackendInfo:
-    """Open the back end once, in a worker. Raises InputError if it cannot be used."""
+    """Open the back end once, in a worker. Raise InputError if it cannot be used."""
     job = Job(_identify_all, _cannot_open, 60, preload=[__name__], files=spec.files())
     with (executor or Local()).start(job) as workers:
         return next(workers.map([[spec]]))

@@ -80,7 +80,7 @@ def _traits(record: Record) -> Iterator[Trait]:
         yield "builtins", kernel.name
         yield "builtin-versions", kernel.name, f"v{kernel.version}"
         yield "builtin-types", kernel.name, kernel.dtype
-    if not _can_tell(record):
+    if not _can_fail_a_run(record):
         return
     tested = [k for k in record.operators if k.name not in PLUMBING]
     for kernel in (kernel for kernel in tested if kernel.dtype in _MAIN_TYPES):
@@ -101,8 +101,8 @@ def _traits(record: Record) -> Iterator[Trait]:
     yield from (("pairs of parameter values", name, *pair) for pair in combinations(spelled, 2))
 
 
-def _can_tell(record: Record) -> bool:
-    """Whether a failure of this case would be news, and fail a run."""
+def _can_fail_a_run(record: Record) -> bool:
+    """Return whether a failure of this case would be news, and fail a run."""
     excused = record.outcome is Outcome.DISPUTED or record.case_id.values == "nonfinite"
     return not (record.weak or excused)
 
@@ -112,9 +112,9 @@ def _output_shapes(record: Record) -> list[tuple[int, ...]]:
 
 
 def _merit(record: Record) -> float:
-    """A few dozen outputs show far more than one does."""
+    """Score a case by its number of output elements: a few dozen show far more than one."""
     outputs = sum(map(math.prod, _output_shapes(record)))
-    return 4 * math.log2(1 + min(outputs, 128)) * _can_tell(record)
+    return 4 * math.log2(1 + min(outputs, 128)) * _can_fail_a_run(record)
 
 
 def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]:

@@ -17,7 +17,7 @@ _AT_ONCE, _MOST_TRIED = 40, 1500
 
 
 def shrink(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
-    def way(tested: TestedCase) -> object:
+    def failure_kind(tested: TestedCase) -> object:
         verdict = tested.verdict
         failed = verdict and verdict.failed
         return verdict and failed and (verdict.outcome, verdict.symptom, verdict.known_bug)
@@ -25,11 +25,11 @@ def shrink(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
     best, tried = start, {start.case.id}
     while len(tried) < _MOST_TRIED and not op_set.script:
         simpler = {c.id: c for c in _simpler(op_set, best.case) if c.id not in tried}
-        batch = sorted(simpler.values(), key=lambda case: _weight(op_set, case))[:_AT_ONCE]
+        batch = sorted(simpler.values(), key=lambda case: _complexity(op_set, case))[:_AT_ONCE]
         if not batch:
             break
         tried.update(case.id for case in batch)
-        failing = (each for each in tester.test(batch) if way(each) == way(start))
+        failing = (each for each in tester.test(batch) if failure_kind(each) == failure_kind(start))
         best = next(failing, best)
     return best
 
@@ -51,11 +51,11 @@ def _simpler(op_set: OpSet, case: CaseSpec) -> Iterator[CaseSpec]:
             )
     for new_mode, new_values, changed in changes:
         other = case_at(op_set, new_mode, new_values, params | dict(changed))
-        if other and _weight(op_set, other) < _weight(op_set, case):
+        if other and _complexity(op_set, other) < _complexity(op_set, case):
             yield other
 
 
-def _weight(op_set: OpSet, case: CaseSpec) -> tuple[float, int, int, int]:
+def _complexity(op_set: OpSet, case: CaseSpec) -> tuple[float, int, int, int]:
     own = {name: plain(value) for name, value in case.params.items()}
     size = sum(math.log2(1 + abs(n)) + 1e-3 for n in _numbers(list(own.values())))
     unusual = case.id.params.count("=")  # ids leave out what is at its default
@@ -67,7 +67,7 @@ def _modes(op_set: OpSet) -> set[str]:
 
 
 def _declared(op_set: OpSet, name: str) -> list[Any]:
-    """A few values of the grids, which reach where small steps cannot."""
+    """Return a few of the grids' values, which reach where small steps cannot."""
     axes = (grid.axes.get(name, ()) for grid in op_set.grids)
     return [value for axis in axes if not isinstance(axis, Dims) for value in axis[:2]][:12]
 
@@ -85,7 +85,7 @@ def _smaller(value: Any) -> Iterator[Any]:
 
 
 def _lower(number: int) -> list[int]:
-    """Halves find a threshold, and steps of a vector's width keep a remainder."""
+    """List smaller numbers. Halving finds a threshold; vector-width steps keep a remainder."""
     size, sign = abs(number), 1 if number > 0 else -1
     steps = (1, 2, 4, 8, 16, 32, size // 8, size // 4, size // 2, size - 2, size - 1)
     return sorted({sign * (size - step) for step in steps if 0 < step < size})

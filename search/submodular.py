@@ -10,7 +10,7 @@ def pick(
     merits: Sequence[float],
     budget: int,
 ) -> list[int]:
-    """Positions, in the order of choice. An item gains its merit, and the weights that it adds."""
+    """Return indices in order of choice. An item is worth its merit and newly covered weights."""
     covered: set[Hashable] = set()
 
     def gain(item: int) -> float:

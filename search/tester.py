@@ -51,18 +51,18 @@ class CaseTester:
 
     def test(self, cases: Sequence[CaseSpec]) -> list[TestedCase]:
         matcher = RuleMatcher(self.generation.generator_rules)
-        made = self._makers.map(self._dealt(list(with_skips(cases, matcher.rules))))
+        made = self._makers.map(self._batches(list(with_skips(cases, matcher.rules))))
         packed = [replace(m.packed, record=with_known_bug(m, matcher)) for m in made]
         results: dict[str, Result] = {}
         if self.target and self._judges:
             raw = [_raw(each) for each in packed if each.record.shipped]
-            for each, result in zip(raw, self._judges.map(self._dealt(raw)), strict=True):
+            for each, result in zip(raw, self._judges.map(self._batches(raw)), strict=True):
                 results[result.id] = self.target.finish(self.suite, each.record, result)
         return [
             TestedCase(c, p, results.get(p.record.id)) for c, p in zip(cases, packed, strict=True)
         ]
 
-    def _dealt(self, items: Sequence[object]) -> list[Sequence[object]]:
+    def _batches(self, items: Sequence[object]) -> list[Sequence[object]]:
         size = -(-len(items) // self._slots) or 1
         return [items[start : start + size] for start in range(0, len(items), size)]
 

@@ -21,9 +21,9 @@ class Bound:
     floor: Amount = 0  # absolute error that does not depend on the type
     terms: int = 1  # length of the sum behind each element
     half_drift: Amount = 0  # how far the output moves when inputs and weights are float16
-    peak: Amount = 0  # a value on the way; where it overflows, the output may be infinite
+    peak: Amount = 0  # an intermediate value; if it overflows, the output may be infinite
     steps: Amount = 0  # error in steps of `scale`
-    scale: float = 0  # the output's quantization step; 0 if it lies on no lattice
+    scale: float = 0  # the output's quantization step; 0 if it is not quantized
     zero_point: int = 0
     settled: Array | None = None  # elements so far from a tie that every rounding agrees
     distribution: Array | None = None  # of a random op: low, high, mean and deviation
@@ -31,7 +31,7 @@ class Bound:
 
 
 def lattice_bound(tensor: Tensor, **amounts: Any) -> Bound:
-    """Return a bound of these amounts that knows the tensor's scale and zero point, if any."""
+    """Return a bound of these amounts, with the tensor's scale and zero point if it has any."""
     if lattice := tensor.lattice:
         amounts["scale"] = float(lattice.scale.max())
         amounts["zero_point"] = int(lattice.zero_point.max())
@@ -39,7 +39,7 @@ def lattice_bound(tensor: Tensor, **amounts: Any) -> Bound:
 
 
 def tolerance(want: Array, bound: Bound, profile: Profile, share: float = 1) -> Array:
-    """The largest allowed `|got - want|` of each element, in the tensor's own units.
+    """Return the largest allowed `|got - want|` of each element, in the tensor's own units.
 
     `share` scales the parts that are worst cases of a sum, for the root-mean-square check.
     """
@@ -67,7 +67,7 @@ def tolerance(want: Array, bound: Bound, profile: Profile, share: float = 1) -> 
 
 
 def upstream_tolerance(want: Array, bound: Bound) -> Array:
-    """What LiteRT's C++ zip-test driver allows. Complex values are judged part by part."""
+    """Return what LiteRT's C++ zip-test driver allows. Complex values are judged by parts."""
     if bound.scale and want.dtype in (np.int8, np.int16):
         return np.full(want.shape, 4.0 if want.dtype == np.int8 else 1020.0)
     relative, absolute = (0.2, 0.1) if bound.fully_quantized else (1e-2, 1e-4)
@@ -76,7 +76,7 @@ def upstream_tolerance(want: Array, bound: Bound) -> Array:
 
 
 def may_overflow(want: Array, bound: Bound, profile: Profile) -> Array:
-    """The float elements on the way to which the model holds a value too large for its type."""
+    """Return a mask of the float elements for which an intermediate value overflows its type."""
     largest = _HALF.max if profile.half_precision else float_info(dtype_name(want)).max
     return np.asarray(bound.peak) > float(largest)
 
@@ -98,6 +98,6 @@ _HALF = np.finfo(np.float16)
 
 
 def _overflows_half(size: Array, bound: Bound) -> Array:
-    """Elements whose value, or a partial sum on the way to it, float16 cannot hold."""
+    """Return a mask of the elements whose value or partial sum overflows float16."""
     partial_sums = np.asarray(bound.magnitude) / bound.terms if bound.terms > 1 else 0
     return np.maximum(size, partial_sums) > float(_HALF.max)

@@ -1,4 +1,4 @@
-"""The one comparison of an output with its expected value."""
+"""Compare an output with its expected value. Every verdict goes through `compare`."""
 
 import math
 from dataclasses import dataclass, fields, replace
@@ -69,7 +69,7 @@ class CloseUp:
 def errors_of(
     got: Array, want: Array, bound: Bound, profile: Profile
 ) -> tuple[Array, Array, Array] | None:
-    """Each element's error, its bound, and the first over the second. None if there are none."""
+    """Return each element's error, bound and their ratio. None if they cannot be measured."""
     alike = got.shape == want.shape and dtype_name(got) == dtype_name(want) != "string"
     if not (alike and want.size) or bound.distribution is not None:
         return None
@@ -91,7 +91,7 @@ def close_up(
     worst = []
     for flat in order[ratio[order] > 0]:
         index = tuple(map(int, np.unravel_index(flat, want.shape)))
-        values = _at("elements", got, want, index, 0, 0)
+        values = _difference_at("elements", got, want, index, 0, 0)
         amounts = (f"{float(each[index]):.3g}" for each in (error, allowed))
         worst.append((str(list(index)), values.got, values.want, *amounts))
     starts = np.unique(np.linspace(0, want.size, _PLOTTED, endpoint=False).astype(int))
@@ -103,7 +103,7 @@ def close_up(
 def compare(
     got: Array, want: Array, bound: Bound, profile: Profile = Profile.STRICT
 ) -> Difference | None:
-    """None if `got` is a correct answer."""
+    """Return how `got` differs from `want` beyond the bound, or None if it is correct."""
     if got.shape != want.shape:
         return Difference("shape", str(list(got.shape)), str(list(want.shape)))
     dtype = dtype_name(want)
@@ -112,7 +112,7 @@ def compare(
     if want.size == 0:
         return None
     if bound.distribution is not None:
-        return _sample(widen(got), *bound.distribution.tolist())
+        return _distribution(widen(got), *bound.distribution.tolist())
     bound = _fitted(bound, want.shape)
     if dtype == "string":
         return _elements(got, want, bound, np.where(got == want, 0, np.inf), np.zeros(want.shape))
@@ -130,7 +130,7 @@ def compare(
 
 
 def blended(got: Array, want: Array, other: Array, bound: Bound, profile: Profile) -> Array:
-    """`want`, with the elements of `other` that `got` matches better."""
+    """Return `want`, with the elements of `other` that `got` matches better."""
     if not (got.shape == want.shape == other.shape and got.dtype == want.dtype == other.dtype):
         return other if (got.shape, got.dtype) == (other.shape, other.dtype) else want
     if dtype_name(got) == "string":
@@ -142,7 +142,7 @@ def blended(got: Array, want: Array, other: Array, bound: Bound, profile: Profil
 
 
 def _fitted(bound: Bound, shape: tuple[int, ...]) -> Bound:
-    """The bound for an answer of another shape than the one it was derived for."""
+    """Adapt a bound to another shape, by taking the maximum of each per-element amount."""
     changes: dict[str, Any] = {}
     for field in fields(bound):
         value = getattr(bound, field.name)
@@ -152,7 +152,7 @@ def _fitted(bound: Bound, shape: tuple[int, ...]) -> Bound:
 
 
 def _with_free_choices(got: Array, want: Array, bound: Bound, profile: Profile) -> Array:
-    """`want`, with the elements of `got` that are right though no tolerance reaches them."""
+    """Return `want`, taking `got` where an allowed overflow or infinity makes it right too."""
     if dtype_name(want) not in FLOATS or not (profile.flat or np.any(bound.peak)):
         return want
     free = may_overflow(want, bound, profile) & (widen(got) == np.sign(widen(want)) * np.inf)
@@ -166,7 +166,7 @@ def _parts(array: Array) -> Array:
 
 
 def _distance(got: Array, want: Array, allowed: Array) -> Array:
-    """`|got - want|`, where NaN matches NaN and an infinity matches itself."""
+    """Return `|got - want|`, where NaN matches NaN and an infinity matches itself."""
     dtype = dtype_name(want)
     if dtype in INTEGERS:  # subtract as integers: float64 cannot tell large neighbours apart
         high, low = np.maximum(got, want), np.minimum(got, want)
@@ -198,14 +198,14 @@ def _elements(
         these = wrong & (kinds == kind)
         index = _worst(np.where(these, excess, -1))
         size, unit = _unit(want, index, bound)
-        difference = _at("elements", got, want, index, int(these.sum()), want.size)
+        difference = _difference_at("elements", got, want, index, int(these.sum()), want.size)
         amounts = float(error[index]) / size, float(allowed[index]) / size
         found.append(replace(difference, error=amounts[0], allowed=amounts[1], unit=unit))
     return replace(found[0], others=tuple(found[1:]))
 
 
 def _kind(array: Array) -> Array:
-    """0 for an ordinary value, 1 for the largest finite one, 2 for infinity, 3 for NaN."""
+    """Classify elements: 0 for ordinary, 1 for the largest finite, 2 for infinity, 3 for NaN."""
     dtype = dtype_name(array)
     if not is_inexact(dtype):
         return np.zeros(array.shape, int)
@@ -217,7 +217,7 @@ def _kind(array: Array) -> Array:
 def _rms(
     got: Array, want: Array, bound: Bound, error: Array, profile: Profile
 ) -> Difference | None:
-    """Rounding errors in a sum of K terms grow as sqrt(K), though the worst case grows as K."""
+    """Check the RMS error. In a sum of K terms it grows as sqrt(K); the worst case as K."""
     share = 2 / math.sqrt(bound.terms)
     if share >= 1 or want.size < _ENOUGH:
         return None
@@ -229,28 +229,28 @@ def _rms(
     rms = float(np.sqrt(np.mean(ratio[judged] ** 2)))
     if rms <= 1:
         return None
-    found = _at("rms", got, want, _worst(ratio), int((ratio > 1).sum()), want.size)
+    found = _difference_at("rms", got, want, _worst(ratio), int((ratio > 1).sum()), want.size)
     return replace(found, error=rms, allowed=1, unit="typical errors")
 
 
 def _rounding(
     got: Array, want: Array, bound: Bound, error: Array, profile: Profile
 ) -> Difference | None:
-    """Truncation or a shifted zero point stays within one step, but moves settled elements."""
+    """Check elements far from a tie. Truncation or a wrong zero point moves them one step."""
     if bound.settled is None or not profile.checks_rounding:
         return None
     step, unit = _unit(want, (), bound)
     moved, settled = bound.settled & (error > step / 2), int(bound.settled.sum())
     if moved.sum() < _ENOUGH / 2 or moved.sum() <= settled / 5:
         return None
-    found = _at("rounding", got, want, _worst(moved), int(moved.sum()), settled)
+    found = _difference_at("rounding", got, want, _worst(moved), int(moved.sum()), settled)
     return replace(found, error=1, unit=unit)
 
 
-def _sample(
+def _distribution(
     got: Array, low: float, high: float, mean: float, deviation: float
 ) -> Difference | None:
-    """Random values may be any that fit: six standard errors are one false alarm in 10^9."""
+    """Check a random op's range and moments. Six standard errors is one false alarm in 10^9."""
     if not np.all((got >= low) & (got <= high)):
         return Difference("range", f"{got.min():g} to {got.max():g}", f"{low:g} to {high:g}")
     slack = 6 * deviation / math.sqrt(got.size)
@@ -266,14 +266,14 @@ def _worst(scores: Array) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(scores), np.shape(scores)))
 
 
-def _at(
+def _difference_at(
     check: Any, got: Array, want: Array, index: tuple[int, ...], wrong: int, size: int
 ) -> Difference:
     return Difference(check, str(got[index]), str(want[index]), index, wrong, size)
 
 
 def _unit(want: Array, index: tuple[int, ...], bound: Bound) -> tuple[float, str]:
-    """The size and name of the unit in which an error at this element is best told."""
+    """Return the size and name of the unit, ULP or steps, for an error at this element."""
     dtype = dtype_name(want)
     if bound.scale:
         return (bound.scale if is_inexact(dtype) else 1), "steps"

@@ -15,7 +15,7 @@ LAYER, WHOLE = "layer", "all"
 
 
 def layer_output(number: int) -> str:
-    """The name under which a whole model's case gives a layer's output."""
+    """Return the name under which a whole model's case gives a layer's output."""
     return f"opgrid_layer_{number}"
 
 
@@ -96,7 +96,7 @@ class Record:
 
     @property
     def has_bounds(self) -> bool:
-        """Upstream's zips and op files state none, so only upstream's tolerance can judge them."""
+        """False for upstream's zips and op files, which are judged by upstream's tolerance."""
         return bool(self.invocations) and not self.upstream_tolerance
 
     @property

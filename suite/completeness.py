@@ -7,7 +7,7 @@ from .results import Result
 
 
 class CasesDigest:
-    """Names a list of cases, in order and with their content."""
+    """A digest of a list of cases, of both their order and their content."""
 
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
@@ -33,7 +33,7 @@ class Completeness:
 
     @property
     def shortfall(self) -> str:
-        """Empty unless a run stopped early."""
+        """How far a run got if it stopped early, or ""."""
         for (_, planned), count in self._counts.items():
             if planned and count % planned:
                 return stopped_after(count % planned, planned)

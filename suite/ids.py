@@ -45,7 +45,7 @@ class CaseId:
 
 
 def plain(value: Any) -> Any:
-    """A parameter value as JSON holds it: tuples become lists, and dtypes their names."""
+    """Convert a parameter to JSON types: tuples become lists, and dtypes their names."""
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     if isinstance(value, np.generic):
@@ -65,7 +65,7 @@ def plain(value: Any) -> Any:
 
 
 def spell(value: Any) -> str:
-    """A parameter value as ids write it: `2x3`, `scalar`, `none`, `true`, `1x1_0x2`."""
+    """Format a parameter as ids write it: `2x3`, `scalar`, `none`, `true`, `1x1_0x2`."""
     value = plain(value)
     if isinstance(value, list):
         nested = any(isinstance(item, list | str) for item in value)
@@ -77,7 +77,7 @@ def spell(value: Any) -> str:
 
 
 def unspell(text: str, examples: Iterable[Any]) -> Any:
-    """The value that is spelled so, and has the form of the examples. Raises ValueError."""
+    """Undo `spell`, taking the value's structure from the examples. Raise ValueError if not."""
     forms = list(examples)
     for example in forms:
         if spell(example) == text:
@@ -97,12 +97,12 @@ def unspell(text: str, examples: Iterable[Any]) -> Any:
 
 
 def typed(value: Any) -> Any:
-    """A parameter from JSON, with tuples again."""
+    """Turn the lists of a parameter from JSON back into tuples."""
     return tuple(map(typed, value)) if isinstance(value, list) else value
 
 
 def spell_loosely(value: Any) -> str:
-    """For a parameter that was read from a suite, which may hold any JSON."""
+    """Format a parameter that was read from a suite, and so may be any JSON."""
     try:
         return spell(value)
     except ValueError:
@@ -114,7 +114,7 @@ def spell_params(params: Mapping[str, Any]) -> str:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Whether the pattern covers the whole text. Only `*` is special."""
+    """Return whether the pattern covers the whole text. Only `*` is special."""
     if "*" not in pattern:
         return pattern == text
     first, *middle, last = pattern.split("*")
@@ -130,6 +130,6 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def selected(patterns: Iterable[str], case_id: str) -> bool:
-    """Whether `--only` keeps the case. No patterns keep everything."""
+    """Return whether `--only` keeps the case. Without patterns, every case is kept."""
     patterns = tuple(patterns)
     return not patterns or any(matches(pattern, case_id) for pattern in patterns)

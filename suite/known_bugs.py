@@ -74,7 +74,7 @@ def _specifier(text: str) -> str:
 
 
 def _span(entry: str) -> tuple[float, float] | None:
-    """The ends of a range such as `-1..1`, or a number twice. None for any other text."""
+    """Return the ends of a range such as `-1..1`, a number twice, or None for other text."""
     low, dots, high = entry.removeprefix(_EITHER_SIGN).partition("..")
     try:
         return float(low), float(high if dots else low)
@@ -119,7 +119,7 @@ class Failure:
 
     @property
     def absolute_error(self) -> float:
-        """Between `got` and `want`. NaN unless both are numbers."""
+        """The distance between `got` and `want`. NaN unless both are numbers."""
         try:
             return abs(complex(self.got) - complex(self.want))
         except (ValueError, OverflowError):
@@ -127,7 +127,7 @@ class Failure:
 
     @property
     def same_sign(self) -> bool:
-        """Zero and NaN go with either sign."""
+        """Whether `got` and `want` agree in sign. Zero and NaN go with either sign."""
         return not _number(self.got) * _number(self.want) < 0
 
 
@@ -161,7 +161,7 @@ class CaseMatch(BaseModel):
 
 
 class Rule(CaseMatch):
-    """docs/known-bugs.md describes the fields."""
+    """One known bug. docs/known-bugs.md describes the fields."""
 
     name: Text
     cause: Text
@@ -204,7 +204,7 @@ class Rule(CaseMatch):
         )
 
     def _was_seen_on(self, versions: Mapping[str, str]) -> bool:
-        """A rule for several back ends lists the packages of all, and each has only its own."""
+        """Check the versions. A rule for several back ends lists packages that this one lacks."""
         own = [tool for tool in self.versions if tool in versions]
         tools = own if own and self._file_version > 1 else self.versions
         return all(_within(versions.get(tool), self.versions[tool]) for tool in tools)
@@ -221,7 +221,7 @@ class Rule(CaseMatch):
 
     def _explains_output(self, failure: Failure) -> bool:
         cap = self.max_absolute_error
-        # What speaks of values must not excuse a wrong shape or dtype unasked.
+        # A rule about values must not excuse a wrong shape or dtype, unless `check` says so.
         checks = self.check or (
             _OF_VALUES if self.got or self.want or self.same_sign or cap else ()
         )
@@ -279,7 +279,7 @@ class RuleMatcher:
         return cls([rule for rule in rules if rule.applies_to(backend, versions)])
 
     def note(self, record: Record, failures: Sequence[Failure]) -> str:
-        """The name of the first failure's rule if each failure has one, else an empty string."""
+        """Return the name of the first failure's rule if every failure has a rule, or else ""."""
         if not failures:
             undecided = (rule for rule in self.rules if rule.name not in self.passed)
             self.passed.update([rule.name for rule in undecided if rule.covers(record)])
@@ -290,7 +290,7 @@ class RuleMatcher:
         return names[0] if all(names) else ""
 
     def skips(self, record: Record) -> Rule | None:
-        """The rule by which the case is not to be run at all."""
+        """Return the rule that says not to run this case, if there is one."""
         return next((rule for rule in self.rules if rule.skip and rule.covers(record)), None)
 
     def note_not_run(self, record: Record) -> None:
@@ -298,12 +298,12 @@ class RuleMatcher:
         self.not_passed.update([rule.name for rule in undecided if rule.covers(record)])
 
     def stale(self) -> list[str]:
-        """Rules whose cases all ran and passed."""
+        """List the rules whose cases all ran and passed."""
         return sorted(self.passed - self.not_passed)
 
 
 def load_rules(extra_files: Iterable[Path] = ()) -> RuleBook:
-    """The user's rules, then the ones that ship with opgrid."""
+    """Load the user's rules, then the ones that ship with opgrid."""
     rules: dict[str, Rule] = {}
     refusals: list[Refusal] = []
     for path in (*extra_files, PACKAGE / "known_bugs.yaml"):
@@ -347,7 +347,7 @@ def _problem(path: Path, line: int, error: Any) -> str:
 
 
 def _is_among(value: str, entries: Sequence[str]) -> bool:
-    """Numbers are compared as numbers. NaN, booleans, shapes and dtypes are compared as text."""
+    """Match numbers by value, and NaN, booleans, shapes and dtypes as text."""
 
     def holds(entry: str) -> bool:
         span, number = _span(entry), _number(value)

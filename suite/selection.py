@@ -1,4 +1,4 @@
-"""The cases of some suites that a run takes, in their one order."""
+"""Select the cases of some suites by pattern and shard, in a fixed order."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ class CaseFilter:
     shard: tuple[int, int] = (1, 1)
 
     def keeps(self, case_id: str) -> bool:
-        """A shard goes by the id's hash, so a case stays in its shard as the suite grows."""
+        """Match patterns and shard. Shards go by the id's hash, so they are stable."""
         index, count = self.shard
         return selected(self.only, case_id) and (count == 1 or _hash(case_id) % count == index - 1)
 
@@ -41,7 +41,7 @@ class Entry:
     record: Record
 
     def kernels(self) -> tuple[Kernel, ...]:
-        """Upstream's zips do not list them, so there they are read from the model."""
+        """Return the case's operators. For upstream's zips they are read from the model."""
         listed = self.record.operators
         return listed or kernels_of(read_model(self.suite.fetch(self.record).parse().model))
 
@@ -56,7 +56,7 @@ class SelectedCases:
 
     @classmethod
     def of(cls, sources: Sequence[SuiteLocation], keep: CaseFilter) -> "SelectedCases":
-        """Reads every index through, so that a damaged suite is refused before anything runs."""
+        """Select cases. Read every index, so a damaged suite is refused before anything runs."""
         content, hashes = CasesDigest(), array("Q")
         idle = list(keep.only)
         for entry in shipped(sources):

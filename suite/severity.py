@@ -7,9 +7,9 @@ from .results import Result
 # By output and check: the largest error (None if it is not finite), and how many elements.
 Severity = dict[str, dict[str, tuple[float | None, int]]]
 
-# Errors vary a little between builds and CPUs. So many times as much is another failure.
+# Errors vary a little between builds and CPUs. Growth by more than this factor is new.
 FAR_WORSE = 4
-# Accepting a check's failure also accepts those of a lower rank, which it would hide. Others: 1.
+# Accepting a failed check also accepts lower ranks, which it would hide. Other checks rank 1.
 _RANKS = {"nonfinite": 0, "elements": 2, "range": 2, "dtype": 3, "shape": 3}
 
 
@@ -25,7 +25,7 @@ def severity(result: Result) -> Severity:
 
 
 def worsening(before: Severity, now: Severity) -> str:
-    """How `now` is worse in kind, or far worse in size. Empty if it is not."""
+    """Return how `now` is worse in kind, or far worse in size, or "" if it is not."""
     for output, checks in now.items():
         accepted = before.get(output, {})
         for check, (error, wrong) in checks.items():

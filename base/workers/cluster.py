@@ -28,8 +28,8 @@ _CONNECT_SECONDS, _WAIT_FOR_WORKERS_SECONDS = 10, 60
 
 
 @dataclass(frozen=True)
-class _Order:
-    """All that a worker needs beside its batch."""
+class _WorkOrder:
+    """Everything that a Dask worker needs besides its batch."""
 
     token: str
     job: Job[Any, Any]
@@ -48,8 +48,8 @@ class Cluster:
     @contextmanager
     def start(self, job: Job[Any, Any]) -> Iterator["_Mapper"]:
         wanted = environment(job.libraries, _FOLDERS)
-        order = _Order(secrets.token_hex(8), job, wanted, _contents(job.files))
-        checks = self.client.run(_refusal, job.libraries, wanted, on_error="return")
+        order = _WorkOrder(secrets.token_hex(8), job, wanted, _contents(job.files))
+        checks = self.client.run(_version_mismatches, job.libraries, wanted, on_error="return")
         for address, refusal in checks.items():
             if refusal:
                 raise InputError(f"the worker {address} is refused: {refusal}")
@@ -85,12 +85,12 @@ def connect(address: str) -> Iterator[Cluster]:
 
 
 class _Mapper:
-    def __init__(self, cluster: Cluster, order: _Order) -> None:
+    def __init__(self, cluster: Cluster, order: _WorkOrder) -> None:
         self._cluster, self._order = cluster, order
         self.running: deque[Any] = deque()
 
     def map(self, batches: Iterable[Sequence[Any]]) -> Iterator[Any]:
-        """Dask gives a lost worker's batches to the others."""
+        """Yield the results in order. Dask gives a lost worker's batches to the others."""
         client, waiting = self._cluster.client, iter(batches)
         most = self._order.job.window * self._cluster.slots
         while True:
@@ -137,7 +137,7 @@ _pools: dict[int, tuple[str, Workers[Any, Any]]] = {}  # by thread, with its ord
 _starting = threading.Lock()
 
 
-def _refusal(libraries: Sequence[str], wanted: Mapping[str, str]) -> str:
+def _version_mismatches(libraries: Sequence[str], wanted: Mapping[str, str]) -> str:
     own = environment(libraries, _FOLDERS)
     return ", ".join(
         f"its {name} is {own.get(name)}, not {version}"
@@ -146,7 +146,7 @@ def _refusal(libraries: Sequence[str], wanted: Mapping[str, str]) -> str:
     )
 
 
-def _run_batch(order: _Order, batch: Sequence[Any]) -> tuple[Any, ...]:
+def _run_batch(order: _WorkOrder, batch: Sequence[Any]) -> tuple[Any, ...]:
     thread = threading.get_ident()
     with _starting:
         if thread in _pools and _pools[thread][0] != order.token:
@@ -157,8 +157,8 @@ def _run_batch(order: _Order, batch: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(pool.map([batch]))
 
 
-def _new_pool(order: _Order) -> Workers[Any, Any]:
-    if refusal := _refusal(order.job.libraries, order.environment):
+def _new_pool(order: _WorkOrder) -> Workers[Any, Any]:
+    if refusal := _version_mismatches(order.job.libraries, order.environment):
         raise InputError(f"a worker that joined is refused: {refusal}")
     multiprocessing.current_process().daemon = False  # a daemon may have no children
     mirror = Path(tempfile.mkdtemp(dir=scratch_folder()))
@@ -166,10 +166,10 @@ def _new_pool(order: _Order) -> Workers[Any, Any]:
         copy = mirror / path.relative_to(path.anchor)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(content)
-    return Local().start(replace(order.job, work=partial(_mirrored, mirror, order.job.work)))
+    return Local().start(replace(order.job, work=partial(_on_mirror, mirror, order.job.work)))
 
 
-def _mirrored(mirror: Path, work: Callable[[Any], list[Any]], batch: Sequence[Any]) -> list[Any]:
+def _on_mirror(mirror: Path, work: Callable[[Any], list[Any]], batch: Sequence[Any]) -> list[Any]:
     in_worker.use_mirror(mirror)
     return work(batch)
 

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Job(Generic[Item, Result]):
-    """`Workers` describes the first five fields."""
+    """The work for a pool. `pool.Workers` describes the first five fields."""
 
     work: Callable[[Sequence[Item]], list[Result]]
     on_death: Callable[[Item, Death], Result]
@@ -28,7 +28,7 @@ class Job(Generic[Item, Result]):
 
 class Mapper(Protocol):
     def map(self, batches: Iterable[Sequence[Any]]) -> Iterator[Any]:
-        """The results in the items' order."""
+        """Yield the results in the items' order."""
 
 
 class Executor(Protocol):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 
 def describe_exit(status: int) -> tuple[str, str]:
-    """A message, and the name of the signal that ended the process, if one did."""
+    """Return a message, and the name of the signal that ended the process, if one did."""
     with suppress(ValueError):
         name = signal.Signals(-status).name
         return f"killed by {name}", name

@@ -1,6 +1,6 @@
-"""What code in a worker tells the pool: which item and stage it is at.
+"""Let code in a worker tell the pool which item and stage it is at.
 
-That, and all that the worker prints, goes to a file, which outlives the worker if it dies.
+This, and all that the worker prints, goes to a file that remains if the worker dies.
 Outside a worker these functions do nothing.
 """
 
@@ -38,7 +38,7 @@ _mirror: Path | None = None
 
 
 def use_mirror(folder: Path) -> None:
-    """On a cluster, the user's files were copied below this folder."""
+    """Tell `here` the folder to which the user's files were copied on this cluster worker."""
     global _mirror
     _mirror = folder
 
@@ -48,7 +48,7 @@ def is_remote() -> bool:
 
 
 def here(path: Path) -> Path:
-    """Where this worker finds a file that has this absolute path on the user's machine."""
+    """Map an absolute path on the user's machine to this worker's copy of the file."""
     return _mirror / os.path.normpath(path).lstrip("/") if _mirror else path
 
 
@@ -79,7 +79,7 @@ def allow_start_up() -> None:
 
 
 def begin(position: int | None, at_most: float = math.inf) -> None:
-    """Start on an item, and start its clock. SIGALRM ends even a process stuck in native code."""
+    """Start an item and its timeout. SIGALRM ends even a process stuck in native code."""
     global _position
     if _log:
         _position = position
@@ -95,7 +95,7 @@ def announce(stage: str) -> None:
 
 
 def printed() -> str:
-    """What this worker has printed in its current stage."""
+    """Return what this worker has printed in its current stage."""
     _flush()
     return read_progress(_log).printed if _log else ""
 

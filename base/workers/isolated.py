@@ -15,7 +15,7 @@ PATIENCE = 3600  # seconds: a real model may take long
 
 
 def in_isolation(function: Callable[[], _Result], doing: str) -> _Result:
-    """`doing` names the work in the InputError that any failure becomes."""
+    """Call the function in a worker. Any failure becomes an InputError that names `doing`."""
     preload = [getattr(function, "func", function).__module__]  # later workers start at once
     job = Job(partial(_call_each, doing), partial(_died, doing), PATIENCE, preload=preload)
     with Local().start(job) as workers:

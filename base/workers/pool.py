@@ -1,7 +1,7 @@
 """The worker pool. Native code that aborts or hangs costs one item, never the run.
 
-Workers share nothing. Each has a socket of its own to one thread of the parent, which never waits
-for it without a deadline. So no worker's end, at whatever moment, can hold up the others.
+Workers share nothing. Each has its own socket to one thread of the parent, which never waits
+without a deadline. So a worker's death, at whatever moment, cannot block the others.
 """
 
 import errno
@@ -44,15 +44,15 @@ Result = TypeVar("Result")
 # Batches in flight for each worker: enough to ride out a slow one, few enough to bound memory.
 WINDOW = 16
 _MAX_STARTS = 8  # for one batch
-_LOOK_SECONDS = 0.1  # between two looks at a silent worker
+_POLL_SECONDS = 0.1  # between two looks at a silent worker
 _GRACE_SECONDS = 3  # for a worker to end by itself
 # Starting a process polls all others, and only one thread can read an exit status.
-_statuses = threading.Lock()
+_exit_status_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Death:
-    """How a worker ended while it held one item."""
+    """How a worker ended while it was working on one item."""
 
     outcome: Literal["crash", "timeout"]
     message: str
@@ -85,7 +85,7 @@ def start_fork_server(preload: Sequence[str] = ()) -> None:
 
 @functools.cache
 def _socket_folder() -> str:
-    """The scratch folder, by a name that fits the hundred bytes of a socket's path."""
+    """Return a path to the scratch folder that fits the 100 bytes of a socket's path."""
     short = Path(f"/proc/self/fd/{os.open(scratch_folder(), os.O_RDONLY)}")
     return str(short if short.is_dir() else scratch_folder())
 
@@ -94,7 +94,7 @@ def _socket_folder() -> str:
 class _Task(Generic[Item]):
     items: Sequence[Item]
     log: Path
-    earlier_death: Death | None = None  # in a batch, before this trial alone
+    earlier_death: Death | None = None  # in a batch, before this retry of the item alone
     # None if the results are in their file; else a death, and the position that the worker was at.
     ending: Future[tuple[Death, int | None] | None] = field(default_factory=Future)
 
@@ -123,7 +123,7 @@ class Workers(Generic[Item, Result]):
         self._folder, self._numbers = Path(tempfile.mkdtemp(dir=scratch_folder())), count()
         self._queue: SimpleQueue[_Task[Item] | None] = SimpleQueue()
         self._closed = threading.Event()
-        self._threads = [threading.Thread(target=self._tend, daemon=True) for _ in range(jobs)]
+        self._threads = [threading.Thread(target=self._dispatch, daemon=True) for _ in range(jobs)]
         # At exit, multiprocessing would wait for the workers of a pool that is still open.
         self._at_exit = Finalize(None, self.close, exitpriority=0)
         for thread in self._threads:
@@ -144,7 +144,7 @@ class Workers(Generic[Item, Result]):
         self._at_exit.cancel()
 
     def map(self, batches: Iterable[Sequence[Item]]) -> Iterator[Result]:
-        """The results in the items' order, whichever worker finishes first."""
+        """Yield the results in the items' order, whichever worker finishes first."""
         waiting = iter(batches)
         running: deque[_Task[Item]] = deque()
         while True:
@@ -185,13 +185,13 @@ class Workers(Generic[Item, Result]):
         if death.outcome == "timeout":
             alone = self._task([suspect])
             alone.ending.set_result((death, 0))
-        else:  # an earlier item may have damaged the heap, so this one gets a second trial
-            unsure = f"{death.message}, but not when run alone; an earlier case may be the cause"
-            alone = self._submit([suspect], replace(death, message=unsure))
+        else:  # an earlier item may have damaged the heap, so this one is retried alone
+            message = f"{death.message}, but not when run alone; an earlier case may be the cause"
+            alone = self._submit([suspect], replace(death, message=message))
         others = [[self._submit(part)] if part else [] for part in (before, after)]
         return [*others[0], alone, *others[1]]
 
-    def _tend(self) -> None:
+    def _dispatch(self) -> None:
         """Keep one worker busy, whatever the reader of the results is doing."""
         worker = _Worker(self._folder, self._closed)
         while task := self._queue.get():
@@ -230,7 +230,7 @@ class _Worker:
         self._process: Any = None
 
     def ask(self, request: bytes, log: Path) -> int | None:
-        """None once the results are written, or the exit status if the process ended first."""
+        """Send a request. Return None when it is done, or the exit status if the worker dies."""
         unsent, deadline = memoryview(request), time.monotonic() + in_worker.START_UP_SECONDS
         with suppress(ConnectionError, EOFError):
             while not self._closed.is_set():
@@ -248,7 +248,7 @@ class _Worker:
                 except TimeoutError:
                     if wait([self._process.sentinel], 0):  # a child of its own holds the socket
                         break
-                    # A worker's own clock does not end one that is stopped, or has disabled it.
+                    # The worker's own timer does not end it if it is stopped, or has disabled it.
                     deadline = in_worker.read_progress(log).deadline or deadline
                     if time.monotonic() > deadline + _GRACE_SECONDS:
                         self.end()
@@ -258,7 +258,7 @@ class _Worker:
         return self.end(patience=_GRACE_SECONDS)
 
     def end(self, patience: float = 0) -> int:
-        """Kill the process unless it ends within so many seconds, and give its exit status."""
+        """Wait up to `patience` seconds, then kill the process. Return its exit status."""
         process, self._process = self._process, None
         if process is None:
             return -signal.SIGKILL
@@ -266,7 +266,7 @@ class _Worker:
             process.kill()
             wait([process.sentinel], _GRACE_SECONDS)
         self._socket.close()
-        with _statuses:
+        with _exit_status_lock:
             if (status := process.exitcode) is None:
                 return -signal.SIGKILL
             process.close()  # this ends it even if the fork server died first
@@ -274,16 +274,16 @@ class _Worker:
 
     def _start(self) -> None:
         self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(_LOOK_SECONDS)
+        self._socket.settimeout(_POLL_SECONDS)
         context = multiprocessing.get_context("forkserver")
         process = context.Process(target=_serve, args=(theirs, self._folder))
-        with theirs, _statuses:
+        with theirs, _exit_status_lock:
             process.start()
         self._process = process
 
 
 def _results_file(log: Path) -> Path:
-    """In a file, results wait without filling the parent's memory or holding up their worker."""
+    """Return the file in which results wait, so they neither fill memory nor block a worker."""
     return log.with_suffix(".results")
 
 
@@ -298,7 +298,7 @@ def _read_results(log: Path) -> list[Any]:
 
 
 def _serve(parent: socket.socket, folder: Path) -> None:
-    """Answer each request with one byte: 0, or the error that kept its results from their file."""
+    """Answer each request with one byte: 0, or the errno of a failure to write its results."""
     _prepare(folder)
     parent.setblocking(True)
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError), parent.makefile("rb") as file:
@@ -331,7 +331,7 @@ def _pickled(error: Exception, trace: str) -> bytes:
 
 def _prepare(folder: Path) -> None:
     tempfile.tempdir = str(folder)
-    # The collector would search all that was imported, again and again.
+    # Otherwise the garbage collector scans every imported object, again and again.
     gc.freeze()
     gc.set_threshold(20_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)

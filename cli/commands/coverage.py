@@ -12,24 +12,24 @@ def command(suites: options.Suites, only: options.Only = None) -> None:
 
     cases, builtins = options.chosen_cases(suites, only, "1/1"), set(BUILTINS.values())
     counts = Counter(k for entry in cases for k in set(entry.kernels()) if k.name in builtins)
-    held: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    used: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for kernel, count in sorted(counts.items()):
-        held[kernel.name][kernel.version].append(f"{kernel.dtype or 'no input'} ({count:,})")
-    width = max(map(len, held), default=0)
+        used[kernel.name][kernel.version].append(f"{kernel.dtype or 'no input'} ({count:,})")
+    width = max(map(len, used), default=0)
     print(f"{'builtin':<{width}}  version  type of the first input (cases)")
-    for name, versions in held.items():
+    for name, versions in used.items():
         for version, dtypes in versions.items():
             print(f"{name:<{width}}  {version:>7}  {', '.join(dtypes)}")
 
     registered = registered_versions()
     print("\nThe installed LiteRT has kernels for these, and no model holds them:")
-    print(f"  builtins: {', '.join(sorted(registered.keys() - held.keys())) or 'none'}")
-    gaps = {name: [v for v in registered.get(name, ()) if v not in held[name]] for name in held}
+    print(f"  builtins: {', '.join(sorted(registered.keys() - used.keys())) or 'none'}")
+    gaps = {name: [v for v in registered.get(name, ()) if v not in used[name]] for name in used}
     listed = (f"{name} {'/'.join(map(str, gap))}" for name, gap in gaps.items() if gap)
     print(f"  versions: {', '.join(listed) or 'none'}")
     print(
-        f"\n{len(held)} builtins ({len(registered)} have a kernel), "
-        f"{sum(map(len, held.values()))} builtin-versions "
+        f"\n{len(used)} builtins ({len(registered)} have a kernel), "
+        f"{sum(map(len, used.values()))} builtin-versions "
         f"({sum(map(len, registered.values()))} have a kernel), "
         f"{len({(kernel.name, kernel.dtype) for kernel in counts})} builtin-types"
     )

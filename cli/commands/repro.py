@@ -36,7 +36,7 @@ def command(
     from opgrid.base.files import claim_folder, replace_contents
 
     files = (
-        _from_suite(context, case_id, suite) if suite else _made_anew(context, case_id, ops, out)
+        _from_suite(context, case_id, suite) if suite else _generated(context, case_id, ops, out)
     )
     claim_folder(out, "repro")
     replace_contents(out, files)
@@ -58,7 +58,7 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
     return runtime_repro(raw.parse(), target.judge.spec, target.judge.backend, result)
 
 
-def _made_anew(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":
+def _generated(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":
     tester, op_set, tested = failing_case(context, case_id, ops, out)
 
     from opgrid.search.repro.converter import converter_repro

@@ -16,7 +16,7 @@ from opgrid.cli.progress import progress_bar
 
 class Parser(typer.core.TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Even wrong usage must not leave the last run's JUnit file to speak for this one."""
+        """Remove the last run's JUnit file first, so that even wrong usage leaves none."""
         paths = [value for flag, value in pairwise(args) if flag == "--junit"]
         paths += [word.partition("=")[2] for word in args if word.startswith("--junit=")]
         if paths and not {"-h", "--help"} & set(args):

@@ -129,7 +129,9 @@ def command(
         subject["split"] = [holdout, calibration_samples, seed]
         claim_folder(out, "tune")
         with open_study(out, subject, callbacks) as study:
-            proposer = Guided(list(layers), varied, seed, tuning.rank, _warm(earlier, tuning, kept))
+            proposer = Guided(
+                list(layers), varied, seed, tuning.rank, _warm_start(earlier, tuning, kept)
+            )
             with search_bar(budget.trials, len(study.trials), min) as show:
                 study.callbacks.append(
                     lambda trial: show(trial.score if tuning.rank(trial) < 1 else None)
@@ -177,8 +179,8 @@ def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> None:
     print(f"Model: {out / MODEL}, {len(model):,} bytes")
 
 
-def _warm(earlier: list["Trial"], tuning: "Tuning", kept: list[str]) -> list[dict[str, Any]]:
-    """Another search's best points, to be measured again here."""
+def _warm_start(earlier: list["Trial"], tuning: "Tuning", kept: list[str]) -> list[dict[str, Any]]:
+    """Return an earlier search's best points, to be measured again here."""
     names, plain = list(tuning.template.layers), vars(tuning.template)
     fitting = [trial for trial in earlier if list(trial.point.get("layers", ())) == names]
     if earlier and not fitting:

@@ -1,4 +1,4 @@
-"""Hold a model that was converted in a batch against its lone conversion."""
+"""Compare a model that was converted in a batch with the same graph converted alone."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from .convert import Converted
 
 
 def audited(ours: Converted, alone: Converted) -> tuple[Converted, str]:
-    """The conversion to go on with, and the first difference, which is empty if there is none."""
+    """Return the conversion to keep, and the first difference between the two or ""."""
     if isinstance(ours, CaseFailure) or isinstance(alone, CaseFailure):
         first, second = (getattr(each, "outcome", "a model") for each in (ours, alone))
         return (ours, "") if first == second else (alone, f"{first}, but alone {second}")
@@ -21,7 +21,7 @@ def audited(ours: Converted, alone: Converted) -> tuple[Converted, str]:
 
 
 def differences(ours: Any, alone: Any, path: str = "model") -> Iterator[str]:
-    """Between two of the schema's objects."""
+    """Yield the differences between two of the schema's objects."""
     if hasattr(ours, "Pack") and type(ours) is type(alone):
         for name, value in vars(ours).items():
             yield from differences(value, getattr(alone, name), f"{path}.{name}")

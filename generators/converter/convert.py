@@ -58,9 +58,9 @@ class Request:
 
 
 def convert(requests: Sequence[Request], together: bool = True) -> list[Converted]:
-    """A flatbuffer, or the reason why there is none, for each request.
+    """Return a flatbuffer, or the reason why there is none, for each request.
 
-    Only a lone conversion gives a reason: whatever goes wrong in a batch splits it.
+    Any failure in a batch splits it, so a reason always comes from a graph converted alone.
     """
     done: dict[Request, bytes] = {}
     if together and version_stamper():
@@ -74,12 +74,12 @@ def convert(requests: Sequence[Request], together: bool = True) -> list[Converte
 
 
 def convert_publicly(request: Request) -> Converted:
-    """Alone, and by TensorFlow's public calls: what an audit holds `convert` against."""
+    """Convert one graph by TensorFlow's public API. An audit compares `convert` with this."""
     return _convert_alone(request, lambda path: tf.lite.TFLiteConverter.from_saved_model(str(path)))
 
 
 def _convert_together(requests: Sequence[Request]) -> dict[Request, bytes]:
-    """Requests that are left out must be converted alone."""
+    """Convert a batch, splitting it on failure. Requests left out must be converted alone."""
     if len(requests) < 2:
         return {}
     in_worker.begin(None, at_most=_BATCH_SECONDS)
@@ -101,7 +101,7 @@ def _convert_batch(requests: Sequence[Request]) -> dict[Request, bytes]:
         write_saved_model(merged.definition, merged.ports, folder)
         converter = StagedConverter(folder)
         requests[0].configure(converter)
-        # As a custom op, one without a builtin spoils only its own part. Calibration would fail.
+        # Allow custom ops, so an op with no builtin fails only its part. Not with calibration.
         lenient = not mode.is_integer and not converter.allow_custom_ops
         converter.allow_custom_ops |= lenient
         flatbuffer = converter.lower()

@@ -1,4 +1,4 @@
-"""TensorFlow's answer for a graph: the meaning that the reference kernels are held against."""
+"""Run a graph in TensorFlow, to get the second opinion on the reference kernels' outputs."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -54,7 +54,7 @@ class GraphEvaluator:
         }
 
     def run(self, invocations: Sequence[Feed], constants: Mapping[str, Array]) -> list[Feed]:
-        """The outputs of each invocation, from fresh state, with some constants replaced."""
+        """Return each invocation's outputs, from fresh state, with some constants replaced."""
         if self._wide:
             self._used_float64 = True
             with suppress(tf.errors.OpError):
@@ -63,7 +63,7 @@ class GraphEvaluator:
         return self.run_again(invocations, constants)
 
     def run_again(self, invocations: Sequence[Feed], constants: Mapping[str, Array]) -> list[Feed]:
-        """In the precision of the last `run`, so that the two can be compared."""
+        """Run in the precision of the last `run`, so that the two can be compared."""
         if self._wide and self._used_float64:
             return self._run(self._wide, invocations, constants, wide=True)
         self._native = self._native or BareSession(self._built.definition, session_config())
@@ -99,7 +99,7 @@ class GraphEvaluator:
 
 
 def _widened(definition: Any) -> Any:
-    """A copy in which every float type is float64. Constants keep their rounded values."""
+    """Return a copy in which every float type is float64. Constants keep their values."""
     wide = type(definition)()
     wide.CopyFrom(definition)
     for function in wide.library.function:

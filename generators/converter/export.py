@@ -15,7 +15,7 @@ Ports = tuple[dict[str, Any], dict[str, Any]]  # the TensorInfo of inputs and ou
 
 
 def export(built: BuiltGraph, how: str, folder: Path) -> None:
-    """`frozen` turns variables into constants first; `saved_model` keeps them in a checkpoint.
+    """Write a SavedModel. `frozen` makes variables constants; `saved_model` checkpoints them.
 
     The frozen-GraphDef converter writes no signature, so a frozen graph is wrapped too.
     """
@@ -38,7 +38,7 @@ def export(built: BuiltGraph, how: str, folder: Path) -> None:
 
 
 def write_from_session(session: Any, ports: Ports, folder: Path, start: Any = None) -> None:
-    """With the values that its variables have now. Loading the model runs `start`."""
+    """Write a SavedModel with the session's current variables. Loading it runs `start`."""
     with session.graph.as_default():
         builder = _v1.saved_model.Builder(str(folder))
         signatures = {SIGNATURE: _signature(ports)}

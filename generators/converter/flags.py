@@ -15,7 +15,7 @@ _HORIZON = datetime.timedelta(days=30)
 
 
 def flag_options(flags: Flags, mode: Mode) -> dict[str, Any]:
-    """Converter options. A case's own come after them."""
+    """Return the converter options that the flags imply. A case's own override them."""
     options: dict[str, Any] = {}
     if flags.flex and not mode.is_integer:
         options["supported_ops"] = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
@@ -29,7 +29,7 @@ def flag_options(flags: Flags, mode: Mode) -> dict[str, Any]:
 
 
 def horizon(flags: Flags) -> AbstractContextManager[Any]:
-    """While a graph is built: with it, TensorFlow emits the ops that it will in a month."""
+    """Return a context in which, under the flag, TensorFlow builds ops as it will in a month."""
     if not flags.forward_compat:
         return nullcontext()
     return tf.compat.forward_compatibility_horizon(
@@ -38,7 +38,7 @@ def horizon(flags: Flags) -> AbstractContextManager[Any]:
 
 
 def narrowed(op_set: OpSet, flags: Flags) -> OpSet:
-    """For Edge TPU and TF PTQ, only the grids that have 8-bit cases, in those targets' modes."""
+    """For Edge TPU and TF PTQ, keep only the grids with 8-bit cases, in those targets' modes."""
     if op_set.script or not (flags.edgetpu or flags.tf_ptq):
         return op_set
     modes = (Mode.UINT8_IO,) if flags.edgetpu else (Mode.INT8, Mode.FLOAT)

@@ -18,11 +18,11 @@ def fp16_errors(
     constants: Mapping[str, Array],
     exact: Sequence[Feed],
 ) -> list[Feed]:
-    """Infinite where float16 cannot give the answer at all. Subnormals may be kept or flushed."""
+    """Measure with subnormals kept and flushed. Infinite where float16 gives no answer."""
     errors: list[Feed] = [{} for _ in inputs]
     feeds = [{**evaluator.constants, **constants}, *inputs]
     for flush in (False, True):
-        halved = [{name: _halved(v, flush) for name, v in feed.items()} for feed in feeds]
+        halved = [{name: _rounded_to_fp16(v, flush) for name, v in feed.items()} for feed in feeds]
         if _same(halved, feeds):
             continue
         feeds = halved
@@ -33,16 +33,16 @@ def fp16_errors(
         for total, before, after in zip(errors, exact, moved, strict=True):
             for name, value in before.items():
                 if dtype_name(value) != "string":
-                    total[name] = np.maximum(total.get(name, 0), _gap(value, after.get(name)))
+                    total[name] = np.maximum(total.get(name, 0), _change(value, after.get(name)))
     return [{name: coarsen(gap) for name, gap in each.items()} for each in errors]  # type: ignore[misc]
 
 
-def _halved(value: Array, flush: bool) -> Array:
+def _rounded_to_fp16(value: Array, flush: bool) -> Array:
     if dtype_name(value) not in _NARROWED:
         return value
     if value.dtype.kind == "c":
-        halved = _halved(value.real, flush).astype(value.dtype)
-        halved.imag = _halved(value.imag, flush)
+        halved = _rounded_to_fp16(value.real, flush).astype(value.dtype)
+        halved.imag = _rounded_to_fp16(value.imag, flush)
         return halved
     with np.errstate(over="ignore", invalid="ignore"):
         half = value.astype(np.float16)
@@ -59,7 +59,7 @@ def _same(first: Sequence[Feed], second: Sequence[Feed]) -> bool:
     )
 
 
-def _gap(before: Array, after: Array | None) -> Array:
+def _change(before: Array, after: Array | None) -> Array:
     if after is None or after.shape != before.shape:
         return np.full(before.shape, np.inf)
     a, b = widen(before), widen(after)

@@ -62,7 +62,7 @@ def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
 
 
 def without_counters(definition: Any) -> Any:
-    """Rid a GraphDef of the process-wide counter that TensorFlow puts in function names."""
+    """Renumber a GraphDef's functions, whose names hold a process-wide counter."""
     functions = list(definition.library.function)
     numbered = [re.fullmatch(r"(.*)_(\d+)(\D*)", f.signature.name) for f in functions]
     in_order = sorted(filter(None, numbered), key=lambda match: int(match[2]))
@@ -90,7 +90,7 @@ def new_session(graph: Any) -> Any:
 
 
 def session_config() -> Any:
-    """The caller's thread, so that sums have one order; no Grappler, so that ops run as written."""
+    """Use one thread, so that sums have one order, and no Grappler, so ops run as written."""
     config = tf.compat.v1.ConfigProto(
         intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1
     )

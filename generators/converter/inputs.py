@@ -38,7 +38,7 @@ def calibration_samples(built: BuiltGraph, case: CaseSpec, seed: int) -> list[Fe
 
 
 def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | None) -> list[Feed]:
-    """Real values for each invocation. Inputs that the model quantizes lie on their lattice."""
+    """Draw each invocation's real inputs. Those that the model quantizes are representable."""
     feeds = []
     for invocation in range(built.invocations):
         rng = rng_for(seed, case.id, invocation)
@@ -63,7 +63,7 @@ def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | Non
 def _random_feed(
     rng: Random, inputs: Mapping[str, InputSpec], invocation: int | None, case: CaseSpec
 ) -> Feed:
-    """Without an invocation, a calibration sample."""
+    """Draw random inputs for an invocation, or a calibration sample if it is None."""
     feed, calibration, gain = {}, case.own("calibration"), 2.0 ** case.own("octaves")
     for name, spec in inputs.items():
         shape = spec.largest_shape if invocation is None else spec.shape_at(invocation)
@@ -86,7 +86,7 @@ def _input_lattice(model: Model, name: str) -> Lattice | None:
 
 
 def _off_lattice(rng: Random, shape: Shape, domain: Domain, lattice: Lattice, values: str) -> Array:
-    """Values that QUANTIZE must round or saturate. Edges lie at ties, and just clear of them."""
+    """Draw values that QUANTIZE must round or saturate. Edges lie at and near rounding ties."""
     low, high = lattice.limits
     if values == "edges":
         zero = int(lattice.zero_point.max())

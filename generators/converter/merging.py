@@ -1,4 +1,4 @@
-"""Make one graph of many cases' graphs, and their own models of the one that it converts to."""
+"""Merge many cases' graphs into one, and cut the converted model apart again."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ from .tf_private import (
     version_stamper,
 )
 
-# Options with which `--audit` has shown a batch to give what a lone conversion gives.
+# Options for which `--audit` has shown that batched and separate conversions agree.
 _AUDITED_OPTIONS = {
     *PER_TENSOR,
     *LOW_BIT,
@@ -52,7 +52,7 @@ _PREFIX = "case"
 
 
 def can_share(built: BuiltGraph) -> bool:
-    """Whether the graph converts to the same model beside others as alone."""
+    """Return whether the graph converts to the same model beside others as alone."""
     ops = {node.op for node in built.definition.node}
     return not (
         built.initializers
@@ -64,7 +64,7 @@ def can_share(built: BuiltGraph) -> bool:
 
 
 def kind_of(built: BuiltGraph) -> object:
-    """Graphs of one kind can share. One fake quantization changes how a whole graph converts."""
+    """Return a key for graphs that may share a batch. One FakeQuant affects a whole graph."""
     trained = any(node.op.startswith(_TRAINED_QUANTIZATION) for node in built.definition.node)
     return repr(built.converter_options), trained
 
@@ -74,7 +74,7 @@ def prefix(position: int) -> str:
 
 
 def named_in(message: str) -> set[int]:
-    """The parts at whose nodes the converter reports an error. The whole function is no place."""
+    """Return the parts whose nodes a converter error names, not those of the whole function."""
     places = " ".join(re.findall(r"error: loc\((.*?)\): ", message))
     return set(map(int, re.findall(rf"\b{_PREFIX}(\d+)_", places)))
 
@@ -86,7 +86,7 @@ class Merged:
 
 
 def merge(graphs: Sequence[BuiltGraph]) -> Merged:
-    """Unconnected parts of one graph, whose every name starts with its part's prefix."""
+    """Join the graphs as unconnected parts of one, with a prefix on each part's names."""
     definition = type(graphs[0].definition)(versions=graphs[0].definition.versions)
     ports: Ports = {}, {}
     for position, built in enumerate(graphs):
@@ -105,7 +105,7 @@ def merge(graphs: Sequence[BuiltGraph]) -> Merged:
 
 
 def merge_samples(sources: Iterable[Iterable[Feed]]) -> list[Feed]:
-    """Calibration keeps each tensor's least and greatest value, so samples may repeat."""
+    """Merge calibration samples. Only minima and maxima count, so short lists may repeat."""
     samples = list(map(list, sources))
     return [
         {
@@ -118,7 +118,7 @@ def merge_samples(sources: Iterable[Iterable[Feed]]) -> list[Feed]:
 
 
 def in_input_order(flatbuffer: bytes, samples: Iterable[Feed]) -> Dataset:
-    """The calibrator takes lists much faster than it looks up names."""
+    """Turn samples into lists, which the calibrator takes much faster than dicts."""
     root = unpack_model(flatbuffer)
     names = {index: name for name, index in signature_of(root)[0].items()}
     order = [names[index] for index in root.subgraphs[0].inputs or ()]
@@ -126,7 +126,7 @@ def in_input_order(flatbuffer: bytes, samples: Iterable[Feed]) -> Dataset:
 
 
 class Parts:
-    """The cases' own models in the one that their merged graph converted to."""
+    """The model of a merged graph, cut back into one model for each case."""
 
     def __init__(self, flatbuffer: bytes, count: int) -> None:
         cutter = Cutter(root := unpack_model(flatbuffer))
@@ -140,7 +140,7 @@ class Parts:
             raise CannotCut("an operator leads to no output")
 
     def model(self, position: int) -> bytes:
-        """A batch gives each operator its highest version, so versions are made anew."""
+        """Return one part, with versions recomputed: a batch gives each operator its highest."""
         stamp = version_stamper()
         assert stamp
         return stamp(pack_model(_without_versions(self._parts[position])))
@@ -149,19 +149,19 @@ class Parts:
         return any(code.customCode for code in self._parts[position].operatorCodes)
 
     def entangled(self) -> list[int]:
-        """Parts with a float constant that another has too: the quantizer makes them one."""
-        held = [set(_float_constants(part)) for part in self._parts]
-        holders = Counter(constant for own in held for constant in own)
-        return [position for position, own in enumerate(held) if any(holders[c] > 1 for c in own)]
+        """List the parts that have an equal float constant, which the quantizer would merge."""
+        constants = [set(_float_constants(part)) for part in self._parts]
+        holders = Counter(constant for own in constants for constant in own)
+        return [i for i, own in enumerate(constants) if any(holders[c] > 1 for c in own)]
 
     def reuses_a_constant(self, position: int) -> bool:
-        """The old quantizer gives it the scale of its last reader, and a cut may reorder those."""
+        """Check for a constant read twice: its last reader sets its scale, and cuts reorder."""
         reads = _float_constants(self._parts[position])
         return len(set(reads)) < len(reads)
 
 
 def as_if_cut(flatbuffer: bytes) -> bytes:
-    """A lone conversion in a cut model's order and names, with the versions that it has."""
+    """Give a model converted alone the order and names of a cut one. Keep its versions."""
     try:
         cutter = Cutter(root := unpack_model(flatbuffer))
         whole = cutter.cut(*signature_of(root))
@@ -171,13 +171,13 @@ def as_if_cut(flatbuffer: bytes) -> bytes:
 
 
 def without_stray_data(flatbuffer: bytes) -> bytes:
-    """The quantizer leaves an LSTM's state in a buffer that nothing reads, and that may vary."""
+    """Drop unread buffers. The quantizer leaves an LSTM's state in one, and that may vary."""
     root = unpack_model(flatbuffer)
     return pack_model(root) if drop_unread_buffers(root) else flatbuffer
 
 
 def _float_constants(part: Any) -> list[bytes]:
-    """Once for each time that an operator reads one."""
+    """List a part's float constants, once for each time that an operator reads one."""
     graph = part.subgraphs[0]
     read = (graph.tensors[i] for op in graph.operators for i in op.inputs if i >= 0)
     buffers = (part.buffers[t.buffer].data for t in read if t.type == TensorType.FLOAT32)

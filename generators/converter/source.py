@@ -61,7 +61,7 @@ def prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared:
 
 def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Attempt]:
     graphs: Graphs = {}
-    prepared = [_guarded(task, settings, graphs) for task in tasks]
+    prepared = [_try_prepare(task, settings, graphs) for task in tasks]
     models = [each.model for each in prepared if isinstance(each, Prepared)]
     converted = iter(convert([m for m in models if isinstance(m, Request)], settings.batch))
     for task, each in zip(tasks, prepared, strict=True):
@@ -70,8 +70,8 @@ def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Atte
             continue
         model, audit = next(converted) if isinstance(each.model, Request) else each.model, None
         if settings.audit:
-            anew = _guarded(task, settings, {})
-            alone = anew if isinstance(anew, CaseFailure) else anew.model
+            rebuilt = _try_prepare(task, settings, {})
+            alone = rebuilt if isinstance(rebuilt, CaseFailure) else rebuilt.model
             model, audit = audited(
                 model, convert_publicly(alone) if isinstance(alone, Request) else alone
             )
@@ -93,7 +93,7 @@ def checked_model(flatbuffer: bytes, built: BuiltGraph) -> Model:
     return model
 
 
-def _guarded(task: Task, settings: Settings, graphs: Graphs) -> Prepared | CaseFailure:
+def _try_prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared | CaseFailure:
     op_set = task.op_set
     in_worker.begin(task.position)
     try:

@@ -50,7 +50,7 @@ class Tensors:
     def input(
         self, name: str, shape: Sequence[int | None], dtype: Any = "float32", domain: Domain = _ANY
     ) -> Any:
-        """A tensor that is fed at run time. A dimension of None or 0 is run at two sizes."""
+        """Make a tensor that is fed at run time. A dimension of None or 0 runs at two sizes."""
         if isinstance(shape, int):
             raise ValueError(f"the shape of {name!r} must be a tuple or list, not {shape}")
         runs = zip(*(_SIZES.get(dim, (dim, dim)) for dim in shape), strict=True)
@@ -60,7 +60,7 @@ class Tensors:
     def constant(
         self, name: str, shape: Sequence[int], dtype: Any = "float32", domain: Domain = _ANY
     ) -> Any:
-        """Random values that are stored in the model."""
+        """Make a tensor of random values that is stored in the model."""
         if None in shape:
             raise ValueError(f"the constant {name!r} cannot have a None dimension")
         dtype = self._check(name, shape, dtype, domain)
@@ -71,7 +71,7 @@ class Tensors:
     def variable(
         self, name: str, shape: Sequence[int], dtype: Any = "float32", domain: Domain = _ANY
     ) -> Any:
-        """A `tf.Variable` with random initial values. If the graph assigns to it, it is state."""
+        """Make a `tf.Variable` of random values. If the graph assigns to it, it is state."""
         return tf.Variable(self.constant(name, shape, dtype, domain), name=f"{name}_variable")
 
     def operand(
@@ -82,14 +82,14 @@ class Tensors:
         dtype: Any = "float32",
         domain: Domain = _ANY,
     ) -> Any:
-        """An input, constant or variable, as `kind` says: "runtime", "constant" or "variable"."""
+        """Make an input, constant or variable: `kind` is "runtime", "constant" or "variable"."""
         makers = {"runtime": self.input, "constant": self.constant, "variable": self.variable}
         if kind not in makers:
             raise unknown("kind of operand", kind, makers)
         return makers[kind](name, shape, dtype, domain)
 
     def given(self, name: str, value: Any, kind: str = "runtime", dtype: Any = "int32") -> Any:
-        """An operand with exactly this value, such as an axis or a shape."""
+        """Make an operand with exactly this value, such as an axis or a shape."""
         shape, domain = np.shape(value), Domain(draw=lambda rng, shape: value)
         if kind == "runtime":
             return self._input(name, shape, (shape,), dtype, domain)

@@ -52,7 +52,7 @@ def is_stateful(op: str) -> bool:
 
 @functools.cache
 def version_stamper() -> Callable[[bytes], bytes] | None:
-    """The converter's own way to raise a model's operator and runtime versions, if it is here."""
+    """Return the converter's function that sets operator and runtime versions, or None."""
     try:
         if not TESTED_VERSIONS.contains(Version(tf.__version__), prereleases=False):
             return None
@@ -86,7 +86,7 @@ def quantize_calibrated(
 
 
 class QuickConverter(lite.TFLiteSavedModelConverterV2):  # type: ignore[misc]
-    """What `from_saved_model` returns, less two loads of the model in Python, and metrics."""
+    """The converter of `from_saved_model`, without its metrics and two loads of the model."""
 
     def __init__(self, folder: Path, tags: Any = None, signature: str = SIGNATURE) -> None:
         super().__init__(str(folder), tags or {tf.saved_model.SERVING}, [signature])
@@ -103,7 +103,7 @@ class StagedConverter(QuickConverter):
     """`convert` in its two stages. Equal buffers are not merged."""
 
     def lower(self) -> bytes:
-        """The flatbuffer before calibration."""
+        """Convert, and return the flatbuffer before calibration."""
         return self.convert()
 
     def finish(self, flatbuffer: bytes, samples: Dataset) -> bytes:

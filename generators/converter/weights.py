@@ -1,4 +1,4 @@
-"""Find the graph's constants again in the model, where they may be transposed and rounded."""
+"""Match the graph's constants with the model's, which may be transposed and rounded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,41 +31,41 @@ class StoredWeights:
 
 
 def stored_weights(model: Model, constants: Feed) -> StoredWeights:
-    """Raises `CaseFailure` for weights that the quantization spec forbids."""
+    """Match the constants. Raise `CaseFailure` for weights that the quantization spec forbids."""
     _check_against_spec(model)
-    held = StoredWeights({}, {})
+    stored = StoredWeights({}, {})
     sources = {name: widen(value) for name, value in constants.items()}
     rounded_shapes = set()
     for tensor in model.main.tensors:
         if tensor.constant is None or not (tensor.lattice or tensor.dtype in FLOATS):
             continue
         real = tensor.lattice.real(tensor.constant) if tensor.lattice else widen(tensor.constant)
-        error = _rounding(tensor, real)
+        error = _rounding_error(tensor, real)
         found = [
             (distance, name, restored)
             for name, source in sources.items()
-            for distance, restored in _layouts(source, real, error)
-            if name not in held.replaced
+            for distance, restored in _matching_layouts(source, real, error)
+            if name not in stored.replaced
         ]
         if not found:
             # The converter gives a layer without a bias one of zeros, which is exact.
             if real.any() or tensor.dtype not in ("int32", "int64"):
-                held.uncertain[tensor.index] = error
+                stored.uncertain[tensor.index] = error
             continue
         distance, name, restored = min(found, key=lambda match: match[0])
         if distance:
-            held.replaced[name] = restored
+            stored.replaced[name] = restored
             rounded_shapes.add(tensor.shape)
-    # A filter may be held both as it is and folded. TensorFlow then folds the rounded one.
-    for index in held.uncertain:
+    # A filter may be stored both plain and folded. TensorFlow then folds the rounded one.
+    for index in stored.uncertain:
         if model.main.tensors[index].shape in rounded_shapes:
-            held.uncertain[index] = 2 * held.uncertain[index]
-    _allow_for_folded_sums(model, sources, held)
-    return held
+            stored.uncertain[index] = 2 * stored.uncertain[index]
+    _allow_for_folded_sums(model, sources, stored)
+    return stored
 
 
 def _check_against_spec(model: Model) -> None:
-    """A kernel may rely on the spec, so no answer can be demanded for a model that breaks it."""
+    """Reject weights that break the int8 spec: a kernel may rely on it, so any answer goes."""
     for op in model.operators():
         w = op.inputs[1] if op.name in _SYMMETRIC_WEIGHTS else None
         if not (w and w.lattice):
@@ -81,23 +81,23 @@ def _check_against_spec(model: Model) -> None:
         raise CaseFailure(Stage.CONVERTER, message)
 
 
-def _allow_for_folded_sums(model: Model, sources: Feed, held: StoredWeights) -> None:
-    """`(x + c) @ w` gets the bias `c @ w`, whose error goes with its terms, which may cancel."""
+def _allow_for_folded_sums(model: Model, sources: Feed, stored: StoredWeights) -> None:
+    """Widen the error of a folded bias: `(x + c) @ w` gets `c @ w`, whose terms may cancel."""
     for op in model.main.operators:
         if op.name != "FULLY_CONNECTED" or len(op.inputs) < 3:
             continue
         _, w, bias = op.inputs
         if not (w and bias) or w.constant is None or w.dtype != "float32":
             continue
-        if bias.index in held.uncertain and w.index not in held.uncertain:
+        if bias.index in stored.uncertain and w.index not in stored.uncertain:
             largest = max(finite_size(source).max(initial=0) for source in sources.values())
             terms = largest * (1 + finite_size(widen(w.constant)).sum(-1))
             error = w.shape[-1] * float(np.finfo(np.float32).eps) * terms
-            held.uncertain[bias.index] = held.uncertain[bias.index] + error
+            stored.uncertain[bias.index] = stored.uncertain[bias.index] + error
 
 
-def _rounding(tensor: Tensor, real: Array) -> Array:
-    """How far storing a value may have moved it."""
+def _rounding_error(tensor: Tensor, real: Array) -> Array:
+    """Return how far storing a value may have moved it."""
     size = finite_size(real)
     folding = 2 * float(np.finfo(np.float32).eps) * size
     if tensor.lattice:
@@ -110,8 +110,8 @@ def _rounding(tensor: Tensor, real: Array) -> Array:
     return folding + float(info.eps) / 2 * np.where(size > 0, np.maximum(size, info.tiny), 0)
 
 
-def _layouts(source: Array, real: Array, error: Array) -> Iterator[tuple[float, Array]]:
-    """Each order of the source's axes that gives `real`, and `real` in the source's order."""
+def _matching_layouts(source: Array, real: Array, error: Array) -> Iterator[tuple[float, Array]]:
+    """Yield (distance, `real` in the source's layout) for each transposition that matches."""
     squeezed = source.squeeze()
     if source.size != real.size or source.size == 0 or squeezed.ndim > _MAX_PERMUTED_RANK:
         return

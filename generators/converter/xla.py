@@ -25,7 +25,7 @@ def mlir_type(shape: Sequence[int], dtype: str) -> str:
 
 
 def call(operation: str, operands: Sequence[Any], results: Sequence[Type], more: str = "") -> Any:
-    """One StableHLO operation in MLIR's generic form, up to its type.
+    """Add one StableHLO operation, given in MLIR's generic form without its type.
 
     The operands are `%a0`, `%a1`, ... and stand in `operation` as `{operands}`, unless it names
     them itself. `more` holds the functions that it refers to.

@@ -39,7 +39,7 @@ def grid(
     `modes` and `values` replace the set's for this grid.
     """
     new = _checked_grid(name, axes, where, modes, values)
-    return lambda target: replace(_below(target), grids=(new, *_below(target).grids))
+    return lambda target: replace(_as_gridded(target), grids=(new, *_as_gridded(target).grids))
 
 
 def space(
@@ -55,11 +55,11 @@ def space(
     `params` turns a point into the function's parameters, where they are not the axes themselves.
     """
     new = replace(_checked_grid("", axes, where, modes, values, wide=True), params=params)
-    return lambda target: replace(_below(target), spaces=(new, *_below(target).spaces))
+    return lambda target: replace(_as_gridded(target), spaces=(new, *_as_gridded(target).spaces))
 
 
 def dims(*axes: Sequence[Any]) -> Dims:
-    """An axis of a space whose values are tuples, with one item from each of these."""
+    """Make an axis of a space whose values are tuples, with one item from each of `axes`."""
     return Dims(axes)
 
 
@@ -96,7 +96,7 @@ def op_set(
     set_values = _checked("kind of values", values, ALL_VALUES)
 
     def declare(target: Any) -> OpSet:
-        gridded = _below(target) if _below(target).grids else grid()(target)
+        gridded = _as_gridded(target) if _as_gridded(target).grids else grid()(target)
         # A trailing underscore lets a set be called `abs` or `while`.
         set_name = name or gridded.build.__name__.removesuffix("_")
         if not SET_NAME.fullmatch(set_name):
@@ -135,7 +135,7 @@ def _checked_grid(
     )
 
 
-def _below(target: Any) -> _Gridded:
+def _as_gridded(target: Any) -> _Gridded:
     if isinstance(target, OpSet):
         raise ValueError("@grid goes below @op_set, and so does @space")
     return target if isinstance(target, _Gridded) else _Gridded(target)

@@ -49,7 +49,7 @@ class Plan:
 
 
 def shard_of(sets: Sequence[OpSet], index: int, count: int) -> list[OpSet]:
-    """Whole sets, so that the zips are the same. The largest goes first, to the lightest shard."""
+    """Return a shard of whole sets, so zips stay the same. Large sets go to light shards."""
     loads, own = [0] * min(count, len(sets)), set()
     for op_set in sorted(sets, key=lambda each: (-_weight(each), each.name)):
         lightest = loads.index(min(loads))
@@ -64,7 +64,7 @@ def _weight(op_set: OpSet) -> int:
 
 
 def expand(op_set: OpSet, selection: GridFilter) -> Iterator[CaseSpec]:
-    """The set's cases in a fixed order. Those that share a model are neighbours."""
+    """Yield the set's cases in a fixed order. Those that share a model are adjacent."""
     if op_set.script:
         yield from (case for case in op_set.script.cases() if selection.keeps(case.id))
     seen: dict[CaseId, Mapping[str, Any]] = {}
@@ -84,12 +84,12 @@ def expand(op_set: OpSet, selection: GridFilter) -> Iterator[CaseSpec]:
 def case_at(
     op_set: OpSet, mode: str, values: str, point: Mapping[str, Any], where: Any = None
 ) -> CaseSpec | None:
-    """Any point, on the grids or off them. None if the mode or `where` rules it out."""
+    """Return the case at any point, on a grid or not. None if the mode or `where` forbids it."""
     return next(_cases_at(op_set, point, [mode], [values], where), None)
 
 
 def case_named(op_set: OpSet, text: str) -> CaseSpec:
-    """Off the grids, the grids' own values show how to read the id."""
+    """Return the case with this id. Off the grids, their values serve as examples to parse it."""
     for case in expand(op_set, GridFilter()):
         if str(case.id) == text:
             return case

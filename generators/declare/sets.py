@@ -78,10 +78,10 @@ class Script(Protocol):
         """Build a case's graph and data, as the converter's source does for other sets."""
 
     def excuse(self, record: Record) -> str:
-        """The name under which the set itself accepts a failure, or an empty string."""
+        """Return the name under which the set itself accepts a failure, or ""."""
 
     def review(self, outcomes: Counter[str]) -> str:
-        """What is wrong with the whole set's outcomes, or an empty string."""
+        """Return what is wrong with the outcomes of the whole set, or ""."""
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,12 @@ class OpSet:
 
     @property
     def points(self) -> int:
-        """Before `where`, modes and values."""
+        """The number of points, before `where` and before modes and values multiply them."""
         return self.size + sum(grid.size for grid in self.grids)
 
     @property
     def defaults(self) -> dict[str, Any]:
-        """Ids omit a parameter that has its default, so an axis can be added without new ids."""
+        """The parameters' defaults. Ids omit these, so a new axis need not change any id."""
         parameters = list(parameters_of(self.build).values())[1:]
         return {p.name: p.default for p in parameters if p.default is not p.empty}
 

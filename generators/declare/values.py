@@ -72,13 +72,13 @@ class Domain:
 
 
 def rng_for(seed: int, *keys: object) -> Random:
-    """A generator that depends on the seed and the keys alone."""
+    """Return a random generator that depends only on the seed and the keys."""
     digest = hashlib.sha256(repr((seed, *map(str, keys))).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest[:16], "little"))
 
 
 def limits(domain: Domain, dtype: str) -> tuple[Any, Any]:
-    """The smallest and largest allowed value, as Python numbers."""
+    """Return the smallest and largest allowed value, as Python numbers."""
     if dtype in INTEGERS:
         low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
         room: Any = high // domain.terms
@@ -134,7 +134,7 @@ def random_values(
 def edge_values(
     rng: Random, shape: Shape, dtype: str, domain: Domain, partner: Array | None = None
 ) -> Array:
-    """`partner` is the case's first input. Some elements equal it, and some cancel it."""
+    """Draw edge values. Some equal or cancel `partner`, which is the case's first input."""
     if domain.draw or dtype == "bool":
         return random_values(rng, shape, dtype, domain)
     if dtype == "string":
@@ -143,7 +143,7 @@ def edge_values(
         return _complex(dtype, lambda part: edge_values(rng, shape, part, domain))
     values = spread_over(rng, shape, _edge_pool(dtype, domain))
     if partner is None:
-        return _banded(values)
+        return _grouped_by_magnitude(values)
     if partner.shape != shape or partner.dtype != values.dtype:
         return values
     if domain.ties:
@@ -157,7 +157,7 @@ def edge_values(
 
 
 def nonfinite_values(rng: Random, shape: Shape, dtype: str, domain: Domain) -> Array:
-    """Random values with a few NaNs and infinities, so that most of a sum's outputs stay finite."""
+    """Draw random values with only a few NaNs and infinities, so that most sums stay finite."""
     if dtype in COMPLEXES and not domain.draw:
         return _complex(dtype, lambda part: nonfinite_values(rng, shape, part, domain))
     values = random_values(rng, shape, dtype, domain)
@@ -168,7 +168,7 @@ def nonfinite_values(rng: Random, shape: Shape, dtype: str, domain: Domain) -> A
 
 
 def spread_over(rng: Random, shape: Shape, pool: Array) -> Array:
-    """The pool's values in random order, each as often as fits."""
+    """Fill the shape with the pool's values in random order, each as often as fits."""
     return rng.permutation(np.resize(rng.permutation(pool), math.prod(shape))).reshape(shape)
 
 
@@ -211,7 +211,7 @@ def _edge_pool(dtype: str, domain: Domain) -> Array:
 
 
 def _neighbours(rng: Random, values: Array, dtype: str) -> Array:
-    """Each value, or the next one up or down: a narrower type cannot tell them apart."""
+    """Move each value by at most one ULP or 1, which a narrower type cannot tell apart."""
     step = rng.integers(-1, 2, values.shape)
     if dtype in INTEGERS:
         moved = np.asarray(values.astype(object) + step, object)
@@ -222,8 +222,8 @@ def _neighbours(rng: Random, values: Array, dtype: str) -> Array:
     return np.where(normal & (step != 0), moved, values)
 
 
-def _banded(values: Array) -> Array:
-    """Tiny, ordinary and huge values apart, so that not every sum is ruled by a huge term."""
+def _grouped_by_magnitude(values: Array) -> Array:
+    """Group tiny, ordinary and huge values, so that a huge term does not dominate every sum."""
     flat = values.ravel()
     bands = np.digitize(np.abs(flat.astype(np.float64)), [0.1, 100])
     return flat[np.argsort(bands, kind="stable")].reshape(values.shape)

@@ -28,7 +28,7 @@ from .scheduling import batches
 from .stamps import LIBRARIES, folder_key, recall, remember, set_key
 from .summary import Summary
 
-# Given the number of cases, a context with a function to call after each, with its set's name.
+# Takes the number of cases. Its context gives a function to call with each case's set name.
 Progress = Callable[[int], AbstractContextManager[Callable[[str], None]]]
 
 
@@ -50,7 +50,7 @@ class Generation:
         return Header(FORMAT_VERSION, name, self.settings.seed, tool_versions(*LIBRARIES), flags)
 
     def job(self) -> Job[CaseSpec, GeneratedCase]:
-        # Forgiving, because a case's files must not depend on the cases before it.
+        # A crash that does not recur alone is dropped: a case must not depend on earlier ones.
         return Job(
             partial(make_cases, partial(load_sets, self.loader), self.settings),
             _died,
@@ -79,7 +79,7 @@ def generate(
     if generation.sets and not (plan.sets or total.sets):
         raise InputError(NO_MATCH)
     prepare_report(out)
-    for op_set, cases, summary, read in _made_sets(generation, plan, executor, progress):
+    for op_set, cases, summary, read in _generated_sets(generation, plan, executor, progress):
         path = out / f"{op_set.name}.zip"
         write_zip(path, generation.header(op_set.name), cases, ZipReport)
         total.merge(summary)
@@ -97,7 +97,7 @@ def generate_one_zip(
         raise InputError(NO_MATCH)
 
     def every_case() -> Generator[Packed, None, None]:
-        for _, cases, summary, _ in _made_sets(generation, plan, executor, progress):
+        for _, cases, summary, _ in _generated_sets(generation, plan, executor, progress):
             yield from cases
             total.merge(summary)
 
@@ -107,10 +107,10 @@ def generate_one_zip(
     return total
 
 
-def _made_sets(
+def _generated_sets(
     generation: Generation, plan: Plan, executor: Executor, progress: Progress
 ) -> Iterator[tuple[OpSet, Iterator[Packed], Summary, dict[str, str]]]:
-    """Each set with its cases. Taking them fills its summary, and the files that its code read."""
+    """Yield each set with its cases. Consuming those fills its summary and its files read."""
     if not plan.sets:
         return
     rules, count = generation.generator_rules, sum(plan.sizes)
@@ -123,9 +123,9 @@ def _made_sets(
             read = {} if op_set.built_in else dict(files_read())
             own = _rules_for(op_set, rules)
             matcher = RuleMatcher(own, summary.rules_passed, summary.rules_not_passed)
-            cases = _explained(op_set, islice(results, size), matcher, summary, read, advance)
+            cases = _with_known_bugs(op_set, islice(results, size), matcher, summary, read, advance)
             if not generation.selection:
-                cases = _reviewed(op_set, cases, summary)
+                cases = _with_set_review(op_set, cases, summary)
             yield op_set, cases, summary, read
 
 
@@ -136,13 +136,13 @@ def with_skips(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[Cas
         yield replace(case, skipped_by=rule.name) if rule else case
 
 
-def _reviewed(op_set: OpSet, cases: Iterable[Packed], summary: Summary) -> Iterator[Packed]:
+def _with_set_review(op_set: OpSet, cases: Iterable[Packed], summary: Summary) -> Iterator[Packed]:
     yield from cases
     if op_set.script and (problem := op_set.script.review(summary.outcomes)):
         summary.problems.append(f"{op_set.name}: {problem}")
 
 
-def _explained(
+def _with_known_bugs(
     op_set: OpSet,
     results: Iterable[GeneratedCase],
     matcher: RuleMatcher,

@@ -31,7 +31,7 @@ class SetLoader:
     """Finds op sets. Workers get this instead of the sets, whose functions do not pickle."""
 
     catalogue: Callable[[], list[OpSet]]
-    # Surrounds the loading of a user's file, and gives makers of the sets in upstream's style.
+    # Wraps the import of a user's file, and gives a factory for each set in upstream's style.
     adapter: Callable[[Path, Flags], AbstractContextManager[list[Callable[[], OpSet]]]]
     paths: tuple[Path, ...]
     flags: Flags
@@ -39,13 +39,13 @@ class SetLoader:
 
 @functools.cache
 def load_sets(loader: SetLoader) -> dict[str, OpSet]:
-    """The sets by name, sorted. A user's set replaces a built-in one of the same name."""
+    """Return the sets by name, sorted. A user's set replaces a built-in one of the same name."""
     sets = _by_name(loader.catalogue()) | _by_name(_load_own(loader).sets)
     return {name: narrowed(sets[name], loader.flags) for name in sorted(sets)}
 
 
 def choose_sets(names: Sequence[str] | None, loader: SetLoader) -> tuple[list[OpSet], list[str]]:
-    """The sets of these names or else all, and the errors in op files that fail the run."""
+    """Return the named sets, or else all, and the errors in op files that fail the run."""
     sets, own = load_sets(loader), _load_own(loader)
     # A file that failed may have been meant to replace a built-in set, which must not stand in.
     doubtful = {name for name in names or () if name not in sets or sets[name].built_in}
@@ -68,7 +68,7 @@ def choose_sets(names: Sequence[str] | None, loader: SetLoader) -> tuple[list[Op
 
 
 def user_files(loader: SetLoader) -> list[Path]:
-    """What another machine needs: all that loading read, and the Python files beside op files."""
+    """List what a cluster worker needs: files read in loading, and op files' neighbours."""
     folders = {path if path.is_dir() else path.parent for path in loader.paths}
     read = (Path(name) for name in files_read() if "site-packages" not in name)
     beside = (file for folder in folders for file in folder.glob("*.py"))
@@ -130,7 +130,7 @@ def _may_declare(file: Path, name: str) -> bool:
 
 
 def declared_in(module: types.ModuleType) -> list[OpSet]:
-    """A module's sets are its top-level OpSet values, alone or in a list."""
+    """Return a module's sets: its top-level OpSet values, alone or in a list."""
     lists = (v if isinstance(v, list | tuple) else [v] for v in vars(module).values())
     home = Path(module.__file__ or "")
     found = {id(item): item for each in lists for item in each if isinstance(item, OpSet)}
@@ -138,7 +138,7 @@ def declared_in(module: types.ModuleType) -> list[OpSet]:
 
 
 def _by_name(sets: Sequence[OpSet]) -> dict[str, OpSet]:
-    # Names differ in more than case, because they become file names.
+    # Names become file names, so they must differ in more than upper and lower case.
     found: dict[str, OpSet] = {}
     for op_set in sets:
         earlier = found.setdefault(op_set.name.lower(), op_set)

@@ -1,4 +1,4 @@
-"""Deal cases out to workers: many models at a time, because they share a conversion."""
+"""Group cases into batches for workers. A batch has many models, which share a conversion."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,16 +15,16 @@ _FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 1280, 4 << 20
 def batches(
     cases: Iterable[CaseSpec], count: int, slots: int, rules: Sequence[Rule]
 ) -> Iterator[list[CaseSpec]]:
-    """Batches shrink towards the end of the `count` cases, so that workers finish together."""
-    deadly = [r.model_copy(update={"operators": []}) for r in rules if _kills_the_worker(r)]
-    deadly = [rule for rule in deadly if rule.cases or rule.params]
+    """Yield batches, smaller towards the end of `count` cases, so workers finish together."""
+    fatal_rules = [r.model_copy(update={"operators": []}) for r in rules if _kills_the_worker(r)]
+    fatal_rules = [rule for rule in fatal_rules if rule.cases or rule.params]
     batch: list[CaseSpec] = []
     elements = 0
     for _, same_model in groupby(cases, lambda case: case.id.model_key):
         group = list(same_model)
         count -= len(group)
         record = group[0].as_record()
-        if any(rule.covers(record) for rule in deadly):  # a death costs its whole batch's work
+        if any(rule.covers(record) for rule in fatal_rules):  # a death costs its whole batch's work
             yield from filter(None, (batch, group))
             batch, elements = [], 0
             continue
@@ -43,7 +43,7 @@ def _kills_the_worker(rule: Rule) -> bool:
 
 
 def _elements(value: Any) -> int:
-    """A guess at a case's size, from the parameters that look like shapes."""
+    """Estimate a case's size from the parameters that look like shapes."""
     if not isinstance(value, tuple | list):
         return 0
     own = math.prod(size for size in value if isinstance(size, int) and 0 < size <= 1 << 24)

@@ -40,7 +40,7 @@ def _key(*ingredients: object) -> str:
 
 
 def set_key(op_set: OpSet, options: object, rules: Sequence[Rule]) -> str:
-    """The axes count beside the source, since a user's may come from the environment."""
+    """Hash what decides a set's zip. That includes axes: a user's may read the environment."""
     grids = [(grid.axes, grid.modes, grid.values) for grid in op_set.grids]
     labels = [case.label for case in op_set.script.cases()] if op_set.script else []
     source = _catalogue_source(op_set.home) if op_set.built_in else op_set.home
@@ -53,7 +53,7 @@ def folder_key(out: Path, *ingredients: object) -> str:
 
 
 def recall_run(out: Path, request: object) -> Summary | None:
-    """A shortcut for a repeated request of built-in sets, which needs no TensorFlow."""
+    """Return the summary of an identical last run of built-in sets, without TensorFlow."""
     return recall(out / "index.html", _run_key(out, request), _LAST_RUN)
 
 
@@ -62,9 +62,9 @@ def remember_run(out: Path, request: object, summary: Summary) -> None:
 
 
 def recall(product: Path, key: str, name: str = "") -> Summary | None:
-    """The summary of the run that made this file, if a run now would make the same."""
+    """Return the summary of the run that made this file, if a run now would make the same."""
     try:
-        stamp = _STAMP.validate_json(_place(product, name).read_bytes())
+        stamp = _STAMP.validate_json(_stamp_path(product, name).read_bytes())
     except (OSError, ValueError):
         return None
     files = {str(product): stamp.product} | stamp.files
@@ -78,13 +78,13 @@ def remember(
     if summary.unexpected or summary.audit_differences or summary.problems:
         return  # the machine may have been at fault
     summary = replace(summary, audited=0, unchanged_sets=len(summary.sets))
-    place = _place(product, name)
+    place = _stamp_path(product, name)
     prepare_folder(place.parent)
     with whole_file(place, durable=False) as file:
         file.write(_STAMP.dump_json(_Stamp(key, file_digest(product), dict(files), summary)))
 
 
-def _place(product: Path, name: str) -> Path:
+def _stamp_path(product: Path, name: str) -> Path:
     return product.parent / ".stamps" / f"{name or product.name}.json"
 
 
@@ -94,7 +94,7 @@ def _run_key(out: Path, request: object) -> str:
 
 @functools.cache
 def _catalogue_source(home: Path) -> list[str]:
-    """The digests of a family's file, and of those in the catalogue that it imports."""
+    """Return the digests of an op file, and of the catalogue's files that it imports."""
     found = [home]
     for file in found:
         package = ".".join(["opgrid", *file.parent.relative_to(PACKAGE).parts])

@@ -1,4 +1,4 @@
-"""What a run of the generator came to, for one set or for all."""
+"""The totals of a run of the generator, for one set or for all."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace

@@ -17,7 +17,7 @@ _KEPT_VALUES = 1 << 21  # of one tensor, from which the clipped range is taken
 
 
 def with_unique_names(flatbuffer: bytes) -> bytes:
-    """The quantizer and the recipe know a layer by the name of its first output."""
+    """Name each tensor uniquely: the quantizer and recipes know a layer by its first output."""
     model = read_model(flatbuffer)
     if model.is_quantized or any(tensor.dtype == "float16" for tensor in model.tensors()):
         raise InputError("the model is quantized already; give its float32 original")
@@ -36,7 +36,7 @@ def with_unique_names(flatbuffer: bytes) -> bytes:
 
 
 def layers_of(flatbuffer: bytes) -> dict[str, str]:
-    """By name, the operator of each layer that gives floats."""
+    """Map the name of each layer with a float output to its operator."""
     operators = read_model(flatbuffer).main.operators
     floats = (op for op in operators if op.outputs and op.outputs[0].dtype == "float32")
     return {op.outputs[0].name: op.name for op in floats if op.name != "DEQUANTIZE"}

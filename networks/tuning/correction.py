@@ -8,7 +8,7 @@ _STEPS = 127
 
 
 def corrected(weights: Array, axis: int, per_channel: bool) -> Array:
-    """Floats that lie on an int8 lattice, so that the quantizer keeps them as they are.
+    """Return floats that int8 represents exactly, so that the quantizer keeps them unchanged.
 
     With one scale for the tensor, only the spread of the whole can be kept.
     """
@@ -28,7 +28,7 @@ def corrected(weights: Array, axis: int, per_channel: bool) -> Array:
 
 
 def _with_sum(steps: Array, exact: Array) -> Array:
-    """Round the other way those that are nearest to it, until the sums agree."""
+    """Flip the rounding of the values nearest to a tie, until the sums agree."""
     missing = round(float(exact.sum() - steps.sum()))
     way = 1 if missing > 0 else -1
     movable = np.flatnonzero(np.abs(steps) < _STEPS)  # the largest sets the scale

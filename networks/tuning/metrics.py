@@ -19,7 +19,7 @@ class Criterion:
     relative: bool
 
     def allowed(self, reference: float) -> float:
-        """The largest loss. `reference` is the float model's metric, or its largest output."""
+        """Return the loss allowed. `reference` is the float model's metric or largest output."""
         return self.amount * abs(reference) if self.relative else self.amount
 
 
@@ -37,7 +37,7 @@ def choose_metric(name: str | None, outputs: Feed, labels: Array | None) -> str:
 
 
 def measure(name: str, outputs: Feed, in_float: Feed, labels: Array | None) -> float:
-    """Higher is better, but for `error`. Classes are those of the first output."""
+    """Compute a metric; higher is better, except `error`. Classes come from the first output."""
     got, wanted = (next(iter(each.values())) for each in (outputs, in_float))
     if name == "error":
         gaps = (np.abs(widen(outputs[key]) - widen(value)) for key, value in in_float.items())
@@ -62,7 +62,7 @@ def loss(name: str, value: float, in_float: float) -> float:
 
 
 def noise(outputs: Feed, in_float: Feed) -> float:
-    """The mean squared error. Unlike an accuracy it has no steps, so it can rank small changes."""
+    """Return the mean squared error, which unlike an accuracy can rank small changes."""
     squares = [
         np.mean(np.abs(widen(outputs[k]) - widen(v)) ** 2) for k, v in in_float.items() if v.size
     ]

@@ -24,7 +24,7 @@ def key_of(point: Point) -> str:
 
 @dataclass
 class Random:
-    """The baseline. It also finds what is left of a space that is nearly used up."""
+    """Random search, the baseline. It also finds the last points of a nearly exhausted space."""
 
     layers: Sequence[str]
     options: Sequence[str]  # those that may vary
@@ -41,7 +41,7 @@ class Random:
         }
 
     def next(self, trials: Sequence[Trial]) -> Point | None:
-        """None once all has been tried."""
+        """Return an untried point, or None if none is left."""
         tried = {trial.key for trial in trials}
         fresh = (p for p in self._candidates(trials) if key_of(p) not in tried)
         return next((point for point in fresh if QUANTIZED in point["layers"].values()), None)
@@ -76,7 +76,7 @@ class Guided(Random):
 
     @property
     def probes(self) -> list[Array]:
-        """Each quantizes one layer, or one run of layers."""
+        """Masks that each quantize one layer, or one run of adjacent layers."""
         runs = np.array_split(np.arange(len(self.layers)), min(len(self.layers), _MOST_PROBES))
         return [np.isin(np.arange(len(self.layers)), run) for run in runs]
 
@@ -86,7 +86,7 @@ class Guided(Random):
         yield from self.earlier
         yield from (self.point(everything, **{name: OPTIONS[name][1]}) for name in self.options)
         yield from map(self.point, self.probes)
-        turns = [self._steps(trials), self._sampled(trials)]
+        turns = [self._local_steps(trials), self._sampled(trials)]
         yield from chain(*(turns if len(trials) % 4 else reversed(turns)))
         yield from super()._candidates(trials)
 
@@ -103,10 +103,10 @@ class Guided(Random):
             params = self._study.ask(self._axes).params
             yield self.point([params.pop(str(i)) for i in range(len(self.layers))], **params)
 
-    def _steps(self, trials: Sequence[Trial]) -> Iterator[Point]:
-        """Neighbours of the best, and ladders by sensitivity, ranked by two linear fits.
+    def _local_steps(self, trials: Sequence[Trial]) -> Iterator[Point]:
+        """Yield neighbours of the best points, and points that quantize layers by sensitivity.
 
-        Sizes add up over layers, and so, roughly, do squared errors.
+        Two linear fits rank them: sizes add up over layers, and so, roughly, do squared errors.
         """
         done = [trial for trial in trials if trial.outcome == "ok"]
         if len(done) < 3:
@@ -116,7 +116,7 @@ class Guided(Random):
         strains = np.array([trial.details["noise"] for trial in done], float)
         passed = np.array([self.rank(trial) < 1 for trial in done])
         cost_of = _fit(rows, costs, np.ones(len(done)))
-        noise_of = _fit(rows, strains, _near(strains, passed))
+        noise_of = _fit(rows, strains, _fit_weights(strains, passed))
         best = sorted(done, key=self.rank)[:3]
         points = [point for trial in best for point in self._neighbours(trial.point)]
         count = len(self.layers)
@@ -134,7 +134,7 @@ class Guided(Random):
         yield from (points[i] for i in np.argsort(-hope, kind="stable")[:_ATTEMPTS] if hope[i] > 0)
 
     def _row(self, point: Point) -> Array:
-        """Each layer's level, the borders between levels, and each option times its reach."""
+        """Return features: layer levels, float/int borders, and options by quantized share."""
         quantized = _quantized(point)
         borders = np.diff(np.concatenate([[False], quantized, [False]])).sum()
         options = [quantized.mean() * (point[name] == OPTIONS[name][1]) for name in self.options]
@@ -163,13 +163,13 @@ def _fit(rows: Array, values: Array, weights: Array) -> Array:
 
 
 def _threshold(noises: Array, passed: Array) -> float:
-    """The noise below which trials mostly meet the criterion."""
+    """Return the noise below which trials mostly meet the criterion."""
     order = np.argsort(noises)
     if not passed.any():
         return max(float(noises.min()), 1e-30)
     return max(float(noises[order][np.argmax(np.cumsum(np.where(passed[order], 1, -0.5)))]), 1e-30)
 
 
-def _near(noises: Array, passed: Array) -> Array:
-    """Weights that make a fit good in proportion, and best around the threshold."""
+def _fit_weights(noises: Array, passed: Array) -> Array:
+    """Return weights that make a fit minimize relative error, most near the threshold."""
     return 1 / (noises + _threshold(noises, passed))

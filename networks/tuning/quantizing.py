@@ -43,11 +43,11 @@ def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
             tensors[weights.name].buffer = len(root.buffers)
             root.buffers.append(schema.BufferT(values.astype(np.float32).tobytes()))
     quantized = quantize_calibrated(pack_model(root), in_float, wide, per_channel)
-    return _as_int16_kernels_take_it(quantized) if wide else quantized
+    return _fixed_for_int16_kernels(quantized) if wide else quantized
 
 
 def quantized_anyway(quantized: bytes, recipe: Recipe) -> list[str]:
-    """Layers that the recipe leaves in float, but the quantizer did not: pools, mostly."""
+    """List the layers that were quantized though the recipe says float: mostly pools."""
     operators = read_model(quantized).main.operators
     on_lattice = {
         op.outputs[0].name for op in operators if op.name != "QUANTIZE" and op.outputs[0].lattice
@@ -55,8 +55,8 @@ def quantized_anyway(quantized: bytes, recipe: Recipe) -> list[str]:
     return [name for name, level in recipe.layers.items() if level == FLOAT and name in on_lattice]
 
 
-def _as_int16_kernels_take_it(flatbuffer: bytes) -> bytes:
-    """The quantizer gives zero points of -1 and int32 biases; kernels demand 0, and some int64."""
+def _fixed_for_int16_kernels(flatbuffer: bytes) -> bytes:
+    """Fix the quantizer's zero points of -1 and int32 biases: kernels need 0, and some int64."""
     root = unpack_model(flatbuffer)
     tensors = root.subgraphs[0].tensors
     for tensor in tensors:

@@ -38,7 +38,7 @@ class Range(BaseModel):
 
 
 class Recipe(BaseModel):
-    """docs/models.md describes the fields."""
+    """How one model is quantized. docs/models.md describes the fields."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

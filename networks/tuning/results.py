@@ -21,8 +21,6 @@ MODEL, CONFIG, TABLE, SUITE = "model.tflite", "config.yaml", "trials.csv", "conf
 
 @dataclass(frozen=True)
 class MetricOnSplit:
-    """The metric on one part of the data."""
-
     part: str
     samples: int
     in_float: float
@@ -90,7 +88,7 @@ def write_tuning_page(
 
 
 def _probe(trials: Sequence[Trial], layer: str) -> Trial | None:
-    """The plain trial that quantizes this layer with the fewest others."""
+    """Return the trial with default options that quantizes this layer and the fewest others."""
     plain = (t for t in trials if all(t.point[name] == each[0] for name, each in OPTIONS.items()))
     holding = [
         t

@@ -29,7 +29,7 @@ class Goal:
 
 
 def prepared(flatbuffer: bytes, data: Dataset) -> bytes:
-    """With the data's shapes, and a name of its own for each tensor."""
+    """Return the model with the data's shapes, and a unique name for each tensor."""
     first = list(islice(data.feeds(), 1))
     run = partial(traced, with_unique_names(flatbuffer), first)
     return in_isolation(run, "running the float model")[0]

@@ -17,7 +17,7 @@ from .recipe import Point, Recipe
 
 
 def split(count: int, holdout: float, seed: int) -> tuple[Array, Array]:
-    """The rows to search on and those held out, each in the data's order."""
+    """Return the rows to search on and those held out, each in the data's order."""
     shuffled = np.random.default_rng(abs(seed)).permutation(count)
     held = min(math.ceil(count * holdout), count - 1)
     return np.sort(shuffled[held:]), np.sort(shuffled[:held])
@@ -52,7 +52,7 @@ class Tuning:
         return self.template.model_copy(update=point)
 
     def rank(self, trial: Trial) -> float:
-        """Below 1 by cost if it meets the criterion, then by loss, and failures last."""
+        """Return a sort key: below 1 by cost if the criterion is met, then by loss; 3 fails."""
         if trial.outcome != "ok" or trial.score is None:
             return 3
         excess = trial.details["loss"] - self.allowed
@@ -68,7 +68,7 @@ class Tuning:
         budget: Budget,
         keep: Callable[[Recipe, Evaluated], None],
     ) -> Trial | None:
-        """The best trial, if any model ran. `keep` gets each new best before it is recorded."""
+        """Return the best trial, if any ran. `keep` gets each new best before it is stored."""
         best = min((t for t in study.trials if t.outcome == "ok"), key=self.rank, default=None)
         while (not study.trials or budget.room(len(study.trials))) and (
             point := proposer.next(study.trials)
@@ -93,7 +93,7 @@ class Tuning:
         return best
 
     def _cost(self, evaluated: Evaluated) -> float:
-        """Bytes, or microseconds."""
+        """Return the size in bytes, or the latency in microseconds."""
         return (
             len(evaluated.model) if self.objective == "size" else round(evaluated.seconds * 1e6, 1)
         )

@@ -1,4 +1,4 @@
-"""Turn the options that name back ends into choices, for the command line and for pytest."""
+"""Turn the options that name back ends into specs, for the command line and for pytest."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ def choose(
     command: str | None,
     outputs: str | None,
 ) -> list[BackendSpec]:
-    """With a command or a folder of outputs, a name is only the label in the results."""
+    """Return a spec for each back end. With a command or outputs, a name is only a label."""
     names = list(dict.fromkeys(name.removeprefix("./") for name in names or ()))
     if delegate_options and not delegate:
         raise InputError("--delegate-option needs --delegate")

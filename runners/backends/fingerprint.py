@@ -24,7 +24,7 @@ _LARGE = 4 << 20
 
 
 def loaded_files() -> set[Path]:
-    """This process's modules and shared libraries."""
+    """Return the files of this process's modules and shared libraries."""
     names = [getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values()]
     with suppress(OSError):
         names += re.findall(r" r-xp .*? (/.*)", Path("/proc/self/maps").read_text(errors="replace"))
@@ -32,9 +32,9 @@ def loaded_files() -> set[Path]:
 
 
 def fingerprint(spec: BackendSpec, before: set[Path], remote: str = "") -> str:
-    """Call it once the back end is open. `before` is what was loaded until then.
+    """Hash an open back end's code. `before` is what was loaded before it was opened.
 
-    It is empty for a built-in back end, whose versions say all.
+    Return "" for a built-in back end, whose versions identify it.
     """
     if spec.name in BUILT_IN and not (spec.delegate or spec.command or spec.outputs):
         return ""
@@ -48,7 +48,7 @@ def fingerprint(spec: BackendSpec, before: set[Path], remote: str = "") -> str:
 
 
 def local_imports(source: Path) -> set[Path]:
-    """A Python file and all that it imports from its own folder, inside functions too."""
+    """Return a Python file and all that it imports from its own folder, inside functions too."""
     finder = modulefinder.ModuleFinder([str(source.parent)])
     with suppress(OSError, SyntaxError, ImportError):  # in a helper that it never came to import
         finder.run_script(str(source))
@@ -75,6 +75,6 @@ def _is_installed(file: Path) -> bool:
 
 
 def _content(file: Path) -> str:
-    """An installed library may have hundreds of megabytes, and nobody edits it in place."""
+    """Return a digest, or only the size of a large installed library, which nobody edits."""
     size = file.stat().st_size
     return f"{file.name} {size}" if size > _LARGE and _is_installed(file) else file_digest(file)

@@ -1,4 +1,4 @@
-"""A user's `module:function` or `file.py:function`."""
+"""The back end for a user's `module:function` or `file.py:function`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Function:
 
 
 def create(spec: BackendSpec) -> Backend:
-    """A class with a `load` method is a whole back end; anything else is a plain function."""
+    """Open a user's back end: a class with a `load` method, or else a plain function."""
     target = load_attribute(spec.name)
     if isinstance(target, type) and hasattr(target, "load"):
         return target(dict(spec.options))

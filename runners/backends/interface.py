@@ -42,13 +42,13 @@ class BackendSpec:
     folder: Path = field(default_factory=Path.cwd, compare=False)  # where its paths start
 
     def files(self) -> list[Path]:
-        """The user's files that a worker on another machine needs."""
+        """List the user's files that a worker on another machine needs."""
         source, library = self.source(), self.folder / self.delegate
         beside = sorted(source.parent.glob("*.py")) if source.is_file() else []
         return [*beside, *[library] * library.is_file()]
 
     def moved(self, here: Callable[[Path], Path]) -> "BackendSpec":
-        """With the copies of those files, where there are any."""
+        """Return the spec with the paths of a worker's copies of those files."""
         source, library = here(self.source()), here(self.folder / self.delegate)
         return replace(
             self,
@@ -57,12 +57,12 @@ class BackendSpec:
         )
 
     def source(self) -> Path:
-        """Where the file of a `module:function` would be."""
+        """Return the path that the file of a `module:function` would have."""
         source = self.name.rpartition(":")[0]
         return self.folder / (source if source.endswith(".py") else f"{source}.py")
 
     def arguments(self) -> list[str]:
-        """The command-line arguments that name this back end."""
+        """Return the command-line arguments that name this back end."""
         flags = [
             ("--backend", self.name),
             *(("--backend-option", "=".join(pair)) for pair in self.options),
@@ -86,7 +86,7 @@ class BackendInfo:
     code: str = field(default="", compare=False)  # the fingerprint of a user's own
 
     def for_study(self) -> dict[str, Any]:
-        """What must be the same for a search to go on."""
+        """Return the facts that must be unchanged for a search to resume."""
         facts = dict(vars(self))
         return {"back end's code": facts.pop("code"), "back end": facts}
 

@@ -87,12 +87,12 @@ class Interpreter:
             raise InputError(f"cannot load the delegate {self._library}: {error}") from error
 
     def _new_delegate(self) -> object:
-        """One for each model: a delegate need not survive its interpreter."""
+        """Load the delegate anew for each model: it need not survive its interpreter."""
         return self._module.load_delegate(self._library, self._delegate_options)
 
 
 def _refuses(error: str, printed: str, loading: bool) -> object:
-    # Only the error counts for the second: a delegate's warning must not excuse its later failure.
+    # Seek NOT_SUPPORTED in the error only: a delegate's warning must not excuse a later failure.
     return NO_KERNEL.search(f"{error}\n{printed}") or NOT_SUPPORTED.search(error)
 
 

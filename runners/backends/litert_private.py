@@ -22,8 +22,8 @@ class InterpreterSession:
             num_threads=threads,
             **options,
         )
-        # The signature runner demands unread inputs and cannot return an empty tensor, so it
-        # only lends its names. It must be gone before tensors are allocated.
+        # The signature runner demands unread inputs and cannot return an empty tensor, so we
+        # take only its names. It must be gone before tensors are allocated.
         runner = self._interpreter.get_signature_runner(SIGNATURE)
         self._inputs = {name: d["index"] for name, d in runner.get_input_details().items()}
         self._outputs = {name: d["index"] for name, d in runner.get_output_details().items()}
@@ -60,7 +60,7 @@ class InterpreterSession:
 
 class DelegatedSession(InterpreterSession):
     def delegation(self) -> Delegation:
-        """How much of the main graph a delegate ran. Taking only the ends' QUANTIZE is none."""
+        """Return how much of the main graph was delegated. Only (DE)QUANTIZE counts as none."""
         native = self._interpreter._interpreter
         names = [native.NodeName(node) for node in range(native.NumNodes())]
         # Replaced nodes stay in the list, and DELEGATE nodes are appended.
@@ -72,7 +72,7 @@ class DelegatedSession(InterpreterSession):
         return "part" if before & after else "whole"
 
     def _needed(self, nodes: Sequence[int]) -> set[int]:
-        """The nodes on which the outputs depend, where a later producer replaces an earlier."""
+        """Return the nodes that the outputs depend on. A later producer replaces an earlier."""
         native = self._interpreter._interpreter
         producers = {int(t): node for node in nodes for t in native.NodeOutputs(node)}
         needed, tensors = set(), list(self._outputs.values())

@@ -46,13 +46,13 @@ class MicroSession:
         self._model, self._arena_size = model, arena_size
         # Tensors go by position, which often differs from the signature's order.
         self._inputs, self._outputs = read_ports(model)
-        with _telling_refusals(model, self._load):
+        with _refusals_as_unsupported(model, self._load):
             self._interpreter = self._load()
 
     def invoke(self, inputs: Feed) -> Feed:
         if any(value.shape != self._inputs[name].shape for name, value in inputs.items()):
             raise Unsupported("tflite-micro cannot resize an input")
-        with _telling_refusals(self._model, lambda: self._run(self._load(), inputs)):
+        with _refusals_as_unsupported(self._model, lambda: self._run(self._load(), inputs)):
             return self._run(self._interpreter, inputs)
 
     def _load(self) -> Any:
@@ -79,8 +79,8 @@ class Micro:
 
 
 @contextmanager
-def _telling_refusals(model: bytes, repeat: Callable[[], object]) -> Iterator[None]:
-    """Outside a worker, the step is repeated to hear why: a crash's last words must get out."""
+def _refusals_as_unsupported(model: bytes, repeat: Callable[[], object]) -> Iterator[None]:
+    """Turn refusals into Unsupported. Outside a worker, repeat the step to capture stderr."""
     try:
         yield
     except (RuntimeError, ValueError) as error:
@@ -104,7 +104,7 @@ def _printed_by(step: Callable[[], object]) -> str:
 
 
 def _refusal(model: bytes, said: str) -> str:
-    """Which of the runtime's limits explains a failure, if any does."""
+    """Return the limit of the runtime that explains a failure, or ""."""
     if _LIMITS.search(said):
         return "The model is past a limit of tflite-micro's kernel."
     if _NO_NUMPY_TYPE.search(said):

@@ -53,7 +53,7 @@ class OpenVino:
 
 
 def _find(ports: list[Any], declared: Mapping[str, Port], name: str) -> int:
-    """Ports carry tensor names, unless the front end dropped them. It may drop whole ports too."""
+    """Find a port by tensor name, or else position. The front end may drop names and ports."""
     for position, port in enumerate(ports):
         if declared[name].tensor_name in port.get_names():
             return position

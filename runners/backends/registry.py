@@ -26,13 +26,13 @@ def runtime_of(name: str) -> Runtime | None:
 
 
 def is_refusal(name: str, error: str, printed: str, loading: bool) -> bool:
-    """A label such as `litert-arm`, for a `--command`, says whose wording to expect."""
+    """Check an error for refusal texts. A `--command` labelled `litert-*` gets LiteRT's."""
     runtime = litert.LITERT if name.startswith("litert-") else runtime_of(name)
     return bool(runtime and runtime.refuses(error, printed, loading))
 
 
 def open_local(spec: BackendSpec) -> Backend:
-    """Raises InputError, with the remedy where one is known, if the back end cannot be used."""
+    """Open a back end in this process, or raise InputError with the remedy if one is known."""
     name, runtime = spec.name, runtime_of(spec.name)
     if spec.delegate and not (runtime and runtime.takes_delegates):
         raise InputError(f"--delegate needs a LiteRT or tflite-runtime back end, not {name}")

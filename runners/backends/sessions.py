@@ -1,4 +1,4 @@
-"""Take what a back end's session returns or raises, without trusting its form."""
+"""Validate what a back end's session returns or raises."""
 
 from collections.abc import Mapping
 from typing import get_args
@@ -8,7 +8,7 @@ from .interface import Delegation, Unsupported
 
 
 class BackendError(Exception):
-    """An error whose text needs no type's name before it."""
+    """An error that is reported without its type's name."""
 
 
 def checked_outputs(returned: object) -> Feed:
@@ -26,7 +26,7 @@ def checked_outputs(returned: object) -> Feed:
 
 
 def delegation_of(session: object) -> str:
-    """Empty for a back end that delegates nothing by design."""
+    """Return how much the session delegated, or "" for a back end that never delegates."""
     delegation = session.delegation() if hasattr(session, "delegation") else None
     if delegation is not None and delegation not in get_args(Delegation):
         raise BackendError(f"delegation() returned {delegation!r}, not whole, part or none")

@@ -46,7 +46,7 @@ def agent(spec: BackendSpec, python: str = sys.executable) -> "Remote":
 
 
 class Remote:
-    """It is its own session, because the protocol holds one model at a time."""
+    """A back end and its session in one, because the protocol holds one model at a time."""
 
     def __init__(self, command: Sequence[str], shown_as: str) -> None:
         self._command, self._shown_as = command, shown_as
@@ -123,7 +123,7 @@ class Remote:
 
     @contextmanager
     def _exchange(self) -> Iterator[None]:
-        """The command's stderr is passed on as if this process had printed it."""
+        """Wrap one request. Pass the command's stderr on, as if this process had printed it."""
         self._stderr.truncate(0)
         try:
             yield

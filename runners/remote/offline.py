@@ -1,4 +1,4 @@
-"""Cases as plain files, for boards and simulators with no live link, and their outputs back."""
+"""Write cases as plain files, and read outputs back, for devices with no live link."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from opgrid.suite.zips.archives import MAX_MEMBER_BYTES
 
 
 def write_case(case: Case, out: Path) -> None:
-    """The model, its inputs, and a description that names the files to write back."""
+    """Write the model, its inputs, and a description that names the files to write back."""
 
     def described(array: Array, file: str) -> dict[str, object]:
         return {"file": file, "dtype": dtype_name(array), "shape": array.shape}
@@ -70,7 +70,7 @@ class _Replay:
 
 
 def _read(raw: Path, like: Array) -> Array:
-    """A missing output is an error: a board that died half-way must not look green."""
+    """Read an output. A missing one is an error: a board that died half-way must not pass."""
     path = next((each for each in (raw, raw.with_suffix(".npy")) if each.is_file()), None)
     if path is None:
         raise BackendError(f"there is no {raw.parent.name}/{raw.name}, or .npy")

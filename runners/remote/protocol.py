@@ -29,7 +29,7 @@ class Wire:
         self.outgoing.flush()
 
     def receive(self) -> list[str]:
-        """The next line's words. Raises EOFError when the other side has gone."""
+        """Return the next line's words. Raise EOFError when the other side has gone."""
         line = self.incoming.readline(MAX_LINE_BYTES)
         if len(line) < MAX_LINE_BYTES and not line.endswith(b"\n"):
             raise EOFError

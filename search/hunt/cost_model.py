@@ -14,7 +14,7 @@ Features = dict[str, float]
 
 
 class CostModel:
-    """A linear trend, which reaches past the sizes that were tried, and a forest for the rest."""
+    """A linear trend, which extrapolates to untried sizes, and a forest for its residuals."""
 
     def __init__(self) -> None:
         with needs_extra("search", "a guided hunt"):
@@ -31,14 +31,14 @@ class CostModel:
         self._forest.fit(rows, rewards - self._trend.predict(rows))
 
     def hopes(self, features: Sequence[Features]) -> Array:
-        """The expected rewards, plus what the trees disagree by."""
+        """Return the predicted rewards, plus the standard deviation between the trees."""
         rows = self._columns.transform(features)
         rests = np.array([t.predict(rows, check_input=False) for t in self._forest.estimators_])
         return self._trend.predict(rows) + rests.mean(0) + rests.std(0)
 
 
 def features_of(case_id: CaseId, params: Mapping[str, Any]) -> Features:
-    """On like scales, and sizes as logarithms, in which a power law is a line."""
+    """Encode a case on similar scales. Sizes become logarithms, so a power law is linear."""
     found = {f"{part}={getattr(case_id, part)}": 1.0 for part in ("set", "mode", "values")}
     for name, value in params.items():
         if name != "reseed":

@@ -28,7 +28,7 @@ class Finding:
 
 
 def findings_of(hunt: Hunt) -> list[Finding]:
-    """Causes that shrink to one case are one finding."""
+    """Shrink each cause of a hunt. Causes that shrink to the same case are one finding."""
     sets = {op_set.name: op_set for op_set in hunt.tester.generation.sets}
     found: dict[str, Finding] = {}
     for number, cause in enumerate(hunt.causes()):
@@ -43,7 +43,7 @@ def findings_of(hunt: Hunt) -> list[Finding]:
 
 
 def write_findings(tester: CaseTester, cases: Sequence[TestedCase], out: Path) -> None:
-    """`out` must be a folder of ours."""
+    """Write the cases as a suite with a report. `out` must be a claimed folder."""
     shutil.rmtree(out / REPORT, ignore_errors=True)
     (out / RESULTS).unlink(missing_ok=True)
     if not cases:

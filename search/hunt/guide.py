@@ -22,7 +22,7 @@ _FUTILE_DRAWS = 2000
 
 
 class Sampler:
-    """Random points, none of them twice: the baseline."""
+    """Proposes random points, never the same twice. It is the baseline for `Guide`."""
 
     def __init__(self, spaces: Sequence[Space], seed: Sequence[int]) -> None:
         self._spaces, self._rng = spaces, np.random.default_rng(seed)
@@ -34,7 +34,7 @@ class Sampler:
         pass
 
     def propose(self, count: int) -> dict[Point, CaseSpec]:
-        """Fewer than `count` once the spaces are used up."""
+        """Return `count` new points, or fewer once the spaces are exhausted."""
         return self._take(self._random(count))
 
     def _take(self, points: dict[Point, CaseSpec]) -> dict[Point, CaseSpec]:
@@ -60,7 +60,7 @@ class Sampler:
 
 
 class Guide(Sampler):
-    """Points where a model, refitted on all trials, expects or cannot rule out a high reward."""
+    """Proposes points where a model fitted to all trials predicts a high or uncertain reward."""
 
     def __init__(self, spaces: Sequence[Space], seed: Sequence[int]) -> None:
         super().__init__(spaces, seed)
@@ -77,11 +77,11 @@ class Guide(Sampler):
             return super().propose(count)
         chosen = self._take(self._random(round(count * _RANDOM_SHARE)))
         best = sorted(self._learned, key=lambda each: -each[0])
-        lessons = best[: _MOST_LEARNED // 3] + self._learned[-2 * _MOST_LEARNED // 3 :]
-        lessons = lessons if len(best) > _MOST_LEARNED else best
-        rewards, features, _ = zip(*lessons, strict=True)
+        training = best[: _MOST_LEARNED // 3] + self._learned[-2 * _MOST_LEARNED // 3 :]
+        training = training if len(best) > _MOST_LEARNED else best
+        rewards, features, _ = zip(*training, strict=True)
         self._model.fit(features, rewards)
-        pool = self._climb([at for _, _, at in best if at][:_PARENTS])
+        pool = self._evolve([at for _, _, at in best if at][:_PARENTS])
         points = list(pool)
         hopes = np.array([pool[point][0] for point in points])
         ranks = hopes.argsort().argsort() / max(len(points), 1)
@@ -90,8 +90,8 @@ class Guide(Sampler):
         picked = pick(covers, weights, ranks.tolist(), count - len(chosen))
         return chosen | self._take({points[i]: pool[points[i]][1] for i in picked})
 
-    def _climb(self, parents: list[Point]) -> dict[Point, tuple[float, CaseSpec, Features]]:
-        """Each generation mutates the points that look best so far."""
+    def _evolve(self, parents: list[Point]) -> dict[Point, tuple[float, CaseSpec, Features]]:
+        """Evolve candidates: each generation mutates the points with the best predictions."""
         pool = self._rated(self._random(_POPULATION))
         for _ in range(_GENERATIONS):
             parents += sorted(pool, key=lambda point: -pool[point][0])[:_PARENTS]

@@ -1,4 +1,4 @@
-"""Search beyond the grids for cases that a back end gets wrong."""
+"""The loop of a hunt: propose points, test them, store the trials, and learn from them."""
 
 import math
 from collections import Counter
@@ -37,7 +37,7 @@ class Hunt:
         earlier: Sequence[Trial] = (),
         enough: Callable[[Trial], bool] = lambda trial: False,
     ) -> None:
-        """`earlier` are another study's trials. Their findings are tried first."""
+        """Hunt until the budget ends. The findings in `earlier` trials are tried first."""
         self.sampler.visited.update(trial.key for trial in self.study.trials)
         for trials in (earlier, self.study.trials):
             seen = Counter[str]()
@@ -60,10 +60,10 @@ class Hunt:
                 return
 
     def causes(self) -> list[Cause]:
-        """Of the failures that no rule explains."""
+        """Group the failures that no rule explains into causes."""
         judged = [t for t in self.study.trials if is_finding(t) or t.outcome == RunOutcome.PASS]
         backend = self.tester.target.name if self.tester.target else ""
-        return find_causes(backend, list(map(_for_causes, judged)))
+        return find_causes(backend, list(map(_as_observation, judged)))
 
     def case_of(self, case_id: str, params: dict[str, object]) -> CaseSpec | None:
         parsed = CaseId.parse(case_id)
@@ -77,8 +77,8 @@ class Hunt:
     def _findings_of(self, trials: Sequence[Trial]) -> Iterator[CaseSpec]:
         seen = Counter[str]()
         for trial in filter(is_finding, trials):
-            seen[_kind(trial)] += 1
-            if seen[_kind(trial)] <= _ENOUGH_EXAMPLES and (
+            seen[_symptom_key(trial)] += 1
+            if seen[_symptom_key(trial)] <= _ENOUGH_EXAMPLES and (
                 case := self.case_of(trial.key, trial.point)
             ):
                 yield case
@@ -93,11 +93,11 @@ class Hunt:
         return self.study.add(record.id, record.params, outcome, _score(tested), **details)
 
     def _learn(self, trial: Trial, seen: Counter[str], at: Point | None) -> None:
-        """Integer errors are 0 or 1 step, so the mean error counts beside the largest."""
+        """Reward the sampler. Integer errors are 0 or 1 step, so the mean error counts too."""
         score = min(trial.score or 0, 10)
         if is_finding(trial):
-            seen[_kind(trial)] += 1
-            score = 10 * (seen[_kind(trial)] <= _ENOUGH_EXAMPLES)
+            seen[_symptom_key(trial)] += 1
+            score = 10 * (seen[_symptom_key(trial)] <= _ENOUGH_EXAMPLES)
         elif "known_bug" in trial.details:
             score = 0
         typical = math.sqrt(score * min(trial.details.get("mean", score), score))
@@ -109,7 +109,7 @@ def is_finding(trial: Trial) -> bool:
 
 
 def _score(tested: TestedCase) -> float | None:
-    """Error over bound. None if the back end did not judge the case."""
+    """Return error divided by bound, or None if the back end did not judge the case."""
     verdict, result = tested.verdict, tested.result
     if verdict is None:
         return None
@@ -120,12 +120,12 @@ def _score(tested: TestedCase) -> float | None:
     return max(score, 1.01) if verdict.failed else score  # it may fail by its mean square
 
 
-def _for_causes(trial: Trial) -> Observation:
+def _as_observation(trial: Trial) -> Observation:
     record, found = Record(trial.key, Outcome.OK, trial.point), is_finding(trial)
     said = {name: trial.details.get(name, "") for name in ("message", "blame")}
     return Observation(record, trial.outcome, found, unexpected=found, **said)
 
 
-def _kind(trial: Trial) -> str:
+def _symptom_key(trial: Trial) -> str:
     case_id = CaseId.parse(trial.key)
-    return f"{case_id.set} {case_id.mode} {trial.outcome} {_for_causes(trial).symptom}"
+    return f"{case_id.set} {case_id.mode} {trial.outcome} {_as_observation(trial).symptom}"

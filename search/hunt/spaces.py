@@ -34,7 +34,7 @@ class Space:
         return self._index(rng.integers([len(knob) for knob in self.knobs]).tolist())
 
     def near(self, index: int, rng: np.random.Generator) -> int:
-        """With a knob or two turned a little, or anywhere."""
+        """Return a nearby point: one or two knobs move a little, or to a random value."""
         digits = self._digits(index)
         for knob in rng.integers(len(digits), size=rng.geometric(0.45)):
             size = len(self.knobs[knob])
@@ -58,14 +58,14 @@ class Space:
 
 
 def spaces_of(op_set: OpSet, selection: GridFilter) -> list[Space]:
-    """Those that the set declares, or else its grid under other seeds and magnitudes."""
+    """Return the set's declared spaces, or else its grids under other seeds and magnitudes."""
     if op_set.script:
         raise InputError(f"{op_set.name} makes its own data, so it cannot be searched")
-    spaces = [_wide(op_set, grid, selection) for grid in op_set.spaces]
-    return [space for space in spaces or [_reseeded(op_set, selection)] if space.size]
+    spaces = [_declared_space(op_set, grid, selection) for grid in op_set.spaces]
+    return [space for space in spaces or [_reseeded_space(op_set, selection)] if space.size]
 
 
-def _wide(op_set: OpSet, grid: Grid, selection: GridFilter) -> Space:
+def _declared_space(op_set: OpSet, grid: Grid, selection: GridFilter) -> Space:
     modes = [m for m in grid.modes or op_set.modes if m in (selection.modes or [m])]
     kinds = [kind for kind in grid.values or op_set.values if kind != "nonfinite"]
     axes = [axis.axes if isinstance(axis, Dims) else [axis] for axis in grid.axes.values()]
@@ -88,7 +88,7 @@ def _wide(op_set: OpSet, grid: Grid, selection: GridFilter) -> Space:
     return Space([modes, kinds, _OCTAVES, *(knob for axis in axes for knob in axis)], case_of)
 
 
-def _reseeded(op_set: OpSet, selection: GridFilter) -> Space:
+def _reseeded_space(op_set: OpSet, selection: GridFilter) -> Space:
     def case_of(settings: Sequence[Any]) -> CaseSpec | None:
         case, octaves, reseed = settings
         own = {"octaves": octaves * (case.id.values == "random"), "reseed": reseed}

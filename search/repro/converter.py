@@ -73,7 +73,7 @@ def _assignments(owner: str, changed: Any, plain: Any) -> list[str]:
 
 
 def _source(value: Any) -> str:
-    """Empty for what has no literal."""
+    """Return Python source for a converter option's value, or "" if it has no literal form."""
     if isinstance(value, enum.Enum):
         return f"tf.lite.{type(value).__name__}.{value.name}"
     if isinstance(value, tf.DType):

@@ -24,7 +24,7 @@ Files = dict[str, bytes]
 
 
 def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: Result) -> Files:
-    """For a case that a back end fails."""
+    """Return the files of a bug report for a case that a back end fails."""
     runtime = runtime_of(spec.name)
     if spec.command or spec.outputs:
         raise InputError("a script cannot stand for --command or --outputs; use `opgrid unpack`")
@@ -42,7 +42,7 @@ def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: R
 def script(
     case_id: str, seen: str, versions: Mapping[str, str], runner: str, data: bool = True
 ) -> bytes:
-    """`runner` is the source that defines `run(inputs)`."""
+    """Return the text of repro.py. `runner` is the source that defines `run(inputs)`."""
     notes = [case_id, seen, ", ".join(f"{name} {version}" for name, version in versions.items())]
     comments = "\n".join(f"# {' '.join(note.split())}" for note in notes if note)
     template = string.Template(Path(__file__).with_name("script.txt").read_text())
@@ -63,7 +63,7 @@ def data_of(case: Case, profile: Profile, checks: set[Any]) -> bytes:
 
 
 def npz(arrays: Mapping[str, Array]) -> bytes:
-    """Readable without pickle or ml_dtypes."""
+    """Return an `.npz` file that can be read without pickle or ml_dtypes."""
 
     def plain(value: Array) -> Array:
         if dtype_name(value) == "string":
@@ -77,7 +77,7 @@ def npz(arrays: Mapping[str, Array]) -> bytes:
 
 
 def _allowed(wanted: Array, expected: Expected, profile: Profile, checks: set[Any]) -> Array:
-    """The script only compares elements, so a check of their mean becomes a tighter bound."""
+    """Return the script's tolerances, tightened to stand in for the rms and rounding checks."""
     bound = expected.bound
     if bound.distribution is not None:
         raise InputError("a random op has no one right answer, so no script can compare it")
@@ -89,7 +89,7 @@ def _allowed(wanted: Array, expected: Expected, profile: Profile, checks: set[An
 
 
 def _with_helpers(source: Path) -> Files:
-    """A back end's file, and what it imports from its own folder."""
+    """Return a back end's file, and what it imports from its own folder."""
     helpers = local_imports(source) - {source}
     files = {str(file.relative_to(source.parent)): file.read_bytes() for file in helpers}
     return files | {"backend.py": source.read_bytes()}

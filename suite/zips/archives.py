@@ -22,7 +22,7 @@ DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, Run
 
 
 def inside(name: str, archive: object) -> str:
-    """A member's name in its one form. Refuses a name that points out of the archive."""
+    """Normalize a member's name. Refuse a name that points out of the archive."""
     normal = posixpath.normpath(name.replace("\\", "/"))
     if normal.startswith("/") or normal.split("/")[0] == ".." or re.match("[A-Za-z]:/", normal):
         raise InputError(f"{archive}: the member {name!r} points outside the suite")
@@ -38,7 +38,7 @@ class Archive(ABC):
 
     @abstractmethod
     def size(self, name: str) -> int | None:
-        """The member's size in bytes, or None if there is no such member."""
+        """Return the member's size in bytes, or None if there is no such member."""
 
     @abstractmethod
     def _open(self, name: str) -> IO[bytes]: ...
@@ -65,7 +65,7 @@ class Archive(ABC):
             shutil.copyfileobj(member, file)
 
     def lines(self, name: str) -> Iterator[tuple[int, bytes]]:
-        """The lines that are not blank, numbered, without line ends or a byte order mark."""
+        """Yield numbered lines, without blank ones, line ends or a byte order mark."""
         with self._reading(name) as member:
             for number, line in enumerate(iter(lambda: member.readline(MAX_LINE_BYTES), b""), 1):
                 if len(line) >= MAX_LINE_BYTES:
@@ -132,4 +132,4 @@ class FolderArchive(Archive):
         return path
 
     def close(self) -> None:
-        """A folder holds nothing open."""
+        """Do nothing: a folder holds nothing open."""

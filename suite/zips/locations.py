@@ -65,14 +65,14 @@ def find_suites(paths: Iterable[Path]) -> list[SuiteLocation]:
 
 
 def read_cases(path: str | PathLike[str]) -> Iterator[Case]:
-    """Every shipped case in a zip, folder or tar file. Raises `InputError` if it is unreadable."""
+    """Yield each shipped case in a zip, folder or tar. Raise `InputError` if it is unreadable."""
     for source in find_suites([Path(path)]):
         with source.open() as suite:
             yield from (suite.fetch(r).parse() for r in suite.records() if r.shipped)
 
 
 def _find(path: Path, container: Path | None, depth: int, nesting: int) -> Iterator[SuiteLocation]:
-    """`container` is the user's file that `path` was unpacked from."""
+    """Yield the suites under `path`. `container` is the user's file that it was unpacked from."""
     given = container or path
     if path.is_dir():
         if any((path / marker).is_file() for marker in _MARKERS):
@@ -81,7 +81,7 @@ def _find(path: Path, container: Path | None, depth: int, nesting: int) -> Itera
             raise InputError(f"{given}: folders are nested deeper than the limit of {depth}")
         else:
             for child in sorted(path.iterdir()):
-                if not _is_litter(child.name) and (child.is_dir() or _is_archive(child.name)):
+                if not _is_hidden(child.name) and (child.is_dir() or _is_archive(child.name)):
                     yield from _find(child, container, depth + 1, nesting)
     elif nesting >= MAX_NESTING:
         raise InputError(f"{given}: archives are nested deeper than the limit of {MAX_NESTING}")
@@ -94,7 +94,7 @@ def _find(path: Path, container: Path | None, depth: int, nesting: int) -> Itera
 def _in_zip(path: Path, given: Path, nesting: int) -> Iterator[SuiteLocation]:
     shown = str(given) if path == given else f"{given} ({path.name})"
     with closing(ZipArchive(path, shown_as=shown)) as archive:
-        names = [n for n in archive.members if not any(map(_is_litter, n.split("/")))]
+        names = [n for n in archive.members if not any(map(_is_hidden, n.split("/")))]
         folders = sorted({posixpath.dirname(n) for n in names if posixpath.basename(n) in _MARKERS})
         for folder in folders:
             yield SuiteLocation(
@@ -112,7 +112,7 @@ def _in_zip(path: Path, given: Path, nesting: int) -> Iterator[SuiteLocation]:
 
 
 def _untar(path: Path, given: Path) -> Path:
-    """A compressed tar can only be read front to back, so it is unpacked into scratch space."""
+    """Unpack a tar into scratch space, because a compressed one has no random access."""
     folder, total = _new_folder() / path.name.partition(".")[0], 0
     folder.mkdir(exist_ok=True)
     path.stat()  # a missing file is no damage
@@ -132,7 +132,7 @@ def _untar(path: Path, given: Path) -> Path:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with tar.extractfile(member) as source, target.open("wb") as file:  # type: ignore[union-attr]
                     shutil.copyfileobj(source, file)
-            # tarfile takes a cut between two members for the end.
+            # tarfile mistakes a truncation between two members for the end of the archive.
             if len(tar.fileobj.read(tarfile.BLOCKSIZE)) < tarfile.BLOCKSIZE:
                 raise tarfile.ReadError("the end marker is missing")
     except (*DAMAGE, tarfile.TarError) as error:
@@ -154,5 +154,5 @@ def _is_archive(name: str) -> bool:
     return name.lower().endswith((".zip", *_TARS))
 
 
-def _is_litter(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"

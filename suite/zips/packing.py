@@ -97,7 +97,7 @@ def pack(case: Case) -> Packed:
 
 
 def unpack(record: Record, model: bytes, blob: bytes) -> Case:
-    """Raises ValueError if the files are not the ones that the record describes."""
+    """Parse a case's files. Raise ValueError if they are not those that the record describes."""
     if record.model_sha256 and hashlib.sha256(model).hexdigest() != record.model_sha256:
         raise ValueError(f"{record.model} does not match its digest")
 
@@ -144,5 +144,5 @@ def _case_digest(
 
 
 def digest(*parts: bytes | bytearray) -> str:
-    """Names a case's content: results carry it, so that they cannot be read against another."""
+    """Hash a case's content. Results carry it, so they cannot be matched to another case."""
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]

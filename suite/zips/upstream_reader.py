@@ -69,14 +69,14 @@ class UpstreamSuite:
 
 
 def _listed_shapes(listing: str) -> list[dict[str, str]]:
-    """Of each invocation's outputs."""
+    """Return the shapes of each invocation's outputs, from a `.inputs` file."""
     pieces = _LISTED_GROUP.split(listing)
     groups = zip(pieces[1::2], pieces[2::2], strict=True)
     return [dict(_LISTED_SHAPE.findall(body)) for group, body in groups if group == "outputs"]
 
 
 def _identify(suite_name: str, label: str) -> tuple[str, dict[str, Any]]:
-    """An id in our spelling for a label such as `./abs_dtype=tf.float32,input_shape=[2,3]`."""
+    """Return the id and parameters of a label like `./abs_dtype=tf.float32,input_shape=[2,3]`."""
     set_name = re.sub(r"\W", "_", suite_name, flags=re.ASCII)
     named = next((part for part in reversed(re.split(r"[\\/]", label)) if "=" in part), "")
     pieces = re.split(r"(?:^|,)(\w+)=", named.removeprefix(f"{suite_name}_"), flags=re.ASCII)

@@ -14,9 +14,9 @@ from opgrid.suite.outcomes import Outcome
 
 
 def belongs_in_manifest(case: Case) -> bool:
-    """Whether the driver, with its one flat tolerance, can judge the case fairly."""
+    """Return whether the driver, with its one flat tolerance, can judge the case fairly."""
     values = case.record.case_id.values
-    if case.params.get(LAYER) == WHOLE and case.record.measure:  # honest drift would fail it
+    if case.params.get(LAYER) == WHOLE and case.record.measure:  # accumulated error fails it
         return False
     if not all(_can_be_fed(x) for each in case.invocations for x in each.inputs.values()):
         return False
@@ -43,7 +43,7 @@ def files(case: Case) -> dict[str, bytes]:
     # The format does not say that state outlives a block, and some readers reload the model.
     invocations = case.invocations[:1] if case.record.stateful else case.invocations
     listing = [f"test_cases,{len(invocations)}"]
-    repeated = _second_names(case)
+    repeated = _aliased_outputs(case)
     for number, invocation in enumerate(invocations, 1):
         inputs = invocation.inputs
         outputs = {
@@ -72,21 +72,21 @@ def files(case: Case) -> dict[str, bytes]:
 
 
 def _can_be_fed(value: Array) -> bool:
-    if dtype_name(value) == "string":  # readers in Python turn a lone empty string into a NUL
+    if dtype_name(value) == "string":  # readers in Python turn an empty scalar string into a NUL
         return value.ndim > 0 or len(value.item()) > 0
     return value.dtype.kind != "c" or _flushed(value).tobytes() == value.tobytes()
 
 
 def _flushed(value: Array) -> Array:
-    """Complex values without their subnormal parts, on which the driver's parser throws."""
+    """Zero the subnormal parts of complex values, on which the driver's parser throws."""
     flushed = value.copy()
     for part in (flushed.real, flushed.imag):
         part[np.abs(part) < np.finfo(value.dtype).tiny] *= 0
     return flushed
 
 
-def _second_names(case: Case) -> set[str]:
-    """Outputs whose tensor has an earlier name. The driver takes one expectation for a tensor."""
+def _aliased_outputs(case: Case) -> set[str]:
+    """Return outputs that alias an earlier one. The driver takes one expectation a tensor."""
     names = list(dict.fromkeys(name for each in case.invocations for name in each.outputs))
     if len(names) < 2:
         return set()
@@ -106,7 +106,7 @@ def _fits_upstream_tolerance(expected: Expected) -> bool:
 
 
 def _as_driver_reads(expected: Expected, outcome: Outcome) -> Array:
-    """Quantized int8 and int16 outputs are written dequantized; everything else is raw."""
+    """Dequantize int8 and int16 outputs, as the driver expects. All others stay raw."""
     value, bound = expected.value, expected.bound
     if outcome == Outcome.DISPUTED and expected.tensorflow is not None:
         value = expected.tensorflow
@@ -132,7 +132,7 @@ def _shape(array: Array) -> str:
 
 
 def _values(array: Array) -> str:
-    """Text that reads back to the same bits: 9 digits identify a float32, and 17 a float64."""
+    """Format values so they read back exactly: 9 digits identify a float32, and 17 a float64."""
     dtype = dtype_name(array)
     if dtype == "string":
         return to_bytes(array).hex()
