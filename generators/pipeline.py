@@ -54,15 +54,15 @@ def make_cases(
     for source, own in groupby(tasks, lambda task: task.op_set.source):
         assert source
         for attempt in source(list(own), settings):
-            is_own = sets()[attempt.record.case_id.set].built_in or in_worker.is_remote()
+            skip_reads = sets()[attempt.record.case_id.set].built_in or in_worker.is_remote()
             made.append(
-                replace(_finish_attempt(attempt), files_read={} if is_own else files_read())
+                replace(_finish_attempt(attempt), files_read={} if skip_reads else files_read())
             )
     return made
 
 
 def finish(record: Record, draft: Draft) -> GeneratedCase:
-    """Give a draft its expected outputs and its outcome. Raises CaseFailure."""
+    """Give a draft its expected outputs, bounds and outcome. Raise CaseFailure if it fails."""
     reference, remark = reference_outputs(draft)
     values, mode, meaning = reference.outputs if reference else None, record.case_id.mode, None
     with in_stage(Stage.BOUND, draft.place):

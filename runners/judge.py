@@ -1,4 +1,4 @@
-"""The one judgement of a case on a back end, for the command line and for pytest alike."""
+"""Run one case on a back end and judge its outputs, for the command line and for pytest."""
 
 import functools
 import math
@@ -40,7 +40,7 @@ _CLOSE_UPS = 3
 
 
 def blank_result(record: Record, backend: str, outcome: RunOutcome, profile: Profile) -> Result:
-    return Result(record.id, backend, outcome, record.digest, _effective(record, profile))
+    return Result(record.id, backend, outcome, record.digest, _profile_for(record, profile))
 
 
 def judge(
@@ -51,7 +51,7 @@ def judge(
     refusals: Sequence[Refusal] = (),
 ) -> Result:
     result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
-    profile = _effective(case.record, profile)
+    profile = _profile_for(case.record, profile)
     if backend.stateless and case.record.stateful:
         return replace(result, outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
     try:
@@ -101,16 +101,16 @@ def judge(
 
 
 def _delegation_after_error(session: Session | None, failed: Result) -> str:
-    """Only our own sessions are known to answer truly when an invocation has failed."""
+    """Ask for the delegation only of our own sessions, which stay reliable after an error."""
     own = isinstance(session, DelegatedSession) and failed.outcome == RunOutcome.ERROR
     return delegation_of(session) if own else ""
 
 
-def _effective(record: Record, profile: Profile) -> Profile:
+def _profile_for(record: Record, profile: Profile) -> Profile:
     return profile if record.has_bounds else Profile.UPSTREAM
 
 
-def _beyond_half(case: Case) -> bool:
+def _overflows_fp16(case: Case) -> bool:
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
     return bool(outputs) and all(map(_is_unjudged_in_half, outputs))
 
@@ -158,7 +158,7 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
     wanted = case.invocations[number].outputs
     if missing := [name for name in wanted if name not in outputs]:
         raise BackendError(f"no output is named {missing[0]!r}; got {list(outputs)}")
-    # Upstream's zips need not state every output, so the model has the last word.
+    # Upstream's zips need not state every output, so check extra names against the model.
     if len(outputs) > len(wanted) and (extra := outputs.keys() - read_ports(case.model)[1].keys()):
         raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
 

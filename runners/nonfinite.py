@@ -28,7 +28,7 @@ def dependent_elements(case: Case) -> list[Feed]:
     """A mask for each output of each invocation. Without a meaning there are no masks."""
     model = read_model(case.model)
     masks: list[Feed] = [{} for _ in case.invocations]
-    # Among zeros, too: a maximum or a clamp may hide a dependence behind the other elements.
+    # Also with the other elements zeroed: a maximum or a clamp may hide a dependence.
     opposite = [dict.fromkeys(case.invocations[0].inputs, value) for value in (1, -1)]
     for others, replacements in ((None, _replacements(case)), (0, opposite)):
         given = _outputs(case, model, {}, others)
@@ -41,7 +41,7 @@ def dependent_elements(case: Case) -> list[Feed]:
 
 
 def _replacements(case: Case) -> Iterator[Mapping[str, float]]:
-    """A value for each input's non-finite elements. Opposite ones turn a comparison."""
+    """Yield replacements for each input's non-finite values. Opposite ones flip a comparison."""
     names = list(case.invocations[0].inputs)
     for value in (np.nan, np.inf, -np.inf, 0, 1):
         yield dict.fromkeys(names, value)
@@ -56,7 +56,7 @@ def _outputs(
     fills: Mapping[str, float],
     others: float | None,
 ) -> list[Feed]:
-    """`others` replaces the finite elements of each input that holds a non-finite one."""
+    """Run with non-finite values set to `fills`, and the rest of such inputs to `others`."""
 
     def filled(name: str, value: Array) -> Array:
         value = value.copy()

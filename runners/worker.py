@@ -101,7 +101,7 @@ def _blamed(result: Result, reference: str) -> Result:
 
 
 def load_reference(case: Case) -> Session:
-    """On the reference kernels, in a process where they can do no harm."""
+    """Load the case on the reference kernels, in a process where they can do no harm."""
     if case.record.outcome == Outcome.UNVERIFIED and case.record.known_bug:
         raise InputError("the reference kernels might hang")
     in_worker.allow_start_up()
@@ -109,7 +109,7 @@ def load_reference(case: Case) -> Session:
 
 
 def probe(spec: BackendSpec, executor: Executor | None = None) -> BackendInfo:
-    """Open the back end once, in a worker. Raises InputError if it cannot be used."""
+    """Open the back end once, in a worker. Raise InputError if it cannot be used."""
     job = Job(_identify_all, _cannot_open, 60, preload=[__name__], files=spec.files())
     with (executor or Local()).start(job) as workers:
         return next(workers.map([[spec]]))

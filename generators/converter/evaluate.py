@@ -1,4 +1,4 @@
-"""TensorFlow's answer for a graph: the meaning that the reference kernels are held against."""
+"""Run a graph in TensorFlow, to get the second opinion on the reference kernels' outputs."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -68,7 +68,7 @@ class GraphEvaluator:
 
 
 def _widened(definition: Any) -> Any:
-    """A copy in which every float type is float64. Constants keep their rounded values."""
+    """Return a copy in which every float type is float64. Constants keep their values."""
     wide = type(definition)()
     wide.CopyFrom(definition)
     for function in wide.library.function:
