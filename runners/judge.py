@@ -58,7 +58,7 @@ def judge(
         case = under_profile(case, profile)
     except NoMeaning as error:
         return replace(result, outcome=RunOutcome.SKIPPED, message=f"in float16, {error}")
-    if profile.half_precision and _beyond_half(case):
+    if profile.half_precision and _overflows_fp16(case):
         return replace(
             result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
         )
