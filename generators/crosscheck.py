@@ -38,7 +38,10 @@ Meaning = list[dict[str, Accepted]]  # for each invocation
 def meaning_of(draft: Draft, against_graph: bool = False) -> Meaning:
     """Return what is accepted for each output. Raises NoMeaning."""
     model, meaning = draft.model, []
-    for number, outputs in enumerate(evaluate(model, draft.inputs, "declared", against_graph)):
+    folding = draft.opinion.folding_error if draft.opinion and against_graph else 0
+    for number, outputs in enumerate(
+        evaluate(model, draft.inputs, "declared", against_graph, folding)
+    ):
         own = {name: _as_the_set_allows(draft, number, name, x) for name, x in outputs.items()}
         meaning.append({name: accepted(x, model.outputs[name].dtype) for name, x in own.items()})
     return meaning

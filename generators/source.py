@@ -27,7 +27,7 @@ class Opinion:
     # Only a draft without fixed bounds needs the rest.
     exact: Sequence[Feed] = ()  # the outputs before they were rounded to those types
     operands: Sequence[Mapping[str, Any]] = ()  # what a formula may name
-    largest_constant: float = 0  # of the graph; folding it may cancel digits
+    folding_error: float = 0  # how far a bias may be off if the converter folds constants into it
     is_one_function: bool = False  # the graph is one call, whatever it is lowered to
 
 

@@ -42,17 +42,19 @@ def evaluate(
     invocations: Sequence[Feed],
     arithmetic: Arithmetic = "declared",
     against_graph: bool = False,
+    folding_error: float = 0,
 ) -> list[dict[str, Interval]]:
     """The outputs of each invocation by signature name, as integers where they are quantized.
 
     With `against_graph`, the intervals also contain the exact outputs of any graph that a correct
     converter could have made this model from: constants are known only to within their rounding,
     and each quantized tensor may as well be neither rounded nor saturated. That graph is taken to
-    be fed the real values of the model's inputs.
+    be fed the real values of the model's inputs. A bias that folding made may be off by
+    `folding_error` more, because its terms may have cancelled.
 
     Raises `NoMeaning` if the records do not cover the model, or these inputs are not legal.
     """
-    machine = _Machine(model, arithmetic, against_graph)
+    machine = _Machine(model, arithmetic, against_graph, folding_error)
     with np.errstate(all="ignore"):
         return [
             {name: _stored(machine.read(t, values), t) for name, t in model.outputs.items()}
@@ -82,6 +84,7 @@ class _Machine:
     model: Model
     arithmetic: Arithmetic
     against_graph: bool
+    folding_error: float = 0
     resources: dict[Any, Any] = field(default_factory=dict)  # variable tensors too
     constants: dict[Tensor, Interval] = field(default_factory=dict)
     depth: int = 0
@@ -120,6 +123,8 @@ class _Machine:
         if tensor.constant is not None:
             value = self._loaded(tensor.constant, tensor)
             value = _before_rounding(value, tensor) if self.against_graph else value
+            if self.folding_error and value.is_real and tensor.constant.squeeze().ndim < 2:
+                value = value.widened(0, self.folding_error * (value.ideal != np.rint(value.ideal)))
         elif tensor.is_state or 0 in tensor.shape:
             zeros = np.zeros(tensor.shape, float if tensor.lattice else numpy_dtype(tensor.dtype))
             value = Interval.exact(widen(zeros) if is_inexact(tensor.dtype) else zeros)

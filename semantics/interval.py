@@ -402,12 +402,23 @@ def _step(function: Function, x: Interval, y: Interval) -> Interval:
     if x.is_complex:
         return rectangle(_step(function, x.real, y.real), _step(function, x.imag, y.imag))
     result = corners(function, x, y)
+    if result.is_real and function is not np.multiply:
+        result = _with_absorbed_terms(result, x, y)
     if result.is_real or result.is_exact or result.ideal.dtype.kind == "b":
         return result.rounded()
     wide = corners(function, *(each.increasing(np.float64) for each in (x, y)))
     limits = np.iinfo(result.ideal.dtype)
     wraps = (wide.low < limits.min) | (wide.high >= limits.max + 1)
     return result.open(wraps & ((x.low != x.high) | (y.low != y.high)))
+
+
+def _with_absorbed_terms(total: Interval, x: Interval, y: Interval) -> Interval:
+    """Even float64 loses the small term of `1 + 1e-20`, and the sum must not pass for exact."""
+    small, large = np.minimum(a := x.magnitude, b := y.magnitude), np.maximum(a, b)
+    if not (lost := (small > 0) & (small < DOUBLE.eps * large) & (large < np.inf)).any():
+        return total
+    below, above = np.nextafter(total.low, -np.inf), np.nextafter(total.high, np.inf)
+    return total.including(below, lost).including(above, lost)
 
 
 def _spacing(values: Array, precision: Precision) -> Array:

@@ -10,12 +10,13 @@ import numpy as np
 
 from opgrid.base.errors import InputError
 from opgrid.base.user_code import call_by_name
-from opgrid.flatmodel.arrays import Feed, dtype_name, is_inexact, widen
+from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from .tensors import InputSpec, Tensors
 from .tf_import import tf
 
 STATEFUL_INVOCATIONS = 3
+_FOLDED_ROUNDINGS = 16 * float(np.finfo(np.float32).eps)
 _EXACT_OPS = ("Placeholder", "Identity", "Neg")
 _WRITES_A_VARIABLE = re.compile(
     r"Assign\w*VariableOp|ResourceScatter\w+|ResourceStridedSliceAssign"
@@ -41,9 +42,11 @@ class BuiltGraph:
         return max((len(spec.shapes) for spec in self.inputs.values()), default=1)
 
     @cached_property
-    def largest_constant(self) -> float:
-        floats = (widen(each) for each in self.constants.values() if is_inexact(dtype_name(each)))
-        return max((float(np.abs(x[np.isfinite(x)]).max(initial=0)) for x in floats), default=0)
+    def folding_error(self) -> float:
+        """The rounding of a few products of the set's constants, as `offset - mean * scale`."""
+        floats = [x[np.isfinite(x)] for x in self.constants.values() if x.dtype == np.float32]
+        largest = max((float(np.abs(x).max(initial=0)) for x in floats), default=0)
+        return _FOLDED_ROUNDINGS * largest * max(largest, 1) if len(floats) > 1 else 0
 
     @cached_property
     def is_one_function(self) -> bool:

@@ -136,7 +136,7 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
                 ],
                 exact,
                 [{**case.params, **built.constants, **feed} for feed in real],
-                built.largest_constant,
+                built.folding_error,
                 built.is_one_function,
             )
             inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
