@@ -122,9 +122,8 @@ def _lowering_errors(draft: Draft, answers: Sequence[Feed]) -> dict[tuple[int, s
     """Find where the operators that replace one function overflow or cancel, however well run."""
     wrong = {}
     plain = not any(tensor.lattice or tensor.dtype == "float16" for tensor in draft.model.tensors())
-    for number, outputs in enumerate(
-        evaluate(draft.model, draft.inputs, "rounded") if plain else ()
-    ):
+    rounded = evaluate(draft.model, draft.inputs, "rounded") if plain else ()
+    for number, outputs in enumerate(rounded):
         for name, x in outputs.items():
             if (want := answers[number][name]).dtype == np.float32:
                 got = np.where(np.isfinite(want), accepted(x, "float32").ideal, want)

@@ -124,7 +124,7 @@ class _Machine:
             value = self._loaded(tensor.constant, tensor)
             value = _before_rounding(value, tensor) if self.against_graph else value
             if self.folding_error and value.is_real and tensor.constant.squeeze().ndim < 2:
-                value = value.widened(0, self.folding_error * (value.ideal != np.rint(value.ideal)))
+                value = value.widened(0, self.folding_error * _may_be_rounded(value.ideal))
         elif tensor.is_state or 0 in tensor.shape:
             zeros = np.zeros(tensor.shape, float if tensor.lattice else numpy_dtype(tensor.dtype))
             value = Interval.exact(widen(zeros) if is_inexact(tensor.dtype) else zeros)
@@ -245,9 +245,13 @@ def _before_rounding(x: Interval, tensor: Tensor) -> Interval:
         return x.computed_in(SINGLE).widened(HALF.eps / 2 / SINGLE.eps, HALF.eps * HALF.tiny / 2)
     if tensor.dtype != "float32":
         return x
-    # Whole numbers are exponents, counts and thresholds, which nothing rounded.
-    fractional = x.ideal != np.rint(x.ideal)
-    return x.widened(_FOLDING_ULPS * fractional) if fractional.any() else x
+    rounded = _may_be_rounded(x.ideal)
+    return x.widened(_FOLDING_ULPS * rounded) if rounded.any() else x
+
+
+def _may_be_rounded(constant: Array) -> Array:
+    """Small whole numbers are exponents, counts and thresholds, which nothing rounded."""
+    return np.asarray((constant != np.rint(constant)) | (np.abs(constant) > 1 << 10))
 
 
 def _stored(x: Interval, tensor: Tensor) -> Interval:

@@ -12,11 +12,13 @@ from opgrid.base.errors import InputError
 from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.semantics.interval import SINGLE
 from .tensors import InputSpec, Tensors
 from .tf_import import tf
 
 STATEFUL_INVOCATIONS = 3
-_FOLDED_ROUNDINGS = 16 * float(np.finfo(np.float32).eps)
+_FEWEST_FOLDED_TERMS = 16  # covers the root and the division of a batch normalization
+_SUMS = re.compile("Einsum|MatMul|Conv|Pool|FFT|Xla")  # any of these may cancel, however lowered
 _EXACT_OPS = ("Placeholder", "Identity", "Neg")
 _WRITES_A_VARIABLE = re.compile(
     r"Assign\w*VariableOp|ResourceScatter\w+|ResourceStridedSliceAssign"
@@ -43,16 +45,22 @@ class BuiltGraph:
 
     @cached_property
     def folding_error(self) -> float:
-        """The rounding of a few products of the set's constants, as `offset - mean * scale`."""
-        floats = [x[np.isfinite(x)] for x in self.constants.values() if x.dtype == np.float32]
-        largest = max((float(np.abs(x).max(initial=0)) for x in floats), default=0)
-        return _FOLDED_ROUNDINGS * largest * max(largest, 1) if len(floats) > 1 else 0
+        """How far rounding may move a sum of products of the constants, such as `c @ w`."""
+        stored = (node.attr["value"].tensor for node in self.definition.node if node.op == "Const")
+        floats = [
+            tf.make_ndarray(each) for each in stored if self.constants and each.dtype == tf.float32
+        ]
+        if len(floats) < 2:
+            return 0
+        *_, second, first = sorted(float(np.abs(x[np.isfinite(x)]).max(initial=0)) for x in floats)
+        terms = max(_FEWEST_FOLDED_TERMS, *(max(x.shape, default=1) for x in floats))
+        return terms * SINGLE.eps * first * max(second, 1)
 
     @cached_property
     def is_one_function(self) -> bool:
-        """Whether one op computes the outputs, from at most two inputs and no constant."""
+        """Whether one op computes the outputs from one or two inputs, and adds up no products."""
         ops = [node.op for node in self.definition.node if node.op not in _EXACT_OPS]
-        return len(ops) == 1 and len(self.inputs) <= 2
+        return len(ops) == 1 and len(self.inputs) <= 2 and not _SUMS.search(ops[0])
 
     @property
     def initializers(self) -> list[str]:
