@@ -140,7 +140,7 @@ def _ingredients(expected: Expected) -> dict[str, Any]:
     if right := expected.accepted:
         arrays = {name: getattr(right, name) for name in _ACCEPTED}
         found |= {
-            n: a
+            n: np.asarray(a)
             for n, a in arrays.items()
             if a is not None and (n == "ideal" or a is not right.ideal)
         }
