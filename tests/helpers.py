@@ -35,6 +35,12 @@ def opgrid(*arguments, **options):
     return result
 
 
+def with_path(*folders):
+    """An environment in which Python looks for modules in these folders first."""
+    path = [*map(str, folders), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+
+
 def in_process(*arguments, cwd="."):
     """Like `opgrid`, but seconds sooner: TensorFlow is imported once, here and in the workers."""
     from opgrid.cli import main

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from helpers import ABS, COMMAND, eventually, members, op_file, opgrid, run, write
+from helpers import ABS, COMMAND, eventually, members, op_file, opgrid, run, with_path, write
 
 OPS = """
     import os, time, helper
@@ -79,7 +79,7 @@ def cluster(tmp_path, local):
 
         def add_worker(**environment):
             count, address = len(client.nthreads()), client.scheduler.address
-            environment |= {"PYTHONPATH": site, "HIDDEN": local[1]}
+            environment |= {"PYTHONPATH": with_path(site)["PYTHONPATH"], "HIDDEN": local[1]}
             worker = stack.enter_context(started("worker", address, "--nthreads", 1, **environment))
             client.wait_for_workers(count + 1, timeout=60)
             return worker

@@ -139,7 +139,7 @@ def in_a_new_python(*arguments):
 
 
 def test_a_pool_that_is_left_open_does_not_hold_up_the_exit():
-    code = "import workloads; from opgrid.runners.pool import Workers\n"
+    code = "import workloads; from opgrid.base.workers.pool import Workers\n"
     code += "results = Workers(workloads.act, print, 1, 999).map([[1], ['hang'], ['hang']])\n"
     in_a_new_python("-c", code + "next(results)")
 

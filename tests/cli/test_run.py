@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 import helpers as h
-from helpers import ABS, COMMAND, ROOT, eventually, opgrid, run, write
+from helpers import ABS, COMMAND, ROOT, eventually, opgrid, run, with_path, write
 
 FAULTY = ROOT / "tests/data/faulty.py"
 BUILTIN = ["--backend", "litert-builtin"]
@@ -233,7 +233,7 @@ def test_another_kind_of_file_is_not_overwritten(sample, tmp_path):
 
 def test_nothing_imports_tensorflow(sample, tmp_path):
     write(tmp_path / "tensorflow.py", "open(__file__ + '.imported', 'w'); raise ImportError")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = with_path(tmp_path)
     assert run(tmp_path, sample, *BUILTIN, env=environment).returncode == 0
     assert not (tmp_path / "tensorflow.py.imported").exists()
 

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from helpers import ROOT, SHARED, in_process, index, needs_shared, opgrid, run
+from helpers import ROOT, SHARED, in_process, index, needs_shared, opgrid, run, with_path
 from opgrid import InputError, read_cases
 from opgrid.networks.data import Sizes, load_data
 from opgrid.networks.loading import load_network
@@ -58,7 +58,7 @@ def test_other_formats(files, tmp_path, arguments):
 
 def test_a_tflite_file_needs_no_tensorflow(files, tmp_path):
     (tmp_path / "tensorflow.py").write_text("raise ImportError")
-    blocked = os.environ | {"PYTHONPATH": str(tmp_path)}
+    blocked = with_path(tmp_path)
     opgrid("extract", files / "net.tflite", "--out", tmp_path / "cut", env=blocked)
     assert index(tmp_path / "cut/net.zip").keys() == index(files / "cut/net.zip").keys()
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from helpers import index, op_file, opgrid, write
+from helpers import index, op_file, opgrid, with_path, write
 
 OPS = """
     import pathlib, helper
@@ -52,7 +52,7 @@ def request_(tmp_path_factory):
 
 def test_a_repeated_run_needs_no_tensorflow(request_, tmp_path):
     write(tmp_path / "tensorflow.py", "raise ImportError")
-    result = opgrid("generate", *request_[0], env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    result = opgrid("generate", *request_[0], env=with_path(tmp_path))
     assert "1 set unchanged" in result.stdout
     assert opgrid("generate", *request_[0], "--known-bugs-are-errors").returncode == 1
 

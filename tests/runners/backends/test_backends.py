@@ -1,14 +1,13 @@
 """Each back end against its real runtime."""
 
 import importlib.util
-import os
 import subprocess
 import sys
 
 import pytest
 
 import helpers as h
-from helpers import ROOT, compiled, in_process, op_file, opgrid, require, run, write
+from helpers import ROOT, compiled, in_process, op_file, opgrid, require, run, with_path, write
 from opgrid import read_cases
 
 FAULTY = ROOT / "tests/data/faulty.py"
@@ -111,7 +110,7 @@ def test_openvinos_telemetry_is_never_imported(sample, tmp_path):
     write(
         tmp_path / "openvino_telemetry.py", "open(__file__ + '.imported', 'w'); raise ImportError"
     )
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = with_path(tmp_path)
     run(tmp_path, sample, "--backend", "openvino", "--only", h.ABS, env=environment)
     assert not (tmp_path / "openvino_telemetry.py.imported").exists()
     subprocess.run([sys.executable, "-c", "import openvino"], env=environment, check=True)
@@ -185,7 +184,7 @@ def test_a_plug_in(sample, tmp_path):
     (info := tmp_path / "npu-1.0.dist-info").mkdir()
     write(info / "METADATA", "Metadata-Version: 2.1\nName: npu\nVersion: 1.0\n")
     write(info / "entry_points.txt", "[opgrid.backends]\nmy-npu = faulty:Whole\n")
-    environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{FAULTY.parent}"}
+    environment = with_path(tmp_path, FAULTY.parent)
     listing = [line.split()[:2] for line in opgrid("backends", env=environment).stdout.splitlines()]
     assert ["my-npu", "usable"] in listing
     assert ["tflite-runtime", "missing"] in listing
