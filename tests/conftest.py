@@ -1,4 +1,5 @@
 import pytest
+from forking import start_server
 from hypothesis import settings
 
 from helpers import ROOT, SAMPLE, in_process, op_file, opgrid
@@ -9,10 +10,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _fork_server():
-    """A process has one, and what its first user preloads is all that later workers find."""
-    from opgrid.base.workers.pool import start_fork_server
-
-    start_fork_server(["opgrid.cli.app", "opgrid.compat.adapter", "opgrid.runners.worker"])
+    start_server()
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from forking import Forked
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -28,11 +29,24 @@ from opgrid import ALL_MODES, Domain, grid, op_set, within
 """
 
 
-def opgrid(*arguments, **options):
-    command = [*COMMAND, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+def opgrid(*arguments, fresh=False, **options):
+    """Run the command in a process of its own. The options are `cwd`, `env` and `preexec_fn`.
+
+    The process is a fork in which all is imported already. It is a new Python, which takes
+    seconds, if the test asks for a `fresh` one or sets a variable that Python reads as it starts.
+    """
+    if fresh or _python_variables(options.get("env", os.environ)) != _python_variables(os.environ):
+        command = [*COMMAND, *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    else:
+        with Forked(*arguments, **options) as process:
+            result = process.finish()
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def _python_variables(environment):
+    return {name: value for name, value in environment.items() if name.startswith("PYTHON")}
 
 
 def with_path(*folders):
@@ -42,10 +56,11 @@ def with_path(*folders):
 
 
 def in_process(*arguments, cwd="."):
-    """Like `opgrid`, but seconds sooner: TensorFlow is imported once, here and in the workers."""
+    """Like `opgrid`, but in this process: it sees patches, and its workers do not see `environ`."""
     from opgrid.cli import main
 
-    out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    out, err = io.StringIO(), io.StringIO()
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGPIPE)}
     with (
         mock.patch("sys.argv", ["opgrid", *map(str, arguments)]),
         mock.patch("sys.path", list(sys.path)),
@@ -55,7 +70,8 @@ def in_process(*arguments, cwd="."):
         pytest.raises(SystemExit) as end,
     ):
         main()
-    signal.signal(signal.SIGTERM, handler)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
     return subprocess.CompletedProcess(arguments, end.value.code, out.getvalue(), err.getvalue())
 
 

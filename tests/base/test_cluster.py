@@ -8,8 +8,9 @@ import traceback
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
+from forking import Forked
 
-from helpers import ABS, COMMAND, eventually, members, op_file, opgrid, run, with_path, write
+from helpers import ABS, eventually, members, op_file, opgrid, run, with_path, write
 
 OPS = """
     import os, time, helper
@@ -102,12 +103,11 @@ def test_shards_together_give_the_same_zips(local, tmp_path):
 def test_a_cluster_gives_the_same_zips_though_a_worker_is_killed(local, cluster, tmp_path):
     (arguments, folder), (address, add_worker) = local, cluster
     doomed = add_worker(DOOMED=tmp_path / "stuck")
-    command = [*COMMAND, *arguments, "--out", tmp_path / "out", "--scheduler", address]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with Forked(*arguments, "--out", tmp_path / "out", "--scheduler", address) as process:
         eventually((tmp_path / "stuck").exists)
         add_worker()
         os.killpg(doomed.pid, signal.SIGKILL)
-        assert process.wait(200) == 0
+        assert process.finish().returncode == 0
     assert zips(tmp_path / "out") == zips(folder / "local")
     assert b"SIGABRT" in members(tmp_path / "out/toy.zip")["cases.jsonl"]
 

@@ -13,8 +13,9 @@ CORRELATED = "add/int8_io/random/calibration=correlated,shapes=67_67"
 
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
+    """Made by a new Python, so with the imports' noise and with a hash seed of its own."""
     out = tmp_path_factory.mktemp("suite")
-    result = opgrid("generate", *SETS, "--out", out, "--jobs", 2)
+    result = opgrid("generate", *SETS, "--out", out, "--jobs", 2, fresh=True)
     assert result.returncode == 0, result.stdout
     return out, result
 

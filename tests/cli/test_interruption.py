@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -68,9 +69,7 @@ def test_an_interrupted_run(tmp_path, how):
 
 @pytest.mark.parametrize(("only", "what"), [(ABS, "{}/abs.zip"), ("*", "temporary files")])
 def test_a_full_disk_keeps_the_earlier_zip(tmp_path, only, what):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (7000, 7000))
-
+    limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (7000, 7000))
     (tmp_path / "abs.zip").write_bytes(b"earlier")
     arguments = ["generate", "abs", "--only", only, "--out", tmp_path]
     result = opgrid(*arguments, preexec_fn=limit_file_size)

@@ -1,14 +1,13 @@
 import json
 import os
 import shlex
-import signal
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from forking import Forked
 
 import helpers as h
-from helpers import ABS, COMMAND, ROOT, eventually, opgrid, run, with_path, write
+from helpers import ABS, ROOT, eventually, opgrid, run, with_path, write
 
 FAULTY = ROOT / "tests/data/faulty.py"
 BUILTIN = ["--backend", "litert-builtin"]
@@ -197,10 +196,10 @@ def test_a_killed_run_resumes(sample, tmp_path):
         "--backend",
         f"{FAULTY}:by_input",
     ]
-    command = [*COMMAND, "run", *arguments, "--results", path]
-    with subprocess.Popen(command, env=os.environ | {"FLOATS": "hang"}) as process:
+    hanging = os.environ | {"FLOATS": "hang"}
+    with Forked("run", *arguments, "--results", path, env=hanging) as process:
         eventually(lambda: path.exists() and path.read_text().count("\n") >= 5)
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     before = path.read_text()
     path.write_text(before + '{"format":1,"id":"torn')
     resume = {"env": os.environ | {"FLOATS": "right"}}

@@ -89,9 +89,8 @@ def test_they_repeat_and_a_broken_file_spares_the_others(ops, suite, tmp_path):
     for file in ops.glob("*.py"):
         write(tmp_path / file.name, file.read_text())
     write(tmp_path / "broken.py", HEADER + "\nimport absent\ndef make_abs_tests(): pass")
-    result = opgrid(
-        "generate", "learned", "old", "abs", "--ops", tmp_path, "--out", tmp_path / "out"
-    )
+    arguments = ["learned", "old", "abs", "--ops", tmp_path, "--out", tmp_path / "out"]
+    result = opgrid("generate", *arguments, fresh=True)  # with another hash seed
     assert result.returncode == 1
     assert re.search(r"broken.py, line \d+: ModuleNotFoundError", result.stdout)
     zips = {path.name: path.read_bytes() for path in (tmp_path / "out").glob("*.zip")}

@@ -1,13 +1,12 @@
 import json
-import signal
 import subprocess
 import sys
 
 import pytest
+from forking import Forked
 
 from helpers import (
     ABS,
-    COMMAND,
     DISPUTED,
     ROOT,
     eventually,
@@ -70,9 +69,9 @@ def script(out, python=sys.executable):
 
 def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
     arguments = toy("hunt", "toy", "--out", "first", "--callback", "mine.py:note")
-    with subprocess.Popen([*COMMAND, *arguments, "--trials", "9999"], cwd=folder) as process:
+    with Forked(*arguments, "--trials", 9999, cwd=folder) as process:
         eventually((folder / "seen.txt").exists)
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     before = (folder / "seen.txt").read_text().split()
     wanted = len(before) + 96
     result = opgrid(*arguments, "--trials", wanted, cwd=folder)

@@ -1,13 +1,12 @@
 import csv
 import json
-import signal
-import subprocess
 
 import numpy as np
 import pytest
 import yaml
+from forking import Forked
 
-from helpers import COMMAND, eventually, opgrid, write
+from helpers import eventually, opgrid, write
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.reference import run_reference
 from opgrid.networks.loading import load_network
@@ -77,9 +76,9 @@ def test_a_killed_search_goes_on_and_its_configuration_rebuilds_the_model(files,
         "--keep",
         "activations",
     ]
-    with subprocess.Popen([*COMMAND, *arguments, "--max-trials", "999"], cwd=files) as process:
+    with Forked(*arguments, "--max-trials", 999, cwd=files) as process:
         eventually(lambda: log.exists() and log.read_text().count("\n") > 2)
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     before = [json.loads(line)["key"] for line in log.read_text().splitlines()]
     assert read_model((out / "model.tflite").read_bytes()).is_quantized
     result = opgrid(*arguments, "--max-trials", len(before) + 20, cwd=files)
