@@ -12,7 +12,9 @@ from helpers import ROOT
 
 
 def test_every_export_resolves():
-    assert sorted(opgrid.__all__) == sorted(opgrid._HOMES)
+    assert sorted(opgrid.__all__) == sorted(
+        name for names in opgrid._HOMES.values() for name in names
+    )
     assert all(getattr(opgrid, name) is not None for name in opgrid.__all__)
 
 
