@@ -1,3 +1,4 @@
+import ast
 import subprocess
 import sys
 import tomllib
@@ -11,6 +12,11 @@ import opgrid
 from helpers import ROOT
 
 
+def packages():
+    tops = [path.parent for path in ROOT.glob("*/__init__.py")]
+    return [path.parent for top in tops for path in top.rglob("__init__.py")]
+
+
 def test_every_export_resolves():
     assert sorted(opgrid.__all__) == sorted(
         name for names in opgrid._HOMES.values() for name in names
@@ -20,8 +26,7 @@ def test_every_export_resolves():
 
 def test_the_wheel_lists_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    tops = [path.parent for path in ROOT.glob("*/__init__.py")]
-    folders = [path.parent.relative_to(ROOT) for top in tops for path in top.rglob("__init__.py")]
+    folders = [folder.relative_to(ROOT) for folder in packages()]
     assert set(listed) == {"opgrid", *(".".join(["opgrid", *folder.parts]) for folder in folders)}
 
 
@@ -53,3 +58,8 @@ def test_the_symbols_of_an_untested_tensorflow_are_not_called(monkeypatch, versi
 
     monkeypatch.setattr(tf_private.tf, "__version__", version)
     assert tf_private.version_stamper.__wrapped__() is None
+
+
+def test_every_package_says_what_it_is_for():
+    files = [ROOT / "__init__.py", *(folder / "__init__.py" for folder in packages())]
+    assert [file for file in files if not ast.get_docstring(ast.parse(file.read_bytes()))] == []

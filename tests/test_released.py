@@ -15,6 +15,7 @@ import typer
 
 import opgrid
 from helpers import ROOT, in_process, index
+from opgrid.base.trials import read_history
 from opgrid.cli.app import app
 from opgrid.runners import pytest_plugin
 
@@ -100,13 +101,16 @@ def test_rules_and_baselines_still_excuse():
     assert [status(f"{wrong} {excuse}") for excuse in excuses] == [1, 0, 0]
 
 
-@pytest.mark.parametrize(
+each_search = pytest.mark.parametrize(
     ("command", "folder"),
     [
         ("hunt row_sums --ops my_ops.py --backend litert-builtin", "hunt"),
         ("tune net.tflite --data data.npz --relative 0.5", "tuned"),
     ],
 )
+
+
+@each_search
 def test_a_search_goes_on(command, folder):
     before = rows(f"{folder}/trials.jsonl")
     result = in_process(*command.split(), "--trials", len(before) + 2, "--out", folder)
@@ -115,6 +119,22 @@ def test_a_search_goes_on(command, folder):
     assert [row | {"format": 1, "study": 0} for row in earlier] == [
         r | {"study": 0} for r in before
     ]
+
+
+@each_search
+def test_a_database_is_a_history_before_and_after_its_migration(command, folder):
+    keys, database = [row["key"] for row in rows(f"{folder}/trials.jsonl")], "history.sqlite"
+    Path(folder, "trials.jsonl").unlink()  # the database alone must do
+    kind, paths = command.split()[0], [Path(folder), Path(folder, database)]
+    for stage in ("before", "after"):
+        assert Path(folder, database).exists() == (stage == "before")
+        for path in paths:
+            assert [trial.key for trial in read_history(path, kind)] == keys
+        both = " ".join(f"--history {path}" for path in paths)
+        assert status(f"{command} {both} --trials 1 --out {stage}") == 0
+        if stage == "before":
+            assert Path(folder, database).exists()  # learning from it changes nothing
+            assert status(f"{command} --trials {len(keys)} --out {folder}") == 0
 
 
 def test_a_tune_config_applies():

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -131,6 +132,23 @@ def test_a_set_that_ships_nothing_fails(tmp_path):
     result = in_process("generate", "toy", "--ops", ops, "--out", tmp_path)
     assert result.returncode == 1
     assert "no case was shipped for toy" in result.stdout
+
+
+def test_a_grids_name_is_shown_and_is_no_part_of_ids(tmp_path):
+    body = """
+        @op_set(values="random")
+        @grid("vector tails", n=[17, 33])
+        @grid(n=[1])
+        def toy(t, n):
+            return tf.abs(t.input("x", [n]))
+    """
+    toy = ["toy", "--ops", op_file(tmp_path, body)]
+    assert re.search(r"2 +- vector tails\n +1 +- other\n", in_process("list", *toy).stdout)
+    assert in_process("generate", *toy, "--out", tmp_path).returncode == 0
+    names = {f"toy/float/random/n={n}": "vector tails" if n > 1 else None for n in (17, 33, 1)}
+    assert {key: line.get("grid") for key, line in index(tmp_path / "toy.zip").items()} == names
+    data = re.search(r'id="data">(.*?)</script>', (tmp_path / "sets/toy.html").read_text())[1]
+    assert {case["id"]: case.get("grid") for case in json.loads(data)["cases"]} == names
 
 
 def test_the_readmes_example_generates(tmp_path):

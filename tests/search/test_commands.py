@@ -164,3 +164,11 @@ def test_select_keeps_builtins_first_and_says_what_is_lost(sample, tmp_path):
     text, two = selected(2)
     assert len(two) == 2
     assert "builtins; lost: ABS, CONV_2D" in text
+
+
+def test_a_second_search_in_a_folder_is_refused(folder, tmp_path):
+    arguments, log = toy("hunt", "toy", "--out", tmp_path, "--jobs", 1), tmp_path / "trials.jsonl"
+    with Forked(*arguments, "--trials", 9999, cwd=folder):
+        eventually(log.exists)
+        second = opgrid(*arguments, "--trials", 1, cwd=folder)
+    assert (second.returncode, "locked by another search" in second.stderr) == (2, True)

@@ -5,8 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opgrid import InputError
-from opgrid.base.trials import open_study, read_history
 from opgrid.compat.adapter import set_loader
 from opgrid.generators.declare.expand import GridFilter, case_named
 from opgrid.generators.driver.loading import load_sets
@@ -71,20 +69,3 @@ def test_the_guide_climbs_and_repeats_nothing():
         return np.mean([case.params["units"] for case in seen[-24:]])
 
     assert mean_units(Guide) > 110 > mean_units(Sampler)
-
-
-def test_a_history_refuses_another_subject_a_second_writer_and_damage(tmp_path):
-    with open_study(tmp_path, {"kind": "hunt", "seed": 0}, ()) as study:
-        study.add("a'); DROP TABLE trials; --", {"n": 1}, "pass", 0.5)
-        with pytest.raises(InputError, match="locked"):
-            read_history(tmp_path, "hunt")
-    assert read_history(tmp_path, "hunt") == study.trials
-    with (
-        pytest.raises(InputError, match="another seed"),
-        open_study(tmp_path, {"kind": "hunt"}, ()),
-    ):
-        pass
-    with pytest.raises(InputError, match="not a history of `opgrid tune`"):
-        read_history(tmp_path, "tune")
-    with pytest.raises(InputError, match="not a database"):
-        read_history(tmp_path / "trials.jsonl", "hunt")

@@ -1,8 +1,13 @@
 import os
+import shutil
+from dataclasses import replace
 
 import pytest
 
-from helpers import index, op_file, opgrid, with_path, write
+from helpers import ROOT, index, op_file, opgrid, with_path, write
+from opgrid.compat.adapter import set_loader
+from opgrid.generators.driver import stamps
+from opgrid.generators.driver.loading import load_sets
 
 OPS = """
     import pathlib, helper
@@ -66,3 +71,26 @@ def test_damage_options_and_force_make_a_set_again(request_):
     assert "unchanged" not in generated(*arguments, "--force")
     generated(*arguments, "--seed", 1)
     assert path.read_bytes() != whole
+
+
+@pytest.mark.parametrize(
+    ("changed", "counts"),
+    [
+        ("convolution/conv2d.py", True),
+        ("common.py", True),
+        ("weights.py", True),
+        ("spaces.py", True),  # by `from opgrid.ops import spaces`
+        ("convolution/conv3d.py", False),
+        ("control/flow.py", False),
+    ],
+)
+def test_a_familys_key_follows_the_files_that_it_imports(tmp_path, monkeypatch, changed, counts):
+    conv = load_sets(set_loader())["conv"]
+    conv = replace(conv, home=tmp_path / conv.home.relative_to(stamps.PACKAGE))
+    shutil.copytree(ROOT / "ops", tmp_path / "ops", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(stamps, "PACKAGE", tmp_path)
+    before = stamps.set_key(conv, (), [])
+    file = tmp_path / "ops" / changed
+    file.write_text(file.read_text() + "# an edit\n")
+    stamps._catalogue_source.cache_clear()
+    assert (stamps.set_key(conv, (), []) != before) == counts
