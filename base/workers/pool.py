@@ -48,6 +48,8 @@ _POLL_SECONDS = 0.1  # between two looks at a silent worker
 _GRACE_SECONDS = 3  # for a worker to end by itself
 # Starting a process polls all others, and only one thread can read an exit status.
 _exit_status_lock = threading.Lock()
+# Starting the fork server changes `tempfile.tempdir` for a moment, which all threads share.
+_starting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -71,16 +73,17 @@ def start_fork_server(preload: Sequence[str] = ()) -> None:
 
     It only imports: forking a process in which a TensorFlow op has run would hang.
     """
-    multiprocessing.resource_tracker.ensure_running()  # first: it resets the signal mask
-    previous, tempfile.tempdir = tempfile.tempdir, _socket_folder()
-    # Ctrl-C reaches the whole process group, and only the parent should act on it.
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        multiprocessing.forkserver.set_forkserver_preload([__name__, *preload])
-        multiprocessing.forkserver.ensure_running()
-    finally:
-        tempfile.tempdir = previous
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+    with _starting:
+        multiprocessing.resource_tracker.ensure_running()  # first: it resets the signal mask
+        previous, tempfile.tempdir = tempfile.tempdir, _socket_folder()
+        # Ctrl-C reaches the whole process group, and only the parent should act on it.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            multiprocessing.forkserver.set_forkserver_preload([__name__, *preload])
+            multiprocessing.forkserver.ensure_running()
+        finally:
+            tempfile.tempdir = previous
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 @functools.cache

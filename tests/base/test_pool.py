@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from workloads import DeadlyToRead, act
 
 from helpers import ROOT, eventually
 from opgrid.base.errors import InputError
-from opgrid.base.workers.pool import Workers
+from opgrid.base.workers.pool import Workers, start_fork_server
 
 
 def run(batches, jobs=2, timeout=30):
@@ -121,6 +122,16 @@ def test_threads_with_a_pool_each_get_their_own_exit_statuses():
     with ThreadPoolExecutor(3) as threads:
         found = list(threads.map(messages, range(3)))
     assert found == [{f"exited with status {status}"} for status in range(3)]
+
+
+def test_threads_that_start_pools_leave_the_temporary_folder_as_it_was(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", before := tempfile.gettempdir())
+    monkeypatch.setattr("multiprocessing.forkserver.ensure_running", lambda: time.sleep(0.1))
+    with ThreadPoolExecutor(2) as threads:
+        for _ in range(2):
+            threads.submit(start_fork_server)
+            time.sleep(0.03)
+    assert tempfile.gettempdir() == before
 
 
 def test_closing_ends_the_worker_and_another_threads_wait(tmp_path):
