@@ -1,8 +1,15 @@
+import fcntl
+import os
+import shutil
+
 import pytest
 from forking import start_server
 from hypothesis import settings
 
 from helpers import ROOT, SAMPLE, in_process, op_file, opgrid
+
+# Each new Python would start threads for NumPy that spin, and the tests keep all cores busy anyway.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,13 +21,35 @@ def _fork_server():
 
 
 @pytest.fixture(scope="session")
-def sample(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """Gives the folder that `fill(folder)` has filled, in whichever xdist worker asked first."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder_of(fill):
+        folder = base / fill.__name__
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.with_suffix(".done").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                folder.with_suffix(".done").touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def sample(made_once):
     """A folder of zips with a dozen varied cases. Tests must not change it."""
-    out = tmp_path_factory.mktemp("sample")
+    return made_once(generate_sample)
+
+
+def generate_sample(out):
     sets = {case_id.partition("/")[0] for case_id in SAMPLE}
     result = in_process("generate", *sets, *(f"--only={each}" for each in SAMPLE), "--out", out)
     assert result.returncode == 0, result.stdout
-    return out
 
 
 PLANTED = ROOT / "tests/data/planted.py"
@@ -44,9 +73,13 @@ OPS = """
 
 
 @pytest.fixture(scope="session")
-def planted(tmp_path_factory):
+def planted(made_once):
     """A folder with `zips`, `results.jsonl` and `report`, and what the run printed."""
-    folder = tmp_path_factory.mktemp("planted")
+    folder = made_once(run_planted)
+    return folder, (folder / "stdout.txt").read_text()
+
+
+def run_planted(folder):
     ops = op_file(folder, OPS)
     made = in_process("generate", "window", "softplus", "--ops", ops, "--out", folder / "zips")
     assert made.returncode == 0, made.stdout
@@ -55,4 +88,4 @@ def planted(tmp_path_factory):
     outputs = ["--results", "results.jsonl", "--report", "report"]
     ran = opgrid("run", "zips", *backends, *outputs, cwd=folder)
     assert ran.returncode == 1, ran.stderr
-    return folder, ran.stdout
+    (folder / "stdout.txt").write_text(ran.stdout)

@@ -7,11 +7,15 @@ SHAPE = (6, 6, 3)
 
 
 @pytest.fixture(scope="package")
-def files(tmp_path_factory):
+def files(made_once):
     """A small classifier in each format, its data, and an extraction of it."""
+    return made_once(write_classifier)
+
+
+def write_classifier(folder):
     from opgrid.generators.converter.tf_import import tf
 
-    folder, rng, v1 = tmp_path_factory.mktemp("model"), np.random.default_rng(0), tf.compat.v1
+    rng, v1 = np.random.default_rng(0), tf.compat.v1
     with tf.Graph().as_default() as graph, v1.Session() as session:
         x = v1.placeholder(tf.float32, (None, *SHAPE), "image")
         y = x
@@ -33,4 +37,3 @@ def files(tmp_path_factory):
     tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(3)]).save(folder / "net.keras")
     made = opgrid("extract", "net.tflite", "--data", "data.npz", "--out", "cut", cwd=folder)
     assert made.returncode == 0, made.stderr
-    return folder

@@ -64,7 +64,7 @@ def trials(out):
 
 
 def script(out, python=sys.executable):
-    return subprocess.run([python, "-c", ALONE], cwd=out, capture_output=True, text=True)
+    return subprocess.run([python, "-E", "-c", ALONE], cwd=out, capture_output=True, text=True)
 
 
 def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
