@@ -1,7 +1,7 @@
 """Run `opgrid` in a process of its own without paying for its imports.
 
-The tests' fork server has imported TensorFlow and opgrid, and has run nothing. A fork of it is as
-good as a new Python that has done those imports, and is there in milliseconds.
+The tests' fork server has imported TensorFlow and opgrid (see preloaded.py), and has run nothing.
+A fork of it is like a new Python that has done those imports, and is there in milliseconds.
 """
 
 import multiprocessing
@@ -13,19 +13,17 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-ROOT = Path(__file__).parent.parent
+
+def one_worker():
+    """Unless a test gives --jobs: xdist fills the cores, and a second worker only adds starts."""
+    return mock.patch("opgrid.base.workers.pool.default_jobs", lambda: 1)
 
 
 def start_server():
     """A process has one fork server, and what its first user preloads is all that forks find."""
     from opgrid.base.workers.pool import start_fork_server
 
-    folders = "base cli compat diagnosis generators networks ops report runners search".split()  # noqa: SIM905
-    files = (file for folder in folders for file in sorted((ROOT / folder).rglob("[!_]*.py")))
-    modules = [".".join(["opgrid", *f.relative_to(ROOT).with_suffix("").parts]) for f in files]
-    # Runtimes stay out: tests watch how they are imported, and that they can be missing.
-    wanted = [name for name in modules if ".backends." not in name]
-    start_fork_server(["opgrid.generators.converter.tf_import", *wanted])
+    start_fork_server(["opgrid.tests.preloaded"])
 
 
 class Forked:
@@ -87,7 +85,8 @@ def _be_opgrid(arguments, cwd, environment, preexec_fn, outputs):
     # The command's own fork server is a fork too. It must be made before any TensorFlow op runs.
     with mock.patch("multiprocessing.util.spawnv_passfds", _fork_instead_of_spawning):
         start_fork_server()
-    main()
+    with one_worker():
+        main()
 
 
 def _fork_instead_of_spawning(_python, command, descriptors):

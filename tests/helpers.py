@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from forking import Forked
+from forking import Forked, one_worker
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -64,6 +64,7 @@ def in_process(*arguments, cwd="."):
     with (
         mock.patch("sys.argv", ["opgrid", *map(str, arguments)]),
         mock.patch("sys.path", list(sys.path)),
+        one_worker(),
         chdir(cwd),
         redirect_stdout(out),
         redirect_stderr(err),
