@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: generate conformance audit test lint runtimes constraints
+.PHONY: generate conformance audit test quick lint runtimes constraints
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -19,7 +19,11 @@ audit: $(INSTALLED)
 
 # The tests start opgrid hundreds of times, so its bytecode should be kept.
 test: $(INSTALLED)
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
+
+# For the edit loop: some tests of every folder.
+quick: $(INSTALLED)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
 # mypy and import-linter find a package by its folder's name, so they get a link called opgrid.
 lint: $(INSTALLED)

@@ -15,6 +15,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+# A test that needs one of these is slow without a mark of its own.
+SLOW_FIXTURES = {"files", "local", "past_micros_limits", "planted", "request_", "suite"}
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _fork_server():
     start_server()
@@ -86,6 +95,6 @@ def run_planted(folder):
     (folder / "planted.py").write_bytes(PLANTED.read_bytes())
     backends = [f"--backend=planted:{name}" for name in FAULTS]
     outputs = ["--results", "results.jsonl", "--report", "report"]
-    ran = opgrid("run", "zips", *backends, *outputs, cwd=folder)
+    ran = opgrid("run", "zips", *backends, *outputs, "--jobs", 2, cwd=folder)
     assert ran.returncode == 1, ran.stderr
     (folder / "stdout.txt").write_text(ran.stdout)

@@ -60,6 +60,7 @@ def test_names_and_flags_remain_and_parameters_keep_their_order():
         assert "." not in name or [word for word in now if word in words] == words, name
 
 
+@pytest.mark.slow
 def test_case_ids_remain():
     released = set(lzma.decompress(Path("ids.txt.xz").read_bytes()).decode().split())
     # These told the converter to replace the infinity that is_inf compares with.
@@ -79,6 +80,7 @@ def test_results_open():
     assert status("diff results.jsonl results.jsonl") == 0
 
 
+@pytest.mark.slow
 def test_an_op_file_gives_the_same_cases():
     names = [path.stem for path in Path("mine").glob("*.zip")]
     assert status(f"generate {' '.join(names)} --ops my_ops.py --out again") == 0
@@ -87,6 +89,7 @@ def test_an_op_file_gives_the_same_cases():
         assert [(c["id"], c["outcome"]) for c in new] == [(c["id"], c["outcome"]) for c in old]
 
 
+@pytest.mark.slow
 def test_a_class_and_the_agent_run():
     backend = f"{Path.cwd()}/my_backends.py:Backend --backend-option a=b"
     assert status(f"run mine --backend {backend} --results now.jsonl") == 0
@@ -95,6 +98,7 @@ def test_a_class_and_the_agent_run():
     assert in_process("run", "mine", "--command", agent).returncode == 0
 
 
+@pytest.mark.slow
 def test_rules_and_baselines_still_excuse():
     wrong = "run mine --backend my_backends.py:wrong --only scaled_tanh/float/random/*"
     excuses = ("", "--known-bugs rules.yaml", "--baseline baseline.jsonl")
@@ -110,6 +114,7 @@ each_search = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.slow
 @each_search
 def test_a_search_goes_on(command, folder):
     before = rows(f"{folder}/trials.jsonl")
@@ -121,6 +126,7 @@ def test_a_search_goes_on(command, folder):
     ]
 
 
+@pytest.mark.slow
 @each_search
 def test_a_database_is_a_history_before_and_after_its_migration(command, folder):
     keys, database = [row["key"] for row in rows(f"{folder}/trials.jsonl")], "history.sqlite"

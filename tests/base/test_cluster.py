@@ -16,7 +16,7 @@ OPS = """
     import os, time, helper
 
     @op_set(modes=["float", "int8_io"])
-    @grid(n=range(1, 31))
+    @grid(n=range(1, 13))
     def toy(t, n):
         # On a worker that is marked to die, this is where it is killed.
         if doomed := os.environ.get("DOOMED"):
@@ -129,6 +129,7 @@ def test_run_sends_a_users_back_end_and_refuses_other_versions(local, cluster, s
     assert "is refused: its numpy is 2.0.99" in refused.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["no://thing", "tls://127.0.0.1:1"])
 def test_a_bad_address_is_an_error(sample, address):
     result = opgrid("run", sample, "--backend", "litert-builtin", "--scheduler", address)

@@ -41,6 +41,7 @@ def test_a_crash_that_does_not_recur_alone_counts_unless_it_is_forgiven():
         assert list(workers.map([[1, "abort in company"]])) == [1, "abort in company"]
 
 
+@pytest.mark.slow
 def test_the_time_limit_is_for_each_item():
     assert run([["slow"] * 10], timeout=2) == ["slow"] * 10
 
@@ -52,6 +53,7 @@ def test_an_exit_is_a_crash_whatever_its_status():
     ]
 
 
+@pytest.mark.slow
 def test_a_hang_costs_one_item():
     death, after = run([["hang", 1]], timeout=2)
     assert (death.outcome, death.stage, after) == ("timeout", "hang", 1)
@@ -66,17 +68,20 @@ def test_a_worker_killed_while_idle_costs_nothing():
         assert list(workers.map([[1], [2]])) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_death_is_noticed_while_the_parent_is_busy_with_another_result():
     batches = [["slow to read"], ["slow"], ["abort"], [1], ["abort"], [2]]
     results = [getattr(result, "signal", result) for result in run(batches)]
     assert results == [None, "slow", "SIGABRT", 1, "SIGABRT", 2]
 
 
+@pytest.mark.slow
 def test_a_finished_batch_is_not_repeated_when_its_worker_dies_of_the_next(tmp_path):
     run([[tmp_path / "log", "slow to read"], ["abort"]], jobs=1)
     assert (tmp_path / "log").read_text() == "done\n"
 
 
+@pytest.mark.slow
 def test_a_stopped_worker_times_out():
     before, death, after = run([[1, "stop", 2]], timeout=0.5)
     assert (before, death.outcome, death.stage, after) == (1, "timeout", "stop", 2)
@@ -155,6 +160,7 @@ def test_a_pool_that_is_left_open_does_not_hold_up_the_exit():
     in_a_new_python("-c", code + "next(results)")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("jobs", ["1", "3"])
 def test_kills_at_random_moments_lose_and_repeat_nothing(jobs):

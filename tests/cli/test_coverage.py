@@ -2,6 +2,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from helpers import SHARED, needs_shared, opgrid
 
 TOTALS = r"(\d+) builtins \((\d+) have.*?(\d+) builtin-versions.* (\d+) builtin-types"
@@ -17,6 +19,7 @@ def test_it_lists_what_is_held_and_what_is_missing(sample):
     assert with_a_kernel > 150
 
 
+@pytest.mark.slow
 @needs_shared
 def test_its_totals_equal_an_independent_count(sample):
     command = [sys.executable, SHARED / "tools/check_zip.py", "--coverage", sample]

@@ -94,6 +94,7 @@ def test_a_kernel_that_aborts_costs_one_case_and_can_count_as_an_error(tmp_path)
     assert f"{crashed['known_bug']}: 1 case" in result.stdout
 
 
+@pytest.mark.slow
 def test_failures_need_rules(tmp_path):
     ops = op_file(
         tmp_path,
@@ -151,6 +152,7 @@ def test_a_grids_name_is_shown_and_is_no_part_of_ids(tmp_path):
     assert {case["id"]: case.get("grid") for case in json.loads(data)["cases"]} == names
 
 
+@pytest.mark.slow
 def test_the_readmes_example_generates(tmp_path):
     example = re.search(r"```python\n(# my_ops.py.*?)```", (ROOT / "README.md").read_text(), re.S)
     ops = write(tmp_path / "my_ops.py", example[1])

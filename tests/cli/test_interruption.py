@@ -40,6 +40,7 @@ def living(session):
     return [stat for stat in Path("/proc").glob("[0-9]*/stat") if alive_in_session(stat)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run(tmp_path, how):
     out, temporary = tmp_path / "out", tmp_path / ("a long name " * 9)
@@ -67,6 +68,7 @@ def test_an_interrupted_run(tmp_path, how):
     assert not list(temporary.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("only", "what"), [(ABS, "{}/abs.zip"), ("*", "temporary files")])
 def test_a_full_disk_keeps_the_earlier_zip(tmp_path, only, what):
     limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (7000, 7000))

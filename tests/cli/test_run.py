@@ -36,6 +36,7 @@ def test_a_mismatch_explains_itself_and_can_be_repeated(sample, tmp_path):
         assert "The reference kernels pass it." in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "outcome", "known"),
     [(f"{FAULTY}:exact_softplus", "pass", False), ("litert-builtin", "mismatch", True)],
@@ -52,6 +53,7 @@ def test_matching_neither_answer_is_unexplained(sample, tmp_path):
     assert result.returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fate", "outcome", "message"),
     [
@@ -81,11 +83,13 @@ def test_a_failure_costs_one_case(sample, tmp_path, fate, outcome, message):
     assert all(float(each.get("time")) >= 0 for each in report.iter() if each.tag[:4] == "test")
 
 
+@pytest.mark.slow
 def test_a_hang_costs_one_case(sample, tmp_path):
     result = floats(tmp_path, sample, "hang", "--only", h.ABS, "--only", h.ABS_INT, "--timeout", 1)
     assert result.outcomes == {h.ABS: "timeout", h.ABS_INT: "pass"}
 
 
+@pytest.mark.slow
 def test_unsupported_is_not_a_pass(sample, tmp_path):
     assert floats(tmp_path, sample, "refuse").returncode == 0
     result = run(tmp_path, sample, *BUILTIN, "--backend", f"{FAULTY}:refuses")
@@ -93,6 +97,7 @@ def test_unsupported_is_not_a_pass(sample, tmp_path):
     assert f"nothing was judged on {FAULTY}:refuses" in result.stdout
 
 
+@pytest.mark.slow
 def test_nonfinite_mismatches_fail_only_on_request(sample, tmp_path):
     result = floats(tmp_path, sample, "drops_nan", "--only", h.ABS_NAN)
     assert (result.outcomes, result.returncode) == ({h.ABS_NAN: "mismatch"}, 0)
@@ -104,6 +109,7 @@ def test_nonfinite_mismatches_fail_only_on_request(sample, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("profile", "outcome"), [("strict", "mismatch"), ("fp16", "pass")])
 def test_half_precision(sample, tmp_path, profile, outcome):
     cases = [f"--only={case}" for case in (h.ABS, h.ABS_EDGES, h.CONV, h.DIV)]
@@ -115,6 +121,7 @@ def test_half_precision(sample, tmp_path, profile, outcome):
     }
 
 
+@pytest.mark.slow
 def test_rules_excuse_failures_and_go_stale(sample, tmp_path):
     rule = "bugs: [{name: sign, cases: abs/*, backend: '*:by_input', outcome: mismatch, cause: c}]"
     rules = ["--known-bugs", write(tmp_path / "bugs.yaml", rule)]
@@ -133,6 +140,7 @@ def test_rules_excuse_failures_and_go_stale(sample, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_baseline_fails_only_what_is_new(sample, tmp_path):
     path = tmp_path / "baseline.jsonl"
 
@@ -155,6 +163,7 @@ def test_a_back_end_that_only_raises_gets_no_baseline(sample, tmp_path):
     assert not (tmp_path / "baseline.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_rule_that_covers_nothing_is_named_even_in_an_ascii_locale(sample, tmp_path):
     rule = "bugs: [{name: größe, params: {shape: [3, 17]}, outcome: mismatch, cause: A tail.}]"
     arguments = ["--only", h.ABS, "--known-bugs", write(tmp_path / "bugs.yaml", rule)]
@@ -163,6 +172,7 @@ def test_a_rule_that_covers_nothing_is_named_even_in_an_ascii_locale(sample, tmp
     assert "cover none of these cases: gr\\xf6\\xdfe" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_filtered_run_changes_only_its_part_of_a_baseline(sample, tmp_path):
     path = tmp_path / "baseline.jsonl"
     floats(tmp_path, sample, "right", "--write-baseline", path)
@@ -187,6 +197,7 @@ def test_fail_fast(sample, tmp_path):
     assert (len(result.lines), result.returncode) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes(sample, tmp_path):
     path = tmp_path / "results.jsonl"
     arguments = [
@@ -218,6 +229,7 @@ def test_a_killed_run_resumes(sample, tmp_path):
     assert "Reused 5 of 10 results" in result.stdout
 
 
+@pytest.mark.slow
 def test_resuming_with_other_settings_is_refused(sample, tmp_path):
     run(tmp_path, sample, *BUILTIN)
     result = run(tmp_path, sample, *BUILTIN, "--backend-option", "threads=2", "--resume")
@@ -230,6 +242,7 @@ def test_another_kind_of_file_is_not_overwritten(sample, tmp_path):
     assert notes.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_nothing_imports_tensorflow(sample, tmp_path):
     write(tmp_path / "tensorflow.py", "open(__file__ + '.imported', 'w'); raise ImportError")
     environment = with_path(tmp_path)

@@ -36,6 +36,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "file", "reason"),
     [
@@ -58,6 +59,7 @@ def test_resuming_after_an_edit_is_refused(sample, tmp_path, way, file, reason):
     assert (refused.returncode, reason in refused.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_resuming_needs_the_same_command_opgrid_and_timeout(sample, tmp_path):
     agent = f"exec {sys.executable} -m opgrid.runners.agent --backend litert-builtin\n"
     script, results = write(tmp_path / "serve.sh", agent), tmp_path / "r.jsonl"
@@ -70,6 +72,7 @@ def test_resuming_needs_the_same_command_opgrid_and_timeout(sample, tmp_path):
     assert "another version of opgrid" in in_process(*arguments, "--resume").stderr
 
 
+@pytest.mark.slow
 def test_only_the_elements_that_a_nan_touches_are_excused(tmp_path):
     """These outputs are all finite, so only their dependence on the inputs can tell."""
     body = """
@@ -86,6 +89,7 @@ def test_only_the_elements_that_a_nan_touches_are_excused(tmp_path):
         assert (line["outcome"], line.get("excuse")) == ("mismatch", excuse)
 
 
+@pytest.mark.slow
 def test_a_baseline_does_not_excuse_a_failure_that_got_worse(sample, tmp_path):
     def run(fate, flag):
         arguments = [flag, tmp_path / "baseline.jsonl", "--results", tmp_path / f"{fate}.jsonl"]
@@ -102,6 +106,7 @@ def test_a_baseline_does_not_excuse_a_failure_that_got_worse(sample, tmp_path):
     assert run("wrong", "--baseline").returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kept", "first_release"), [(3, False), (12, False), (3, True)])
 def test_an_unfinished_run_says_so_first(sample, tmp_path, kept, first_release):
     whole, cut = tmp_path / "whole.jsonl", tmp_path / "cut.jsonl"
@@ -125,6 +130,7 @@ def test_the_terminal_says_first_that_a_run_stopped(sample, tmp_path):
     assert result.stdout.startswith("UNFINISHED: the run stopped after 1 of 5 results")
 
 
+@pytest.mark.slow
 def test_diff_leads_with_added_cases_that_fail(sample, tmp_path):
     for name, only in (("old", h.ABS_INT), ("new", "abs/*/random/*")):
         arguments = [*fated(tmp_path, "wrong"), "--results", tmp_path / f"{name}.jsonl"]
@@ -148,6 +154,7 @@ def test_a_run_that_declined_most_says_so_and_can_fail_on_it(sample, tmp_path):
     assert [in_process(*arguments, "--require", s).returncode for s in ("0.21", "80")] == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("member", [".tensors", "cases.jsonl"])
 def test_a_changed_case_in_a_folder_is_refused(sample, tmp_path, member):
     zipfile.ZipFile(sample / "div.zip").extractall(tmp_path)
@@ -158,6 +165,7 @@ def test_a_changed_case_in_a_folder_is_refused(sample, tmp_path, member):
     assert (result.returncode, "does not match its digest" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_copying_a_bug_of_the_reference_is_counted_apart(sample):
     arguments = ["run", sample / "softplus.zip", *BUILTIN]
     result = in_process(*arguments)

@@ -29,6 +29,7 @@ def flags(path):
     return json.loads(members(path)["suite.json"])["flags"]
 
 
+@pytest.mark.slow
 def test_several_sets_graphdefs_flex_the_future_and_an_option_that_files_read(examples):
     sets = "erf_with-flex,future_forward-compat,learned,dense,rank"
     chosen = ["--save_graphdefs", "--run_with_flex", "--make_forward_compat_test"]
@@ -45,6 +46,7 @@ def test_several_sets_graphdefs_flex_the_future_and_an_option_that_files_read(ex
     assert b"VarHandleOp" not in frozen
 
 
+@pytest.mark.slow
 def test_without_those_flags(examples):
     result = examples("plain.zip", "--test_sets", "erf,future,dense")
     assert (result.returncode, "unconvertible (converter)" in result.stdout) == (1, True)
@@ -53,6 +55,7 @@ def test_without_those_flags(examples):
     assert not any(name.endswith(".pbtxt") for name in members(result.path))
 
 
+@pytest.mark.slow
 def test_converter_errors(examples):
     assert examples("erf_xnnpack.zip", "--ignore_converter_errors").returncode == 0
     assert examples("inspected.zip").returncode == 0
@@ -66,6 +69,7 @@ def test_tensorflows_failures_are_counted(examples):
     assert "useless: TensorFlow fails in 6 of 7 cases, which is over 80%" in result.stdout
 
 
+@pytest.mark.slow
 def test_the_limit(examples):
     refused = examples("many.zip")
     assert (refused.returncode, refused.lines) == (1, None)
@@ -83,6 +87,7 @@ def test_edge_tpu(examples):
     assert [each.value.dtype.name for each in first.outputs.values()] == ["uint8"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "mode"), [([], "LEGACY_INTEGER"), (["--hlo_aware_conversion"], "DEFAULT")]
 )
@@ -102,6 +107,7 @@ def test_tf_ptq(examples, more, mode):
     }
 
 
+@pytest.mark.slow
 def test_the_quantizer_switch(examples):
     def int8_models(*more):
         lines = examples("dense_mlir-quant.zip", *more).lines
@@ -112,6 +118,7 @@ def test_the_quantizer_switch(examples):
     assert old.isdisjoint(new)
 
 
+@pytest.mark.slow
 def test_generate_has_the_useful_ones(tmp_path):
     def generated(*more):
         only = [

@@ -105,6 +105,7 @@ def test_loading_lists_no_points_and_installs_nothing_under_upstreams_names(ops,
     assert not [name for name in sys.modules if re.match(r"tflite\b|.*lite\.testing\.zip", name)]
 
 
+@pytest.mark.slow
 def test_a_script_can_call_the_api(tmp_path):
     script = OLD.replace(
         "from tensorflow.lite.testing import zip", "from opgrid import compat as zip"
@@ -120,6 +121,7 @@ if __name__ == "__main__":
     assert len(index(tmp_path / "out/old.zip")) == 2
 
 
+@pytest.mark.slow
 def test_both_examples_of_the_docs_generate(tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/switching.md").read_text(), re.S)
     for name, text in zip(("before", "after"), examples, strict=True):

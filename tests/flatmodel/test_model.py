@@ -37,6 +37,7 @@ def listed(value):
     return value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case_id", MODELS)
 def test_the_generated_code_reads_what_we_pack_and_the_reverse(case_id):
     data = model_of(case_id)

@@ -35,6 +35,7 @@ def test_a_poor_lowering_is_only_the_converters_fault(name, lowered, fused):
     assert not passes(case, lambda x: np.zeros_like(x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["uint32", "int64"])
 def test_any_uniform_bits_pass(dtype):
     point = f"algorithm=PHILOX,dtype={dtype},shape=4x16,words=2"

@@ -52,6 +52,7 @@ def test_requantization(rounding, passes):
     assert (compare(got, expected.value, expected.bound) is None) == passes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 @pytest.mark.parametrize(
     "call",

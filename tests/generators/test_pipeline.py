@@ -100,6 +100,7 @@ def test_an_allowance_does_not_widen_the_shipped_bound():
     assert np.abs(output.tensorflow - output.value).max() > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["float", "fp16", "dynamic", "int8_io"])
 def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
     def damaging(requests, together):
@@ -113,6 +114,7 @@ def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
     assert make_case(CONV.format(mode)).record.outcome == "disputed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "mode", "expected", "message"),
     [
@@ -221,6 +223,7 @@ def test_a_case_that_zeros_would_pass_is_weak(tmp_path):
     assert not make_case("abs/float/random/shape=67").record.weak
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(), (9,)])
 def test_strings_reach_the_model_unchanged(tmp_path, shape):
     body = (

@@ -114,6 +114,7 @@ def test_wrong_data_is_named(files, tmp_path, arrays, message):
         loaded(files, tmp_path / "data.npz")
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_models_pass_layer_by_layer(tmp_path):
     models = SHARED / "models"

@@ -201,6 +201,7 @@ DOMAINS = {  # the shape and type of each input, and the output's shape
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DOMAINS)
 def test_inputs_lie_in_the_operators_domain(tmp_path, name):
     (inputs, shape), net = DOMAINS[name], Net()
@@ -241,6 +242,7 @@ def test_what_litert_cannot_run_is_named(tmp_path):
         extracted(tmp_path, net.bytes())
 
 
+@pytest.mark.slow
 @needs_shared
 def test_models_from_literts_tree(tmp_path):
     for path in (SHARED / "models/odd").glob("*.tflite"):

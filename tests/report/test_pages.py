@@ -158,3 +158,10 @@ def test_report_gives_the_pages_of_run_and_refuses_bad_input(planted, sample, tm
     (tmp_path / "index.html").write_text("my site")
     assert "not a page of opgrid's" in opgrid("report", sample, "--out", tmp_path).stderr
     assert (tmp_path / "index.html").read_text() == "my site"
+
+
+def test_a_report_has_an_overview_and_a_page_for_each_set(sample, tmp_path):
+    assert opgrid("report", sample, "--out", tmp_path).returncode == 0
+    names = {path.stem for path in sample.glob("*.zip")}
+    assert {path.stem for path in (tmp_path / "sets").iterdir()} == names
+    assert all(f"sets/{name}.html" in (tmp_path / "index.html").read_text() for name in names)

@@ -19,7 +19,15 @@ def session(tmp_path, *arguments, file=USERS_FILE, floats="right"):
     """A user's pytest run, in which TensorFlow cannot be imported."""
     write(tmp_path / "test_mine.py", file)
     write(tmp_path / "tensorflow.py", "raise SystemError('TensorFlow was imported')")
-    command = [sys.executable, "-m", "pytest", "-v", "-rsx", *map(str, arguments)]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-v",
+        "-rsx",
+        "-pno:hypothesispytest",
+        *map(str, arguments),
+    ]
     environment = os.environ | {"FLOATS": floats, "COLUMNS": "300"}
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     last = "".join(result.stdout.splitlines()[-1:])
@@ -27,6 +35,7 @@ def session(tmp_path, *arguments, file=USERS_FILE, floats="right"):
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", [[], ["-n", "2"]])
 def test_every_case_is_a_test(sample, tmp_path, extra):
     result = session(
@@ -37,6 +46,7 @@ def test_every_case_is_a_test(sample, tmp_path, extra):
     assert "softplus-overflows" in result.stdout
 
 
+@pytest.mark.slow
 def test_selection(sample, tmp_path):
     result = session(
         tmp_path, "--opgrid-suite", sample, BY_INPUT, "--opgrid-only=abs/*", "-k", "random"
@@ -44,18 +54,21 @@ def test_selection(sample, tmp_path):
     assert result.counts == {"passed": 3, "deselected": 2}
 
 
+@pytest.mark.slow
 def test_a_crash_does_not_end_pytest(sample, tmp_path):
     result = session(tmp_path, "--opgrid-suite", sample / "abs.zip", BY_INPUT, floats="abort")
     assert result.counts == {"failed": 4, "passed": 1}
     assert "killed by SIGABRT" in result.stdout
 
 
+@pytest.mark.slow
 def test_unsupported_cases_skip_with_the_reason(sample, tmp_path):
     result = session(tmp_path, "--opgrid-suite", sample / "abs.zip", BY_INPUT, floats="refuse")
     assert (result.counts, result.returncode) == ({"skipped": 4, "passed": 1}, 0)
     assert "unsupported: no reason was given" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", [[], ["-n", "2"]])
 def test_a_session_that_judged_nothing_fails(sample, tmp_path, extra):
     arguments = ["--opgrid-suite", sample, "--opgrid-only", h.ABS, BY_INPUT, *extra]

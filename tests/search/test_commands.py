@@ -67,8 +67,9 @@ def script(out, python=sys.executable):
     return subprocess.run([python, "-E", "-c", ALONE], cwd=out, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
-    arguments = toy("hunt", "toy", "--out", "first", "--callback", "mine.py:note")
+    arguments = toy("hunt", "toy", "--out", "first", "--callback", "mine.py:note", "--jobs", 2)
     with Forked(*arguments, "--trials", 9999, cwd=folder) as process:
         eventually((folder / "seen.txt").exists)
         process.kill()
@@ -91,6 +92,7 @@ def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
     assert not (folder / "second/findings.zip").exists()
 
 
+@pytest.mark.slow
 def test_shrink_and_repro(folder):
     large = "toy/float/random/negated=true,octaves=3,shape=8x99"
     assert opgrid(*toy("shrink", large), cwd=folder).returncode == 0
@@ -104,6 +106,7 @@ def test_shrink_and_repro(folder):
     assert script(folder / "repro").returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backend", ["litert-xnnpack", "tflite-micro", "openvino", "tflite-runtime"]
 )
@@ -120,6 +123,7 @@ def test_a_script_for_each_runtime(sample, tmp_path, backend):
     assert (failed.returncode, ", wanted " in failed.stdout) == (1, True), failed.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case_id", "sign"),
     [
@@ -133,6 +137,7 @@ def test_a_converter_bug_needs_only_tensorflow(tmp_path, case_id, sign):
     assert (failed.returncode, sign in failed.stdout + failed.stderr) == (1, True), failed.stderr
 
 
+@pytest.mark.slow
 def test_wrong_usage(folder, sample):
     for arguments, message in [
         (["hunt", "abs", "--backend", "x", "--time", "soon"], "write a duration"),
@@ -166,8 +171,9 @@ def test_select_keeps_builtins_first_and_says_what_is_lost(sample, tmp_path):
     assert "builtins; lost: ABS, CONV_2D" in text
 
 
+@pytest.mark.slow
 def test_a_second_search_in_a_folder_is_refused(folder, tmp_path):
-    arguments, log = toy("hunt", "toy", "--out", tmp_path, "--jobs", 1), tmp_path / "trials.jsonl"
+    arguments, log = toy("hunt", "toy", "--out", tmp_path), tmp_path / "trials.jsonl"
     with Forked(*arguments, "--trials", 9999, cwd=folder):
         eventually(log.exists)
         second = opgrid(*arguments, "--trials", 1, cwd=folder)

@@ -23,6 +23,7 @@ def spaces(name, selection=None):
     return spaces_of(load_sets(set_loader())[name], selection or GridFilter())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WIDE)
 def test_a_wide_space_has_millions_of_points_whose_ids_read_back(name):
     (space,) = spaces(name)
@@ -57,6 +58,7 @@ def test_the_pick_is_near_the_best(covers):
     assert covered(chosen) >= 0.63 * max(map(covered, combinations(range(len(covers)), 3)))
 
 
+@pytest.mark.slow
 def test_the_guide_climbs_and_repeats_nothing():
     def mean_units(kind):
         sampler, seen = kind(spaces("fully_connected"), [1]), []

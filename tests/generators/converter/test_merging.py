@@ -46,6 +46,7 @@ def lone(monkeypatch):
     return requests
 
 
+@pytest.mark.slow
 def test_batches_are_used_and_change_no_byte(lone):
     together = made_cases(MIXED)
     assert len(together) > 60
@@ -53,10 +54,12 @@ def test_batches_are_used_and_change_no_byte(lone):
     assert [m.packed for m in together] == [m.packed for m in made_cases(MIXED, batch=False)]
 
 
+@pytest.mark.slow
 def test_the_audit_agrees_with_the_public_converter():
     assert {made.audit for made in made_cases(MIXED, audit=True)} == {""}
 
 
+@pytest.mark.slow
 def test_the_audit_finds_a_wrong_version_and_ships_the_lone_model(monkeypatch):
     right = [made.packed for made in made_cases(MIXED[:1])]
     monkeypatch.setattr("opgrid.generators.converter.merging.version_stamper", lambda: bytes)
@@ -65,6 +68,7 @@ def test_the_audit_finds_a_wrong_version_and_ships_the_lone_model(monkeypatch):
     assert all(packed in [made.packed for made in audited] for packed in right)
 
 
+@pytest.mark.slow
 def test_without_the_stamper_all_is_converted_alone(lone, monkeypatch):
     together = made_cases(MIXED[5:6])
     assert tf_private.version_stamper()

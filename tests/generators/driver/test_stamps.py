@@ -26,6 +26,7 @@ def generated(*arguments):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_whatever_a_users_set_reads_makes_it_stale(tmp_path):
     write(tmp_path / "helper.py", "ROWS = 2")
     write(tmp_path / "late.py", "COLUMNS = 3")

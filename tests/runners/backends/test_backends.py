@@ -29,6 +29,7 @@ def test_litert(sample, tmp_path, kernels):
     assert result.returncode == 0
 
 
+@pytest.mark.slow
 def test_xnnpack_tells_what_it_took(sample, tmp_path):
     result = run(tmp_path, sample, "--backend", "litert-xnnpack")
     assert (result.outcomes[h.CONV], result.lines[h.CONV]["delegation"]) == ("pass", "whole")
@@ -36,6 +37,7 @@ def test_xnnpack_tells_what_it_took(sample, tmp_path):
     assert result.returncode == 0
 
 
+@pytest.mark.slow
 def test_tflite_runtime_beside_numpy_2(sample, tmp_path):
     require(OLD_PYTHON.exists(), "run `make runtimes`")
     result = run(tmp_path, sample, "--backend", "tflite-runtime", "--python", OLD_PYTHON)
@@ -46,6 +48,7 @@ def test_tflite_runtime_beside_numpy_2(sample, tmp_path):
     assert result.returncode == 0
 
 
+@pytest.mark.slow
 def test_tflite_micro(sample, tmp_path):
     installed("tflite_micro")
     result = run(tmp_path, sample, "--backend", "tflite-micro")
@@ -98,6 +101,7 @@ def test_tflite_micro_gives_no_outputs_after_a_bad_status(sample, monkeypatch):
         micro.MicroSession(case.model, 1 << 20).invoke(case.invocations[0].inputs)
 
 
+@pytest.mark.slow
 def test_openvino(sample, tmp_path):
     installed("openvino")
     result = run(tmp_path, sample, "--backend", "openvino")
@@ -105,6 +109,7 @@ def test_openvino(sample, tmp_path):
     assert result.lines[h.ABS]["settings"]["precision"] == "f32"
 
 
+@pytest.mark.slow
 def test_openvinos_telemetry_is_never_imported(sample, tmp_path):
     installed("openvino")
     write(
@@ -123,6 +128,7 @@ def delegate(tmp_path_factory):
     return compiled("tests/data/abs_delegate.c", target, "-shared", "-fPIC")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "outcome", "status"),
     [("none", "pass", 0), ("wrong", "mismatch", 1), ("abort", "crash", 1)],
@@ -145,6 +151,7 @@ def test_an_external_delegate(sample, tmp_path, delegate, fault, outcome, status
         assert (line["signal"], line["log"]) == ("SIGABRT", "the delegate gives up")
 
 
+@pytest.mark.slow
 def test_a_delegate_that_takes_part_of_a_model(tmp_path, delegate):
     body = "toy = op_set(name='toy')(lambda t: tf.sin(tf.abs(t.input('x', [9]))))"
     in_process("generate", "toy", "--ops", op_file(tmp_path, body), "--out", tmp_path)
@@ -158,6 +165,7 @@ def test_a_delegate_that_takes_nothing_fails_the_run(sample, tmp_path, delegate)
     assert "nothing was judged" in result.stdout
 
 
+@pytest.mark.slow
 def test_users_can_teach_a_refusal(sample, tmp_path, delegate):
     refusing = [
         sample,
@@ -173,6 +181,7 @@ def test_users_can_teach_a_refusal(sample, tmp_path, delegate):
     assert run(tmp_path, *refusing, "--known-bugs", rules).outcomes == {h.ABS: "unsupported"}
 
 
+@pytest.mark.slow
 def test_a_function_skips_state_and_a_class_runs_it(sample, tmp_path):
     cases = [sample, "--only", h.STATEFUL, "--only", h.RESIZED]
     function = run(tmp_path, *cases, "--backend", "faulty:right", cwd=FAULTY.parent)
@@ -180,6 +189,7 @@ def test_a_function_skips_state_and_a_class_runs_it(sample, tmp_path):
     assert set(run(tmp_path, *cases, "--backend", f"{FAULTY}:Whole").outcomes.values()) == {"pass"}
 
 
+@pytest.mark.slow
 def test_a_plug_in(sample, tmp_path):
     (info := tmp_path / "npu-1.0.dist-info").mkdir()
     write(info / "METADATA", "Metadata-Version: 2.1\nName: npu\nVersion: 1.0\n")
@@ -197,6 +207,7 @@ def test_a_plug_in(sample, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -42,6 +42,7 @@ def test_noise_on_the_wire_is_an_error_of_the_protocol(words):
         Wire(stream, stream).receive_tensors("99")
 
 
+@pytest.mark.slow
 def test_the_agent_gives_what_the_back_end_gives(sample, tmp_path):
     local = run(tmp_path, sample, "--backend", "litert-xnnpack").lines
     remote = run(tmp_path, sample, "--command", f"{AGENT} litert-xnnpack").lines
@@ -58,6 +59,7 @@ def test_a_c_program_can_serve(sample, tmp_path):
     assert result.lines[h.ABS]["backend"] == "abs-server"
 
 
+@pytest.mark.slow
 def test_a_crash_costs_one_case(sample, tmp_path):
     result = run(
         tmp_path, sample, *TWO, "--command", BY_INPUT, env=os.environ | {"FLOATS": "abort"}
@@ -67,6 +69,7 @@ def test_a_crash_costs_one_case(sample, tmp_path):
     assert "last words" in result.lines[h.ABS]["log"]
 
 
+@pytest.mark.slow
 def test_a_hang_costs_one_case_and_leaves_no_process(sample, tmp_path):
     environment = os.environ | {"FLOATS": "hang", "PID_FILE": str(tmp_path / "pid")}
     result = run(
@@ -77,6 +80,7 @@ def test_a_hang_costs_one_case_and_leaves_no_process(sample, tmp_path):
     eventually(lambda: not command_line.exists() or not command_line.read_bytes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -92,6 +96,7 @@ def test_a_failed_handshake_is_refused(sample, tmp_path, command, message):
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_outputs_computed_offline(sample, tmp_path):
     suite, out = sample / "abs.zip", tmp_path / "board"
     assert opgrid("unpack", suite, "--out", out).returncode == 0

@@ -88,6 +88,7 @@ def test_upstreams_files_hold_the_same_tensors_as_ours(sample, tmp_path, name):
         np.testing.assert_equal(*({n: e.value for n, e in x.outputs.items()} for x in (a, b)))
 
 
+@pytest.mark.slow
 @needs_shared
 def test_verdicts_on_upstreams_zips_equal_an_independent_drivers(tmp_path):
     zips = SHARED / "upstream/zips"
