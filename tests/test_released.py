@@ -15,6 +15,7 @@ import typer
 
 import opgrid
 from helpers import ROOT, in_process, index
+from opgrid.base.trials import read_history
 from opgrid.cli.app import app
 from opgrid.runners import pytest_plugin
 
@@ -59,6 +60,7 @@ def test_names_and_flags_remain_and_parameters_keep_their_order():
         assert "." not in name or [word for word in now if word in words] == words, name
 
 
+@pytest.mark.slow
 def test_case_ids_remain():
     released = set(lzma.decompress(Path("ids.txt.xz").read_bytes()).decode().split())
     # These told the converter to replace the infinity that is_inf compares with.
@@ -78,6 +80,7 @@ def test_results_open():
     assert status("diff results.jsonl results.jsonl") == 0
 
 
+@pytest.mark.slow
 def test_an_op_file_gives_the_same_cases():
     names = [path.stem for path in Path("mine").glob("*.zip")]
     assert status(f"generate {' '.join(names)} --ops my_ops.py --out again") == 0
@@ -86,6 +89,7 @@ def test_an_op_file_gives_the_same_cases():
         assert [(c["id"], c["outcome"]) for c in new] == [(c["id"], c["outcome"]) for c in old]
 
 
+@pytest.mark.slow
 def test_a_class_and_the_agent_run():
     backend = f"{Path.cwd()}/my_backends.py:Backend --backend-option a=b"
     assert status(f"run mine --backend {backend} --results now.jsonl") == 0
@@ -94,19 +98,24 @@ def test_a_class_and_the_agent_run():
     assert in_process("run", "mine", "--command", agent).returncode == 0
 
 
+@pytest.mark.slow
 def test_rules_and_baselines_still_excuse():
     wrong = "run mine --backend my_backends.py:wrong --only scaled_tanh/float/random/*"
     excuses = ("", "--known-bugs rules.yaml", "--baseline baseline.jsonl")
     assert [status(f"{wrong} {excuse}") for excuse in excuses] == [1, 0, 0]
 
 
-@pytest.mark.parametrize(
+each_search = pytest.mark.parametrize(
     ("command", "folder"),
     [
         ("hunt row_sums --ops my_ops.py --backend litert-builtin", "hunt"),
         ("tune net.tflite --data data.npz --relative 0.5", "tuned"),
     ],
 )
+
+
+@pytest.mark.slow
+@each_search
 def test_a_search_goes_on(command, folder):
     before = rows(f"{folder}/trials.jsonl")
     result = in_process(*command.split(), "--trials", len(before) + 2, "--out", folder)
@@ -115,6 +124,23 @@ def test_a_search_goes_on(command, folder):
     assert [row | {"format": 1, "study": 0} for row in earlier] == [
         r | {"study": 0} for r in before
     ]
+
+
+@pytest.mark.slow
+@each_search
+def test_a_database_is_a_history_before_and_after_its_migration(command, folder):
+    keys, database = [row["key"] for row in rows(f"{folder}/trials.jsonl")], "history.sqlite"
+    Path(folder, "trials.jsonl").unlink()  # the database alone must do
+    kind, paths = command.split()[0], [Path(folder), Path(folder, database)]
+    for stage in ("before", "after"):
+        assert Path(folder, database).exists() == (stage == "before")
+        for path in paths:
+            assert [trial.key for trial in read_history(path, kind)] == keys
+        both = " ".join(f"--history {path}" for path in paths)
+        assert status(f"{command} {both} --trials 1 --out {stage}") == 0
+        if stage == "before":
+            assert Path(folder, database).exists()  # learning from it changes nothing
+            assert status(f"{command} --trials {len(keys)} --out {folder}") == 0
 
 
 def test_a_tune_config_applies():

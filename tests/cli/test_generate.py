@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -13,8 +14,9 @@ CORRELATED = "add/int8_io/random/calibration=correlated,shapes=67_67"
 
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
+    """Made by a new Python, so with the imports' noise and with a hash seed of its own."""
     out = tmp_path_factory.mktemp("suite")
-    result = opgrid("generate", *SETS, "--out", out, "--jobs", 2)
+    result = opgrid("generate", *SETS, "--out", out, "--jobs", 2, fresh=True)
     assert result.returncode == 0, result.stdout
     return out, result
 
@@ -92,6 +94,7 @@ def test_a_kernel_that_aborts_costs_one_case_and_can_count_as_an_error(tmp_path)
     assert f"{crashed['known_bug']}: 1 case" in result.stdout
 
 
+@pytest.mark.slow
 def test_failures_need_rules(tmp_path):
     ops = op_file(
         tmp_path,
@@ -132,6 +135,24 @@ def test_a_set_that_ships_nothing_fails(tmp_path):
     assert "no case was shipped for toy" in result.stdout
 
 
+def test_a_grids_name_is_shown_and_is_no_part_of_ids(tmp_path):
+    body = """
+        @op_set(values="random")
+        @grid("vector tails", n=[17, 33])
+        @grid(n=[1])
+        def toy(t, n):
+            return tf.abs(t.input("x", [n]))
+    """
+    toy = ["toy", "--ops", op_file(tmp_path, body)]
+    assert re.search(r"2 +- vector tails\n +1 +- other\n", in_process("list", *toy).stdout)
+    assert in_process("generate", *toy, "--out", tmp_path).returncode == 0
+    names = {f"toy/float/random/n={n}": "vector tails" if n > 1 else None for n in (17, 33, 1)}
+    assert {key: line.get("grid") for key, line in index(tmp_path / "toy.zip").items()} == names
+    data = re.search(r'id="data">(.*?)</script>', (tmp_path / "sets/toy.html").read_text())[1]
+    assert {case["id"]: case.get("grid") for case in json.loads(data)["cases"]} == names
+
+
+@pytest.mark.slow
 def test_the_readmes_example_generates(tmp_path):
     example = re.search(r"```python\n(# my_ops.py.*?)```", (ROOT / "README.md").read_text(), re.S)
     ops = write(tmp_path / "my_ops.py", example[1])

@@ -89,9 +89,8 @@ def test_they_repeat_and_a_broken_file_spares_the_others(ops, suite, tmp_path):
     for file in ops.glob("*.py"):
         write(tmp_path / file.name, file.read_text())
     write(tmp_path / "broken.py", HEADER + "\nimport absent\ndef make_abs_tests(): pass")
-    result = opgrid(
-        "generate", "learned", "old", "abs", "--ops", tmp_path, "--out", tmp_path / "out"
-    )
+    arguments = ["learned", "old", "abs", "--ops", tmp_path, "--out", tmp_path / "out"]
+    result = opgrid("generate", *arguments, fresh=True)  # with another hash seed
     assert result.returncode == 1
     assert re.search(r"broken.py, line \d+: ModuleNotFoundError", result.stdout)
     zips = {path.name: path.read_bytes() for path in (tmp_path / "out").glob("*.zip")}
@@ -106,6 +105,7 @@ def test_loading_lists_no_points_and_installs_nothing_under_upstreams_names(ops,
     assert not [name for name in sys.modules if re.match(r"tflite\b|.*lite\.testing\.zip", name)]
 
 
+@pytest.mark.slow
 def test_a_script_can_call_the_api(tmp_path):
     script = OLD.replace(
         "from tensorflow.lite.testing import zip", "from opgrid import compat as zip"
@@ -121,6 +121,7 @@ if __name__ == "__main__":
     assert len(index(tmp_path / "out/old.zip")) == 2
 
 
+@pytest.mark.slow
 def test_both_examples_of_the_docs_generate(tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/switching.md").read_text(), re.S)
     for name, text in zip(("before", "after"), examples, strict=True):
