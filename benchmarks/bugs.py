@@ -30,18 +30,18 @@ def main() -> None:
         with source.open() as suite:
             for record in suite.records():
                 sizes[record.id] = size(record)
-                cases[record.known_bug].add(record.id)
-                seen_in[record.known_bug].add(
-                    "converter" if record.stage == "converter" else "reference"
-                )
+                for name in (record.known_bug, record.reference_bug):
+                    cases[name].add(record.id)
+                    seen_in[name].add("generate")
     for result in read_results(arguments.results):
         cases[result.known_bug].add(result.id)
         seen_in[result.known_bug].add(result.backend.removeprefix("litert-"))
-    print("| Bug | Shows in | Cases | Smallest case | Cause |\n| --- | --- | --- | --- | --- |")
+    print("| Bug | Blame | Shows in | Cases | Smallest case | Cause |")
+    print("| --- " * 6 + "|")
     for rule in load_rules().bugs:
         if found := cases[rule.name]:
             name = f"[{rule.name}]({rule.link})" if rule.link else rule.name
-            cells = [name, ", ".join(sorted(seen_in[rule.name])), f"{len(found):,}"]
+            cells = [name, rule.blame, ", ".join(sorted(seen_in[rule.name])), f"{len(found):,}"]
             cells += [f"`{min(found, key=sizes.get)}`", rule.cause.replace("|", "\\|")]
             print(f"| {' | '.join(cells)} |")
 

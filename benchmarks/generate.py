@@ -102,8 +102,8 @@ def where_the_time_goes(ids: list[str]) -> None:
         ("TensorFlow", source.GraphEvaluator, "__init__"),
         ("TensorFlow", source.GraphEvaluator, "run"),
         ("reference kernels", pipeline, "reference_outputs"),
-        ("bounds and cross-check", pipeline, "bounds_of"),
-        ("bounds and cross-check", pipeline, "cross_check"),
+        ("meaning", pipeline, "meaning_of"),
+        ("cross-check", pipeline, "cross_check"),
         ("packing and text", pipeline, "pack"),
     ]
 

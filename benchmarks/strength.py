@@ -1,11 +1,13 @@
 """How many planted kernel faults a suite catches, and whether it passes correct variants.
 
-python benchmarks/strength.py zips [--jobs 2] [--variant-cases N]
+python benchmarks/strength.py zips [SET ...] [--jobs 2]
 
 A (fault, set) pair exists where a model of the set runs the faulty kernel. It is caught if a case
 that the unchanged kernels do not fail would fail `opgrid run` with a mismatch. Nonfinite cases,
 errors and crashes do not count. A (fault, builtin) pair exists for each builtin that a fault
 names, even if no model reaches it: those show holes in the grids.
+
+It fails on any false alarm, or if under 98% of the pairs in which an output changed are caught.
 
 A pair is direct if the faulty kernel stands alone in a model of the set. In the others it only
 helps to lower another function, where a fault may have no effect or hide in a composed bound.
@@ -42,7 +44,6 @@ NOTHING = Change("nothing", frozenset(), bool, list)
 class Trial:
     suite: Path
     change: str
-    limit: int | None = None
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,6 @@ def attempt(trial: Trial) -> Finding:
     change, failing, tried, errors = CHANGES[trial.change], {}, 0, []
     direct = felt = False
     for case, model in usable_cases(trial.suite):
-        if change in VARIANTS and case.record.outcome == "disputed":
-            continue  # the model itself is wrong, so no kernel can pass
-        if tried == trial.limit:
-            break
         reached = {op.name for op in model.main.operators if change.applies(op)}
         tried += bool(reached)
         tested = [op for op in model.main.operators if op.name not in ("QUANTIZE", "DEQUANTIZE")]
@@ -119,7 +116,8 @@ def died(trial: Trial, death: Death) -> Finding:
     return Finding(trial, 1, {}, death.message)
 
 
-def report_faults(findings: list[Finding]) -> float:
+def report_faults(findings: list[Finding], whole: bool) -> float:
+    """Print the table, and return the share caught of the pairs in which an output changed."""
     pairs, missed, caught_in = Counter(), defaultdict(list), defaultdict(set)
     for finding in findings:
         name = finding.trial.change
@@ -130,19 +128,23 @@ def report_faults(findings: list[Finding]) -> float:
             missed[name].append(finding.trial.suite.stem + marks)
     print("!: directly; ~: an output changed, within its bound; *: some case was not simulated")
     print(f"{'fault':<36} caught  sets that miss it")
-    for fault in FAULTS:
+    for fault in (fault for fault in FAULTS if pairs[fault.name]):
         score = f"{pairs[fault.name] - len(missed[fault.name])}/{pairs[fault.name]}"
         print(f"{fault.name:<34} {score:>8}  {' '.join(missed[fault.name])}".rstrip())
     holes = [f"{f.name}:{b}" for f in FAULTS for b in sorted(f.builtins - caught_in[f.name])]
     planted = sum(len(fault.builtins) for fault in FAULTS)
     caught = pairs.total() - sum(map(len, missed.values()))
-    print(f"\n(fault, builtin) pairs: {planted - len(holes)} of {planted} caught; missed:", *holes)
+    if whole:
+        print(
+            f"(fault, builtin) pairs: {planted - len(holes)} of {planted} caught; missed:", *holes
+        )
     direct = [bool(finding.failing) for finding in findings if finding.direct]
     print(f"direct (fault, set) pairs: {sum(direct)} of {len(direct)} caught")
     print(f"(fault, set) pairs: {caught} of {pairs.total()} caught, {caught / pairs.total():.1%}")
     hidden = sum(finding.felt and not finding.failing for finding in findings)
-    print(f"in {hidden} of the misses an output changed; in the others none did\n")
-    return caught / pairs.total()
+    share = caught / (caught + hidden)
+    print(f"pairs in which an output changed: {caught} of {caught + hidden} caught, {share:.1%}\n")
+    return share
 
 
 def report_variants(findings: list[Finding]) -> bool:
@@ -161,19 +163,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path, help="a folder of zips")
     parser.add_argument("--jobs", type=int, default=default_jobs())
-    parser.add_argument("--variant-cases", type=int, metavar="N", help="try N of each set's cases")
+    parser.add_argument("sets", nargs="*", help="try only these")
     arguments = parser.parse_args()
-    batches = (
-        [Trial(suite, fault.name) for fault in FAULTS]
-        + [Trial(suite, variant.name, arguments.variant_cases) for variant in VARIANTS]
-        for suite in sorted(arguments.suite.glob("*.zip"))
-    )
+    named = [arguments.suite / f"{name}.zip" for name in arguments.sets]
+    suites = named or sorted(arguments.suite.glob("*.zip"))
+    batches = ([Trial(suite, name) for name in CHANGES] for suite in suites)
     with Workers(attempt_all, died, arguments.jobs, timeout=600) as workers:
         findings = [finding for finding in workers.map(batches) if finding.tried]
     variants = {variant.name for variant in VARIANTS}
-    share = report_faults([f for f in findings if f.trial.change not in variants])
+    share = report_faults([f for f in findings if f.trial.change not in variants], not named)
     sound = report_variants([f for f in findings if f.trial.change in variants])
-    sys.exit(0 if sound and share >= 0.95 else 1)
+    sys.exit(0 if sound and share >= 0.98 else 1)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,8 @@ ANY = NUMBER | QINT4 | BOOL | STRING | COMPLEX
 
 # Double rounding first rounds to a half step or finer, which moves a value by up to a quarter step.
 DOUBLE_ROUNDING = 0.25
+# The spec leaves open where a kernel splits its shift. It must keep two bits below the step.
+GUARD_BITS_ROUNDING = 0.125
 
 
 def type_name(tensor: Tensor) -> str:
@@ -166,8 +168,7 @@ def builtin(
 def double_rounding(multiplier: Amount) -> Amount:
     """The slack of rescaling an exact integer by this factor, in output steps.
 
-    The first rounding is to the power of two just above the factor, so it costs less than the
-    factor itself. From a half upwards there is only one rounding.
+    The usual first rounding is to the power of two just above the factor, which for a factor
+    between a quarter and a half keeps only one bit below the step.
     """
-    exponent = np.frexp(multiplier)[1]
-    return np.where(exponent < 0, np.ldexp(0.5, exponent), 0.0)
+    return np.where(np.frexp(multiplier)[1] == -1, DOUBLE_ROUNDING, GUARD_BITS_ROUNDING)

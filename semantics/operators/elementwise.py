@@ -13,6 +13,7 @@ from opgrid.semantics.records import (
     FLOAT,
     FLOAT16,
     FLOAT64,
+    GUARD_BITS_ROUNDING,
     INDEX,
     INT8,
     INT16,
@@ -34,7 +35,8 @@ from opgrid.semantics.rescaling import rescaling_slack
 
 def _sum_slack(op: Node) -> Amount:
     """Both operands are rescaled to a common scale, keeping at least 8 bits below their step."""
-    return 2 * 2**-8 * max(op.input_step(0), op.input_step(1), op.step) / op.step
+    operands = 2 * 2**-8 * max(op.input_step(0), op.input_step(1), op.step) / op.step
+    return max(operands, GUARD_BITS_ROUNDING)
 
 
 def _product_slack(op: Node) -> Amount:

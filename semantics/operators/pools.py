@@ -4,7 +4,15 @@ import numpy as np
 
 from opgrid.semantics.activations import RECIPROCAL_ULPS
 from opgrid.semantics.interval import Interval, hull
-from opgrid.semantics.records import FLOAT, QINT8, QINT16, QUANTIZED, Node, builtin
+from opgrid.semantics.records import (
+    FLOAT,
+    GUARD_BITS_ROUNDING,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    Node,
+    builtin,
+)
 from opgrid.semantics.sums import (
     INTEGER_ROUNDINGS,
     SHORT_MULTIPLIER_ULPS,
@@ -19,13 +27,15 @@ from opgrid.semantics.windows import Windows, spatial_axes, windows
 def average_pool_2d(op: Node, x: Interval) -> Interval:
     """The mean of each window, with the error of a sum and a division.
 
-    An integer kernel divides its sum once, or multiplies it by a short reciprocal.
+    An integer kernel divides its sum once, or multiplies it by a short reciprocal and rounds twice.
     """
     sliding = _windows(op, x)
     roundings = INTEGER_ROUNDINGS if op.step else sliding.table.shape[1]
     mean = divided(sum_of(lambda v: sliding.of(v).sum(-2), x, roundings), sliding.counts)
+    if not op.step:
+        return mean
     if op.step == op.input_step(0):
-        return mean.widened(SHORT_MULTIPLIER_ULPS) if op.step else mean
+        return mean.widened(SHORT_MULTIPLIER_ULPS, op.step * GUARD_BITS_ROUNDING)
     return rescaled(op, mean, op.input_step(0) / sliding.counts)
 
 
