@@ -16,7 +16,7 @@ from unittest import mock
 
 def one_worker():
     """Unless a test gives --jobs: xdist fills the cores, and a second worker only adds starts."""
-    return mock.patch("opgrid.base.workers.pool.default_jobs", lambda: 1)
+    return mock.patch("os.sched_getaffinity", lambda _: {0}, create=True)
 
 
 def start_server():
