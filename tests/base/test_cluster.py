@@ -60,6 +60,7 @@ def local(tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
     write(folder / "helper.py", "import tensorflow as tf\nOPERATION = tf.abs")
     arguments = ["generate", "toy", "softplus", "--ops", op_file(folder, OPS)]
+    arguments += ["--mode", "float,int8_io"]
     arguments += ["--known-bugs", write(folder / "bugs.yaml", RULES)]
     assert opgrid(*arguments, "--out", folder / "local").returncode == 0
     return arguments, folder

@@ -5,10 +5,12 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import pytest
+from forking import Forked
 
 from helpers import ABS, COMMAND, eventually, index, op_file, opgrid
 
@@ -40,6 +42,34 @@ def living(session):
     return [stat for stat in Path("/proc").glob("[0-9]*/stat") if alive_in_session(stat)]
 
 
+@contextmanager
+def pressing_ctrl_c(arguments, environment):
+    """In a new Python, since Ctrl-C also reaches the helper processes that a fork would share."""
+    process = subprocess.Popen(
+        [*COMMAND, *arguments],
+        env=environment,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    yield process
+    os.killpg(process.pid, signal.SIGINT)
+    assert b"Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 128 + signal.SIGINT
+
+
+@contextmanager
+def sending(how, arguments, environment):
+    with Forked(*arguments, env=environment, preexec_fn=os.setsid) as process:
+        yield process
+        os.kill(process.pid, how)
+        process.finish(timeout=60)
+        eventually(lambda: not living(process.pid))  # its workers might still print
+        result = process.finish()
+    assert "Traceback" not in result.stderr
+    assert result.returncode == (-how if how == signal.SIGKILL else 128 + how)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run(tmp_path, how):
@@ -47,17 +77,9 @@ def test_an_interrupted_run(tmp_path, how):
     temporary.mkdir()
     arguments = ["--ops", op_file(tmp_path, OPS), "--out", out, "--jobs", "1"]
     environment = os.environ | {"TMPDIR": str(temporary)}
-    process = subprocess.Popen(
-        [*COMMAND, "generate", "first", "second", *arguments],
-        env=environment,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    eventually(lambda: (tmp_path / "stuck").exists() and list(out.glob(".second.zip*")))
-    (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
-    assert b"Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode == (-how if how == signal.SIGKILL else 128 + how)
+    start = pressing_ctrl_c if how == signal.SIGINT else partial(sending, how)
+    with start(["generate", "first", "second", *arguments], environment) as process:
+        eventually(lambda: (tmp_path / "stuck").exists() and list(out.glob(".second.zip*")))
     eventually(lambda: not living(process.pid))
     assert len(index(out / "first.zip")) == 48
     if how == signal.SIGKILL:

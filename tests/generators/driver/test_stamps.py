@@ -9,6 +9,7 @@ from opgrid.compat.adapter import set_loader
 from opgrid.generators.driver import stamps
 from opgrid.generators.driver.loading import load_sets
 
+SOFTPLUS = ["softplus", "--mode", "float"]
 OPS = """
     import pathlib, helper
 
@@ -32,7 +33,7 @@ def test_whatever_a_users_set_reads_makes_it_stale(tmp_path):
     write(tmp_path / "late.py", "COLUMNS = 3")
     write(tmp_path / "size.txt", "4")
     out = tmp_path / "out"
-    arguments = ["toy", "softplus", "--ops", op_file(tmp_path, OPS), "--out", out]
+    arguments = ["toy", *SOFTPLUS, "--ops", op_file(tmp_path, OPS), "--out", out]
 
     def shape_after(name, text):
         times = os.stat(tmp_path / name)  # noqa: PTH116
@@ -52,8 +53,8 @@ def test_whatever_a_users_set_reads_makes_it_stale(tmp_path):
 @pytest.fixture(scope="module")
 def request_(tmp_path_factory):
     out = tmp_path_factory.mktemp("incremental")
-    generated("softplus", "--out", out)
-    return ["softplus", "--out", out], out / "softplus.zip"
+    generated(*SOFTPLUS, "--out", out)
+    return [*SOFTPLUS, "--out", out], out / "softplus.zip"
 
 
 def test_a_repeated_run_needs_no_tensorflow(request_, tmp_path):
