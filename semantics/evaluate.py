@@ -10,13 +10,13 @@ The records in `operators/` speak of real values. All that is common to them hap
   invocation to the next.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import DTYPES, Array, Feed, is_inexact, numpy_dtype, widen
+from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Model, Operator, Tensor
 from opgrid.semantics.operators import RECORDS
 from .activations import activated
@@ -24,7 +24,7 @@ from .interval import HALF, SINGLE, Amount, Interval, NoMeaning, Precision, hull
 from .lattices import integers, requantized
 from .records import Builtin, Node
 
-__all__ = ["Arithmetic", "NoMeaning", "evaluate", "evaluate_tensors"]
+__all__ = ["Arithmetic", "LoadedModel", "NoMeaning", "evaluate", "evaluate_tensors"]
 
 # "declared": each tensor's own type. "float16": any float32 tensor may be held and computed in it.
 # "rounded": one answer only, with the ideal result of each operator rounded to its type.
@@ -77,6 +77,32 @@ def evaluate_tensors(
         ]
 
 
+class LoadedModel:
+    """A model that is evaluated one invocation at a time, and keeps its state between them."""
+
+    def __init__(self, model: Model, arithmetic: Arithmetic = "declared") -> None:
+        self._machine = _Machine(model, arithmetic, against_graph=False)
+
+    def invoke(self, feed: Feed) -> dict[str, Interval]:
+        """Return the outputs, as `evaluate` does for one invocation."""
+        machine = self._machine
+        with np.errstate(all="ignore"):
+            (values,) = machine.invoke([feed])
+            outputs = machine.model.outputs.items()
+            return {name: _stored(machine.read(t, values), t) for name, t in outputs}
+
+    def follow(
+        self, feed: Feed, observed: Mapping[int, Array]
+    ) -> list[dict[int, Interval] | NoMeaning]:
+        """Return each operator's outputs by tensor index, or else why it has no meaning.
+
+        `observed` holds a runtime's tensors of the main graph. Operators read those in place of
+        the intervals before them, so neither errors nor widths build up along the graph.
+        """
+        with np.errstate(all="ignore"):
+            return list(self._machine.follow(feed, observed))
+
+
 @dataclass(eq=False)
 class _Machine:
     """One loaded model."""
@@ -99,6 +125,26 @@ class _Machine:
             for operator in graph.operators:
                 self._run(operator, values)
             yield values
+
+    def follow(
+        self, feed: Feed, observed: Mapping[int, Array]
+    ) -> Iterator[dict[int, Interval] | NoMeaning]:
+        values = {t: self._loaded(feed[n], t) for n, t in self.model.inputs.items() if n in feed}
+        for operator in self.model.main.operators:
+            try:
+                self._run(operator, values)
+                yield {
+                    t.index: _stored(values[t], t) for t in operator.outputs if t.dtype in DTYPES
+                }
+            except NoMeaning as error:
+                self.depth = 0  # it may have been raised in a subgraph
+                yield error
+            for tensor in operator.outputs:
+                got = observed.get(tensor.index)
+                if got is not None and dtype_name(got) == tensor.dtype:
+                    values[tensor] = _as_observed(
+                        self._loaded(got, tensor), values.get(tensor), tensor
+                    )
 
     def call(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
         if self.depth == _MAX_CALL_DEPTH:
@@ -210,6 +256,16 @@ class _Machine:
         if tensor.dtype in DTYPES and x.ideal.dtype != (dtype := numpy_dtype(tensor.dtype)):
             return replace(x.increasing(lambda each: each.astype(dtype)), random=x.random)
         return x
+
+
+def _as_observed(got: Interval, meant: Interval | None, tensor: Tensor) -> Interval:
+    """A runtime may go on with more bits than it shows, so widen floats by their rounding."""
+    if not is_inexact(tensor.dtype):
+        return got
+    if meant is None or meant.shape != got.shape:
+        return got.widened(0.5)
+    unsure = (meant.low != got.ideal) | (meant.high != got.ideal)
+    return got.widened(0.5 * unsure) if unsure.any() else got
 
 
 def _prepared(x: Interval, tensor: Tensor | None, precision: Precision, moves: bool) -> Interval:

@@ -3,7 +3,7 @@
 from importlib import metadata
 
 from opgrid.base.errors import InputError, unknown
-from . import function, litert, micro, openvino
+from . import function, litert, micro, openvino, semantics
 from .interface import Backend, BackendSpec, Runtime
 
 ENTRY_POINTS = "opgrid.backends"
@@ -14,6 +14,7 @@ BUILT_IN = {
     "tflite-runtime": litert.TFLITE_RUNTIME,
     "tflite-micro": micro.RUNTIME,
     "openvino": openvino.RUNTIME,
+    "opgrid-semantics": semantics.RUNTIME,
 }
 
 
