@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from .arrays import Array, to_bytes
 from .codec import pack_model
+from .model import Lattice
 from .signature import SIGNATURE
 
 
@@ -20,6 +22,7 @@ class TensorSpec:
     shape: tuple[int | None, ...]
     constant: Array | None = None
     is_state: bool = False
+    lattice: Lattice | None = None  # with one scale, or one for each index of one axis
 
 
 def write_operator(
@@ -80,6 +83,17 @@ def _tensor(spec: TensorSpec, buffer: int) -> Any:
         buffer=0 if spec.is_state else buffer,
         isVariable=spec.is_state,
         hasRank=True,
+        quantization=spec.lattice and _quantization(spec.lattice),
+    )
+
+
+def _quantization(lattice: Lattice) -> Any:
+    scale, zero_point = np.broadcast_arrays(lattice.scale, lattice.zero_point)
+    return _new(
+        "QuantizationParameters",
+        scale=scale.ravel().tolist(),
+        zeroPoint=zero_point.ravel().astype(int).tolist(),
+        quantizedDimension=int(np.argmax(scale.shape or 0)),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, Shape
-from opgrid.flatmodel.model import Lattice, Model
+from opgrid.flatmodel.model import Lattice, Model, as_tensor_holds
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.declare.values import (
     Domain,
@@ -18,6 +18,7 @@ from opgrid.generators.declare.values import (
     rng_for,
     spread_over,
 )
+from opgrid.semantics.requantization import telling_inputs
 from .graph import BuiltGraph
 from .tensors import InputSpec
 
@@ -56,8 +57,21 @@ def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | Non
             elif case.id.values == "nonfinite":
                 feed[name] = nonfinite_values(rng, shape, spec.dtype, spec.domain)
             first = feed[name] if first is None else first
+        if model and any(spec.domain.telling for spec in built.inputs.values()):
+            feed |= _telling(rng, feed, built.inputs, model)
         feeds.append(feed)
     return feeds
+
+
+def _telling(rng: Random, feed: Feed, inputs: Mapping[str, InputSpec], model: Model) -> Feed:
+    """Return new real values for the inputs that should tell the ways to requantize apart."""
+    start = {name: as_tensor_holds(feed[name], tensor) for name, tensor in model.inputs.items()}
+    found = telling_inputs(model, start, int(rng.integers(1 << 32))) or start
+    return {
+        name: tensor.lattice.real(found[name])
+        for name, tensor in model.inputs.items()
+        if tensor.lattice and inputs[name].domain.telling
+    }
 
 
 def _random_feed(

@@ -48,6 +48,7 @@ class Domain:
     ties: for comparisons. Random values take a few levels, and edges often equal or neighbour
         those of the first input.
     off_lattice: a float input that the model quantizes lies between steps and past their ends.
+    telling: in a model of one 8-bit operator, take values on which the ways to requantize differ.
     draw: `(rng, shape) -> array` makes the values of every kind; the other fields are ignored.
     """
 
@@ -62,6 +63,7 @@ class Domain:
     draw: Callable[[Random, Shape], Any] | None = None
     ties: bool = False
     off_lattice: bool = False
+    telling: bool = False
 
     def __post_init__(self) -> None:
         for low, high in ((self.low, self.high), self.typical or (0, 0)):
