@@ -26,7 +26,7 @@ def under_profile(case: Case, profile: Profile) -> Case:
         inputs = [each.inputs for each in case.invocations]
         halves = evaluate(read_model(case.model), inputs, "float16")
         outputs = [
-            {name: _or_in_float16(each, half[name]) for name, each in own.items()}
+            {name: or_in_float16(each, half[name]) for name, each in own.items()}
             for own, half in zip(outputs, halves, strict=True)
         ]
     if profile.bit_exact and case.record.outcome is not Outcome.UNVERIFIED:
@@ -37,7 +37,7 @@ def under_profile(case: Case, profile: Profile) -> Case:
     return replace(case, invocations=tuple(Invocation(each.inputs, own) for each, own in pairs))
 
 
-def _or_in_float16(expected: Expected, half: Interval) -> Expected:
+def or_in_float16(expected: Expected, half: Interval) -> Expected:
     """Elements that may overflow float16 are not judged: some devices saturate instead."""
     own = expected.accepted
     assert own
@@ -67,8 +67,10 @@ def _as_reference(expected: Expected) -> Expected:
         or form_difference(value, own.ideal)
     ):
         return expected
-    room = value.dtype.type(scale / 4 * inexact)  # dequantizing rounds too
-    low, high = (value - room, value + room) if inexact else (value, value)
+    low = high = value
+    if inexact:  # dequantizing rounds too, but never by more than the meaning allows
+        room = value.dtype.type(scale / 4)
+        low, high = np.maximum(value - room, own.low), np.minimum(value + room, own.high)
     wrong = outside(value, own)
     pairs = (own.ideal, value), (own.low, low), (own.high, high)
     ideal, low, high = (np.where(wrong, a, b) for a, b in pairs)
