@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from opgrid.diagnosis.causes import Cause
+from opgrid.runners.rounding import roundings
 from opgrid.runners.run import Run
 from opgrid.runners.tally import Tally, judged_share, too_few_judged
 from opgrid.suite.outcomes import RunOutcome
@@ -43,6 +44,10 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
     for name, counts in tally.delegation.items():
         shares = ", ".join(f"{counts[share]:,} {share}" for share in ("whole", "part", "none"))
         print(f"Delegated on {name}: {shares}")
+    for name, results in tally.with_schemes.items():
+        print(f"The int8 rounding that {name} matches bit for bit:")
+        for rounding in roundings(results):
+            print(f"  {rounding.answer}: {', '.join(rounding.builtins)}")
     if tally.excuses:
         excused = (f"{count:,} {_EXCUSES[excuse]}" for excuse, count in tally.excuses.items())
         print(f"Failures that do not fail the run: {', '.join(excused)}")

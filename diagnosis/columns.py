@@ -34,7 +34,7 @@ class Column:
     def add(self, result: Result) -> None:
         case_id = sys.intern(result.id)
         self.digests[case_id] = sys.intern(result.digest)
-        if result.outcome.failed or result.unexpected or result.figures:
+        if result.outcome.failed or result.unexpected or result.figures or result.schemes:
             self.results[case_id] = replace(result, versions={}, settings={}, key={})
         else:
             fields = result.backend, result.outcome, result.delegation, result.message

@@ -12,6 +12,8 @@ from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column, SetFacts, all_causes, check_digests, read_sets, sets_in
 from opgrid.diagnosis.layers import layers_of
 from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode, support_matrix
+from opgrid.runners.rounding import roundings
+from opgrid.semantics.requantization import SCHEMES
 from opgrid.suite.modes import ALL_MODES
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.zips.locations import SuiteLocation
@@ -116,6 +118,8 @@ def _write_overview(
         matrix=matrix,
         modes=[mode for mode in ALL_MODES if mode in present],
         support=support_matrix(records, columns),
+        roundings={c.label: found for c in columns if (found := roundings(c.results.values()))},
+        schemes=SCHEMES,
         coverage=Coverage.of(records),
         tools=sorted({(f.header.seed, *f.header.tools.items()) for f in sets if f.header.tools}),
     )

@@ -35,6 +35,7 @@ from opgrid.suite.results import Mismatch, Result
 from .expectations import under_profile
 from .figures import figures_of
 from .nonfinite import dependent_elements, expected_nonfinite
+from .rounding import matched_schemes, tells_rounding
 
 _CLOSE_UPS = 3
 
@@ -76,7 +77,7 @@ def judge(
             outputs = checked_outputs(session.invoke(copies))
             delegations.add(delegation_of(session))
             wrong += _wrong_outputs(case, number, outputs, profile, dependent)
-            if case.record.measure:
+            if case.record.measure or tells_rounding(case.record):
                 measured.append(outputs)
         session = None  # a crash in its clean-up belongs to this case
     except InputError:
@@ -88,8 +89,10 @@ def judge(
         ):  # a refusal undoes no wrong answer
             return replace(failed, delegation=_delegation_after_error(session, failed))
     result = replace(result, delegation=delegations.pop() if len(delegations) == 1 else "part")
-    if measured:
+    if measured and case.record.measure:
         result = replace(result, figures=figures_of(case, measured, profile))
+    elif measured and result.delegation != "none":  # else the rounding would be the CPU kernels'
+        result = replace(result, schemes=matched_schemes(case, measured))
     if wrong:
         wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first
         return replace(

@@ -18,6 +18,7 @@ class Tally:
     delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     excuses: Counter[str] = field(default_factory=Counter)
     like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
+    with_schemes: dict[str, list[Result]] = field(default_factory=lambda: defaultdict(list))
     unexpected: int = 0
     last_failure: Result | None = None
     total: int = 0
@@ -28,6 +29,8 @@ class Tally:
         counts["unexpected"] += result.unexpected
         self.total += 1
         self.judged[result.backend] += result.judged
+        if result.schemes:
+            self.with_schemes[result.backend].append(result)
         if result.delegation:
             self.delegation[result.backend][result.delegation] += 1
         if result.excuse == "known_bug" and result.like_reference:

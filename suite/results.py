@@ -67,6 +67,7 @@ class Result:
     planned: int = 0
     key: dict[str, str] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
+    schemes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that it matches, by builtin
 
     @property
     def judged(self) -> bool:

@@ -14,9 +14,9 @@ def command(suites: options.Suites, only: options.Only = None) -> None:
     counts = Counter(k for entry in cases for k in set(entry.kernels()) if k.name in builtins)
     used: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for kernel, count in sorted(counts.items()):
-        used[kernel.name][kernel.version].append(f"{kernel.dtype or 'no input'} ({count:,})")
+        used[kernel.name][kernel.version].append(f"{kernel.dtype or 'none'} ({count:,})")
     width = max(map(len, used), default=0)
-    print(f"{'builtin':<{width}}  version  type of the first input (cases)")
+    print(f"{'builtin':<{width}}  version  type of its data (cases)")
     for name, versions in used.items():
         for version, dtypes in versions.items():
             print(f"{name:<{width}}  {version:>7}  {', '.join(dtypes)}")

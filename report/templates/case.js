@@ -2,6 +2,12 @@
 
 const FINE = ["ok", "pass"];
 const NEUTRAL = ["unverified", "not_emitted", "unconvertible", "unsupported", "not_delegated", "skipped"];
+const BLAMED = {
+  converter: "the converter",
+  reference: "the reference kernels",
+  backend: "this back end",
+  set: "the op set",
+};
 
 function levelOf(verdict) {
   if (verdict.unexpected) return "bad";
@@ -30,11 +36,13 @@ function closeUp(view, [got, wanted]) {
 
 function verdictSection(title, verdict, columns, command) {
   const notes = [
+    verdict.blame && `At fault: ${BLAMED[verdict.blame] ?? verdict.blame}.`,
     verdict.known_bug && `Known bug: ${verdict.known_bug}.`,
     verdict.delegation && `Delegated: ${verdict.delegation}.`,
     verdict.reference &&
       (verdict.reference === "pass" ? "The reference kernels pass it." : "The reference kernels fail it too."),
     verdict.rewritten && "The converter rewrote it.",
+    verdict.checked && `Checked: ${verdict.checked} of the elements. The rest accept any value.`,
     verdict.weak && "Weak: an output of zeros would pass.",
     ...Object.entries(verdict.figures ?? {})
       .filter(([name]) => !name.startsWith("error of"))
