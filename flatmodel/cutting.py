@@ -111,6 +111,18 @@ def signature_of(root: Any) -> tuple[dict[str, int], dict[str, int]]:
     return inputs, outputs
 
 
+def add_outputs(root: Any, ports: Ports) -> None:
+    """Make tensors of an unpacked model's main graph outputs too, under these signature names."""
+    signatures = [s for s in root.signatureDefs or () if s.signatureKey == SIGNATURE.encode()]
+    if not signatures or signatures[0].subgraphIndex:
+        raise CannotCut(f"the model's main graph does not have the signature {SIGNATURE}")
+    added = [schema.TensorMapT(name.encode(), index) for name, index in ports.items()]
+    signatures[0].outputs = [*(signatures[0].outputs or ()), *added]
+    graph = root.subgraphs[0]
+    own = list(graph.outputs or ())
+    graph.outputs = own + [index for index in dict.fromkeys(ports.values()) if index not in own]
+
+
 def drop_unread_buffers(root: Any) -> bool:
     """Empty the buffers that no tensor or metadata names. Return whether any held data."""
     owners = [t for graph in root.subgraphs for t in graph.tensors or ()] + (root.metadata or [])

@@ -162,7 +162,7 @@ def command(
         xml.write()
     if write_baseline and not problems:
         baselines.write_baseline(write_baseline, profile, outcomes, cases.filter)
-        print(f"BaselineEntry these outcomes. Run with --baseline {write_baseline} from now on.")
+        print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
         return
     print_verdict(run, tally, problems)
     if problems or tally.unexpected:

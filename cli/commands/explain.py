@@ -1,0 +1,102 @@
+"""`opgrid explain`"""
+
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opgrid.base.errors import InputError
+from opgrid.cli import model_options, options
+from opgrid.cli.searching import chosen_backend
+
+if TYPE_CHECKING:
+    from opgrid.suite.cases import Case
+
+_DEFAULT_SUITE = Path("zips")
+
+
+def command(
+    context: typer.Context,
+    what: Annotated[str, typer.Argument(metavar="CASE_ID_OR_MODEL", show_default=False)],
+    suite: Annotated[
+        Path | None,
+        typer.Option(metavar="ZIP_OR_DIR", help=f"Where the case is. Default: {_DEFAULT_SUITE}."),
+    ] = None,
+    backend: options.Backend = None,
+    backend_option: options.BackendOptions = None,
+    delegate: options.Delegate = None,
+    delegate_option: options.DelegateOptions = None,
+    python: options.Python = None,
+    command: options.Command = None,
+    profile: options.Profile = options.STRICT,
+    timeout: options.Timeout = 60,
+    data: model_options.Data = None,
+    signature: model_options.Signature = None,
+    inputs: model_options.Inputs = None,
+    outputs: model_options.Outputs = None,
+    batch_size: model_options.BatchSize = None,
+    shapes: model_options.Shapes = None,
+    invocations: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, metavar="N", help="Batches of a model's data. Default: 1."),
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Show each operator's interval beside a back end's values, and the first that leaves it.
+
+    The default back end is litert-reference.
+    """
+    from opgrid.cli.explain_summary import print_explanation
+    from opgrid.diagnosis.explanation import case_subject, explain, model_subject
+    from opgrid.networks.data import Sizes, load_data
+    from opgrid.networks.loading import load_network
+    from opgrid.networks.model_file import ModelFile
+    from opgrid.runners.backends.litert import REFERENCE
+
+    if profile.bit_exact or profile.flat:
+        raise InputError(f"the profile {profile} has no intervals to explain; use strict or fp16")
+    if _is_case_id(what):
+        if any((data, signature, inputs, outputs, batch_size, shapes, invocations, seed)):
+            raise InputError("a case has its own model and inputs, so it takes no options for them")
+        case = _shipped_case(what, suite or _DEFAULT_SUITE)
+        subject, record = case_subject(case, profile), case.record
+    elif suite:
+        raise InputError(f"--suite needs a case id, and {what!r} is not <set>/<mode>/<values>/...")
+    else:
+        flatbuffer = load_network(ModelFile(Path(what), signature, inputs or (), outputs or ()))
+        sizes, count = Sizes.parse(batch_size, shapes), invocations or 1
+        feeds = list(islice(load_data(data, flatbuffer, sizes, count, seed).feeds(), count))
+        subject, record = model_subject(flatbuffer, feeds, profile), None
+
+    if not (backend or delegate or command):
+        context.params["backend"] = REFERENCE
+    target = chosen_backend(context)
+    assert target
+    found = explain(subject, target.judge, timeout)
+    fed = "" if record else ", fed your data" if data else ", fed seeded values"
+    print(f"{what} on {target.name}{fed}\n")
+    print_explanation(found, record)
+    if not found.passed:
+        raise typer.Exit(1)
+
+
+def _is_case_id(text: str) -> bool:
+    from opgrid.suite.ids import CaseId
+
+    try:
+        CaseId.parse(text)
+    except ValueError:
+        return False
+    return not text.endswith(".tflite")  # which may lie in folders that look like an id
+
+
+def _shipped_case(case_id: str, suite: Path) -> "Case":
+    with suppress(OSError):  # such as a name that is too long
+        if (own := suite / f"{case_id.partition('/')[0]}.zip").is_file():
+            suite = own  # spares reading the index of every other zip
+    cases = options.chosen_cases([suite], [case_id], "1/1")
+    if cases.count > 1:
+        raise InputError(f"{case_id} matches {cases.count:,} cases; name one")
+    return next(entry.suite.fetch(entry.record) for entry in cases).parse()

@@ -1,0 +1,122 @@
+"""What `opgrid explain` prints."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from opgrid.diagnosis.explanation import Attempt, Explanation
+from opgrid.diagnosis.operators import Step
+from opgrid.flatmodel.arrays import DTYPES
+from opgrid.semantics.accepted import checked_share
+from opgrid.semantics.records import type_name
+from opgrid.suite.cases import Record
+from opgrid.suite.outcomes import Outcome, RunOutcome
+from .progress import counted
+
+_COLUMNS = ("#", "operator", "type", "shape", "worst at", "got", "ideal", "low..high", "")
+_WIDEST_VALUE, _LINES_SHOWN = 32, 5
+_OPENED = "once its intermediates are outputs"
+
+
+def print_explanation(found: Explanation, record: Record | None) -> None:
+    rows = [_COLUMNS, *(_row(step, found) for step in found.steps)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print("", *_operators(found), *_outputs(found), *_gaps(found), sep="\n")
+    if record and record.outcome is Outcome.DISPUTED:
+        known = f" (known bug: {record.known_bug})" if record.known_bug else ""
+        print(f"The generator disputed this case{known}:\n  {record.message}")
+
+
+def _row(step: Step, found: Explanation) -> tuple[str, ...]:
+    worst, values = step.worst, ("", "", "", "")
+    if worst:
+        when = f"{step.invocation}:" if len(found.subject.feeds) > 1 else ""
+        got, ideal, low, high = map(_short, (worst.got or "-", worst.ideal, worst.low, worst.high))
+        values = f"{when}{list(worst.index)}".replace(" ", ""), got, ideal, f"{low}..{high}"
+    shape = "" if step.shape is None else "x".join(map(str, step.shape)) or "scalar"
+    dtype = type_name(step.tensor) if step.tensor else ""
+    return str(step.position), step.operator.name, dtype, shape, *values, _remark(step, found)
+
+
+def _short(value: str) -> str:
+    return value if len(value) <= _WIDEST_VALUE else f"{value[: _WIDEST_VALUE - 3]}..."
+
+
+def _remark(step: Step, found: Explanation) -> str:
+    if step.difference:
+        return "<- FIRST to leave its interval" if step is found.first_wrong else "<- leaves it too"
+    if step.no_meaning:
+        return "no meaning"
+    if not (step.tensor and step.tensor.dtype in DTYPES):
+        return "gives no values"
+    if not step.judged:
+        return "not observed"
+    return f"{_unchecked(step.checked)} unchecked" if step.checked < 1 else ""
+
+
+def _unchecked(checked: float) -> str:
+    return f"{math.ceil(round(1000 * (1 - checked), 6)) / 10:g}%"  # never rounded down to 0
+
+
+def _operators(found: Explanation) -> Iterator[str]:
+    if first := found.first_wrong:
+        when = f", in invocation {first.invocation}" if len(found.subject.feeds) > 1 else ""
+        yield f"Operator {_named([first])} is the first to leave its interval{when}:"
+        yield f"  {first.difference}"
+    elif judged := {step.position for step in found.steps if step.judged}:
+        total = counted(found.steps[-1].position + 1, "operator")
+        yield f"No operator leaves its interval ({len(judged):,} of {total} judged)."
+    else:
+        yield "No operator was judged."
+
+
+def _outputs(found: Explanation) -> Iterator[str]:
+    unchanged, opened = found.unchanged, found.opened
+    if not unchanged.ran:
+        yield from _trouble(unchanged, "the unchanged model")
+    if unchanged.wrong:
+        yield "The outputs of the unchanged model are wrong:"
+        yield from (f"  {line}" for line in unchanged.wrong[:_LINES_SHOWN])
+    elif unchanged.ran and found.subject.outputs:
+        yield "The outputs of the unchanged model are accepted."
+    elif unchanged.ran:
+        yield "The outputs of the unchanged model are not judged, because it has no meaning."
+    if not opened.ran and opened.result.message != unchanged.result.message:
+        yield from _trouble(opened, f"the model {_OPENED}")
+    if unchanged.failed and opened.ran and not found.first_wrong:
+        if opened.wrong:
+            yield "No operator explains that: the fault is in one that was not judged in full."
+        elif opened is not unchanged:
+            yield f"Nothing is wrong {_OPENED}, which keeps operators apart."
+            yield "So a fusion of operators is at fault, or the reuse of memory between them."
+    before, after = unchanged.result.delegation, opened.result.delegation
+    if before or after:
+        changed = f"; {_OPENED}: {after}" if after and after != before else ""
+        yield f"Delegated: {before or 'unknown'}{changed}."
+    if after == "none":
+        yield "The delegate took no part: these values are the CPU kernels'."
+
+
+def _trouble(attempt: Attempt, what: str) -> Iterator[str]:
+    result = attempt.result
+    verb = "declines" if result.outcome is RunOutcome.UNSUPPORTED else "fails on"
+    yield f"{result.backend} {verb} {what}:"
+    yield from (f"  {line}" for line in result.explanation())
+
+
+def _gaps(found: Explanation) -> Iterator[str]:
+    if open_steps := [step for step in found.steps if step.checked < 1]:
+        yield f"Some elements are unchecked, as they accept any value, in {_named(open_steps)}."
+    rights = (e.accepted for own in found.subject.outputs for e in own.values() if e.accepted)
+    if (share := min(map(checked_share, rights), default=1)) < 1:
+        yield f"Of an output of the unchanged model, up to {_unchecked(share)} is unchecked."
+    if reasons := {s.position: s.no_meaning for s in found.steps if s.no_meaning}:
+        yield f"The model has no known meaning at {counted(len(reasons), 'operator')}:"
+        yield from [f"  {number}: {reason}" for number, reason in reasons.items()][:_LINES_SHOWN]
+
+
+def _named(steps: Sequence[Step]) -> str:
+    names = list(dict.fromkeys(f"{step.position} ({step.operator.name})" for step in steps))
+    more = f" and {len(names) - _LINES_SHOWN:,} more" if len(names) > _LINES_SHOWN else ""
+    return ", ".join(names[:_LINES_SHOWN]) + more

@@ -1,0 +1,157 @@
+"""Find the operator at which a back end leaves a model's meaning."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from opgrid.base.errors import InputError
+from opgrid.flatmodel.arrays import DTYPES, Feed
+from opgrid.flatmodel.codec import pack_model, unpack_model
+from opgrid.flatmodel.cutting import CannotCut, add_outputs
+from opgrid.flatmodel.model import Model, read_model
+from opgrid.runners.expectations import under_profile
+from opgrid.runners.tracing import Trace, trace
+from opgrid.runners.worker import Judge
+from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.interval import NoMeaning
+from opgrid.semantics.profiles import Profile
+from opgrid.suite.cases import Case
+from opgrid.suite.expected import Expected
+from opgrid.suite.outcomes import Outcome, RunOutcome
+from opgrid.suite.results import Result
+from .operators import Step, expected_of, judge_operators
+
+_Outputs = Sequence[dict[str, Expected]]  # for each invocation
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model and its invocations. `outputs` is empty if nothing says what they should be."""
+
+    flatbuffer: bytes
+    feeds: Sequence[Feed]
+    outputs: _Outputs
+    profile: Profile  # by which `outputs` are judged
+    disputed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """One run of the model, judged by the model's own outputs."""
+
+    result: Result
+    wrong: Sequence[str]  # a line for each wrong output
+
+    @property
+    def ran(self) -> bool:
+        return self.result.outcome in (RunOutcome.PASS, RunOutcome.NOT_DELEGATED)
+
+    @property
+    def failed(self) -> bool:
+        return self.result.outcome.failed or bool(self.wrong)
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    subject: Subject
+    steps: Sequence[Step]
+    unchanged: Attempt
+    opened: Attempt  # with every intermediate tensor as an output
+
+    @property
+    def first_wrong(self) -> Step | None:
+        wrong = (step for step in self.steps if step.difference)
+        return min(wrong, key=lambda step: step.invocation, default=None)
+
+    @property
+    def passed(self) -> bool:
+        """Whether some operator was judged, and nothing went wrong."""
+        failed = self.first_wrong or self.unchanged.failed or self.opened.failed
+        return not failed and any(step.judged for step in self.steps)
+
+
+def case_subject(case: Case, profile: Profile) -> Subject:
+    """Judge the outputs as `opgrid run` does."""
+    profile = profile if case.record.has_bounds else Profile.UPSTREAM
+    outputs: _Outputs = ()
+    with suppress(NoMeaning):
+        outputs = [each.outputs for each in under_profile(case, profile).invocations]
+    feeds = [each.inputs for each in case.invocations]
+    return Subject(case.model, feeds, outputs, profile, case.record.outcome is Outcome.DISPUTED)
+
+
+def model_subject(flatbuffer: bytes, feeds: Sequence[Feed], profile: Profile) -> Subject:
+    """Judge the outputs by the meaning of the whole model, if it has one."""
+    model = read_model(flatbuffer)
+    outputs: _Outputs = ()
+    with suppress(NoMeaning):
+        meanings = [evaluate(model, feeds)]
+        meanings += [evaluate(model, feeds, "float16")] if profile.half_precision else []
+        outputs = [
+            {
+                name: expected_of(model, tensor, *(each[name] for each in meant))
+                for name, tensor in model.outputs.items()
+                if tensor.dtype in DTYPES
+            }
+            for meant in zip(*meanings, strict=True)
+        ]
+    return Subject(flatbuffer, feeds, outputs, profile)
+
+
+def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
+    """Run the model as it is, then with its intermediates as outputs, and judge both runs."""
+    try:
+        model = read_model(subject.flatbuffer)
+        hidden = _hidden_tensors(model)
+        models = [subject.flatbuffer, *([_opened(subject.flatbuffer, hidden)] if hidden else [])]
+    except (ValueError, CannotCut) as error:
+        raise InputError(f"cannot explain this model: {error}") from error
+    if target.backend.stateless and len(subject.feeds) > 1 and _has_state(model):
+        raise InputError(f"the model has state, and {target.backend.name} keeps none")
+    traces = trace(target, models, subject.feeds, timeout)
+    ports = {name: tensor.index for name, tensor in model.outputs.items()} | hidden
+    observed = [
+        {index: got[name] for name, index in ports.items() if name in got}
+        for got in traces[-1].outputs
+    ]
+    observed += [{}] * (len(subject.feeds) - len(observed))
+    steps = judge_operators(model, subject.feeds, observed, target.profile)
+    attempts = [Attempt(each.result, list(_wrong_outputs(subject, each))) for each in traces]
+    return Explanation(subject, steps, attempts[0], attempts[-1])
+
+
+def _hidden_tensors(model: Model) -> dict[str, int]:
+    """Name the computed tensors that are read, but are no outputs.
+
+    Unpacked weights are left out: as outputs they would stop being constants to a delegate.
+    """
+    operators, fed = model.main.operators, set(model.main.inputs)
+    read = {tensor for op in operators for tensor in op.inputs} - set(model.outputs.values())
+    hidden: dict[str, int] = {}
+    for op in operators:
+        if op.name not in ("DEQUANTIZE", "DENSIFY") or fed.intersection(op.inputs):
+            fed.update(op.outputs)
+            shown = (t for t in op.outputs if t in read and t.dtype in DTYPES)
+            hidden |= {f"opgrid_tensor_{t.index}": t.index for t in shown}
+    return hidden
+
+
+def _opened(flatbuffer: bytes, hidden: dict[str, int]) -> bytes:
+    root = unpack_model(flatbuffer)
+    add_outputs(root, hidden)
+    return pack_model(root)
+
+
+def _has_state(model: Model) -> bool:
+    writes = any(op.name == "ASSIGN_VARIABLE" for op in model.operators())
+    return writes or any(tensor.is_state for tensor in model.tensors())
+
+
+def _wrong_outputs(subject: Subject, traced: Trace) -> Iterator[str]:
+    for number, (wanted, got) in enumerate(zip(subject.outputs, traced.outputs, strict=False)):
+        when = f" in invocation {number}" if len(subject.feeds) > 1 else ""
+        for name, expected in wanted.items():
+            if name not in got:
+                yield f"no output is named {name!r}{when}"
+            elif found := expected.check(got[name], subject.profile, subject.disputed)[0]:
+                yield f"{name}{when}: {found}"
