@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: generate conformance audit test lint runtimes constraints
+.PHONY: generate conformance audit test lint runtimes constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -28,6 +28,9 @@ lint: $(INSTALLED)
 	mkdir -p .venv/source && ln -sfn ../.. .venv/source/opgrid
 	MYPYPATH=.venv/source $(BIN)/mypy -p opgrid
 	PYTHONPATH=.venv/source $(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/operators.py
 
 # The other runtimes; without them their tests skip. tflite-runtime needs Python 3.11 and NumPy 1.
 runtimes: $(INSTALLED)
