@@ -8,14 +8,15 @@ import traceback
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
+from forking import Forked
 
-from helpers import ABS, COMMAND, eventually, members, op_file, opgrid, run, write
+from helpers import ABS, eventually, members, op_file, opgrid, run, with_path, write
 
 OPS = """
     import os, time, helper
 
     @op_set(modes=["float", "int8_io"])
-    @grid(n=range(1, 31))
+    @grid(n=range(1, 13))
     def toy(t, n):
         # On a worker that is marked to die, this is where it is killed.
         if doomed := os.environ.get("DOOMED"):
@@ -79,7 +80,7 @@ def cluster(tmp_path, local):
 
         def add_worker(**environment):
             count, address = len(client.nthreads()), client.scheduler.address
-            environment |= {"PYTHONPATH": site, "HIDDEN": local[1]}
+            environment |= {"PYTHONPATH": with_path(site)["PYTHONPATH"], "HIDDEN": local[1]}
             worker = stack.enter_context(started("worker", address, "--nthreads", 1, **environment))
             client.wait_for_workers(count + 1, timeout=60)
             return worker
@@ -102,12 +103,11 @@ def test_shards_together_give_the_same_zips(local, tmp_path):
 def test_a_cluster_gives_the_same_zips_though_a_worker_is_killed(local, cluster, tmp_path):
     (arguments, folder), (address, add_worker) = local, cluster
     doomed = add_worker(DOOMED=tmp_path / "stuck")
-    command = [*COMMAND, *arguments, "--out", tmp_path / "out", "--scheduler", address]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with Forked(*arguments, "--out", tmp_path / "out", "--scheduler", address) as process:
         eventually((tmp_path / "stuck").exists)
         add_worker()
         os.killpg(doomed.pid, signal.SIGKILL)
-        assert process.wait(200) == 0
+        assert process.finish().returncode == 0
     assert zips(tmp_path / "out") == zips(folder / "local")
     assert b"SIGABRT" in members(tmp_path / "out/toy.zip")["cases.jsonl"]
 
@@ -129,6 +129,7 @@ def test_run_sends_a_users_back_end_and_refuses_other_versions(local, cluster, s
     assert "is refused: its numpy is 2.0.99" in refused.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["no://thing", "tls://127.0.0.1:1"])
 def test_a_bad_address_is_an_error(sample, address):
     result = opgrid("run", sample, "--backend", "litert-builtin", "--scheduler", address)

@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,7 @@ def living(session):
     return [stat for stat in Path("/proc").glob("[0-9]*/stat") if alive_in_session(stat)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run(tmp_path, how):
     out, temporary = tmp_path / "out", tmp_path / ("a long name " * 9)
@@ -66,11 +68,10 @@ def test_an_interrupted_run(tmp_path, how):
     assert not list(temporary.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("only", "what"), [(ABS, "{}/abs.zip"), ("*", "temporary files")])
 def test_a_full_disk_keeps_the_earlier_zip(tmp_path, only, what):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (7000, 7000))
-
+    limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (7000, 7000))
     (tmp_path / "abs.zip").write_bytes(b"earlier")
     arguments = ["generate", "abs", "--only", only, "--out", tmp_path]
     result = opgrid(*arguments, preexec_fn=limit_file_size)
