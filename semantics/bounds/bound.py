@@ -13,7 +13,7 @@ from opgrid.semantics.profiles import Profile
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """The default bound is exact. docs/bounds.md explains each ingredient."""
+    """The default bound is exact. docs/zip-format.md explains each ingredient."""
 
     ulps: float = 0  # error relative to the expected value, in units of the type's epsilon
     magnitude: Amount = 0  # absolute error, in units of the type's epsilon
