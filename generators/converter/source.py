@@ -117,8 +117,9 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
                     evaluator.run(case_inputs(built, task.cases[0], seed, None))
                 raise converted
             model = checked_model(converted, built)
-            if problem := illegal_weights(model):
-                raise CaseFailure(Stage.CONVERTER, problem)
+            with in_stage(Stage.CONVERTER):
+                if problem := illegal_weights(model):
+                    raise CaseFailure(Stage.CONVERTER, problem)
         except CaseFailure as failure:
             yield from (Attempt(case.as_record(), failure) for case in task.cases)
             return

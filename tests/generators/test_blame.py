@@ -1,21 +1,21 @@
-"""A runtime that does what the model and the specs say is not blamed."""
+"""Blame goes to whoever is wrong, and never to a runtime that does what the model says."""
 
 import numpy as np
 import pytest
 
-from helpers import make, make_case
-from opgrid.semantics.compare import compare
+from helpers import made_cases, make, make_case, op_file, write
+from opgrid.generators import reference
+from opgrid.generators.pipeline import with_known_bug
+from opgrid.suite.known_bugs import RuleMatcher, read_rules
 
 ONE = np.float32(1)
 
 
 def passes(case, function):
-    """Whether the function of the inputs meets TensorFlow's answer, as a runtime must."""
+    """Whether the function of the inputs is a right answer for the model."""
     (invocation,) = case.invocations
-    expected = invocation.outputs["y"]
-    right = expected.value if expected.tensorflow is None else expected.tensorflow
     with np.errstate(all="ignore"):
-        return compare(function(**invocation.inputs), right, expected.bound) is None
+        return invocation.outputs["y"].check(function(**invocation.inputs))[0] is None
 
 
 @pytest.mark.parametrize(
@@ -29,10 +29,74 @@ def passes(case, function):
 )
 def test_a_poor_lowering_is_only_the_converters_fault(name, lowered, fused):
     case = make_case(f"{name}/float/edges/shape=67")
-    assert case.record.outcome == "disputed"
+    assert (case.record.outcome, case.record.blame) == ("disputed", "converter")
     assert passes(case, lowered)
     assert passes(case, fused)
     assert not passes(case, lambda x: np.zeros_like(x))
+
+
+def test_a_runtime_must_follow_the_model_where_the_converter_changed_the_meaning():
+    case = make_case("mul/float/nonfinite/second=zeros,shapes=67_67")  # x * 0 is folded to 0
+    assert (case.record.outcome, case.record.blame) == ("disputed", "converter")
+    assert passes(case, lambda **_: np.zeros(67, "f4"))
+    assert not passes(case, lambda **_: case.invocations[0].outputs["y"].tensorflow)
+
+
+def test_a_kernel_that_clamps_infinity_is_the_references_fault():
+    case = make_case("add/float/nonfinite/shapes=67_67")
+    expected = case.invocations[0].outputs["y"]
+    assert (case.record.outcome, case.record.blame) == ("disputed", "reference")
+    assert expected.tensorflow is None
+    assert passes(case, lambda x, y: x + y)
+    difference, as_reference = expected.check(expected.value)
+    assert (difference.want.lstrip("-"), as_reference) == ("inf", True)
+    assert not expected.check(expected.value + ONE)[1]
+
+
+def test_a_fault_planted_in_the_kernels_does_not_reach_the_right_answer(monkeypatch):
+    invoke = reference.InterpreterSession.invoke
+
+    def faulty(session, inputs):
+        return {"y": invoke(session, inputs)["y"] * np.float32(1.00001)}
+
+    monkeypatch.setattr(reference.InterpreterSession, "invoke", faulty)
+    case = make_case("add/float/random/shapes=67_67")
+    assert (case.record.outcome, case.record.blame) == ("disputed", "reference")
+    assert passes(case, lambda x, y: x + y)
+    assert not passes(case, lambda x, y: (x + y) * np.float32(1.00001))
+
+
+@pytest.mark.parametrize(
+    ("case_id", "right", "wrong"),
+    [
+        ("log1p/float/edges/shape=67", "converter", "kernel"),
+        ("add/float/nonfinite/shapes=67_67", "kernel", "converter"),
+    ],
+)
+def test_a_rule_that_blames_another_does_not_match(tmp_path, case_id, right, wrong):
+    (made,) = made_cases([case_id])
+
+    def known_bug(blame):
+        rule = f"{{name: it, cases: '*', outcome: disputed, cause: So., blame: {blame}}}"
+        rules = read_rules(write(tmp_path / "bugs.yaml", f"version: 2\nbugs: [{rule}]")).bugs
+        return with_known_bug(made, RuleMatcher(rules)).known_bug
+
+    assert [known_bug(blame) for blame in (right, wrong, "null")] == ["it", "", "it"]
+
+
+def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path):
+    body = """
+        @op_set(emits="Roll")
+        def toy(t):
+            t.configure(allow_custom_ops=True)
+            return tf.roll(t.input("x", (9,)), t.given("shift", 2), 0)
+    """
+    case = make_case("toy/float/random/", [op_file(tmp_path, body)])
+    record, expected = case.record, case.invocations[0].outputs["y"]
+    assert (record.outcome, record.checked, expected.accepted) == ("ok", None, None)
+    assert record.message == "the model has no known meaning: Roll is a custom operator"
+    assert passes(case, lambda x, shift: np.roll(x, shift))
+    assert not passes(case, lambda x, shift: np.roll(x, -shift))
 
 
 @pytest.mark.slow
@@ -44,9 +108,9 @@ def test_any_uniform_bits_pass(dtype):
     bits, after = (case.invocations[0].outputs[name] for name in ("bits", "after"))
     info = np.iinfo(dtype)
     drawn = np.random.default_rng(0).integers(info.min, info.max, (4, 16), dtype)
-    assert compare(drawn, bits.value, bits.bound) is None
-    assert compare(0 * drawn, bits.value, bits.bound) is not None
-    assert compare(np.arange(2, dtype="uint64"), after.value, after.bound) is None
+    assert bits.check(drawn)[0] is None
+    assert bits.check(0 * drawn)[0] is not None
+    assert after.check(np.arange(2, dtype="uint64"))[0] is None
 
 
 @pytest.mark.parametrize(

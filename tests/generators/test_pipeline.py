@@ -40,7 +40,7 @@ def test_each_mode_has_its_types(mode, ports, activations, weights):
     assert case.record.outcome == "ok"
     assert (conv.inputs[0].dtype, stored.dtype) == (activations, weights)
     assert case.invocations[0].inputs["x"].dtype == model.outputs["y"].dtype == ports
-    assert case.invocations[0].outputs["y"].bound.steps == (activations != "float32")
+    assert (case.invocations[0].outputs["y"].bound.scale > 0) == (activations != "float32")
 
 
 def test_cases_that_differ_in_values_share_a_model_and_the_seed_changes_it():
@@ -93,11 +93,12 @@ def test_a_disputed_case_ships_both_answers():
     assert invocation.outputs["y"].value[at_90][0] == pytest.approx(88.72, abs=0.01)
 
 
-def test_an_allowance_does_not_widen_the_shipped_bound():
+def test_the_error_of_a_table_is_accepted_only_where_the_table_has_it():
     case = make_case("exp/16x8/edges/shape=67")
     output = case.invocations[0].outputs["y"]
-    assert (case.record.outcome, output.bound.steps) == ("ok", 1)
-    assert np.abs(output.tensorflow - output.value).max() > 1
+    error = np.abs(output.value - output.accepted.ideal).max()
+    assert (case.record.outcome, error > 1) == ("ok", True)
+    assert np.median(output.accepted.high - output.accepted.low) < error
 
 
 @pytest.mark.slow
@@ -111,7 +112,8 @@ def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
         return [model.replace(weights.tobytes(), np.roll(weights, 1).tobytes())]
 
     monkeypatch.setattr("opgrid.generators.converter.source.convert", damaging)
-    assert make_case(CONV.format(mode)).record.outcome == "disputed"
+    record = make_case(CONV.format(mode)).record
+    assert (record.outcome, record.blame) == ("disputed", "converter")
 
 
 @pytest.mark.slow
@@ -124,7 +126,6 @@ def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
         ("x + tf.ones(5)", "float", "tf_error", "my_ops.py, line 6: ValueError"),
         ("tf.gather(x, t.given('i', 9))", "float", "tf_error", "is not in [0, 4)"),
         ("None", "float", "set_error", "must return a tensor"),
-        ("tf.reduce_sum(x * 8e37)", "float", "set_error", "may overflow"),
         ("x + undefined", "float", "set_error", "my_ops.py, line 6: NameError"),
         ("t.input('x', 4)", "float", "set_error", "must be a tuple"),
         (
@@ -163,11 +164,12 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
 @pytest.mark.parametrize(
     "step",
     [
-        "converter.source.stored_weights",
+        "converter.source.illegal_weights",
         "converter.source.case_inputs",
         "pipeline.cross_check",
         "converter.convert.configure",
-        "reference.run_reference",
+        "pipeline.meaning_of",
+        "reference._run",
     ],
 )
 def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
@@ -177,10 +179,9 @@ def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
     assert "not callable" in packed.record.message
 
 
-def test_a_failed_half_precision_probe_leaves_the_oracle_in_float64(tmp_path):
-    """1e5 is infinite in float16, and in float32 the sum would lose x."""
+def test_tensorflows_answer_is_computed_in_float64():
+    """In float32 the sum would lose x."""
     from opgrid.generators.converter.evaluate import GraphEvaluator
-    from opgrid.generators.converter.fp16_probe import fp16_errors
     from opgrid.generators.converter.graph import build_graph
 
     def toy(t):
@@ -190,9 +191,7 @@ def test_a_failed_half_precision_probe_leaves_the_oracle_in_float64(tmp_path):
     oracle = GraphEvaluator(
         build_graph(declared, next(expand(declared, GridFilter())), 0), float64=True
     )
-    inputs = [{"x": np.array(2**-10, np.float32)}]
-    assert fp16_errors(oracle, inputs, {}, oracle.run(inputs, {}))[0]["y"] == np.inf
-    assert oracle.run(inputs, {})[0]["y"] == 2**-10
+    assert oracle.run([{"x": np.array(2**-10, np.float32)}])[0]["y"] == 2**-10
 
 
 def test_a_rewritten_case_ships_with_what_it_holds(tmp_path):

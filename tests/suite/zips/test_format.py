@@ -11,6 +11,7 @@ from helpers import members, rezip
 from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
+from opgrid.semantics.accepted import Accepted
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
@@ -22,13 +23,14 @@ from opgrid.suite.zips.writer import write_zip
 X = np.array([1e-20, -2.5], np.float32)
 
 
-def case(values="random", outcome="ok", mode="float", y=X, bound=None):
+def case(values="random", outcome="ok", mode="float", y=X, bound=None, accepted=None):
     record = Record(f"toy/{mode}/{values}/n=1", Outcome(outcome), {"n": 1})
-    return Case(record, b"model", (Invocation({"x": X}, {"y": Expected(y, bound or Bound())}),))
+    expected = Expected(y, bound or Bound(), accepted=accepted)
+    return Case(record, b"model", (Invocation({"x": X}, {"y": expected}),))
 
 
 def written(tmp_path, *packed):
-    write_zip(tmp_path / "toy.zip", Header(1, "toy"), packed, ZipReport)
+    write_zip(tmp_path / "toy.zip", Header(packing.FORMAT_VERSION, "toy"), packed, ZipReport)
     return tmp_path / "toy.zip"
 
 
@@ -45,6 +47,30 @@ def test_a_case_reads_back(tmp_path):
     assert (read.id, read.params, read.model) == ("toy/float/random/n=1", {"n": 1}, b"model")
     assert output.value.tobytes() == read.invocations[0].inputs["x"].tobytes() == X.tobytes()
     assert (output.bound.ulps, output.bound.terms, list(output.bound.magnitude)) == (2, 7, [1, 2])
+
+
+@pytest.mark.parametrize(
+    "accepted",
+    [
+        Accepted(X, X, X),
+        Accepted(X, X - 1, X + 2, or_nan=X > 0, typical=abs(X)),
+        Accepted(X, X - 1, X + 2, moments=(0.0, 0.5)),
+    ],
+)
+def test_accepted_values_read_back(tmp_path, accepted):
+    (read,) = read_cases(written(tmp_path, pack(case(accepted=accepted))))
+    np.testing.assert_equal(vars(read.invocations[0].outputs["y"].accepted), vars(accepted))
+
+
+@pytest.mark.parametrize("or_nan", [np.True_, np.False_])
+def test_a_scalar_that_may_be_nan_reads_back(tmp_path, or_nan):
+    """NumPy's operations on arrays of rank 0 give scalars, which are no arrays."""
+    y = np.array(2, np.float32)
+    packed = pack(case(y=y, accepted=Accepted(y, y - 1, y + 1, or_nan)))
+    (read,) = read_cases(written(tmp_path, packed))
+    output = read.invocations[0].outputs["y"]
+    passes = [output.check(np.array(got, np.float32))[0] is None for got in (3, 4, np.nan)]
+    assert passes == [True, False, or_nan]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +118,7 @@ def test_unknown_fields_are_ignored(tmp_path):
 @pytest.mark.parametrize(
     ("suffix", "content", "message"),
     [
-        ("suite.json", '{"format": 2}', "format version 2"),
+        ("suite.json", '{"format": 3}', "format version 3"),
         ("suite.json", "[]", "suite.json is not valid"),
         ("cases.jsonl", '\n{"id": "a/b/c/d"}', "line 2: outcome"),
         (".bin", None, "is missing"),
