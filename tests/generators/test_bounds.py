@@ -67,6 +67,17 @@ def test_requantization(rounding, passes):
     assert (failed_check(expected, got) is None) == passes
 
 
+def test_only_the_exact_profile_refuses_the_other_side_of_a_tie():
+    case = make_case("conv/int8_io/random/channels=32,shape=1x16x16x8")
+    strict, exact = (
+        under_profile(case, profile).invocations[0].outputs["y"]
+        for profile in (Profile.STRICT, Profile.EXACT)
+    )
+    other = np.where(strict.value == strict.accepted.low, strict.accepted.high, strict.accepted.low)
+    assert failed_check(strict, other) is failed_check(exact, strict.value) is None
+    assert exact.check(other)[0].wrong == np.sum(other != strict.value) > 0
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 @pytest.mark.parametrize(

@@ -91,10 +91,10 @@ def test_one_step_is_allowed_but_not_everywhere():
 def test_profiles():
     want = f32(100)
     verdicts = [
-        [compare_within(f32(got), want, Bound(ulps=1), profile) is None for profile in Profile]
+        [p for p in Profile if compare_within(f32(got), want, Bound(ulps=1), p) is None]
         for got in (100.00001, 100.1, 100.9, 102)
     ]
-    assert verdicts == [[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]]
+    assert verdicts == [list(Profile), ["fp16", "upstream"], ["upstream"], []]
 
 
 @given(arrays(np.float64, 5, elements=st.floats(0, 1e300, allow_subnormal=False)))

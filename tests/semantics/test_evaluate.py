@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_models import answer, chain, graph, model, operator, tensor
 
+from opgrid.runners.backends.litert_kernels import registered_versions
 from opgrid.semantics.accepted import outside, wrong_moment
 from opgrid.semantics.evaluate import NoMeaning, evaluate, evaluate_tensors
 from opgrid.semantics.operators import RECORDS
@@ -15,6 +16,12 @@ from opgrid.semantics.operators import RECORDS
 
 def ends(right):
     return list(zip(right.low.tolist(), right.high.tolist(), strict=True))
+
+
+def test_every_builtin_with_a_kernel_has_a_record():
+    builtins = registered_versions().keys()
+    assert len(builtins) >= 172
+    assert sorted(builtins - RECORDS.keys()) == []
 
 
 def test_every_record_is_described():
