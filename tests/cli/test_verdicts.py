@@ -191,10 +191,9 @@ def test_no_output_goes_into_a_source_package(sample, tmp_path, monkeypatch, com
 
 def test_a_nan_that_a_maximum_and_a_clamp_hide_still_touches_its_window():
     from opgrid.runners.nonfinite import dependent_elements
-    from opgrid.runners.worker import load_reference
 
     case = make_case("max_pool/float/nonfinite/activation=relu1,shape=1x5x6x3")
-    touched = dependent_elements(case, load_reference)[0]["y"]
+    touched = dependent_elements(case)[0]["y"]
     windows = {
         (0, row // 2, column // 2, channel)
         for _, row, column, channel in np.argwhere(~np.isfinite(case.invocations[0].inputs["x"]))

@@ -180,7 +180,9 @@ def test_weights_quantized_by_blocks(tmp_path):
     stored, first = read_model(layer.model).main.operators[0].inputs[1], layer.invocations[0]
     assert np.array_equal(stored.lattice.scale[:, ::32], scales)
     exact = first.inputs["x0"] @ stored.lattice.real(stored.constant).T
-    assert np.all(np.abs(first.outputs["y0"].value - exact) <= first.outputs["y0"].bound.floor)
+    expected = first.outputs["y0"]
+    np.testing.assert_allclose(expected.right, exact, rtol=1e-6)
+    assert (layer.record.outcome, expected.check(expected.value)[0]) == ("ok", None)
 
 
 F, I = "float32", "int32"  # noqa: E741
