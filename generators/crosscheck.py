@@ -66,6 +66,7 @@ def cross_check(
             )
             outputs[-1][name] = Expected(value, bound, second, right[name])
     theirs = [f for (_, name), d in wrong.items() for f in _failures(name, d, Blame.CONVERTER)]
+    theirs.sort(key=lambda each: -(each.error or 0))  # the first one names the case's bug
     return outputs, theirs + disputes
 
 

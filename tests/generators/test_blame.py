@@ -35,6 +35,12 @@ def test_a_poor_lowering_is_only_the_converters_fault(name, lowered, fused):
     assert not passes(case, lambda x: np.zeros_like(x))
 
 
+def test_a_case_with_two_bugs_of_the_converter_is_named_for_the_worse():
+    record = make_case("softplus/float/edges/shape=67").record
+    assert "got inf, wanted 90.0 (the model differs from TensorFlow)" in record.message
+    assert "got 0.0, wanted 2.06" in record.log
+
+
 def test_a_runtime_must_follow_the_model_where_the_converter_changed_the_meaning():
     case = make_case("mul/float/nonfinite/second=zeros,shapes=67_67")  # x * 0 is folded to 0
     assert (case.record.outcome, case.record.blame) == ("disputed", "converter")
