@@ -28,7 +28,8 @@ def test_a_mismatch_explains_itself_and_can_be_repeated(sample, tmp_path):
     assert float(ulp["got"]) == pytest.approx(float(ulp["want"]) + 1, abs=1e-4)
     assert ulp["unit"] == "ULP"
     assert ulp["error"] > ulp["bound"] > 0
-    assert result.outcomes[h.CONV_INT8] == "pass"  # one element, one step
+    (step,) = result.lines[h.CONV_INT8]["mismatches"]  # the element lies far from a tie
+    assert (step["wrong"], step["error"], step["bound"], step["unit"]) == (1, 1, 0, "steps")
     assert result.returncode == 1
     again = opgrid(*shlex.split(result.lines[h.CONV]["repeat"])[1:])
     for text in (result.stdout, again.stdout):

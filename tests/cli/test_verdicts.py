@@ -1,6 +1,7 @@
 """Ways in which a run could say OK to a wrong runtime, or blame a right one."""
 
 import json
+import re
 import shutil
 import sys
 import zipfile
@@ -29,6 +30,8 @@ def fated(tmp_path, fate):
     """A back end for the abs set, whose float cases meet this fate."""
     text = f"import os, runpy\nos.environ['FLOATS'] = {fate!r}\n"
     write(tmp_path / "fated.py", f"{text}run = runpy.run_path({str(FAULTY)!r})['by_input']")
+    # Python takes an edit within a second that keeps the size for no edit.
+    shutil.rmtree(tmp_path / "__pycache__", ignore_errors=True)
     return ["--backend", f"{tmp_path}/fated.py:run", "--jobs", 1]
 
 
@@ -160,7 +163,7 @@ def test_a_changed_case_in_a_folder_is_refused(sample, tmp_path, member):
     zipfile.ZipFile(sample / "div.zip").extractall(tmp_path)
     (path,) = tmp_path.glob(f"*{member}")
     data = path.read_bytes()
-    path.write_bytes(data.replace(b'"ulps":', b'"ulps":9') if b"ulps" in data else data[::-1])
+    path.write_bytes(data.replace(b'"low":', b'"typical":') if b'"low":' in data else data[::-1])
     result = in_process("run", tmp_path, *BUILTIN)
     assert (result.returncode, "does not match its digest" in result.stderr) == (2, True)
 
@@ -174,11 +177,15 @@ def test_copying_a_bug_of_the_reference_is_counted_apart(sample):
     assert in_process(*arguments, "--reference-bugs-are-errors").returncode == 1
 
 
-def test_a_case_that_the_reference_fails_too_is_not_blamed_on_the_back_end(sample):
-    only = ["--only", h.DISPUTED, "--only", h.ABS]
-    causes = in_process("run", sample, *only, "--backend", f"{FAULTY}:zeros").stdout.split("Cause")
-    blames = {"softplus" in c: "At fault: this back end" in c for c in causes[1:]}
-    assert blames == {True: False, False: True}
+@pytest.mark.parametrize(
+    ("backend", "at_fault"), [("right", "reference kernel"), ("zeros", "this back end")]
+)
+def test_where_the_reference_fails_too_only_other_errors_are_the_back_ends(
+    sample, backend, at_fault
+):
+    arguments = ["--backend", f"{FAULTY}:{backend}", "--reference-bugs-are-errors"]
+    result = in_process("run", sample / "softplus.zip", *arguments)
+    assert re.findall(r"At fault: ([a-z ]+)", result.stdout) == [at_fault]
 
 
 @pytest.mark.parametrize("command", ["report", "unpack", "select --budget 1"])

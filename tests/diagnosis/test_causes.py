@@ -51,11 +51,10 @@ def test_noise_gets_no_condition(causes):
 
 
 def test_a_known_bug_of_the_generator_is_one_cause_and_no_back_ends(causes):
-    (cause,) = causes("generator")
-    assert (cause.smallest.known_bug, cause.blame) == (
-        "softplus-overflows",
-        "converter or reference kernel",
-    )
+    (cause,) = (c for c in causes("generator") if c.smallest.known_bug == "softplus-overflows")
+    overflows = [each.blame for each in cause.failures if each.record.case_id.values == "edges"]
+    assert overflows == ["converter"] * 6
+    assert not any(each.unexpected for each in causes("generator"))
     assert not proposed_rule(cause)
 
 

@@ -56,7 +56,12 @@ def test_half_precision_fails_strictly_and_passes_as_fp16():
 
 @pytest.mark.parametrize(
     ("rounding", "passes"),
-    [(np.rint, True), (lambda y: np.floor(y + 0.5), True), (lambda y: np.rint(y) + 1, False), (np.floor, False)],
+    [
+        (np.rint, True),
+        (lambda y: np.floor(y + 0.5), True),
+        (lambda y: np.rint(y) + 1, False),
+        (np.floor, False),
+    ],
 )
 def test_requantization(rounding, passes):
     x, operator, expected = dense("int8_io")
@@ -188,7 +193,7 @@ def test_errors_compose_along_a_chain(tmp_path):
     np.testing.assert_array_equal(right.low, neighbours(below - z)[0])
     np.testing.assert_array_equal(right.high, neighbours(above - z)[1])
     quantized = make_case("toy/int8_io/random/", ops).invocations[0].outputs["y"]
-    assert set(width(quantized.accepted)) == {0, 1}
+    assert set(width(quantized.accepted)) == {0, 1, 2}  # a step for each rounding
 
 
 def test_a_comparison_accepts_both_answers_only_where_its_operand_may_round_either_way(tmp_path):
