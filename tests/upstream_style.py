@@ -100,8 +100,8 @@ def make_softplus_tests(options):
 
 @register_make_test_function()
 def make_refused_tests(options):
-    apart = applying(lambda x: tf.reverse(x, [0, 2]))
-    make_zip_of_tests(options, [{"shape": [[2, 3, 2]]}], apart, feed)
+    apart = applying(lambda x: tf.reverse(x, [0, 2]) if len(x.shape) == 3 else tf.abs(x))
+    make_zip_of_tests(options, [{"shape": [[2, 3, 2], [2]]}], apart, feed)
 
 @register_make_test_function()
 def make_erf_tests(options):
@@ -132,8 +132,9 @@ def make_useless_tests(options):
 
 @register_make_test_function()
 def make_aborting_tests(options):
-    grids = [{"shape": [[3]], "dtype": [tf.uint8]}]
-    make_zip_of_tests(options, grids, applying(lambda x: tf.equal(x, np.uint8([0, 1, 2]))), feed)
+    grids = [{"shape": [[3]], "dtype": [tf.uint8, tf.int32]}]
+    equal = applying(lambda x: tf.equal(x, np.array([0, 1, 2], x.dtype.name)))
+    make_zip_of_tests(options, grids, equal, feed)
 """
 
 OLD = """\

@@ -80,9 +80,14 @@ def test_tensorflows_outputs_ship_whatever_the_reference_kernels_do(suite):
     assert line["outcome"] == "disputed"
     assert stem.encode() in files["manifest.txt"]
     assert b'key: "Softplus"\n    value: "200"' in files[f"{stem}_tests.txt"]
-    (line,) = index(suite / "aborting.zip").values()
+    # Each has a second case that ships, since a set that ships nothing fails the run.
+    line, fine = index(suite / "aborting.zip").values()
+    assert fine["outcome"] == "ok"
     assert (line["outcome"], "SIGABRT" in line["message"]) == ("crash", True)
-    assert outcomes(suite / "refused.zip") == [("reference_error", "reference-kernels-fail")]
+    assert outcomes(suite / "refused.zip") == [
+        ("reference_error", "reference-kernels-fail"),
+        ("ok", None),
+    ]
 
 
 def test_they_repeat_and_a_broken_file_spares_the_others(ops, suite, tmp_path):
