@@ -44,18 +44,70 @@ bugs:
   - name: softplus-overflows
     <<: *generator
     cases: [softplus/float/edges/*, softplus/float/nonfinite/*]
+    blame: converter
     outcome: disputed
-    got: [88.72..88.73, inf]
+    got: inf
     want: 88.72..inf
     cause: The converter lowers softplus to log(1 + exp(x)), and exp overflows past 88.72.
     link: https://github.com/tensorflow/tensorflow/issues/120300
 
+  - name: softplus-loses-small-results
+    <<: *generator
+    cases: [softplus/float/*, log_sigmoid/float/*]
+    blame: converter
+    outcome: disputed
+    want: +-0..1e-3
+    max_absolute_error: 6e-8  # half an ULP of 1 + exp(x)
+    cause: The converter lowers softplus to log(1 + exp(x)), and the sum loses a small exp(x).
+
+  - name: logarithm-of-a-clamped-infinity
+    <<: *generator
+    cases: [softplus/float/*, log_sigmoid/float/*]
+    blame: kernel
+    outcome: disputed
+    got: +-88.72..88.73
+    want: +-inf
+    same_sign: true
+    cause: ADD clamps infinity to the largest finite float, and LOG takes its logarithm.
+
+  - name: quantized-sqrt-truncates
+    <<: *generator
+    cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*", "*/16x8/*"]
+    operators: SQRT
+    blame: kernel
+    outcome: disputed
+    max_error: 2.01  # one step, which a later operator may double
+    cause: The kernel casts the root to an integer without rounding, so half the results are low.
+
+  - name: logistic-takes-a-shortcut
+    <<: *generator
+    cases: ["*/float/*", "*/fp16/*"]
+    operators: LOGISTIC
+    blame: kernel
+    outcome: disputed
+    want: +-0..1e-3
+    max_absolute_error: 1.5e-7  # e^-18, times a state of up to 10
+    cause: Below -9 the reference kernel returns e^x, which is up to 1,000 ULP too large.
+
+  - name: max-pool-of-nan-and-infinity
+    <<: *generator
+    cases: [max_pool/*/nonfinite/*, max_pool1d/*/nonfinite/*]
+    blame: kernel
+    outcome: disputed
+    got: +-3.4028235e+38
+    want: nan
+    cause: >-
+      The kernel passes over NaN, as it may, but then clamps the infinity beside it to the largest
+      finite float.
+
   - name: infinity-is-clamped
     <<: *generator
-    cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*"]
+    cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*",
+      "div/float/*second=zeros*", "fuse_binary_after/float/*op=div,value=zeros"]
     not_cases: *bounded_edges
     operators: [ADD, ADD_N, SUB, MUL, DIV, CONV_2D, CONV_3D, CONV_3D_TRANSPOSE, DEPTHWISE_CONV_2D,
       TRANSPOSE_CONV, FULLY_CONNECTED, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D]
+    blame: kernel
     outcome: disputed
     got: *largest
     want: +-inf
@@ -70,16 +122,26 @@ bugs:
     not_cases:  # no zero is divided, or its quotient is not used
       [reciprocal/*, xdivy/*, divide_no_nan/*, "div/*/random/calibration=one_sided,*"]
     operators: DIV
+    blame: kernel
     outcome: disputed
     got: [-128, 127, 0, 255]
     cause: >-
       For a numerator at or next to the zero point the kernel shifts by more than 31 bits, and
       returns an end of the range.
 
+  - name: int8-div-of-zero-is-off-by-one
+    <<: *generator
+    cases: [div/int8_io/*, div/uint8_io/*]
+    blame: kernel
+    outcome: disputed
+    max_error: 1
+    cause: As int8-div-of-zero, but the shift lands one step from the zero point.
+
   - name: int8-div-of-zero-between-floats
     <<: *generator
     cases: "*/int8/*"
     operators: DIV
+    blame: kernel
     outcome: disputed
     want: +-0..1
     max_error: 255
@@ -88,6 +150,7 @@ bugs:
   - name: runtime-filter-is-asymmetric
     <<: *generator
     cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*"]
+    blame: converter
     outcome: converter_error
     message: the runtime int8 weights of \w+ have a zero point
     cause: >-
@@ -98,6 +161,7 @@ bugs:
     <<: *generator
     cases: [conv/16x8/*, depthwiseconv/16x8/*]
     params: {filter: runtime}
+    blame: converter
     outcome: converter_error
     message: the runtime int16 weights of \w+ are wider
     cause: The converter makes a runtime filter int16, and the kernel reads its bytes as int8.
@@ -106,6 +170,7 @@ bugs:
     <<: *generator
     cases: "*/16x8/*"
     operators: [SELECT, SELECT_V2]
+    blame: kernel
     outcome: disputed
     max_error: 4096  # the calibrated ranges differ by less than an eighth
     same_sign: true
@@ -117,6 +182,7 @@ bugs:
     <<: *generator
     cases: [maximum/*/nonfinite/*, minimum/*/nonfinite/*]
     operators: [MAXIMUM, MINIMUM]
+    blame: kernel
     outcome: disputed
     got: [+-0..4, +-inf]  # the other operand
     want: nan
@@ -128,6 +194,7 @@ bugs:
     cases: div/float/*
     params: {second: zeros}
     operators: MUL
+    blame: converter
     outcome: disputed
     got: *finite  # x times the largest float
     want: [+-inf, nan]
@@ -139,6 +206,7 @@ bugs:
   - name: product-with-zeros-drops-nan
     <<: *generator
     cases: ["mul/float/nonfinite/first=zeros,*", "mul/float/nonfinite/second=zeros,*"]
+    blame: converter
     outcome: disputed
     got: 0
     want: nan
@@ -149,6 +217,7 @@ bugs:
     cases: pow/float/nonfinite/*
     params: {second: halves}
     operators: SQRT
+    blame: converter
     outcome: disputed
     got: nan
     want: inf
@@ -159,6 +228,7 @@ bugs:
     cases:
       - maximum/float/*/second=zeros,shapes=17_2x2x17
       - maximum/float/*/first=zeros,shapes=2x2x17_17
+    blame: converter
     outcome: disputed
     check: shape
     got: "[17]"
@@ -171,26 +241,17 @@ bugs:
     cases:
       - maximum/float/*/second=zeros,shapes=17_2x2x17
       - maximum/float/*/first=zeros,shapes=2x2x17_17
+    blame: converter
     outcome: converter_error
     message: "'tfl\\.relu' op requires the same shape"
     cause: As maximum-with-zeros-loses-its-broadcast, but the converter rejects its own rewrite.
-
-  - name: int16-log-table-is-too-coarse
-    <<: *generator
-    cases: log/16x8/edges/*
-    params: {calibration: wide}
-    outcome: disputed
-    got: -32768..9000  # up to log 8
-    want: -32768..9000
-    cause: >-
-      The kernel interpolates in 512 equal intervals, so over a wide range one straight line stands
-      for the logarithm from 0 to nearly 8.
 
   - name: quantized-comparison-needs-a-moderate-scale
     <<: *generator
     cases: "*/int8_io/*"
     params: {calibration: [tiny, wide]}
     operators: [EQUAL, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL]
+    blame: kernel
     outcome: disputed
     got: [true, false]
     cause: >-
@@ -201,6 +262,7 @@ bugs:
     <<: *generator
     cases: quantize/*/edges/*
     params: {huge: true}
+    blame: kernel
     outcome: disputed
     got: [-128, 127, 0, 255, -32768, 32767]
     want: [-128, 127, 0, 255, -32768, 32767]
@@ -212,6 +274,7 @@ bugs:
     <<: *generator
     cases: quantize/*
     params: {narrow: true, bits: [4, 8]}
+    blame: converter
     outcome: disputed
     max_error: 1.01
     cause: >-
@@ -222,6 +285,7 @@ bugs:
     <<: *generator
     cases: add_n/float/nonfinite/*
     operators: ADD_N
+    blame: kernel
     outcome: disputed
     got: +-3.4028235e+38
     want: nan
@@ -233,6 +297,7 @@ bugs:
     <<: *generator
     cases: l2_pool/float/nonfinite/*
     operators: SQRT
+    blame: kernel
     outcome: disputed
     got: 1.8446743e+19
     want: inf
@@ -243,6 +308,7 @@ bugs:
     cases: depthwiseconv/dynamic/*
     params: {filter: per_tensor}
     skip: true
+    blame: kernel
     outcome: [disputed, mismatch]
     cause: >-
       The dynamic-range kernel reads a scale for each channel though the filter has only one, so all
@@ -252,6 +318,7 @@ bugs:
     <<: *generator
     cases: identify_dilated_conv/*
     params: {padding: [before, after, uneven]}
+    blame: converter
     outcome: disputed
     got: +-0..7.4e+18  # another sum of 18 products, each at most 4.1e17
     cause: >-
@@ -262,6 +329,7 @@ bugs:
     <<: *generator
     cases: fuse_binary_after/float/*
     params: {op: div, value: zeros}
+    blame: converter
     outcome: disputed
     got: +-1e+30..3.4028235e+38
     want: +-inf
@@ -274,6 +342,7 @@ bugs:
     cases: sparse_weights/16x8/*
     params: {layer: matmul, block: 16}
     skip: true
+    blame: kernel
     outcome: [disputed, mismatch]
     cause: >-
       The converter hands block-sparse weights to FULLY_CONNECTED without a DENSIFY, and the int16
@@ -283,6 +352,7 @@ bugs:
     <<: *generator
     cases: broadcast_args/*
     params: {a: 4294967297x1, dtype: int64}
+    blame: kernel
     outcome: disputed
     got: 1
     want: 4294967297
@@ -291,6 +361,7 @@ bugs:
   - name: tensor-scatter-multiplies-by-a-mask
     <<: *generator
     cases: [tensor_scatter_add/float/nonfinite/*, tensor_scatter_update/float/nonfinite/*]
+    blame: converter
     outcome: disputed
     got: nan
     cause: >-
@@ -301,6 +372,7 @@ bugs:
     <<: *generator
     cases: one_hot/float/edges/*
     params: {index_dtype: int64}
+    blame: kernel
     outcome: disputed
     got: *an_input
     cause: The kernel casts each index to 32 bits, so one such as 2^32 + 1 turns an element on.
@@ -308,6 +380,7 @@ bugs:
   - name: int8-writes-ignore-scales
     <<: *generator
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*]
+    blame: kernel
     outcome: disputed
     max_error: 32  # the calibrated ranges differ by less than an eighth
     cause: >-
@@ -317,6 +390,7 @@ bugs:
   - name: int8-matrix-diag-ignores-zero-point
     <<: *generator
     cases: matrix_diag/int8_io/*
+    blame: kernel
     outcome: disputed
     got: 0
     cause: Off the diagonal the kernel writes the integer 0, not the zero point.
@@ -325,6 +399,7 @@ bugs:
     <<: *generator
     cases: mean/float/*
     params: {dtype: uint8}
+    blame: kernel
     outcome: disputed
     got: 0
     cause: >-
@@ -335,6 +410,7 @@ bugs:
     <<: *generator
     cases: "*/nonfinite/*"
     operators: [REDUCE_MAX, REDUCE_MIN, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_MIN]
+    blame: kernel
     outcome: disputed
     got: [+-0..1000, +-3.4028235e+38, +-inf]  # another input, a short sum of them, or the start
     want: nan
@@ -344,6 +420,7 @@ bugs:
   - name: extremes-start-from-the-largest-float
     <<: *generator
     cases: [reduce_max/float/*, reduce_min/float/*]
+    blame: kernel
     outcome: disputed
     got: +-3.4028235e+38
     want: +-inf
@@ -356,6 +433,7 @@ bugs:
     <<: *generator
     cases: arg_min_max/float/nonfinite/*
     params: {axis: [1, -1], pattern: [walking_nan, nan_beside_peak]}
+    blame: kernel
     outcome: disputed
     got: 0..4  # another index of the row
     cause: Along the last axis, a NaN at some positions hides the extreme that follows it.
@@ -364,6 +442,7 @@ bugs:
   - name: unique-takes-nan-for-any-value
     <<: *generator
     cases: unique/float/nonfinite/*
+    blame: kernel
     outcome: disputed
     check: [elements, shape]
     got: [0..66, "[*]"]  # an earlier index, and fewer values
@@ -374,6 +453,7 @@ bugs:
   - name: quantized-product-rounds-at-each-factor
     <<: *generator
     cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*]
+    blame: kernel
     outcome: disputed
     max_error: 8
     cause: >-
@@ -383,6 +463,7 @@ bugs:
   - name: int16-product-drifts
     <<: *generator
     cases: reduce_prod/16x8/*
+    blame: kernel
     outcome: disputed
     max_error: 204
     cause: >-
@@ -394,6 +475,7 @@ bugs:
     cases: l2norm/float/*
     params: {axis: [none, "0x1", "-1x0"]}
     operators: L2_NORMALIZATION
+    blame: converter
     outcome: disputed
     got: +-0..1.000001
     same_sign: true
@@ -407,6 +489,7 @@ bugs:
     cases: l2norm/int8_io/*
     params: {axis: [none, "0x1", "-1x0"]}
     operators: L2_NORMALIZATION
+    blame: converter
     outcome: disputed
     max_error: 128  # from 0 to 1
     same_sign: true
@@ -418,6 +501,7 @@ bugs:
     cases: l2norm/*
     params: {epsilon: "1e-06", size: small}
     operators: L2_NORMALIZATION
+    blame: converter
     outcome: disputed
     got: +-0..1.000001
     same_sign: true
@@ -427,6 +511,7 @@ bugs:
     <<: *generator
     cases: l2norm/float/nonfinite/*
     operators: MAXIMUM
+    blame: kernel
     outcome: disputed
     got: [+-0..4.1e+6, +-3.4028235e+38]  # an input over the root of epsilon
     want: nan
@@ -437,6 +522,7 @@ bugs:
     <<: *generator
     operators: LOCAL_RESPONSE_NORMALIZATION
     params: {radius: [0, 1, 2, 5]}
+    blame: kernel
     outcome: disputed
     got: *finite
     want: *finite
@@ -447,6 +533,7 @@ bugs:
     <<: *generator
     cases: [rfft/*, rfft2d/*]
     params: {length: [1, 4x1]}
+    blame: kernel
     outcome: disputed
     max_absolute_error: 40  # both answers are sums of at most four inputs
     cause: >-
@@ -457,6 +544,7 @@ bugs:
     <<: *generator
     cases: non_max_suppression_v*
     params: {flat: true}
+    blame: kernel
     outcome: disputed
     got: 0..9  # an index, a count or a score
     cause: >-
@@ -467,6 +555,7 @@ bugs:
     <<: *generator
     cases: non_max_suppression_v*
     params: {overlap: "0.0"}
+    blame: kernel
     outcome: disputed
     got: 0..33  # an index, a count or a score
     cause: >-
@@ -477,6 +566,7 @@ bugs:
     <<: *generator
     cases: non_max_suppression_v5/*
     params: {sigma: "0.5", overlap: "0.2501"}
+    blame: kernel
     outcome: disputed
     got: 0..33  # an index, a count or a score
     cause: With a positive sigma TensorFlow ignores the overlap threshold, and the kernel applies it.
@@ -486,6 +576,7 @@ bugs:
     cases: local_response_norm/float/edges/*
     not_cases: ["*alpha=0.0,*", "*beta=0.0,*"]
     params: {radius: [1, 2, 5], shape: ["*x17", "*x33", "*x67"]}  # the window must slide
+    blame: kernel
     outcome: mismatch
     got: [+-0..2e+18, nan]  # an input over the bias alone, or a power of a negative sum
     same_sign: true
@@ -497,6 +588,7 @@ bugs:
     <<: *optimized
     cases: local_response_norm/float/random/*
     params: {radius: [0, 1]}
+    blame: kernel
     outcome: mismatch
     max_error: 64
     cause: As in lrn-running-sum-cancels, a narrow window keeps the rounding errors of earlier ones.
@@ -505,6 +597,7 @@ bugs:
     <<: *generator
     cases: static_hashtable/*
     params: {use: size, size_shape: scalar}
+    blame: kernel
     outcome: disputed
     check: shape
     got: "[1]"
@@ -515,6 +608,7 @@ bugs:
     <<: *generator
     cases: unidirectional_sequence_lstm_variants/*
     params: {activation: none}
+    blame: kernel
     outcome: disputed
     got: +-0..1e+5  # a gate times a short sum of weighted inputs, each up to 1e4
     cause: >-
@@ -524,6 +618,7 @@ bugs:
   - name: stablehlo-maximum-drops-nan
     <<: *generator
     cases: [stablehlo_maximum/float/nonfinite/*, stablehlo_minimum/float/nonfinite/*]
+    blame: kernel
     outcome: disputed
     got: [+-0..4, +-inf]  # the other operand
     want: nan
@@ -533,6 +628,7 @@ bugs:
     <<: *generator
     cases: while_carry/*
     params: {last: first, dtype: float32}
+    blame: kernel
     outcome: disputed
     got: *an_input
     cause: >-
@@ -543,6 +639,7 @@ bugs:
     <<: *generator
     cases: [variable/float/nonfinite/*, while_nested/float/nonfinite/*]
     operators: [ADD, SUB]
+    blame: kernel
     outcome: disputed
     got: +-3.4028235e+38
     want: nan
@@ -565,6 +662,7 @@ bugs:
       - weighted_cross_entropy_with_logits/*/nonfinite/*
       - weighted_moments/*/nonfinite/*
       - xlog1py/*/nonfinite/*
+    blame: kernel
     outcome: disputed
     got: *finite
     want: [+-inf, nan]
@@ -576,6 +674,7 @@ bugs:
   - name: clamped-infinity-has-a-root
     <<: *generator
     cases: [norm/*/nonfinite/*, normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
+    blame: kernel
     outcome: disputed
     got: [+-1e+12..2e+19, +-1e+30..3.4028235e+38]
     want: [+-inf, nan]
@@ -586,6 +685,7 @@ bugs:
   - name: clamped-norm-does-not-divide-to-zero
     <<: *generator
     cases: [normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
+    blame: kernel
     outcome: disputed
     got: +-0..1e-12  # an input over the cube root of the largest float, at most
     want: 0
@@ -595,6 +695,7 @@ bugs:
     <<: *generator
     cases: [norm/float/nonfinite/*, normalize/float/nonfinite/*]
     operators: [MAXIMUM, REDUCE_MAX]
+    blame: kernel
     outcome: disputed
     got: [+-0..3.7e+19, +-3.4028235e+38]  # the guard's root, 1.08e-19, or an input over it
     want: nan
@@ -606,6 +707,7 @@ bugs:
     backend: [generator, litert-xnnpack]  # for zips whose bounds leave out the lowering
     cases: [expm1/float/*, selu/float/*]
     params: {span: whole}
+    blame: converter
     outcome: [disputed, mismatch]
     want: +-0..0.3
     max_absolute_error: 2.4e-7  # one ULP of exp(x), times 1.76 in selu
@@ -616,6 +718,7 @@ bugs:
     <<: *generator
     cases: log1p/float/*
     params: {span: whole}
+    blame: converter
     outcome: disputed
     want: +-0..0.2
     max_absolute_error: 1.2e-7  # one ULP of 1 + x
@@ -625,6 +728,7 @@ bugs:
     <<: *generator
     cases: xlog1py/float/*
     params: {span: whole}
+    blame: converter
     outcome: disputed
     max_error: 16777216  # at worst 1 + y is 1, and the whole result is lost
     same_sign: true
@@ -633,8 +737,9 @@ bugs:
   - name: log-sigmoid-overflows
     <<: *generator
     cases: [log_sigmoid/float/edges/*, log_sigmoid/float/nonfinite/*]
+    blame: converter
     outcome: disputed
-    got: [-88.73..-88.72, -inf]
+    got: -inf
     want: -inf..-88.72
     cause: log_sigmoid is -softplus(-x), whose lowering overflows in exp past 88.72.
     link: https://github.com/tensorflow/tensorflow/issues/120300
@@ -644,6 +749,7 @@ bugs:
     backend: [generator, litert-xnnpack]  # for zips whose bounds leave out the lowering
     cases: lgamma/float/*
     params: {span: whole}
+    blame: converter
     outcome: [disputed, mismatch]
     want: +-0..3
     max_absolute_error: 7.7e-6  # 8 epsilons of terms as large as 8
@@ -651,20 +757,11 @@ bugs:
       The converter lowers lgamma to a Lanczos sum in float32, whose large terms cancel. The
       absolute error of about 2e-6 shows where the result is small.
 
-  - name: int16-log-table-bends-at-the-limit
-    <<: *generator
-    cases: log1p/16x8/*
-    outcome: disputed
-    max_error: 1024
-    want: -32768
-    cause: >-
-      LOG interpolates between table entries that are clamped to the output's range, so a result
-      just past the range, where log is steep, comes out inside it.
-
   - name: merged-bidirectional-lstm-overruns-its-state
     <<: *everywhere
     cases: bidirectional_sequence_lstm/*
     params: {merge: true, time_major: false, sizes: 2x*}
+    blame: kernel
     outcome: [disputed, mismatch]
     skip: true
     cause: >-
@@ -677,6 +774,7 @@ bugs:
     <<: *generator
     params: {calibration: correlated}
     cases: add/*
+    blame: kernel
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -688,6 +786,7 @@ bugs:
     <<: *generator
     cases: [add/16x8/*, sub/16x8/*]
     params: {second: zeros}
+    blame: converter
     outcome: crash
     signal: SIGABRT
     cause: The 16x8 quantizer gives a constant of zeros the scale 0, on which the kernels abort.
@@ -696,6 +795,7 @@ bugs:
     <<: *generator
     cases: equal/float/*
     params: {dtype: uint8}
+    blame: kernel
     outcome: crash
     signal: SIGABRT
     cause: The kernel takes every uint8 tensor as quantized, and aborts on the scale 0 of a plain one.
@@ -704,6 +804,7 @@ bugs:
     <<: *generator
     cases: [bitwise_xor/*, right_shift/*, logical_and/*, logical_or/*, logical_xor/*]
     params: {shapes: 2x1x2x1x1x2x1x1x3_*}
+    blame: kernel
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -714,6 +815,7 @@ bugs:
     <<: *generator
     cases: reverse_sequence/*
     params: {shape: "0x5"}
+    blame: kernel
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes when the batch, and so the list of lengths, is empty.
@@ -722,6 +824,7 @@ bugs:
     <<: *generator
     cases: reverse_v2/*
     params: {axes: scalar}
+    blame: kernel
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes on an empty list of axes, for which TensorFlow returns the input.
@@ -731,6 +834,7 @@ bugs:
     cases: cond/*
     params: {branches: resize, pred: "false", shape: "0x3"}
     skip: true
+    blame: kernel
     outcome: [crash, timeout]
     signal: SIGSEGV
     cause: >-
@@ -741,6 +845,7 @@ bugs:
     <<: *everywhere
     cases: stablehlo_gather/float/random/dtype=float32,pattern=implicit
     skip: true
+    blame: kernel
     outcome: [crash, timeout, disputed, mismatch]
     signal: [SIGSEGV, SIGBUS, SIGABRT]
     cause: >-
@@ -752,6 +857,7 @@ bugs:
   - name: atan2-does-not-broadcast
     <<: *generator
     cases: [atan2/*/shapes=3x17_17, atan2/*/shapes=3x1_2x1x17]
+    blame: converter
     outcome: converter_error
     message: requires the same type for all operands|unresolved materialization
     cause: The converter emits ATAN2 for operands of different shapes, and then rejects it.
@@ -760,6 +866,7 @@ bugs:
     <<: *generator
     cases: prelu/*
     params: {shapes: 2x2x1x3x5_2x1x1x5, slopes: constant}
+    blame: converter
     outcome: converter_error
     message: broadcastable shapes within the rank 4
     cause: The converter fuses PRELU at any rank, and then rejects it past rank 4.
@@ -768,6 +875,7 @@ bugs:
     <<: *generator
     cases: zeros_like/*
     params: {dtype: uint32}
+    blame: converter
     outcome: converter_error
     message: integer return type must be signless
     cause: The converter lowers the op to a fill with an unsigned constant that it cannot hold.
@@ -776,6 +884,7 @@ bugs:
     <<: *generator
     cases: depthwiseconv/16x8/*
     params: {filter: per_tensor}
+    blame: converter
     outcome: converter_error
     message: Quantized dimension for tensor property and quantization parameters do not match
     cause: The 16x8 quantizer expects the filter's channel axis even when per-channel scales are off.
@@ -784,6 +893,7 @@ bugs:
     <<: *generator
     cases: [depthwiseconv/dynamic/*, depthwiseconv/int8_io/*]
     params: {filter: int4_per_tensor}
+    blame: converter
     outcome: [reference_error, converter_error]
     message: Type FLOAT32 with filter type INT4 not currently supported
     cause: >-
@@ -794,6 +904,7 @@ bugs:
     <<: *generator
     cases: [fully_connected/*, fully_connected_4bit_hybrid/*]
     params: {filter: int4}
+    blame: converter
     outcome: converter_error
     message: "'tfl.transpose' op has mismatched quantized axes"
     cause: >-
@@ -804,6 +915,7 @@ bugs:
     <<: *generator
     cases: [fuse_binary_before/float/*, fuse_single_values/float/*]
     params: {op: add, operand: "1"}
+    blame: converter
     outcome: converter_error
     message: "'tfl.fully_connected' op expect 'input' num_elements % \\d+ == 0"
     cause: >-
@@ -814,6 +926,7 @@ bugs:
   - name: int16-padv2-keeps-a-float-fill
     <<: *generator
     cases: padv2/16x8/*
+    blame: converter
     outcome: [converter_error, reference_error]
     message: constant_values->type \(INT16 != FLOAT32\)|Unsupported input type INT16 for input tensor \d of type FLOAT32
     cause: >-
@@ -824,6 +937,7 @@ bugs:
     <<: *generator
     cases: strided_slice/*
     params: {shape: [nonex35, "0x9"], end: 9x34, strides: 1x1}
+    blame: converter
     outcome: [converter_error, reference_error]
     message: Invalid begin and size
     cause: >-
@@ -833,6 +947,7 @@ bugs:
   - name: int16-band-part-is-not-calibrated
     <<: *generator
     cases: matrix_band_part/16x8/*
+    blame: converter
     outcome: converter_error
     message: Max and min for dynamic tensors should be recorded during calibration
     cause: The 16x8 quantizer finds no range for a tensor that the band's lowering adds, and gives up.
@@ -841,6 +956,7 @@ bugs:
     <<: *generator
     cases: [space_to_batch_nd/*, batch_to_space_nd/*]
     params: {layout: 2x4x3x2_2_1x1}
+    blame: converter
     outcome: [converter_error, reference_error]
     message: block_shape->dims->data\[0\] != spatial_dims_num
     cause: >-
@@ -851,6 +967,7 @@ bugs:
     <<: *generator
     cases: tensor_list_concat/*
     params: {length: none}
+    blame: converter
     outcome: converter_error
     message: requires the first dimension of input tensor
     cause: The converter unpacks the list to concatenate it, so it needs a static length.
@@ -859,6 +976,7 @@ bugs:
     <<: *generator
     cases: stablehlo_composite/*
     params: {body: maximum, dtype: [int8, int16, uint8]}
+    blame: converter
     outcome: converter_error
     message: failed to legalize operation 'tfl\.maximum'
     cause: The converter rewrites StableHLO's maximum as its own op, which rejects these types.
@@ -867,6 +985,7 @@ bugs:
     <<: *generator
     cases: bias_add/*
     params: {layout: NCHW}
+    blame: converter
     outcome: converter_error
     message: "'tf.Transpose' op"
     cause: The converter changes the layout with a transpose of rank 4, whatever the input's rank.
@@ -875,6 +994,7 @@ bugs:
     <<: *generator
     cases: tensordot/*
     params: {contraction: high_rank, second: runtime}
+    blame: converter
     outcome: converter_error
     message: must have rank between \[2, 5\]
     cause: >-
@@ -887,6 +1007,7 @@ bugs:
     <<: *generator
     cases: floor_div/float/*
     params: {second: zeros, dtype: float32}
+    blame: kernel
     outcome: reference_error
     message: Division by 0
     cause: The kernel refuses a zero divisor for floats too, where the answer is infinity.
@@ -895,6 +1016,7 @@ bugs:
     <<: *generator
     operators: [DIV, EXP, SUB]
     params: {dtype: float16}
+    blame: kernel
     outcome: reference_error
     message: got 10|[Tt]ype 10 is (currently )?not supported
     cause: The converter emits float16 DIV, EXP and SUB, whose kernels refuse that type at invoke.
@@ -902,6 +1024,7 @@ bugs:
   - name: int16-squared-difference-has-no-kernel
     <<: *generator
     cases: [squared_difference/16x8/*, reduce_variance/16x8/*]
+    blame: converter
     outcome: reference_error
     message: SquaredDifference only supports
     cause: The 16x8 quantizer emits int16 SQUARED_DIFFERENCE, whose kernel refuses it at invoke.
@@ -910,6 +1033,7 @@ bugs:
     <<: *generator
     cases: quantize/*
     params: {bits: 16}
+    blame: converter
     outcome: reference_error
     message: output->type == kTfLiteUInt8|params\.zero_point != 0
     cause: >-
@@ -920,6 +1044,7 @@ bugs:
     <<: *generator
     cases: depthwiseconv/16x8/*
     params: {filter: int32_bias}
+    blame: kernel
     outcome: reference_error
     message: bias->type != kTfLiteInt64
     cause: The converter gives the int32 bias that was asked for, and this kernel takes only int64.
@@ -928,6 +1053,7 @@ bugs:
     <<: *generator
     cases: grouped_conv/dynamic/*
     params: {filter: per_tensor}
+    blame: kernel
     outcome: reference_error
     message: scale->size != filter->dims->data\[0\]
     cause: The converter gives the filter one scale, and the grouped kernel demands one for each channel.
@@ -936,6 +1062,7 @@ bugs:
     <<: *generator
     cases: [fully_connected/float/*, batchmatmul/float/*]
     params: {dtype: float16}
+    blame: converter
     outcome: reference_error
     message: FLOAT16 != FLOAT32|lhs_data->type == kTfLiteFloat32
     cause: The converter emits FULLY_CONNECTED and BATCH_MATMUL on float16, which neither kernel takes.
@@ -944,6 +1071,7 @@ bugs:
     <<: *generator
     cases: transpose_conv/int8_io/*
     params: {filter: int4_per_tensor}
+    blame: kernel
     outcome: reference_error
     message: weights->type != kTfLiteInt8
     cause: The converter emits an int4 filter, which the kernel takes with float data but not with int8.
@@ -952,6 +1080,7 @@ bugs:
     <<: *generator
     cases: sparse_weights/16x8/*
     params: {layer: depthwise}
+    blame: kernel
     outcome: reference_error
     message: bias->type != kTfLiteInt64
     cause: With sparsity on, the converter leaves an int32 bias, and this kernel takes only int64.
@@ -960,6 +1089,7 @@ bugs:
     <<: *everywhere
     cases: unpack/*
     params: {shape: 0x*}
+    blame: kernel
     outcome: [reference_error, error]
     message: NumElements\(input\) > 0 was not true
     cause: The kernel demands at least one element, even when the unpacked axis is not the empty one.
@@ -967,6 +1097,7 @@ bugs:
   - name: int16-scatter-nd-has-no-kernel
     <<: *generator
     cases: scatter_nd/16x8/*
+    blame: converter
     outcome: reference_error
     message: Updates of type 'INT16' are not supported
     cause: The 16x8 quantizer emits an int16 SCATTER_ND, which the kernel refuses.
@@ -974,6 +1105,7 @@ bugs:
   - name: int8-reverse-sequence-has-no-kernel
     <<: *generator
     cases: reverse_sequence/int8_io/*
+    blame: converter
     outcome: reference_error
     message: Type 'INT8' is not supported by reverse_sequence
     cause: The quantizer emits an int8 REVERSE_SEQUENCE, which the kernel refuses.
@@ -982,6 +1114,7 @@ bugs:
     <<: *generator
     cases: reverse_v2/*
     params: {axes: "0x2"}
+    blame: kernel
     outcome: reference_error
     message: Non-contiguous `axes` not supported
     cause: The converter accepts axes that are not neighbours, and the kernel refuses them at invoke.
@@ -990,6 +1123,7 @@ bugs:
     <<: *generator
     cases: slice/float/*
     params: {dtype: string, kind: constant, box: [nonex7_*, 0x7_*]}
+    blame: kernel
     outcome: reference_error
     message: output_shape_vector\[idx\] != SizeOfDimension
     cause: >-
@@ -1000,6 +1134,7 @@ bugs:
     <<: *generator
     params: {dtype: float16}
     operators: [MEAN, SUM, REDUCE_MAX, REDUCE_MIN]
+    blame: converter
     outcome: reference_error
     message: \((MEAN|SUM|REDUCE_MAX|REDUCE_MIN)\) failed to prepare
     cause: The converter emits float16 reductions, and the kernels fail on them without a reason.
@@ -1007,6 +1142,7 @@ bugs:
   - name: rfft-needs-powers-of-two
     <<: *generator
     cases: ["rfft/*/length=none,shape=3x12", "rfft2d/*/length=none,shape=4x6"]
+    blame: kernel
     outcome: reference_error
     message: IsPowerOfTwo
     cause: The converter emits RFFT2D for any length, and the kernel takes only powers of two.
@@ -1015,6 +1151,7 @@ bugs:
     <<: *generator
     cases: segment_sum/*
     params: {ids: [gap, late]}
+    blame: kernel
     outcome: reference_error
     message: delta == 0 \|\| delta == 1|current_segment_id != 0
     cause: The kernel refuses ids that skip a segment, for which TensorFlow gives zeros.
@@ -1023,6 +1160,7 @@ bugs:
     <<: *generator
     cases: stablehlo_*
     params: {dtype: bfloat16}
+    blame: kernel
     outcome: reference_error
     message: "Data Type: BFLOAT16\\) currently not supported"
     cause: The converter writes StableHLO ops of any type, and these kernels have no bfloat16.
@@ -1031,6 +1169,7 @@ bugs:
     <<: *generator
     cases: stablehlo_shift_left/*
     params: {dtype: [int64, "uint*"]}
+    blame: kernel
     outcome: reference_error
     message: "Type: U?INT\\d+\\) currently not supported"
     cause: The converter writes StableHLO ops of any type, and this kernel has only int8, 16 and 32.
@@ -1039,6 +1178,7 @@ bugs:
     <<: *generator
     cases: stablehlo_scatter/*
     params: {route: default, body: add}
+    blame: kernel
     outcome: reference_error
     message: Only update, Add, Multiply
     cause: By default the converter rewrites the body with TFLite's ADD, which the kernel refuses.
@@ -1047,6 +1187,7 @@ bugs:
     <<: *generator
     cases: stablehlo_reduce_window/*
     params: {dtype: [float16, bfloat16, uint16, uint32, uint64]}
+    blame: converter
     outcome: reference_error
     message: unsupported kernel data type
     cause: The converter writes StableHLO ops of any type, and this kernel lacks these.
@@ -1055,6 +1196,7 @@ bugs:
     <<: *generator
     cases: while_carry/*
     params: {dtype: string, iterations: ["1", "2", "4"]}
+    blame: kernel
     outcome: reference_error
     message: Invalid tensor size
     cause: After a body has passed a string tensor on unchanged, an output of WHILE holds no data.
@@ -1063,6 +1205,7 @@ bugs:
     <<: *generator
     cases: [lgamma/*, lbeta/*]
     params: {shape: ["nonex*", "0x*"]}
+    blame: kernel
     outcome: reference_error
     message: and \[0,\d+\], are not broadcastable
     cause: The lowering gives a constant the input's shape, and its unknown dimension becomes 0.
@@ -1070,6 +1213,7 @@ bugs:
   - name: int8-divide-no-nan-refuses-zero
     <<: *generator
     cases: divide_no_nan/int8_io/*
+    blame: kernel
     outcome: reference_error
     message: data\[i\] != zero_point
     cause: The lowering divides before it selects, and the int8 DIV kernel refuses a zero divisor.
@@ -1079,6 +1223,7 @@ bugs:
   - name: xnnpack-softplus-overflows
     <<: *xnnpack
     cases: [softplus/float/*, log_sigmoid/float/*]
+    blame: kernel
     outcome: mismatch
     got: [+-88.37..88.38, +-inf]
     want: +-88.37..inf
@@ -1089,6 +1234,7 @@ bugs:
   - name: xnnpack-log-near-one
     <<: *xnnpack
     cases: [log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*]
+    blame: kernel
     outcome: mismatch
     want: +-0..0.5
     max_absolute_error: 4.8e-7  # four epsilons
@@ -1097,6 +1243,7 @@ bugs:
   - name: xnnpack-exp-of-nan
     <<: *xnnpack
     cases: exp/*/nonfinite/*
+    blame: kernel
     outcome: mismatch
     got: 0
     want: nan
@@ -1107,6 +1254,7 @@ bugs:
     <<: *xnnpack
     cases: "*/edges/*"
     operators: LOGISTIC
+    blame: kernel
     outcome: mismatch
     got: nan
     want: [0, 1]
@@ -1117,6 +1265,7 @@ bugs:
     <<: *xnnpack
     cases: depthwiseconv/float/nonfinite/*
     params: {kernel: 2x3}
+    blame: kernel
     outcome: mismatch
     got: nan
     cause: >-
@@ -1127,6 +1276,7 @@ bugs:
     <<: *xnnpack
     cases: [sqrt/float/edges/*, rsqrt/float/edges/*, pow/float/edges/*]
     operators: [SQRT, RSQRT]
+    blame: kernel
     outcome: mismatch
     got: [2.7e+19..2.8e+19, 8.1e-20..8.2e-20]
     want: [1.8446743e+19, 5.4210115e-20]
@@ -1135,6 +1285,7 @@ bugs:
   - name: xnnpack-rsqrt-of-zero
     <<: *xnnpack
     cases: rsqrt/float/edges/*
+    blame: kernel
     outcome: mismatch
     got: nan
     want: +-inf
@@ -1144,6 +1295,7 @@ bugs:
     <<: *xnnpack
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float32}
+    blame: kernel
     outcome: mismatch
     got: [+-1000..10000, nan]
     cause: XNNPACK's sine and cosine of huge angles lie far outside -1 to 1, or are NaN.
@@ -1152,6 +1304,7 @@ bugs:
     <<: *xnnpack
     cases: [sin/float/random/*, sin/float/nonfinite/*]
     params: {dtype: float32}
+    blame: kernel
     outcome: mismatch
     want: +-0..0.25
     max_absolute_error: 4.8e-7  # half an ULP of an angle up to 10
@@ -1161,6 +1314,7 @@ bugs:
     <<: *xnnpack
     cases: fully_connected/*
     params: {shape: 2x1x2x1x2x3x5}
+    blame: kernel
     outcome: error
     message: failed to delegate FULLY_CONNECTED
     cause: XNNPACK claims an operator with more dimensions than it holds, and then fails to prepare it.
@@ -1171,6 +1325,7 @@ bugs:
     cases: [sparse_weights/dynamic/*, sparse_weights/int8_io/*]
     params: {layer: [conv, pointwise, matmul]}
     operators: DENSIFY
+    blame: kernel
     outcome: error
     message: failed to delegate (CONV_2D|FULLY_CONNECTED)
     cause: XNNPACK claims an operator whose int8 weights come from DENSIFY, and then fails to prepare it.
@@ -1178,6 +1333,7 @@ bugs:
   - name: xnnpack-multiplies-no-empty-matrices
     <<: *xnnpack
     cases: ["batchmatmul/*/batches=0_1,*", "batchmatmul/*,inner=0"]
+    blame: kernel
     outcome: error
     message: failed to reshape runtime
     cause: XNNPACK claims BATCH_MATMUL, and then fails when it is resized to an empty batch or inner size.
@@ -1186,6 +1342,7 @@ bugs:
     <<: *xnnpack
     cases: [concat/*, split/*]
     params: {shape: 2x1x3x2x1x2x3}
+    blame: kernel
     outcome: error
     message: failed to delegate (CONCATENATION|SPLIT) node
     cause: XNNPACK claims the operator though its tensors have more than six axes, and then fails.
@@ -1195,6 +1352,7 @@ bugs:
     cases: [avg_pool/*, max_pool/*, depth_to_space/*, space_to_depth/*]
     params: {shape: [0x5x6x3, 0x1x2x1]}
     skip: true
+    blame: kernel
     outcome: error
     message: array is too big|negative dimensions|BytesRequired number of|failed to get resize output
     cause: >-
@@ -1205,6 +1363,7 @@ bugs:
     <<: *xnnpack
     params: {shape: "*x*x*x*x*x*x*"}
     operators: [MEAN, SUM, REDUCE_MAX, REDUCE_MIN, SOFTMAX]
+    blame: kernel
     outcome: error
     message: failed to delegate
     cause: XNNPACK claims the operator, and then fails because its tensors have at most six axes.
@@ -1212,6 +1371,7 @@ bugs:
   - name: xnnpack-log-of-the-largest-floats
     <<: *xnnpack
     cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
+    blame: kernel
     outcome: mismatch
     max_error: 66000
     min_error: 32000  # 0.39% of any result is 32,800 to 65,600 ULP
@@ -1224,8 +1384,7 @@ bugs:
     operators: MUL
     backend: tflite-runtime
     versions: {tflite-runtime: ">=2.14,<2.15"}
+    blame: kernel
     outcome: crash
     signal: SIGABRT
     cause: The kernel aborts when it has to broadcast more than four dimensions.
-
-# Text by which a back end declines a model. Any other error is an error.

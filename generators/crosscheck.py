@@ -101,7 +101,7 @@ def _converter_errors(
         return {}
     answers = draft.opinion.outputs
 
-    def against(meaning: Meaning) -> dict[tuple[int, str], Difference]:
+    def against(meaning: Meaning, answers: Sequence[Feed]) -> dict[tuple[int, str], Difference]:
         found = {
             (number, name): compare(answers[number][name], right, bounds[name].scale)
             for number, outputs in enumerate(meaning)
@@ -109,11 +109,15 @@ def _converter_errors(
         }
         return {key: _turned(difference) for key, difference in found.items() if difference}
 
-    if wrong := against(meaning):  # perhaps only by what the mode and folding have rounded
+    if wrong := against(meaning, answers):  # perhaps only by what the mode and folding have rounded
         try:
-            wrong = against(meaning_of(draft, against_graph=True))
+            meaning = meaning_of(draft, against_graph=True)
+            wrong = against(meaning, answers)
         except NoMeaning:  # with that rounding, a shape or a branch could be another
             wrong = {}
+    if wrong and draft.opinion.in_own_types:  # constants are folded in those, and may cancel
+        still = against(meaning, draft.opinion.in_own_types())
+        wrong = {key: difference for key, difference in wrong.items() if key in still}
     if not wrong and draft.opinion.is_one_function and len(draft.model.main.operators) > 1:
         return _lowering_errors(draft, answers)
     return wrong

@@ -29,6 +29,7 @@ class Opinion:
     operands: Sequence[Mapping[str, Any]] = ()  # what a formula may name
     folding_error: float = 0  # how far a bias may be off if the converter folds constants into it
     is_one_function: bool = False  # the graph is one call, whatever it is lowered to
+    in_own_types: Callable[[], Sequence[Feed]] | None = None  # `outputs`, computed without float64
 
 
 @dataclass(frozen=True, eq=False)

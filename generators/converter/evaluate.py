@@ -46,6 +46,9 @@ class GraphEvaluator:
         if self._wide:
             with suppress(tf.errors.OpError):
                 return self._run(self._wide, invocations, wide=True)
+        return self.run_in_own_types(invocations)
+
+    def run_in_own_types(self, invocations: Sequence[Feed]) -> list[Feed]:
         self._native = self._native or BareSession(self._built.definition, session_config())
         return self._run(self._native, invocations, wide=False)
 

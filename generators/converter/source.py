@@ -10,7 +10,7 @@ import numpy as np
 
 from opgrid.base.user_code import call_by_name
 from opgrid.base.workers import in_worker
-from opgrid.flatmodel.arrays import Array, is_inexact, numpy_dtype
+from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds, read_model
 from opgrid.generators.declare.sets import CaseSpec, names
 from opgrid.generators.failure import CaseFailure, in_stage
@@ -124,6 +124,9 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             yield from (Attempt(case.as_record(), failure) for case in task.cases)
             return
 
+        def as_outputs(feeds: Sequence[Feed]) -> list[Feed]:
+            return [{n: _as_output(f[n], n, built, model) for n in model.outputs} for f in feeds]
+
         def draft(case: CaseSpec) -> Draft:
             emits, mode = op_set.emits, case.id.mode
             if callable(emits):
@@ -131,14 +134,12 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             real = case_inputs(built, case, seed, model)
             exact = evaluator.run(real)
             opinion = Opinion(
-                [
-                    {n: _as_output(each[n], n, built, model) for n in model.outputs}
-                    for each in exact
-                ],
+                as_outputs(exact),
                 exact,
                 [{**case.params, **built.constants, **feed} for feed in real],
                 built.folding_error,
                 built.is_one_function,
+                lambda: as_outputs(evaluator.run_in_own_types(real)),
             )
             inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
             about = (

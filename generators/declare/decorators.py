@@ -76,9 +76,9 @@ def op_set(
     """Declare a set from a function `(t: Tensors, **parameters) -> outputs` and its grids.
 
     emits: the operators that the model should hold, or a function of the parameters.
-    bound: replaces the bound that the model's operators would give its float outputs.
-    allowance: for "int8" or "int16", the `(steps, reason)` by which that reference kernel may
-        miss TensorFlow. It serves the cross-check only.
+    bound: float outputs within it are accepted too, beside those that the model's meaning allows.
+    allowance: for "int8" or "int16", the `(steps, reason)` by which such an output may be off
+        beyond what the model's meaning allows.
     float64: False keeps TensorFlow in the graph's own types, where they are part of the meaning.
     """
     if misused:
