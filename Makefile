@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: generate conformance audit test quick lint runtimes constraints docs
+.PHONY: generate conformance strength audit test quick lint runtimes constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -10,6 +10,10 @@ generate: $(INSTALLED)
 conformance: generate
 	$(BIN)/opgrid run zips --results zips/results.jsonl \
 		--backend litert-reference --backend litert-builtin --backend litert-xnnpack
+
+# Planted faults and correct variants, on a sample of the sets.
+strength: generate
+	$(BIN)/python benchmarks/strength.py zips avg_pool exp fully_connected less mul softmax
 
 # A sample of the catalogue, converted both in batches and alone.
 audit: $(INSTALLED)

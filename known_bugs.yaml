@@ -66,7 +66,7 @@ bugs:
     blame: kernel
     outcome: disputed
     got: +-88.72..88.73
-    want: +-inf
+    want: +-88.72..inf
     same_sign: true
     cause: ADD clamps infinity to the largest finite float, and LOG takes its logarithm.
 
@@ -103,7 +103,7 @@ bugs:
   - name: infinity-is-clamped
     <<: *generator
     cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*",
-      "div/float/*second=zeros*", "fuse_binary_after/float/*op=div,value=zeros"]
+      "div/float/*second=zeros*", "fuse_binary_after/float/*op=div,*value=zeros"]
     not_cases: *bounded_edges
     operators: [ADD, ADD_N, SUB, MUL, DIV, CONV_2D, CONV_3D, CONV_3D_TRANSPOSE, DEPTHWISE_CONV_2D,
       TRANSPOSE_CONV, FULLY_CONNECTED, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D]
@@ -1205,7 +1205,7 @@ bugs:
     <<: *generator
     cases: [lgamma/*, lbeta/*]
     params: {shape: ["nonex*", "0x*"]}
-    blame: kernel
+    blame: converter
     outcome: reference_error
     message: and \[0,\d+\], are not broadcastable
     cause: The lowering gives a constant the input's shape, and its unknown dimension becomes 0.

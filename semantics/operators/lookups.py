@@ -150,6 +150,8 @@ def lsh_projection(
     above them. The sum may be taken in float32.
     """
     items = [row.tobytes() for row in x.certain("a hashed value").astype(op.input(1).dtype)]
+    if (seeds.radius > 2 * op.precision.tiny).any():  # less is only the flushing of a subnormal
+        seeds.certain("a hash's seed")
     keys = [seed.tobytes() for seed in seeds.ideal.astype(np.float32).flat]  # bits, not amounts
     prints = np.array([[fingerprint64(key + item) for item in items] for key in keys], np.float64)
     terms = corners(np.multiply, op.exact(prints), weights or op.exact(1.0))

@@ -1,0 +1,93 @@
+"""Every record against the reference kernels, against TensorFlow, and under perturbed operands."""
+
+import functools
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from helpers import made_cases
+from opgrid.flatmodel.arrays import dtype_name
+from opgrid.flatmodel.model import read_model
+from opgrid.semantics.accepted import accepted, outside
+from opgrid.semantics.evaluate import _Machine
+from opgrid.semantics.interval import Interval, NoMeaning
+from opgrid.semantics.operators import RECORDS
+
+TABLE = Path(__file__).with_name("case_of_each_builtin.txt")
+CASES = dict(line.split() for line in TABLE.read_text().splitlines())
+SEEDS = st.integers(0, 2**31)
+# These have no output or a random one, or need operands that are certain.
+NOT_PERTURBED = {
+    *("ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT"),
+    *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"),
+    *("LSH_PROJECTION", "UNIQUE"),
+}
+
+pytestmark = pytest.mark.slow
+
+
+@functools.cache
+def generated(seed):
+    made = made_cases(sorted(set(CASES.values())), seed=seed)
+    return {each.packed.record.id: each.packed for each in made}
+
+
+def test_the_table_lacks_only_what_the_converter_never_emits():
+    assert RECORDS.keys() - CASES.keys() == {"STABLEHLO_WHILE"}
+
+
+@settings(max_examples=2, phases=[Phase.generate])
+@given(SEEDS)
+def test_the_kernels_and_tensorflow_give_what_each_record_accepts(seed):
+    made = generated(seed)
+    for builtin, case_id in CASES.items():
+        record = made[case_id].record
+        assert builtin in {kernel.name for kernel in record.operators}
+        assert record.outcome == "ok", (case_id, record.message)
+        assert record.checked, f"{case_id} was not judged by its meaning"
+
+
+@settings(max_examples=3, phases=[Phase.generate])
+@given(SEEDS, st.sampled_from([1e-6, 1e-3, 0.1]))
+def test_each_records_intervals_hold_the_results_of_perturbed_operands(seed, radius):
+    rng, compared, unsound = np.random.default_rng(seed), set(), set()
+    for case_id in sorted(set(CASES.values())):
+        case = generated(0)[case_id].unpacked()
+        machine = _Machine(read_model(case.model), "declared", against_graph=False)
+        with np.errstate(all="ignore"):
+            values = next(machine.invoke([case.invocations[0].inputs]))
+            for operator in machine.model.main.operators:
+                with suppress(NoMeaning):  # a shape or a loop is no longer certain
+                    for got, right in perturbed_results(machine, operator, values, rng, radius):
+                        compared.add(operator.name)
+                        if outside(got, right).any():
+                            unsound.add((operator.name, case_id))
+    assert not unsound
+    assert CASES.keys() - compared <= NOT_PERTURBED
+
+
+def perturbed_results(machine, operator, values, rng, radius):
+    """Pair each result for points within some intervals with what those intervals accept."""
+
+    def widened(x):
+        return Interval.exact(x.ideal).widened(radius / x.precision.eps) if x.is_real else x
+
+    def point(x):
+        if not x.is_real:
+            return Interval.exact(x.ideal)
+        return Interval.exact(np.choose(rng.integers(3, size=x.shape), [x.low, x.ideal, x.high]))
+
+    def results(operands):
+        fresh = replace(machine, resources=dict(machine.resources))
+        return fresh._results(RECORDS[operator.name], operator, operands)
+
+    intervals = [tensor and widened(machine.read(tensor, values)) for tensor in operator.inputs]
+    pairs = zip(results([x and point(x) for x in intervals]), results(intervals), strict=True)
+    for got, wide in pairs:
+        if not wide.random:
+            yield got.ideal, accepted(wide, dtype_name(wide.ideal))
