@@ -5,7 +5,8 @@ from .records import Node, double_rounding
 
 
 def rescaling_slack(op: Node) -> Amount:
-    return double_rounding(op.input_step(0) / op.step)
+    """There is none for a float operand, which is rounded only once."""
+    return double_rounding(op.input_step(0) / op.step) if op.input_step(0) else 0
 
 
 def or_short_multiplier(op: Node, x: Interval, result: Interval, slope: float = 1) -> Interval:
