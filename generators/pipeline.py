@@ -17,7 +17,7 @@ from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.accepted import checked
 from opgrid.semantics.interval import NoMeaning
-from opgrid.semantics.legality import illegal_type
+from opgrid.semantics.legality import illegal_rescaling, illegal_type
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, RuleMatcher
@@ -67,6 +67,9 @@ def finish(record: Record, draft: Draft) -> GeneratedCase:
     values, mode, meaning = reference.outputs if reference else None, record.case_id.mode, None
     with in_stage(Stage.BOUND, draft.place):
         try:
+            # Where there is a graph, it shows what the converter meant by such a model.
+            if not draft.opinion and (problem := illegal_rescaling(draft.model)):
+                raise NoMeaning(problem)
             meaning = meaning_of(draft) if draft.bounds is None else None
         except NoMeaning as error:
             remark = "; ".join(filter(None, [remark, f"the model has no known meaning: {error}"]))

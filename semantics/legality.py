@@ -1,6 +1,6 @@
 """Find what makes a model illegal. No answer can be demanded for such a model."""
 
-from opgrid.flatmodel.model import Model
+from opgrid.flatmodel.model import Model, Tensor
 from opgrid.semantics.operators import RECORDS
 from .records import type_name
 
@@ -24,6 +24,17 @@ def illegal_weights(model: Model) -> str:
     return ""
 
 
+def illegal_rescaling(model: Model) -> str:
+    """Return which builtin only copies one tensor, and yet changes its scale or zero point."""
+    for op in model.operators():
+        record = RECORDS.get(op.name)
+        for made in op.outputs if record and record.moves else ():
+            given = [t for t in op.inputs if t and t.dtype == made.dtype]
+            if len(given) == 1 and _quantization(given[0]) != _quantization(made):
+                return f"{op.name} must keep its operand's scale and zero point"
+    return ""
+
+
 def illegal_type(model: Model) -> str:
     """Return which builtin has a type that its record does not list, or an empty string."""
     for op in model.operators():
@@ -31,3 +42,9 @@ def illegal_type(model: Model) -> str:
         if record and (tensor := record.typed_tensor(op)) and type_name(tensor) not in record.types:
             return f"{op.name} is not defined for {type_name(tensor)}"
     return ""
+
+
+def _quantization(tensor: Tensor) -> list[set[float]]:
+    """Sets, because a move may put the channels in another order."""
+    lattice = tensor.lattice
+    return [set(each.flat) for each in (lattice.scale, lattice.zero_point)] if lattice else []

@@ -166,6 +166,16 @@ def test_a_layer_that_cannot_be_bounded_leaves_the_others(tmp_path):
     assert [case.params["layer"] for case in extracted(tmp_path, net.bytes())] == [1, "all"]
 
 
+@pytest.mark.parametrize("scale", [0.5, None])
+def test_a_move_that_changes_the_scale_is_not_blamed_on_the_kernel(tmp_path, scale):
+    net = Net()
+    operands = [net.input([2, 3], "int8", scale), net.constant(np.int32([1, 0]))]
+    net.op("TRANSPOSE", operands, [3, 2], "int8", scale=2.0)
+    layer, _ = extracted(tmp_path, net.bytes())
+    assert (layer.record.outcome, layer.record.checked) == ("ok", None)
+    assert "no known meaning: TRANSPOSE must keep its operand's scale" in layer.record.message
+
+
 def test_weights_quantized_by_blocks(tmp_path):
     net, scales = Net(), np.arange(1, 9, dtype="f2").reshape(4, 2) / 8
     net.tensor([1])  # which the layer's model lacks, so that the others get new indices
