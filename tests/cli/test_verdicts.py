@@ -1,7 +1,6 @@
 """Ways in which a run could say OK to a wrong runtime, or blame a right one."""
 
 import json
-import re
 import shutil
 import sys
 import zipfile
@@ -178,14 +177,11 @@ def test_copying_a_bug_of_the_reference_is_counted_apart(sample):
 
 
 @pytest.mark.parametrize(
-    ("backend", "at_fault"), [("right", "reference kernel"), ("zeros", "this back end")]
+    ("backend", "blame"), [("litert-builtin", "reference"), (f"{FAULTY}:zeros", "backend")]
 )
-def test_where_the_reference_fails_too_only_other_errors_are_the_back_ends(
-    sample, backend, at_fault
-):
-    arguments = ["--backend", f"{FAULTY}:{backend}", "--reference-bugs-are-errors"]
-    result = in_process("run", sample / "softplus.zip", *arguments)
-    assert re.findall(r"At fault: ([a-z ]+)", result.stdout) == [at_fault]
+def test_only_errors_unlike_the_references_are_the_back_ends(sample, tmp_path, backend, blame):
+    line = h.run(tmp_path, sample / "softplus.zip", "--backend", backend).lines[h.DISPUTED]
+    assert (line["outcome"], line["reference"], line["blame"]) == ("mismatch", "mismatch", blame)
 
 
 @pytest.mark.parametrize("command", ["report", "unpack", "select --budget 1"])

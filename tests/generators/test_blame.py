@@ -92,17 +92,18 @@ def test_a_rule_that_blames_another_does_not_match(tmp_path, case_id, right, wro
 
 def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path):
     body = """
-        @op_set(emits="Roll")
+        @op_set(emits="AudioSpectrogram", float64=False)
         def toy(t):
             t.configure(allow_custom_ops=True)
-            return tf.roll(t.input("x", (9,)), t.given("shift", 2), 0)
+            x = t.input("x", (32, 1))
+            return tf.raw_ops.AudioSpectrogram(input=x, window_size=8, stride=4)
     """
     case = make_case("toy/float/random/", [op_file(tmp_path, body)])
     record, expected = case.record, case.invocations[0].outputs["y"]
     assert (record.outcome, record.checked, expected.accepted) == ("ok", None, None)
-    assert record.message == "the model has no known meaning: Roll is a custom operator"
-    assert passes(case, lambda x, shift: np.roll(x, shift))
-    assert not passes(case, lambda x, shift: np.roll(x, -shift))
+    assert record.message == "the model has no known meaning: AudioSpectrogram is a custom operator"
+    assert passes(case, lambda x: expected.value)
+    assert not passes(case, lambda x: expected.value * np.float32(1.1))
 
 
 @pytest.mark.slow

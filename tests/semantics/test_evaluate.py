@@ -40,7 +40,8 @@ def test_a_product_must_be_rounded_and_not_truncated(scale, zero_point, factor):
     position = np.clip(x * factor * 0.01 / scale + zero_point, -128, 127)
     right = answer(built, x)
     assert not outside(np.rint(position).astype(np.int8), right).any()
-    assert outside(np.floor(position).astype(np.int8), right)[position % 1 > 0.55].all()
+    # A first rounding to a quarter step may move a value by an eighth.
+    assert outside(np.floor(position).astype(np.int8), right)[position % 1 > 0.63].all()
 
 
 def test_a_floor_accepts_both_sides_only_near_a_whole_number():
