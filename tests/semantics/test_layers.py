@@ -9,11 +9,13 @@ from one_operator import (
     OPTIMIZED,
     REFERENCE,
     XNNPACK,
+    Built,
     Operand,
     build,
     constant,
     floats,
     integers,
+    quantization,
     quantized_layer,
     result,
 )
@@ -61,9 +63,20 @@ def test_transposed_convolution(rng, geometry, size):
     st.sampled_from(["int8", "uint8", "int16"]),
 )
 def test_quantized_layers(rng, builtin, dtype):
-    right = quantized_layer(rng, builtin, dtype).check([REFERENCE, OPTIMIZED])
+    built = quantized_layer(rng, builtin, dtype)
+    right = built.check([REFERENCE, OPTIMIZED])
     assert (right.high.astype(int) - right.low <= (3 if dtype == "int16" else 1)).all()
-    assert dtype == "int16" or (right.low == right.high).mean() > 0.9
+    if dtype != "int16":  # a first rounding to a quarter step moves a value by up to an eighth
+        from_tie = np.abs(in_steps(built) % 1 - 0.5)
+        assert (right.low == right.high)[from_tie > 0.14].all()
+
+
+def in_steps(built):
+    """The output before it is rounded, to 1/128 of a step."""
+    root = unpack_model(built.flatbuffer)
+    y = root.subgraphs[0].tensors[-1]
+    y.type, y.quantization = schema.TensorType.INT16, quantization(y.quantization.scale[0] / 128)
+    return Built(pack_model(root), built.feed).meaning()[0]["y0"].ideal / 128
 
 
 @few
