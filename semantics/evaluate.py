@@ -306,8 +306,13 @@ def _before_rounding(x: Interval, tensor: Tensor) -> Interval:
 
 
 def _may_be_rounded(constant: Array) -> Array:
-    """Small whole numbers are exponents, counts and thresholds, which nothing rounded."""
-    return np.asarray((constant != np.rint(constant)) | (np.abs(constant) > 1 << 10))
+    """Small whole numbers are exponents, counts and thresholds, which nothing rounded.
+
+    Nor does infinity round to the largest float: it gets there only by a clamp.
+    """
+    size = np.abs(constant)
+    plain = (constant == np.rint(constant)) & (size <= 1 << 10)
+    return np.asarray(~plain & (size != SINGLE.largest))
 
 
 def _stored(x: Interval, tensor: Tensor) -> Interval:
