@@ -105,8 +105,8 @@ bugs:
     cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*",
       "div/float/*second=zeros*", "fuse_binary_after/float/*op=div,*value=zeros"]
     not_cases: *bounded_edges
-    operators: [ADD, ADD_N, SUB, MUL, DIV, CONV_2D, CONV_3D, CONV_3D_TRANSPOSE, DEPTHWISE_CONV_2D,
-      TRANSPOSE_CONV, FULLY_CONNECTED, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D]
+    operators: [ADD, ADD_N, SUB, MUL, DIV, POW, CONV_2D, CONV_3D, CONV_3D_TRANSPOSE,
+      DEPTHWISE_CONV_2D, TRANSPOSE_CONV, FULLY_CONNECTED, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D]
     blame: kernel
     outcome: disputed
     got: *largest

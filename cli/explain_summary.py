@@ -14,6 +14,7 @@ from .progress import counted
 
 _COLUMNS = ("#", "operator", "type", "shape", "worst at", "got", "ideal", "low..high", "")
 _WIDEST_VALUE, _LINES_SHOWN = 32, 5
+_OF_FORM = ("shape", "dtype")
 _OPENED = "once its intermediates are outputs"
 
 
@@ -44,6 +45,8 @@ def _short(value: str) -> str:
 
 
 def _remark(step: Step, found: Explanation) -> str:
+    if step.difference and (form := step.difference.check) in _OF_FORM:
+        return f"<- FIRST: wrong {form}" if step is found.first_wrong else f"<- wrong {form}"
     if step.difference:
         return "<- FIRST to leave its interval" if step is found.first_wrong else "<- leaves it too"
     if step.no_meaning:
@@ -62,8 +65,12 @@ def _unchecked(checked: float) -> str:
 def _operators(found: Explanation) -> Iterator[str]:
     if first := found.first_wrong:
         when = f", in invocation {first.invocation}" if len(found.subject.feeds) > 1 else ""
-        yield f"Operator {_named([first])} is the first to leave its interval{when}:"
+        check = first.difference and first.difference.check
+        fault = f"give a wrong {check}" if check in _OF_FORM else "leave its interval"
+        yield f"Operator {_named([first])} is the first to {fault}{when}:"
         yield f"  {first.difference}"
+        if unseen := found.unseen_sources:
+            yield f"The fault may also lie in {_named(unseen)}, whose values were not observed."
     elif judged := {step.position for step in found.steps if step.judged}:
         total = counted(found.steps[-1].position + 1, "operator")
         yield f"No operator leaves its interval ({len(judged):,} of {total} judged)."

@@ -75,6 +75,8 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
         print(f"\nCause {number} of {len(causes)}, on {cause.backend}", *_lines(cause), sep="\n  ")
     if len(causes) > _CAUSES_SHOWN:
         print(f"\nand {counted(len(causes) - _CAUSES_SHOWN, 'more cause')}; --report shows all")
+    if any(cause.smallest.result and cause.smallest.result.mismatches for cause in causes):
+        print("\n`opgrid explain CASE_ID` shows which operator of a wrong case is at fault.")
 
 
 def _lines(cause: Cause) -> list[str]:

@@ -64,6 +64,17 @@ class Explanation:
         return min(wrong, key=lambda step: step.invocation, default=None)
 
     @property
+    def unseen_sources(self) -> list[Step]:
+        """The operators that feed the first wrong one through values that nobody saw."""
+        wanted = set(self.first_wrong.operator.inputs) if self.first_wrong else set()
+        found = []
+        for step in reversed(self.steps):
+            if step.tensor in wanted and not step.judged:
+                found.append(step)
+                wanted.update(step.operator.inputs)
+        return found[::-1]
+
+    @property
     def passed(self) -> bool:
         """Whether some operator was judged, and nothing went wrong."""
         failed = self.first_wrong or self.unchanged.failed or self.opened.failed

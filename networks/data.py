@@ -163,7 +163,9 @@ def _read(file: Path) -> Feed:
     except OSError as error:
         raise cannot("read", file, error) from error
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        reason = "it would have to be unpickled" if "pickle" in str(error) else error
+        # NumPy takes any file that it does not recognise for a pickle.
+        reason = "it starts like neither" if "pickle" in str(error) else error
+        reason = "it would have to be unpickled" if "Object arrays" in str(error) else reason
         raise InputError(f"{file} is no .npz or .npy file of plain arrays: {reason}") from error
 
 

@@ -37,9 +37,9 @@ class Difference:
         count = f"{self.wrong} of {self.size} ({self.wrong / self.size:.1%})"
         if self.check == "rounding":
             return f"{count} elements that lie far from a tie are rounded wrongly; {worst}"
-        amount = (
-            f"{self.error:.3g} {self.unit}".rstrip() + f" against a bound of {self.allowed:.3g}"
-        )
+        size = f"{self.error:.3g}"
+        unit = self.unit.removesuffix("s") if size == "1" else self.unit
+        amount = f"{size} {unit}".rstrip() + f" against a bound of {self.allowed:.3g}"
         if self.check == "rms":
             return f"root-mean-square error of {amount}; {worst}"
         measured = f": off by {amount}" if math.isfinite(self.error) else ""

@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opgrid.base.errors import InputError
+from opgrid.base.errors import InputError, unknown
 from opgrid.cli import model_options, options
 from opgrid.cli.searching import chosen_backend
+from opgrid.semantics.profiles import Profile
 
 if TYPE_CHECKING:
     from opgrid.suite.cases import Case
 
 _DEFAULT_SUITE = Path("zips")
+_OF_A_MODEL = (
+    *("data", "signature", "inputs", "outputs", "batch_size", "shapes", "invocations", "seed"),
+)
 
 
 def command(
@@ -30,7 +34,9 @@ def command(
     delegate_option: options.DelegateOptions = None,
     python: options.Python = None,
     command: options.Command = None,
-    profile: options.Profile = options.STRICT,
+    profile: Annotated[
+        Profile, typer.Option(metavar="strict|fp16", help="The arithmetic that is allowed.")
+    ] = options.STRICT,
     timeout: options.Timeout = 60,
     data: model_options.Data = None,
     signature: model_options.Signature = None,
@@ -58,12 +64,15 @@ def command(
     if profile.bit_exact or profile.flat:
         raise InputError(f"the profile {profile} has no intervals to explain; use strict or fp16")
     if _is_case_id(what):
-        if any((data, signature, inputs, outputs, batch_size, shapes, invocations, seed)):
-            raise InputError("a case has its own model and inputs, so it takes no options for them")
+        for option in context.command.params:
+            if option.name in _OF_A_MODEL and context.params[option.name]:
+                raise InputError(f"a case has its own model and inputs; drop {option.opts[0]}")
         case = _shipped_case(what, suite or _DEFAULT_SUITE)
         subject, record = case_subject(case, profile), case.record
     elif suite:
         raise InputError(f"--suite needs a case id, and {what!r} is not <set>/<mode>/<values>/...")
+    elif what.lower().endswith(".zip"):
+        raise InputError(f"{what} is a suite; write: opgrid explain CASE_ID --suite {what}")
     else:
         flatbuffer = load_network(ModelFile(Path(what), signature, inputs or (), outputs or ()))
         sizes, count = Sizes.parse(batch_size, shapes), invocations or 1
@@ -93,10 +102,20 @@ def _is_case_id(text: str) -> bool:
 
 
 def _shipped_case(case_id: str, suite: Path) -> "Case":
+    from opgrid.suite.ids import matches
+    from opgrid.suite.selection import shipped
+    from opgrid.suite.zips.locations import find_suites
+
     with suppress(OSError):  # such as a name that is too long
         if (own := suite / f"{case_id.partition('/')[0]}.zip").is_file():
             suite = own  # spares reading the index of every other zip
+    ids = [entry.record.id for entry in shipped(find_suites([suite]))]
+    count = sum(matches(case_id, each) for each in ids)
+    if not count:
+        near = [each for each in ids if each.partition("/")[0] == case_id.partition("/")[0]]
+        problem = unknown("case", case_id, near)
+        raise InputError(f"{problem}\nIt was looked for in {suite}; --suite names another place.")
+    if count > 1:
+        raise InputError(f"{case_id} matches {count:,} cases; name one")
     cases = options.chosen_cases([suite], [case_id], "1/1")
-    if cases.count > 1:
-        raise InputError(f"{case_id} matches {cases.count:,} cases; name one")
     return next(entry.suite.fetch(entry.record) for entry in cases).parse()

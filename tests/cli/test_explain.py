@@ -32,6 +32,12 @@ BACKENDS = """
         outputs = right(model, inputs)
         return {"y": outputs["y"] + 1} if len(outputs) == 1 else outputs
 
+    def hides_its_wrong_second(model, inputs):
+        return {"y": second_is_cos(model, inputs)["y"]}
+
+    def widens(model, inputs):
+        return {name: value.astype("float64") for name, value in right(model, inputs).items()}
+
     def crashes(model, inputs):
         os._exit(3)
 """
@@ -80,6 +86,17 @@ def test_only_the_wrong_operator_is_marked(explain, tmp_path):
     assert "fusion" not in shown.stdout
 
 
+def test_operators_that_were_not_observed_stay_suspects(explain, tmp_path):
+    shown = explain("model.tflite", mine(tmp_path, "hides_its_wrong_second"))
+    assert "The fault may also lie in 0 (ABS), 1 (SIN), whose values were not" in shown.stdout
+
+
+def test_a_wrong_dtype_is_called_that(explain, tmp_path):
+    shown = explain("model.tflite", mine(tmp_path, "widens"))
+    assert "Operator 0 (ABS) is the first to give a wrong dtype" in shown.stdout
+    assert "leave" not in shown.stdout
+
+
 def test_a_fault_that_goes_when_operators_are_kept_apart_is_a_fusion(explain, tmp_path):
     shown = explain("model.tflite", mine(tmp_path, "fuses"))
     assert shown.returncode == 1
@@ -123,9 +140,12 @@ def test_state_is_followed_through_a_case(explain, tmp_path):
     ("words", "message"),
     [
         (["abs/float/random/shape=1"], "zips"),
-        (["abs/float/random/shape=1", "--suite", OLD_SUITE], "no shipped case"),
+        (["abs/float/random/shape=1", "--suite", OLD_SUITE], "--suite names another place"),
+        (["mean/float/random/axis=9", "--suite", OLD_SUITE], "did you mean mean/"),
+        (["abs.zip"], "is a suite"),
+        (["model.tflite", "--data=mine.py"], "starts like neither"),
         (["mean/float/random/*", "--suite", OLD_SUITE], "name one"),
-        (["abs/float/random/shape=1", "--data=data.npz"], "its own model and inputs"),
+        (["abs/float/random/shape=1", "--data=data.npz"], "its own model and inputs; drop --data"),
         (["model.tflite", "--suite", OLD_SUITE], "needs a case id"),
         (["absent.tflite"], "cannot read"),
         (["model.tflite", "--profile=exact"], "use strict or fp16"),
