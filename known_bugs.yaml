@@ -79,6 +79,27 @@ bugs:
     max_error: 2.01  # one step, which a later operator may double
     cause: The kernel casts the root to an integer without rounding, so half the results are low.
 
+  - name: quantized-sqrt-truncates-another-operand
+    <<: *optimized
+    cases: [norm/int8_io/*, normalize/int8_io/*, reduce_std/int8_io/*]
+    operators: SQRT
+    blame: kernel
+    outcome: mismatch
+    max_error: 17  # one step, and the root of an operand that is rightly one step of 255 off
+    cause: As quantized-sqrt-truncates, after operators that round otherwise than the reference.
+
+  - name: optimized-mean-truncates-its-offset
+    <<: *optimized
+    cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*"]
+    params: {axis: [1x2, 2x1], keepdims: true}
+    operators: MEAN
+    blame: kernel
+    outcome: mismatch
+    max_error: 1.01
+    cause: >-
+      Over height and width, the optimized kernel rescales the input's zero point apart from the
+      sum and truncates it, so every result has the same bias of up to a step.
+
   - name: logistic-takes-a-shortcut
     <<: *generator
     cases: ["*/float/*", "*/fp16/*"]
@@ -587,7 +608,7 @@ bugs:
   - name: lrn-running-sum-drifts
     <<: *optimized
     cases: local_response_norm/float/random/*
-    params: {radius: [0, 1]}
+    params: {radius: [0, 1, 2]}
     blame: kernel
     outcome: mismatch
     max_error: 64
@@ -1240,6 +1261,23 @@ bugs:
     max_absolute_error: 4.8e-7  # four epsilons
     cause: XNNPACK's logarithm has an absolute error, which near 1 is hundreds of ULP.
 
+  - name: xnnpack-log-near-one-in-a-loss
+    <<: *xnnpack
+    cases: [sigmoid_cross_entropy_with_logits/float/*, weighted_cross_entropy_with_logits/float/*]
+    blame: kernel
+    outcome: mismatch
+    max_absolute_error: 2e-6  # four epsilons, times a weight of up to 3, and the sum's rounding
+    cause: As xnnpack-log-near-one, in the term log(1 + exp(-|x|)).
+
+  - name: xnnpack-log-near-one-is-multiplied
+    <<: *xnnpack
+    cases: [xlogy/float/*, xlog1py/float/*]
+    blame: kernel
+    outcome: mismatch
+    max_error: 16777216  # of the logarithm of 1 + eps, no digit is left
+    same_sign: true
+    cause: As xnnpack-log-near-one, and x magnifies the error.
+
   - name: xnnpack-exp-of-nan
     <<: *xnnpack
     cases: exp/*/nonfinite/*
@@ -1257,7 +1295,7 @@ bugs:
     blame: kernel
     outcome: mismatch
     got: nan
-    want: [0, 1]
+    want: [0, 1, 1e+30..3.4028235e+38]  # silu multiplies by the input
     cause: On some CPUs XNNPACK's sigmoid gives NaN for inputs near 1e30.
     link: https://github.com/tensorflow/tensorflow/issues/118391
 
@@ -1279,7 +1317,7 @@ bugs:
     blame: kernel
     outcome: mismatch
     got: [2.7e+19..2.8e+19, 8.1e-20..8.2e-20]
-    want: [1.8446743e+19, 5.4210115e-20]
+    want: [1.8446743e+19, 5.42101e-20..5.421012e-20]
     cause: XNNPACK's root and reciprocal root of the largest float are 1.5 times too large.
 
   - name: xnnpack-rsqrt-of-zero
@@ -1299,6 +1337,15 @@ bugs:
     outcome: mismatch
     got: [+-1000..10000, nan]
     cause: XNNPACK's sine and cosine of huge angles lie far outside -1 to 1, or are NaN.
+
+  - name: xnnpack-float16-sine-of-large-angles
+    <<: *xnnpack
+    cases: [sin/float/edges/*, cos/float/edges/*]
+    params: {dtype: float16}
+    blame: kernel
+    outcome: mismatch
+    got: +-1.01..240
+    cause: On CPUs with float16 arithmetic, the sine and cosine of large angles lie outside -1 to 1.
 
   - name: xnnpack-sine-near-its-zeros
     <<: *xnnpack
@@ -1376,6 +1423,16 @@ bugs:
     max_error: 66000
     min_error: 32000  # 0.39% of any result is 32,800 to 65,600 ULP
     cause: XNNPACK's logarithm stops at 88.376, though that of the largest float is 88.723.
+
+  - name: xnnpack-log-of-the-largest-float-is-infinite
+    <<: *xnnpack
+    cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
+    blame: kernel
+    outcome: mismatch
+    got: +-inf
+    want: *finite
+    same_sign: true
+    cause: On some CPUs XNNPACK's logarithm of the largest float is infinite.
 
   # tflite-runtime.
 

@@ -181,7 +181,7 @@ def _mismatch(
         wrong=found.wrong,
         size=found.size,
         error=found.error if math.isfinite(found.error) else None,
-        bound=found.allowed,
+        bound=found.allowed if math.isfinite(found.allowed) else 0,  # JSON has no infinity
         unit=found.unit,
         as_reference=as_reference,
         nonfinite=nonfinite,

@@ -14,7 +14,7 @@ from opgrid.base.workers.executor import Executor
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Record
-from opgrid.suite.known_bugs import RuleMatcher, load_rules, read_rules
+from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules, read_rules
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import Entry, SelectedCases
@@ -131,7 +131,7 @@ class Run:
         ]
 
     def stale_rules(self) -> list[str]:
-        """List the rules that no back end here needed. Call it after the last result."""
+        """List the rules that neither a back end here nor the generator needs."""
         matchers = [target.policy.own for target in self.targets]
         if any(matcher.stale() for matcher in matchers):
             for record in self.cases.left_out():
@@ -140,6 +140,7 @@ class Run:
         needed = {
             r.name for matcher in matchers for r in matcher.rules if r.name not in matcher.stale()
         }
+        needed |= {r.name for matcher in matchers for r in matcher.rules if GENERATOR in r.backend}
         return sorted({name for matcher in matchers for name in matcher.stale()} - needed)
 
     def idle_rules(self) -> list[str]:

@@ -92,6 +92,19 @@ def test_only_the_elements_that_a_nan_touches_are_excused(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_nan_in_an_interval_without_an_end_is_a_result(tmp_path):
+    body = """
+        @op_set(values="random")
+        def toy(t):
+            return tf.exp(t.given("x", [88.722836], dtype="float32"))
+    """
+    in_process("generate", "toy", "--ops", h.op_file(tmp_path, body), "--out", tmp_path / "zips")
+    write(tmp_path / "nans.py", "def run(model, inputs): return {'y': inputs['x'] * float('nan')}")
+    result = h.run(tmp_path, tmp_path / "zips", "--backend", f"{tmp_path}/nans.py:run")
+    assert list(result.outcomes.values()) == ["mismatch"]
+
+
+@pytest.mark.slow
 def test_a_baseline_does_not_excuse_a_failure_that_got_worse(sample, tmp_path):
     def run(fate, flag):
         arguments = [flag, tmp_path / "baseline.jsonl", "--results", tmp_path / f"{fate}.jsonl"]

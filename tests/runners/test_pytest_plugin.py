@@ -43,7 +43,7 @@ def test_every_case_is_a_test(sample, tmp_path, extra):
     )
     assert (result.counts, result.returncode) == ({"passed": 11, "xfailed": 1}, 0)
     assert f"test_conformance[{h.CONV}]" in result.stdout
-    assert "softplus-overflows" in result.stdout
+    assert "logarithm-of-a-clamped-infinity" in result.stdout
 
 
 @pytest.mark.slow

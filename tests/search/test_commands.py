@@ -118,7 +118,12 @@ def test_a_script_for_each_runtime(sample, tmp_path, backend):
     usable = opgrid("run", sample, "--only", ABS, "--backend", backend, *more).returncode != 2
     require(usable, f"{backend} is not installed")
     arguments = ["--suite", sample, "--backend", backend, *more, "--out", tmp_path]
-    assert opgrid("repro", DISPUTED, *arguments).returncode == 0
+    # XNNPACK follows the softplus model on some CPUs, and loses a NaN in exp on all.
+    case_id = DISPUTED
+    if backend == "litert-xnnpack":
+        case_id, arguments[1] = "exp/float/nonfinite/shape=67", tmp_path / "zips"
+        in_process("generate", "exp", "--only", case_id, "--out", arguments[1])
+    assert opgrid("repro", case_id, *arguments).returncode == 0
     failed = script(tmp_path, python)
     assert (failed.returncode, ", wanted " in failed.stdout) == (1, True), failed.stderr
 

@@ -23,7 +23,7 @@ def installed(module):
 def test_litert(sample, tmp_path, kernels):
     result = run(tmp_path, sample, "--backend", f"litert-{kernels}")
     assert result.outcomes == dict.fromkeys(h.SAMPLE, "pass") | {h.DISPUTED: "mismatch"}
-    assert result.lines[h.DISPUTED]["known_bug"] == "softplus-overflows"
+    assert result.lines[h.DISPUTED]["known_bug"] == "logarithm-of-a-clamped-infinity"
     assert result.lines[h.ABS]["settings"] == {"kernels": kernels, "threads": "1"}
     assert "ai-edge-litert" in result.lines[h.ABS]["versions"]
     assert result.returncode == 0
