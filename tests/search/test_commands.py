@@ -110,7 +110,7 @@ def test_shrink_and_repro(folder):
 @pytest.mark.parametrize(
     "backend", ["litert-xnnpack", "tflite-micro", "openvino", "tflite-runtime"]
 )
-def test_a_script_for_each_runtime(sample, tmp_path, backend):
+def test_a_script_for_each_runtime(sample, tmp_path, tmp_path_factory, backend):
     python, more = sys.executable, []
     if backend == "tflite-runtime":
         python = ROOT / ".venv-tflite-runtime/bin/python"
@@ -121,7 +121,7 @@ def test_a_script_for_each_runtime(sample, tmp_path, backend):
     # XNNPACK follows the softplus model on some CPUs, and loses a NaN in exp on all.
     case_id = DISPUTED
     if backend == "litert-xnnpack":
-        case_id, arguments[1] = "exp/float/nonfinite/shape=67", tmp_path / "zips"
+        case_id, arguments[1] = "exp/float/nonfinite/shape=67", tmp_path_factory.mktemp("zips")
         in_process("generate", "exp", "--only", case_id, "--out", arguments[1])
     assert opgrid("repro", case_id, *arguments).returncode == 0
     failed = script(tmp_path, python)
