@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from opgrid.generators.converter.tensors import Tensors
     from opgrid.generators.declare.decorators import dims, grid, op_set, space
     from opgrid.generators.declare.values import Domain
+    from opgrid.generators.direct.builder import Builder
     from opgrid.runners.backends.interface import Unsupported
     from opgrid.semantics.bounds.formula import within
     from opgrid.suite.modes import ALL_MODES
@@ -24,6 +25,7 @@ _HOMES = {
     "generators.converter.tensors": ["Tensors"],
     "generators.declare.decorators": ["dims", "grid", "op_set", "space"],
     "generators.declare.values": ["Domain"],
+    "generators.direct.builder": ["Builder"],
     "runners.backends.interface": ["Unsupported"],
     "semantics.bounds.formula": ["within"],
     "suite.modes": ["ALL_MODES"],
@@ -32,6 +34,7 @@ _HOMES = {
 
 __all__ = [
     "ALL_MODES",
+    "Builder",
     "Domain",
     "InputError",
     "Tensors",

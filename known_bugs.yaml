@@ -139,20 +139,20 @@ bugs:
 
   - name: int8-div-of-zero
     <<: *generator
-    cases: ["*/int8_io/*", "*/uint8_io/*"]
+    cases: ["*/int8_io/*", "*/uint8_io/*", "*/16x8/*"]
     not_cases:  # no zero is divided, or its quotient is not used
       [reciprocal/*, xdivy/*, divide_no_nan/*, "div/*/random/calibration=one_sided,*"]
     operators: DIV
     blame: kernel
     outcome: disputed
-    got: [-128, 127, 0, 255]
+    got: [-128, 127, 0, 255, -32768, 32767]
     cause: >-
       For a numerator at or next to the zero point the kernel shifts by more than 31 bits, and
       returns an end of the range.
 
   - name: int8-div-of-zero-is-off-by-one
     <<: *generator
-    cases: [div/int8_io/*, div/uint8_io/*]
+    cases: [div/int8_io/*, div/uint8_io/*, kernel_div/int8_io/*, kernel_div/uint8_io/*]
     blame: kernel
     outcome: disputed
     max_error: 1
@@ -279,6 +279,26 @@ bugs:
       The kernels compare real values in fixed point with 8 fractional bits, so steps far below
       1/256 vanish, and they rescale with a routine that holds only for scales below 1.
 
+  - name: int16-comparison-loses-its-steps
+    <<: *generator
+    cases: "*/16x8/*"
+    operators: [EQUAL, NOT_EQUAL, GREATER_EQUAL, LESS]
+    blame: kernel
+    outcome: disputed
+    got: [true, false]
+    cause: >-
+      As quantized-comparison-needs-a-moderate-scale. The steps of int16 are usually far below
+      1/256, so neighbouring values compare as equal.
+
+  - name: plain-int16-not-equal-is-rescaled
+    <<: *generator
+    cases: kernel_not_equal/float/*
+    params: {dtype: int16}
+    blame: kernel
+    outcome: disputed
+    got: [true, false]
+    cause: Unlike EQUAL, the kernel takes every int16 tensor for a quantized one, whose scale is 0.
+
   - name: quantize-overflows-before-it-saturates
     <<: *generator
     cases: quantize/*/edges/*
@@ -334,6 +354,47 @@ bugs:
     cause: >-
       The dynamic-range kernel reads a scale for each channel though the filter has only one, so all
       channels but the first are scaled by whatever follows in memory.
+
+  - name: hybrid-depthwise-reads-past-its-one-direct-scale
+    <<: *everywhere
+    cases: kernel_depthwise_conv_2d/dynamic/*
+    params: {weights: int8.tensor}
+    skip: true
+    blame: kernel
+    outcome: [disputed, mismatch]
+    cause: As hybrid-depthwise-reads-past-its-one-scale, in a model that is written directly.
+
+  - name: int16-depthwise-reads-int4-as-int8
+    <<: *everywhere
+    cases: kernel_depthwise_conv_2d/16x8/*
+    params: {weights: int4*}
+    skip: true
+    blame: kernel
+    outcome: [disputed, mismatch]
+    cause: >-
+      With int16 data the kernel accepts an int4 filter but does not unpack it, so it reads twice
+      as many bytes as there are.
+
+  - name: hybrid-bidirectional-rnn-is-wrong-time-major
+    <<: *everywhere
+    cases: bidirectional_sequence_rnn/dynamic/*
+    params: {time_major: true}
+    skip: true
+    blame: kernel
+    outcome: [disputed, mismatch, crash]
+    signal: SIGSEGV
+    cause: With time-major input the hybrid kernel gives wrong values from the first step, or crashes.
+
+  - name: packed-rows-must-fill-their-bytes
+    <<: *generator
+    cases: [kernel_embedding_lookup_hybrid/*width=13, "kernel_gather/*/axis=2,dtype=qint4*"]
+    not_cases: "*table=int8*"
+    blame: kernel
+    outcome: disputed
+    got: +-0..8  # another element of the table, or what the output held
+    cause: >-
+      EMBEDDING_LOOKUP and GATHER count a row of int4 or int2 in whole bytes, so rows that end
+      inside a byte come from the wrong place.
 
   - name: dilated-conv-assumes-same-padding
     <<: *generator
@@ -410,11 +471,19 @@ bugs:
 
   - name: int8-matrix-diag-ignores-zero-point
     <<: *generator
-    cases: matrix_diag/int8_io/*
+    cases: [matrix_diag/int8_io/*, kernel_matrix_diag/*int8_io/*]
     blame: kernel
     outcome: disputed
     got: 0
     cause: Off the diagonal the kernel writes the integer 0, not the zero point.
+
+  - name: int8-scatter-nd-ignores-zero-point
+    <<: *generator
+    cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*]
+    blame: kernel
+    outcome: disputed
+    got: 0
+    cause: Where no update lands the kernel writes the integer 0, not the zero point.
 
   - name: plain-uint8-mean-is-zero
     <<: *generator
@@ -453,7 +522,7 @@ bugs:
   - name: argmax-is-misled-by-nan
     <<: *generator
     cases: arg_min_max/float/nonfinite/*
-    params: {axis: [1, -1], pattern: [walking_nan, nan_beside_peak]}
+    params: {axis: [1, 3, -1]}  # the last
     blame: kernel
     outcome: disputed
     got: 0..4  # another index of the row
@@ -473,7 +542,8 @@ bugs:
 
   - name: quantized-product-rounds-at-each-factor
     <<: *generator
-    cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*]
+    cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*,
+      kernel_reduce_prod/int8_io/*]
     blame: kernel
     outcome: disputed
     max_error: 8
@@ -483,7 +553,7 @@ bugs:
 
   - name: int16-product-drifts
     <<: *generator
-    cases: reduce_prod/16x8/*
+    cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*]
     blame: kernel
     outcome: disputed
     max_error: 204
@@ -1179,7 +1249,7 @@ bugs:
 
   - name: stablehlo-kernel-lacks-bfloat16
     <<: *generator
-    cases: stablehlo_*
+    cases: [stablehlo_*, kernel_stablehlo_*]
     params: {dtype: bfloat16}
     blame: kernel
     outcome: reference_error
@@ -1188,7 +1258,7 @@ bugs:
 
   - name: stablehlo-shift-left-lacks-types
     <<: *generator
-    cases: stablehlo_shift_left/*
+    cases: [stablehlo_shift_left/*, kernel_stablehlo_shift_left/*]
     params: {dtype: [int64, "uint*"]}
     blame: kernel
     outcome: reference_error
@@ -1238,6 +1308,37 @@ bugs:
     outcome: reference_error
     message: data\[i\] != zero_point
     cause: The lowering divides before it selects, and the int8 DIV kernel refuses a zero divisor.
+
+  # The schema has what the kernel refuses.
+
+  - name: float8-kernels-are-left-out
+    <<: *everywhere
+    cases: [kernel_*dtype=float8_*, kernel_cast/*to=float8_*]
+    not_cases: [kernel_bitcast/*, kernel_broadcast_to/*, kernel_fill/*]  # these only copy bytes
+    skip: true
+    blame: kernel
+    outcome: [reference_error, error]
+    message: FLOAT8_E\w+'? (is|are) .*(un|not )supported|is_supported_type was not true
+    cause: LiteRT's wheel registers the versions that added float8, and their kernels refuse it.
+
+  - name: fake-quant-refuses-narrow-range
+    <<: *everywhere
+    cases: fake_quant/*
+    params: {narrow: true}
+    skip: true
+    blame: kernel
+    outcome: [reference_error, error]
+    message: narrow_range FakeQuant is not currently supported
+    cause: Version 2 is registered, and the kernel refuses the one option that it added.
+
+  - name: concatenation-refuses-its-activation
+    <<: *everywhere
+    cases: kernel_concatenation/*activation=*
+    skip: true
+    blame: kernel
+    outcome: [reference_error, error]
+    message: params->activation != kTfLiteActNone
+    cause: The options of CONCATENATION have a fused activation, and the kernel refuses any.
 
   # XNNPACK.
 
@@ -1344,18 +1445,20 @@ bugs:
     params: {dtype: float16}
     blame: kernel
     outcome: mismatch
-    got: +-1.01..240
-    cause: On CPUs with float16 arithmetic, the sine and cosine of large angles lie outside -1 to 1.
+    got: +-0..240
+    cause: >-
+      On CPUs with float16 arithmetic, the sine and cosine of large angles are wrong, and may lie
+      outside -1 to 1.
 
   - name: xnnpack-sine-near-its-zeros
     <<: *xnnpack
-    cases: [sin/float/random/*, sin/float/nonfinite/*]
+    cases: [sin/float/*, cos/float/*, kernel_sin/float/*, kernel_cos/float/*]
     params: {dtype: float32}
     blame: kernel
     outcome: mismatch
     want: +-0..0.25
     max_absolute_error: 4.8e-7  # half an ULP of an angle up to 10
-    cause: Near multiples of pi, XNNPACK's sine has an absolute error of more than one epsilon.
+    cause: Near their zeros, XNNPACK's sine and cosine have an absolute error above one epsilon.
 
   - name: xnnpack-claims-rank-7-matmul
     <<: *xnnpack

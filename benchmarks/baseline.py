@@ -11,8 +11,8 @@ from opgrid.flatmodel.model import as_tensor_holds, read_model
 from opgrid.flatmodel.signature import SIGNATURE
 from opgrid.generators.converter.convert import configure
 from opgrid.generators.converter.graph import build_graph
-from opgrid.generators.converter.inputs import case_inputs
 from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.declare.inputs import case_inputs
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.declare.values import random_values
 from opgrid.runners.backends.litert_private import InterpreterSession
@@ -22,7 +22,7 @@ v1 = tf.compat.v1
 
 def make(op_set: OpSet, case: CaseSpec, archive: zipfile.ZipFile) -> None:
     built = build_graph(op_set, case, 0)
-    (inputs, *_), rng = case_inputs(built, case, 0, None), np.random.default_rng(0)
+    (inputs, *_), rng = case_inputs(built.inputs, 1, case, 0, None), np.random.default_rng(0)
     tensors = {name: built.graph.get_tensor_by_name(s.tensor) for name, s in built.inputs.items()}
     samples = (  # drawn only if the mode calibrates
         {n: random_values(rng, s.largest_shape, s.dtype, s.domain) for n, s in built.inputs.items()}

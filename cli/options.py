@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,6 +62,11 @@ Shard = Annotated[str, typer.Option(metavar="I/N", help="Take the I-th of N part
 
 Seed = Annotated[int, typer.Option(metavar="N", help="Changes every random value.")]
 CaseId = Annotated[str, typer.Argument(metavar="CASE_ID", show_default=False)]
+Source = Annotated[
+    str | None,
+    typer.Option(metavar="direct|converter", help="Only these sets. direct needs no TensorFlow."),
+]
+Large = Annotated[bool, typer.Option("--large", help="Add the sets with layers of real size.")]
 Profile = Annotated[profiles.Profile, typer.Option(help="How tight the bounds are.")]
 STRICT = profiles.Profile.STRICT
 Trials = Annotated[
@@ -139,12 +145,34 @@ def chosen_modes(modes: Sequence[str] | None) -> tuple[str, ...]:
     return chosen
 
 
-def start_generator(ops: Sequence[Path] | None, flags: "Flags | None" = None) -> "SetLoader":
-    """Import TensorFlow here and in the workers' fork server at the same time."""
+def start_generator(
+    ops: Sequence[Path] | None, flags: "Flags | None" = None, source: str | None = None
+) -> "SetLoader":
+    """Import the sets here and in the workers' fork server at the same time."""
     from opgrid.base.workers.pool import start_fork_server
 
-    start_fork_server(["opgrid.cli.app", "opgrid.compat.adapter", "opgrid.runners.worker"])
+    sets = "opgrid.ops.kernels.catalogue" if _is_direct(source) else "opgrid.compat.adapter"
+    start_fork_server(["opgrid.cli.app", sets, "opgrid.runners.worker"])
+    return chosen_loader(ops, flags, source)
+
+
+def chosen_loader(
+    ops: Sequence[Path] | None, flags: "Flags | None", source: str | None
+) -> "SetLoader":
+    if _is_direct(source):
+        from opgrid.ops.kernels.catalogue import direct_loader
+
+        return direct_loader(ops or ())
 
     from opgrid.compat.adapter import set_loader
 
-    return set_loader(ops or (), flags)
+    return set_loader(ops or (), flags, source)
+
+
+def _is_direct(source: str | None) -> bool:
+    if source not in (None, "direct", "converter"):
+        raise unknown("source", str(source), ["direct", "converter"])
+    if source != "direct" and not find_spec("tensorflow"):
+        remedy = "`generate` and `list` work without it if you add --source direct"
+        raise InputError(f"this needs TensorFlow, which is not installed; {remedy}")
+    return source == "direct"

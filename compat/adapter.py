@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opgrid.generators.converter.source import Prepared, converter_source
+from opgrid.generators.converter.source import Prepared
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.driver.loading import SetLoader
 from opgrid.generators.settings import Flags, Settings
@@ -37,9 +37,12 @@ _OF_THE_REFERENCE = {
 }
 
 
-def set_loader(paths: Iterable[Path] = (), flags: Flags | None = None) -> SetLoader:
+def set_loader(
+    paths: Iterable[Path] = (), flags: Flags | None = None, source: str | None = None
+) -> SetLoader:
     """Return a loader of the catalogue and of these op files, in our style or in upstream's."""
-    return SetLoader(built_in_sets, loading, tuple(p.absolute() for p in paths), flags or Flags())
+    files = tuple(path.absolute() for path in paths)
+    return SetLoader(built_in_sets, loading, files, flags or Flags(), source)
 
 
 @contextmanager
@@ -70,7 +73,7 @@ class _Adapted:
             raise ValueError(f"make_{self.name}_tests never calls make_zip_of_tests")
         # Every worker loads every set, so points are listed only on demand.
         size = declared_size(self._calls)
-        return OpSet(self.name, self.function, script=self, size=size, source=converter_source)
+        return OpSet(self.name, self.function, script=self, size=size)
 
     def cases(self) -> Sequence[CaseSpec]:
         return self._points.cases

@@ -18,9 +18,9 @@ from opgrid.generators.converter.convert import Converted, Request, conversion_f
 from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
 from opgrid.generators.converter.graph import BuiltGraph, new_session, without_counters
 from opgrid.generators.converter.source import Prepared, checked_model
-from opgrid.generators.converter.tensors import InputSpec
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.sets import CaseSpec
+from opgrid.generators.declare.tensors import InputSpec
 from opgrid.generators.declare.values import Domain
 from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.source import Attempt, Draft, Opinion, Task

@@ -17,6 +17,10 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEXES = ("complex64", "complex128")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 DTYPES = (*FLOATS, *COMPLEXES, *INTEGERS, "bool", "string")
+# These exist only inside models: no runtime's API feeds or returns them.
+FLOAT8S = ("float8_e4m3fn", "float8_e5m2")
+PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}  # several values to a byte, the lowest first
+_OF_ML_DTYPES = ("bfloat16", *FLOAT8S)
 
 
 def dtype_name(array: Array) -> str:
@@ -30,23 +34,35 @@ def _name(dtype: np.dtype[Any]) -> str:
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name not in DTYPES:
-        raise ValueError(f"unknown dtype {name!r}")
-    if name == "bfloat16":
+    if name in _OF_ML_DTYPES:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(getattr(ml_dtypes, name))
+    if name not in DTYPES:
+        raise ValueError(f"unknown dtype {name!r}")
     return np.dtype(object if name == "string" else name)
 
 
+def unpacked(dtype: str) -> str:
+    """Return the type of the array that holds a tensor's values."""
+    return "int8" if dtype in PACKED_BITS else dtype
+
+
+@functools.cache
+def integer_limits(dtype: str) -> tuple[int, int]:
+    bits = PACKED_BITS.get(dtype) or 8 * np.dtype(dtype).itemsize
+    low = 0 if dtype.startswith("u") else -(1 << bits - 1)
+    return low, low + (1 << bits) - 1
+
+
 def is_inexact(dtype: str) -> bool:
-    return dtype in FLOATS or dtype in COMPLEXES
+    return dtype in FLOATS or dtype in COMPLEXES or dtype in FLOAT8S
 
 
 @functools.cache
 def float_info(dtype: str) -> Any:
-    """Return `np.finfo`, for bfloat16 too."""
-    if dtype != "bfloat16":
+    """Return `np.finfo`, for bfloat16 and float8 too."""
+    if dtype not in _OF_ML_DTYPES:
         return np.finfo(numpy_dtype(dtype))
     import ml_dtypes  # takes most of a second
 

@@ -1,13 +1,23 @@
 """A `.tflite` flatbuffer as plain records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from .arrays import DTYPES, Array, from_bytes, numpy_dtype
+from .arrays import (
+    DTYPES,
+    FLOAT8S,
+    PACKED_BITS,
+    Array,
+    Shape,
+    from_bytes,
+    integer_limits,
+    numpy_dtype,
+    unpacked,
+)
 from .codec import unpack_model
 from .signature import SIGNATURE
 
@@ -15,7 +25,6 @@ BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if
 TYPE_NAMES = {
     code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
 }
-_PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}  # several values to a byte, the lowest first
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +37,14 @@ class Lattice:
     dtype: str
     scale: Array
     zero_point: Array
+    block: int | Shape = 0  # a size along the last axis, or one for each axis
 
     @property
     def limits(self) -> tuple[int, int]:
-        if bits := _PACKED_BITS.get(self.dtype):
-            low = 0 if self.dtype.startswith("u") else -(1 << bits - 1)
-            return low, low + (1 << bits) - 1
-        info = np.iinfo(self.dtype)
-        return int(info.min), int(info.max)
+        return integer_limits(self.dtype)
+
+    def block_shape(self, rank: int) -> Shape:
+        return _block_shape(self.block, rank)
 
     def real(self, integers: Array) -> Array:
         return np.asarray(self.scale * (integers.astype(np.float64) - self.zero_point))
@@ -45,7 +54,7 @@ class Lattice:
         return np.asarray(np.clip(real / self.scale + self.zero_point, *self.limits))
 
     def nearest(self, real: Array) -> Array:
-        return np.asarray(np.rint(np.nan_to_num(self.position(real)))).astype(self.dtype)
+        return np.asarray(np.rint(np.nan_to_num(self.position(real)))).astype(unpacked(self.dtype))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +67,8 @@ class Tensor:
     constant: Array | None
     is_state: bool = False
     opaque: bool = False  # its real values are stored in a way that this reader does not know
+    dynamic: tuple[int, ...] = ()  # the axes whose size may change
+    sparse: Shape = ()  # the shape of the blocks, of which those that are all zeros are not stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +79,8 @@ class Operator:
     inputs: tuple[Tensor | None, ...]
     outputs: tuple[Tensor, ...]
     options: Any  # the schema's options object, with its camelCase fields
+    custom_options: bytes = b""
+    intermediates: tuple[Tensor, ...] = ()  # they lend their scales to an integer LSTM
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +93,7 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    graphs: tuple[Graph, ...]
+    graphs: Sequence[Graph]
     inputs: dict[str, Tensor]  # by signature name
     outputs: dict[str, Tensor]
 
@@ -153,6 +166,8 @@ def _graph(root: Any, graph: Any) -> Graph:
             inputs=tuple(tensors[i] if i >= 0 else None for i in _ints(op.inputs)),
             outputs=tuple(tensors[i] for i in _ints(op.outputs) if i >= 0),
             options=op.builtinOptions or op.builtinOptions2,
+            custom_options=b"" if op.customOptions is None else bytes(op.customOptions),
+            intermediates=tuple(tensors[i] for i in _ints(op.intermediates) if i >= 0),
         )
 
     return Graph(
@@ -182,7 +197,19 @@ def _tensor(root: Any, graph: Any, index: int) -> Tensor:
         constant=constant,
         is_state=tensor.isVariable,
         opaque=unread or bool(details and not lattice),
+        dynamic=tuple(axis for axis, size in enumerate(tensor.shapeSignature or ()) if size < 0),
+        sparse=_sparse_block(tensor.sparsity, len(shape)) if tensor.sparsity else (),
     )
+
+
+def _sparse_block(sparsity: Any, rank: int) -> Shape:
+    inner = (level.denseSize for level in sparsity.dimMetadata[rank:])
+    sizes = dict(zip(_ints(sparsity.blockMap), inner, strict=False))
+    return tuple(sizes.get(axis, 1) for axis in range(rank))
+
+
+def _block_shape(block: int | Shape, rank: int) -> Shape:
+    return (*[1] * (rank - 1), block) if isinstance(block, int) else block
 
 
 def _data(root: Any, tensor: Any) -> Array | None:
@@ -217,7 +244,8 @@ def _block_lattice(
     root: Any, graph: Any, details: Any, dtype: str, shape: tuple[int, ...]
 ) -> Lattice | None:
     """Read blockwise scales and zero points. By default, blocks lie along the last axis."""
-    block = _ints(details.blockShape) or (*[1] * (len(shape) - 1), details.blockSize)
+    stated = _ints(details.blockShape) or details.blockSize
+    block = _block_shape(stated, len(shape))
     if len(block) != len(shape) or min(block) < 1 or "int" not in dtype:
         return None
     grid = [-(-size // step) for size, step in zip(shape, block, strict=True)]
@@ -236,15 +264,15 @@ def _block_lattice(
     scale, zero_point = spread(details.scales), spread(details.zeroPoints)
     if scale is None:
         return None
-    return Lattice(dtype, scale, np.zeros(()) if zero_point is None else zero_point)
+    return Lattice(dtype, scale, np.zeros(()) if zero_point is None else zero_point, stated)
 
 
 def _constant(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array | None:
-    if bits := _PACKED_BITS.get(dtype):
+    if bits := PACKED_BITS.get(dtype):
         packed = np.frombuffer(data, np.uint8 if dtype.startswith("u") else np.int8)
         fields = [(packed << 8 - bits - low) >> 8 - bits for low in range(0, 8, bits)]
         return np.stack(fields, axis=1).ravel()[: int(np.prod(shape))].reshape(shape)
-    if dtype not in DTYPES:
+    if dtype not in DTYPES and dtype not in FLOAT8S:
         return None
     if dtype == "string":  # the buffer has its own count, and LiteRT lets the shape differ
         count = int.from_bytes(data[:4], "little")

@@ -29,7 +29,7 @@ from .failure import CaseFailure, in_stage
 from .reads import files_read
 from .reference import reference_outputs
 from .settings import Settings
-from .source import Attempt, Draft, Task
+from .source import Attempt, Draft, Source, Task
 
 
 @dataclass(frozen=True)
@@ -43,22 +43,27 @@ class GeneratedCase:
 
 
 def make_cases(
-    sets: Callable[[], Mapping[str, OpSet]], settings: Settings, cases: Sequence[CaseSpec]
+    sets: Callable[[], Mapping[str, OpSet]],
+    sources: Callable[[str], Source],
+    settings: Settings,
+    cases: Sequence[CaseSpec],
 ) -> list[GeneratedCase]:
     """Make a worker's batch of cases, and return one result for each."""
     tasks, position = [], 0
     for _, group in groupby(cases, lambda case: case.id.model_key):
         tasks.append(Task(sets()[cases[position].id.set], list(group), position))
         position += len(tasks[-1].cases)
-    made = []
-    for source, own in groupby(tasks, lambda task: task.op_set.source):
-        assert source
-        for attempt in source(list(own), settings):
+    by_source: dict[str, list[Task]] = {}  # so that the converter gets all its tasks at once
+    for task in tasks:
+        by_source.setdefault(task.op_set.source_of(task.cases[0]), []).append(task)
+    made = {}
+    for source, own in by_source.items():
+        places = [task.position + number for task in own for number in range(len(task.cases))]
+        for place, attempt in zip(places, sources(source)(own, settings), strict=True):
             skip_reads = sets()[attempt.record.case_id.set].built_in or in_worker.is_remote()
-            made.append(
-                replace(_finish_attempt(attempt), files_read={} if skip_reads else files_read())
-            )
-    return made
+            read = {} if skip_reads else files_read()
+            made[place] = replace(_finish_attempt(attempt), files_read=read)
+    return [made[place] for place in range(len(cases))]
 
 
 def finish(record: Record, draft: Draft) -> GeneratedCase:
@@ -136,7 +141,7 @@ def _finish_attempt(attempt: Attempt) -> GeneratedCase:
             and isinstance(draft, Draft)
             and illegal_type(draft.model)
         ):
-            failure.blame = Blame.CONVERTER
+            failure.blame = Blame.CONVERTER if draft.opinion else Blame.SET
         made = failed(record, failure)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})
     return replace(made, packed=packed, audit=attempt.audit)

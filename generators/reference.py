@@ -28,15 +28,15 @@ class ReferenceRun:
 
 
 def reference_outputs(draft: Draft) -> tuple[ReferenceRun | None, str]:
-    """Run the reference kernels. Return the run (None if the opinion stands in) and a remark."""
-    if draft.skipped_by and draft.opinion:
+    """Run the reference kernels. Return the run (None if there is none) and a remark."""
+    if draft.skipped_by:
         return None, "a known bug keeps it from the reference kernels"
     try:
         with in_stage(Stage.REFERENCE):
             if draft.opinion:
                 run = _run(draft.flatbuffer, draft.model, draft.inputs, traced=False)
             else:
-                run = run_reference_or_optimized(draft.flatbuffer, draft.model, draft.inputs)
+                run = run_reference_or_optimized(draft.flatbuffer, draft.model, draft.inputs, False)
     except CaseFailure as failure:
         if draft.opinion and NO_CUSTOM_KERNEL.search(failure.log):
             return None, failure.message
@@ -49,16 +49,16 @@ def run_reference(flatbuffer: bytes, model: Model, invocations: Sequence[Feed]) 
 
 
 def run_reference_or_optimized(
-    flatbuffer: bytes, model: Model, invocations: Sequence[Feed]
+    flatbuffer: bytes, model: Model, invocations: Sequence[Feed], traced: bool = True
 ) -> ReferenceRun:
     """Fall back to the optimized kernels: some, such as blockwise dense, exist only there."""
     try:
-        return run_reference(flatbuffer, model, invocations)
+        return _run(flatbuffer, model, invocations, traced=traced)
     except (RuntimeError, ValueError) as error:
         # An error in an invocation stands, because an optimized kernel may just check less.
         if FAILED_TO_INVOKE not in str(error):
             with suppress(RuntimeError, ValueError):
-                return _run(flatbuffer, model, invocations, optimized=True)
+                return _run(flatbuffer, model, invocations, optimized=True, traced=traced)
         raise
 
 

@@ -1,8 +1,8 @@
 """The seam between the sources of cases and the pipeline that finishes them.
 
 A source turns a point into a `Draft`: a model, its inputs and perhaps a second opinion.
-`converter/source.py` is one, and `direct/` and `compat/source.py` replace parts of it: the model,
-or the graph and its data. `networks/extract.py` makes its drafts from a user's model.
+`converter/source.py` and `direct/source.py` are the two, and `compat/source.py` gives the first
+its graph and data. `networks/extract.py` makes its drafts from a user's model.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,11 +1,9 @@
-"""Axes, domains and helpers that several families share."""
+"""Axes, domains and helpers that several families share. Nothing here imports TensorFlow."""
 
 from collections.abc import Callable
 from typing import Any
 
-import tensorflow as tf
-
-from opgrid import Domain, Tensors
+from opgrid import Domain
 from opgrid.generators.declare.sets import OpSet
 
 __all__ = ["OpSet"]  # beside what is defined here
@@ -33,18 +31,12 @@ FACTORS = Domain(terms=2048, factors=2)
 # Finite, because a kernel may skip the padding or multiply it: 0 times infinity is NaN.
 WEIGHTS = Domain(typical=(-1, 1), terms=2048, factors=2, finite=True)
 
-ACTIVATIONS: dict[str, Function] = {
-    "none": lambda x: x,
-    "relu": tf.nn.relu,
-    "relu6": tf.nn.relu6,
-    "relu1": lambda x: tf.maximum(tf.minimum(x, 1), -1),
-}
 FUSED = ["relu", "relu6", "relu1"]
 
 
-def keep_infinities(t: Tensors) -> None:
-    """Unless told not to, the converter replaces infinite constants by the largest float."""
-    t.configure(canonicalizing_inf_as_min_max_float=False)
+def by_direct(direct: bool) -> str:
+    """The source of a set whose parameter `direct` says that a point needs no converter."""
+    return "direct" if direct else "converter"
 
 
 def below(limit: int) -> Domain:

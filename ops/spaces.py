@@ -6,7 +6,7 @@ import numpy as np
 
 from opgrid import ALL_MODES, dims, space
 from .common import BOTH, FUSED, PADDINGS
-from .weights import fits
+from .geometry import fits
 
 ACTIVATIONS = ["none", "none", *FUSED]
 RANGES = ["ordinary", "ordinary", "one_sided"]

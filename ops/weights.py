@@ -1,4 +1,4 @@
-"""What convolutions, matrix products and pools share: weights, biases and window geometry."""
+"""What convolutions and matrix products share: weights and biases."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from opgrid import Domain, Tensors
 from opgrid.generators.converter.tf_private import INT32_BIAS, LOW_BIT, PER_TENSOR
-from .common import ACTIVATIONS, WEIGHTS
+from .common import WEIGHTS
+from .graphs import ACTIVATIONS
 
 OTHER_FLOATS = ["float16", "bfloat16", "float64"]
 
@@ -62,29 +63,3 @@ def convertible(filter, mode):
 
 def finish(t: Tensors, y: Any, bias: bool = True, activation: str = "none") -> Any:
     return ACTIVATIONS[activation](y + t.constant("bias", y.shape[-1:], y.dtype) if bias else y)
-
-
-def fits(shape, kernel, padding, dilation=(1, 1, 1)) -> bool:
-    """Whether the window leaves an output."""
-    axes = zip(shape[1:-1], kernel, dilation, strict=False)
-    return padding != "VALID" or all((width - 1) * gap < size for size, width, gap in axes)
-
-
-def plain_window(shape, kernel, stride, dilation, padding):
-    """A window that fits, and is dilated only if it is unstrided and larger than 1x1."""
-    dilated = max(dilation) > 1
-    sensible = not dilated or (np.max(stride) == 1 and max(kernel) > 1)
-    return sensible and fits(shape, kernel, padding, dilation)
-
-
-def window_options(
-    stride: Sequence[int], padding: str, activation: str, dilation: Sequence[int] = ()
-) -> dict[str, int]:
-    """The schema's options for a sliding window, for models that are written directly."""
-    axes = "DHW"[-len(stride) :]
-    return {
-        "padding": ["SAME", "VALID"].index(padding),
-        "fusedActivationFunction": ["none", "relu", "relu1", "relu6"].index(activation),
-        **{f"stride{axis}": step for axis, step in zip(axes, stride, strict=True)},
-        **{f"dilation{axis}Factor": gap for axis, gap in zip(axes, dilation, strict=False)},
-    }

@@ -11,6 +11,7 @@ The records in `operators/` speak of real values. All that is common to them hap
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -90,6 +91,13 @@ class LoadedModel:
             (values,) = machine.invoke([feed])
             outputs = machine.model.outputs.items()
             return {name: _stored(machine.read(t, values), t) for name, t in outputs}
+
+    def ideal_results(self, operator: Operator, operands: Sequence[Array | None]) -> list[Array]:
+        """Return what an operator gives for real values, before it is rounded to its outputs."""
+        node = Node(operator, SINGLE, self._machine)
+        given = [None if x is None else Interval.exact(x) for x in operands]
+        with np.errstate(all="ignore"), _explained(operator):
+            return [result.ideal for result in _meant(RECORDS[operator.name], node, given)]
 
     def follow(
         self, feed: Feed, observed: Mapping[int, Array]
@@ -185,15 +193,8 @@ class _Machine:
             kind = "a custom operator" if operator.custom else "a builtin without a record"
             raise NoMeaning(f"{operator.name} is {kind}")
         operands = [self.read(tensor, values) if tensor else None for tensor in operator.inputs]
-        try:
+        with _explained(operator):
             results = self._results(record, operator, operands)
-        except NoMeaning as error:
-            raise NoMeaning(f"{operator.name}: {error}") from None
-        except (ValueError, IndexError, TypeError, AttributeError, ArithmeticError) as error:
-            # A model can hold any shapes and options, and NumPy is what finds most misfits.
-            raise NoMeaning(
-                f"{operator.name}: its operands or options do not fit ({error})"
-            ) from error
         values.update(zip(operator.outputs, results, strict=True))
 
     def _results(
@@ -205,14 +206,9 @@ class _Machine:
             x and _prepared(x, tensor, node.precision, record.moves)
             for x, tensor in zip(operands, operator.inputs, strict=True)
         ]
-        meant = record.meaning(node, *prepared)
         activation = node.option("fusedActivationFunction")
         results = []
-        for result, tensor in zip(
-            [meant] if isinstance(meant, Interval) else meant, operator.outputs, strict=True
-        ):
-            if activation and not operator.name.endswith(OWN_ACTIVATION):
-                result = activated(result, activation)
+        for result, tensor in zip(_meant(record, node, prepared), operator.outputs, strict=True):
             if not record.moves and result.or_nan is None and is_inexact(tensor.dtype):
                 # A record that works on the ends alone has lost track of which may be NaN.
                 result = result.nan_too(np.array(any(x.or_nan is not None for x in given)))
@@ -256,6 +252,27 @@ class _Machine:
         if tensor.dtype in DTYPES and x.ideal.dtype != (dtype := numpy_dtype(tensor.dtype)):
             return replace(x.increasing(lambda each: each.astype(dtype)), random=x.random)
         return x
+
+
+@contextmanager
+def _explained(operator: Operator) -> Iterator[None]:
+    try:
+        yield
+    except NoMeaning as error:
+        raise NoMeaning(f"{operator.name}: {error}") from None
+    except (ValueError, IndexError, TypeError, AttributeError, ArithmeticError) as error:
+        # A model can hold any shapes and options, and NumPy is what finds most misfits.
+        raise NoMeaning(f"{operator.name}: its operands or options do not fit ({error})") from error
+
+
+def _meant(record: Builtin, node: Node, operands: Sequence[Interval | None]) -> Sequence[Interval]:
+    """The record's results, after the fused activation."""
+    meant = record.meaning(node, *operands)
+    results = [meant] if isinstance(meant, Interval) else meant
+    activation = node.option("fusedActivationFunction")
+    if not activation or record.name.endswith(OWN_ACTIVATION):
+        return results
+    return [activated(result, activation) for result in results]
 
 
 def _as_observed(got: Interval, meant: Interval | None, tensor: Tensor) -> Interval:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.arrays import Array, unpacked
 from opgrid.flatmodel.model import Lattice
 from .interval import SINGLE, Amount, Interval
 
@@ -39,7 +39,7 @@ def requantized(x: Interval, lattice: Lattice, slack: Amount = 0) -> Interval:
 
 def integers(x: Interval, lattice: Lattice) -> Interval:
     """The integers that store these real values, or the nearest ones."""
-    dtype = lattice.dtype if lattice.limits[1] > 15 else "int8"  # sub-byte types are unpacked
+    dtype = unpacked(lattice.dtype)
 
     def stored(real: Array) -> Array:
         position = np.rint(real / lattice.scale + lattice.zero_point)

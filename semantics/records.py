@@ -36,6 +36,11 @@ INT8, INT16, INT32, INT64 = map(types, ("int8", "int16", "int32", "int64"))
 UINT8, UINT16, UINT32, UINT64 = map(types, ("uint8", "uint16", "uint32", "uint64"))
 QINT4, QINT8, QUINT8, QINT16 = map(types, ("qint4", "qint8", "quint8", "qint16"))
 BOOL, STRING, COMPLEX = types("bool"), types("string"), types("complex64 complex128")
+COMPLEX64 = types("complex64")
+FLOAT8, INT4, INT2, UINT4 = map(types, ("float8_e4m3fn float8_e5m2", "int4", "int2", "uint4"))
+QINT2, QUINT4 = types("qint2"), types("quint4")
+# For an operator that only moves or picks integers, a scale changes nothing.
+ANY_INT8, ANY_UINT8, ANY_INT16 = INT8 | QINT8, UINT8 | QUINT8, INT16 | QINT16
 HALVES = FLOAT16 | BFLOAT16
 INDEX = INT32 | INT64
 SIGNED = INT8 | INT16 | INDEX
@@ -52,6 +57,22 @@ GUARD_BITS_ROUNDING = 0.125
 
 def type_name(tensor: Tensor) -> str:
     return f"q{tensor.dtype}" if tensor.lattice else tensor.dtype
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What a version added, unless that is a type. `features.py` has the usual ones."""
+
+    text: str
+    used_by: Callable[[Operator], object]
+
+    def __and__(self, other: "Feature") -> "Feature":
+        text = f"{self.text} with {other.text}"
+        return Feature(text, lambda op: self.used_by(op) and other.used_by(op))
+
+    def __or__(self, other: "Feature") -> "Feature":
+        text = f"{self.text}, or {other.text}"
+        return Feature(text, lambda op: self.used_by(op) or other.used_by(op))
 
 
 class Machine(Protocol):
@@ -112,6 +133,7 @@ class Node:
         return Interval.exact(values, self.precision)
 
 
+Versions = Mapping[int, Types | Feature]
 Meaning = Callable[..., Interval | Sequence[Interval]]
 Slack = float | Callable[[Node], Amount]
 
@@ -121,7 +143,7 @@ class Builtin:
     name: str
     meaning: Meaning
     types: Types  # those that the operand `typed_by` may have
-    versions: Mapping[int, Types | str]  # what each version added: types, or a feature in words
+    versions: Versions  # what each version added
     typed_by: int | None  # the operand whose type names the kernel; None for the first output
     slack: Slack  # in steps of a quantized output, on top of the half step of its rounding
     moves: bool  # it only copies values, so it neither rounds nor flushes them
@@ -135,6 +157,19 @@ class Builtin:
         tensors = operator.outputs if self.typed_by is None else operator.inputs[self.typed_by :]
         return tensors[0] if tensors else None
 
+    def versions_used(self, operator: Operator) -> list[int]:
+        """The versions whose additions an operator uses, or else the first. It needs the last."""
+        tensor = self.typed_tensor(operator)
+        name = type_name(tensor) if tensor else ""
+        first, *later = self.versions
+        used = [
+            version
+            for version in later
+            if (added := self.versions[version])
+            and (added.used_by(operator) if isinstance(added, Feature) else name in added)
+        ]
+        return used or [first]
+
 
 RECORDS: dict[str, Builtin] = {}  # filled by importing `opgrid.semantics.operators`
 
@@ -145,18 +180,19 @@ def builtin(
     name: str,
     *,
     types: Types,
-    versions: Mapping[int, Types | str] | None = None,
+    versions: Versions | None = None,
+    first_version: int = 1,
     typed_by: int | None = 0,
     slack: Slack = DOUBLE_ROUNDING,
     moves: bool = False,
 ) -> Callable[[_M], _M]:
     """Record a function as a builtin's meaning. Stack it for builtins that mean the same.
 
-    `versions` lists those after the first. Version 1 has the types that no later one added.
+    `versions` lists those after the first. That one has the types that no later one added.
     """
     later = dict(versions or {})
-    added = (each for each in later.values() if not isinstance(each, str))
-    every: dict[int, Types | str] = {1: types.difference(*added), **later}
+    added = (each for each in later.values() if not isinstance(each, Feature))
+    every: dict[int, Types | Feature] = {first_version: types.difference(*added), **later}
 
     def record(meaning: _M) -> _M:
         RECORDS[name] = Builtin(name, meaning, types, every, typed_by, slack, moves)

@@ -45,6 +45,8 @@ def command(
     audit: Annotated[bool, typer.Option("--audit", help="Convert both ways, and compare.")] = False,
     known_bugs: options.KnownBugs = None,
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
+    source: options.Source = None,
+    large: options.Large = False,
 ) -> None:
     """Write a zip of cases for each set, and index.html."""
     from opgrid.base.files import prepare_output_folder
@@ -62,15 +64,15 @@ def command(
     flags = Flags(flex, custom_ops, forward_compat, "old" if old_quantizer else "")
     settings = Settings(seed, flags, save_graphdefs, not no_batch, audit)
     executor = options.chosen_executor(context, jobs, scheduler)
-    request = sets, ops, part, selection, settings.shaping, rules
+    request = sets, ops, part, selection, settings.shaping, rules, source, large
     summary = None if force or audit or ops or combine else recall_run(out, request)
     if summary is None:
-        loader = options.start_generator(ops, flags)
+        loader = options.start_generator(ops, flags, source)
 
         from opgrid.generators.driver.generate import Generation, generate, generate_one_zip
         from opgrid.generators.driver.loading import choose_sets
 
-        chosen, errors = choose_sets(sets, loader)
+        chosen, errors = choose_sets(sets, loader, large)
         generation = Generation(
             loader, shard_of(chosen, *part), selection, settings, rules, timeout
         )
@@ -84,7 +86,9 @@ def command(
 
     print_counts(summary, time.monotonic() - started)
     if not selection:
-        print_hints(summary, whole_catalogue=not (sets or flags.chosen()) and part[1] == 1)
+        print_hints(
+            summary, whole_catalogue=not (sets or source or flags.chosen()) and part[1] == 1
+        )
     print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
     if print_problems(summary, known_bugs_are_errors=known_bugs_are_errors):
         raise typer.Exit(1)

@@ -17,15 +17,16 @@ def command(
     only: options.Only = None,
     modes: options.Modes = None,
     ops: options.Ops = None,
+    source: options.Source = None,
+    large: options.Large = False,
 ) -> None:
     """List the sets, or their case ids. A set that you name also shows its grids."""
-    from opgrid.compat.adapter import set_loader
     from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan, expand
     from opgrid.generators.driver.loading import choose_sets
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it like any other filter
     selection = GridFilter(only or (), options.chosen_modes(modes))
-    chosen, errors = choose_sets(sets, set_loader(ops or ()))
+    chosen, errors = choose_sets(sets, options.chosen_loader(ops, None, source), large)
     for error in errors:
         print(f"opgrid: warning: {error}", file=sys.stderr)
     plan = Plan.of(chosen, selection)

@@ -1,11 +1,9 @@
-"""What the flags that hold for a whole run do to each set and each conversion."""
+"""What the flags that hold for a whole run do to each conversion."""
 
 import datetime
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import Any
 
-from opgrid.generators.declare.sets import Grid, OpSet
 from opgrid.generators.settings import Flags
 from opgrid.suite.modes import Mode
 from .tf_import import tf
@@ -35,16 +33,3 @@ def horizon(flags: Flags) -> AbstractContextManager[Any]:
     return tf.compat.forward_compatibility_horizon(
         *(datetime.date.today() + _HORIZON).timetuple()[:3]
     )
-
-
-def narrowed(op_set: OpSet, flags: Flags) -> OpSet:
-    """For Edge TPU and TF PTQ, keep only the grids with 8-bit cases, in those targets' modes."""
-    if op_set.script or not (flags.edgetpu or flags.tf_ptq):
-        return op_set
-    modes = (Mode.UINT8_IO,) if flags.edgetpu else (Mode.INT8, Mode.FLOAT)
-
-    def is_kept(grid: Grid) -> bool:
-        return any(Mode(mode).activations == "int8" for mode in grid.modes or op_set.modes)
-
-    grids = tuple(replace(grid, modes=modes) for grid in op_set.grids if is_kept(grid))
-    return replace(op_set, grids=grids)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from opgrid.base.errors import InputError
 from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.generators.declare.tensors import InputSpec, named_outputs
 from opgrid.semantics.interval import SINGLE
-from .tensors import InputSpec, Tensors
+from .tensors import Tensors
 from .tf_import import tf
 
 STATEFUL_INVOCATIONS = 3
@@ -35,7 +35,6 @@ class BuiltGraph:
     converter_options: Mapping[str, Any]
     variables: tuple[Any, ...]
     stateful: bool = False
-    direct_model: bytes | None = None  # if the set wrote it without the converter
 
     @property
     def invocations(self) -> int:
@@ -71,7 +70,7 @@ class BuiltGraph:
 def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
     graph, tensors = tf.Graph(), Tensors(seed, case.id.model_key)
     with graph.as_default():
-        returned = _named(call_by_name(op_set.build, case.params, tensors))
+        returned = named_outputs(call_by_name(op_set.build, case.params, tensors))
         outputs = {name: tf.identity(value, name=name) for name, value in returned.items()}
     variables = tuple(graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES))
     definition = without_counters(graph.as_graph_def())
@@ -81,10 +80,7 @@ def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
         for node in nodes(definition)
     )
     inputs, constants, options = tensors._inputs, tensors._constants, tensors._converter_options
-    model = tensors._write_model(inputs, outputs) if tensors._write_model else None
-    return BuiltGraph(
-        graph, definition, inputs, outputs, constants, options, variables, stateful, model
-    )
+    return BuiltGraph(graph, definition, inputs, outputs, constants, options, variables, stateful)
 
 
 def without_counters(definition: Any) -> Any:
@@ -123,12 +119,3 @@ def session_config() -> Any:
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     return config
-
-
-def _named(returned: Any) -> dict[str, Any]:
-    if isinstance(returned, tuple | list):
-        returned = {f"y{i}": value for i, value in enumerate(returned)}
-    named = dict(returned) if isinstance(returned, Mapping) else {"y": returned}
-    if not named or any(value is None for value in named.values()):
-        raise InputError("the function must return a tensor, or a tuple or dict of tensors")
-    return named

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from opgrid.base.user_code import call_by_name
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds, read_model
-from opgrid.generators.declare.sets import CaseSpec, names
+from opgrid.generators.declare.inputs import case_inputs
+from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.reads import watching
 from opgrid.generators.settings import Settings
@@ -21,19 +21,19 @@ from opgrid.semantics.legality import illegal_weights
 from opgrid.suite.cases import kernels_of
 from opgrid.suite.outcomes import Stage
 from .audit import audited
+from .calibration import calibration_samples
 from .convert import Converted, Request, convert, convert_publicly
 from .evaluate import GraphEvaluator
 from .export import export
 from .flags import flag_options, horizon
 from .graph import BuiltGraph, build_graph
-from .inputs import calibration_samples, case_inputs
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """A task whose graph is built."""
 
-    model: Request | bytes  # what to convert, or else the model that the set wrote itself
+    model: Request
     graphdef: Any
     attempts: Callable[[Converted], Iterator[Attempt]]
 
@@ -54,7 +54,7 @@ def prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared:
         built = replace(built, converter_options=options | dict(built.converter_options))
     samples = calibration_samples(built, case, seed)
     write = partial(export, built, case.own("export"))
-    model = built.direct_model or Request(built, case.id.mode, samples, write, task.position)
+    model = Request(built, case.id.mode, samples, write, task.position)
     return Prepared(model, built.definition, partial(_attempts, task, built, seed))
 
 
@@ -62,18 +62,16 @@ def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Atte
     graphs: Graphs = {}
     prepared = [_try_prepare(task, settings, graphs) for task in tasks]
     models = [each.model for each in prepared if isinstance(each, Prepared)]
-    converted = iter(convert([m for m in models if isinstance(m, Request)], settings.batch))
+    converted = iter(convert(models, settings.batch))
     for task, each in zip(tasks, prepared, strict=True):
         if isinstance(each, CaseFailure):
             yield from (Attempt(case.as_record(), each) for case in task.cases)
             continue
-        model, audit = next(converted) if isinstance(each.model, Request) else each.model, None
+        model, audit = next(converted), None
         if settings.audit:
             rebuilt = _try_prepare(task, settings, {})
-            alone = rebuilt if isinstance(rebuilt, CaseFailure) else rebuilt.model
-            model, audit = audited(
-                model, convert_publicly(alone) if isinstance(alone, Request) else alone
-            )
+            alone = rebuilt if isinstance(rebuilt, CaseFailure) else convert_publicly(rebuilt.model)
+            model, audit = audited(model, alone)
         in_worker.begin(task.position)
         with watching(not task.op_set.built_in):
             for attempt in each.attempts(model):
@@ -114,7 +112,9 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             if isinstance(converted, CaseFailure):
                 # The converter is to blame only for a graph that TensorFlow itself can run.
                 with in_stage(Stage.TENSORFLOW):
-                    evaluator.run(case_inputs(built, task.cases[0], seed, None))
+                    evaluator.run(
+                        case_inputs(built.inputs, built.invocations, task.cases[0], seed, None)
+                    )
                 raise converted
             model = checked_model(converted, built)
             with in_stage(Stage.CONVERTER):
@@ -128,10 +128,7 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             return [{n: _as_output(f[n], n, built, model) for n in model.outputs} for f in feeds]
 
         def draft(case: CaseSpec) -> Draft:
-            emits, mode = op_set.emits, case.id.mode
-            if callable(emits):
-                emits = call_by_name(emits, {**case.params, "mode": str(mode)})
-            real = case_inputs(built, case, seed, model)
+            real = case_inputs(built.inputs, built.invocations, case, seed, model)
             exact = evaluator.run(real)
             opinion = Opinion(
                 as_outputs(exact),
@@ -145,7 +142,7 @@ def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) ->
             about = (
                 op_set.bound,
                 op_set.allowance,
-                names(emits),
+                op_set.emitted_by(case),
                 built.stateful,
                 case.skipped_by,
                 op_set.place,

@@ -1,40 +1,18 @@
 """The object from which a graph function gets its inputs, constants and variables."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opgrid.base.errors import unknown
 from opgrid.flatmodel.arrays import DTYPES, Feed, Shape
+from opgrid.generators.declare.tensors import ANY, InputSpec, check_tensor, shapes_to_run
 from opgrid.generators.declare.values import Domain, random_values, rng_for
 from .tf_import import tf
 
 MAX_ELEMENTS = 1 << 24
-# The sizes at which a dimension of an input is run. None goes up from the model's default of 1,
-# then down. The converter folds away whatever is statically empty, so 0 is dynamic too.
-_SIZES: dict[int | None, tuple[int, int]] = {None: (3, 2), 0: (0, 3)}
-
-_ANY = Domain()
-
-
-@dataclass(frozen=True)
-class InputSpec:
-    name: str
-    shapes: tuple[Shape, ...]  # invocations take these in turn
-    dtype: str
-    domain: Domain
-    tensor: str  # its name in the graph
-
-    def shape_at(self, invocation: int) -> Shape:
-        return self.shapes[invocation % len(self.shapes)]
-
-    @property
-    def largest_shape(self) -> Shape:
-        return max(self.shapes, key=math.prod)
 
 
 class Tensors:
@@ -45,31 +23,25 @@ class Tensors:
         self._inputs: dict[str, InputSpec] = {}
         self._constants: Feed = {}
         self._converter_options: dict[str, Any] = {}
-        self._write_model: Callable[..., bytes] | None = None
 
     def input(
-        self, name: str, shape: Sequence[int | None], dtype: Any = "float32", domain: Domain = _ANY
+        self, name: str, shape: Sequence[int | None], dtype: Any = "float32", domain: Domain = ANY
     ) -> Any:
         """Make a tensor that is fed at run time. A dimension of None or 0 runs at two sizes."""
-        if isinstance(shape, int):
-            raise ValueError(f"the shape of {name!r} must be a tuple or list, not {shape}")
-        runs = zip(*(_SIZES.get(dim, (dim, dim)) for dim in shape), strict=True)
-        shapes: Any = tuple(dict.fromkeys(runs)) or ((),)
+        shapes = shapes_to_run(name, shape)
         return self._input(name, [dim or None for dim in shape], shapes, dtype, domain)
 
     def constant(
-        self, name: str, shape: Sequence[int], dtype: Any = "float32", domain: Domain = _ANY
+        self, name: str, shape: Sequence[int], dtype: Any = "float32", domain: Domain = ANY
     ) -> Any:
         """Make a tensor of random values that is stored in the model."""
-        if None in shape:
-            raise ValueError(f"the constant {name!r} cannot have a None dimension")
         dtype = self._check(name, shape, dtype, domain)
         rng = rng_for(self._seed, self._model_key, name)
         self._constants[name] = random_values(rng, tuple(shape), dtype, domain)
         return tf.constant(self._constants[name], dtype, name=name)
 
     def variable(
-        self, name: str, shape: Sequence[int], dtype: Any = "float32", domain: Domain = _ANY
+        self, name: str, shape: Sequence[int], dtype: Any = "float32", domain: Domain = ANY
     ) -> Any:
         """Make a `tf.Variable` of random values. If the graph assigns to it, it is state."""
         return tf.Variable(self.constant(name, shape, dtype, domain), name=f"{name}_variable")
@@ -80,7 +52,7 @@ class Tensors:
         shape: Sequence[Any],
         kind: str,
         dtype: Any = "float32",
-        domain: Domain = _ANY,
+        domain: Domain = ANY,
     ) -> Any:
         """Make an input, constant or variable: `kind` is "runtime", "constant" or "variable"."""
         makers = {"runtime": self.input, "constant": self.constant, "variable": self.variable}
@@ -108,14 +80,7 @@ class Tensors:
         return placeholder
 
     def _check(self, name: str, shape: Sequence[int], dtype: Any, domain: object) -> str:
-        if not isinstance(domain, Domain):
-            raise ValueError(f"the domain of {name!r} must be a Domain(...)")
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-            raise ValueError(f"the tensor name {name!r} must be a letter, then any of A-Za-z0-9_")
-        if name in self._inputs or name in self._constants:
-            raise ValueError(f"the tensor name {name!r} is used twice")
-        if math.prod(shape) > MAX_ELEMENTS:
-            raise ValueError(f"{name!r} has more than the limit of {MAX_ELEMENTS:,} elements")
+        check_tensor(name, shape, domain, self._inputs.keys() | self._constants, MAX_ELEMENTS)
         dtype_name = tf.as_dtype(dtype).name
         if dtype_name not in DTYPES:
             raise unknown("dtype", dtype_name, DTYPES)

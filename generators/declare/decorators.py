@@ -11,7 +11,7 @@ from opgrid.flatmodel.model import BUILTINS
 from opgrid.semantics.bounds.formula import Formula
 from opgrid.suite.ids import ALL_VALUES, SET_NAME
 from opgrid.suite.modes import ALL_MODES
-from .sets import OWN_AXES, Dims, Grid, Names, OpSet, names
+from .sets import CONVERTER, OWN_AXES, SOURCES, Dims, Grid, Names, OpSet, names
 
 MAX_POINTS = 100_000  # in all grids of one set, before `where` and before modes and values
 
@@ -72,6 +72,8 @@ def op_set(
     bound: Formula | None = None,
     allowance: Mapping[str, tuple[float, str]] | None = None,
     float64: bool = True,
+    source: str | Callable[..., str] = CONVERTER,
+    large: bool = False,
 ) -> Callable[[Any], OpSet]:
     """Declare a set from a function `(t: Tensors, **parameters) -> outputs` and its grids.
 
@@ -80,6 +82,9 @@ def op_set(
     allowance: for "int8" or "int16", the `(steps, reason)` by which such an output may be off
         beyond what the model's meaning allows.
     float64: False keeps TensorFlow in the graph's own types, where they are part of the meaning.
+    source: with "direct" the function gets a `Builder`, and writes the model without TensorFlow.
+        A function of the parameters may choose for each point.
+    large: the set is made only if it is named, or with `--large`.
     """
     if misused:
         raise ValueError("write @op_set(...) with parentheses, and its arguments by name")
@@ -92,6 +97,8 @@ def op_set(
     for kernel, entry in allowed.items():
         if kernel not in ("int8", "int16") or not (isinstance(entry, tuple) and len(entry) == 2):
             raise ValueError('allowance must be like {"int16": (steps, reason)}')
+    if not callable(source):
+        _checked("source", [source], SOURCES)
     set_modes = _checked("mode", modes, ALL_MODES)
     set_values = _checked("kind of values", values, ALL_VALUES)
 
@@ -102,8 +109,10 @@ def op_set(
         if not SET_NAME.fullmatch(set_name):
             raise ValueError(f"the set name {set_name!r} must be 1 to 80 of A-Za-z0-9_")
         _check_grids(set_name, gridded)
-        options = set_modes, set_values, bound, allowed, float64
-        return OpSet(set_name, gridded.build, gridded.grids, emits, *options, gridded.spaces)
+        options = set_modes, set_values, bound, allowed, float64, gridded.spaces
+        return OpSet(
+            set_name, gridded.build, gridded.grids, emits, *options, source=source, large=large
+        )
 
     return declare
 
@@ -154,7 +163,7 @@ def _check_grids(name: str, gridded: _Gridded) -> None:
         raise ValueError(f"the grids of {name} have {points:,} points; the limit is {MAX_POINTS:,}")
     parameters = list(parameters_of(gridded.build).values())
     if not parameters:
-        raise ValueError(f"{name} must take the Tensors object as its first argument")
+        raise ValueError(f"{name} must take the Tensors or the Builder as its first argument")
     taken = {p.name for p in parameters[1:]}
     required = {p.name for p in parameters[1:] if p.default is p.empty and p.kind != p.VAR_KEYWORD}
     for each in gridded.grids:

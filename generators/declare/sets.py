@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from opgrid.base.user_code import parameters_of
+from opgrid.base.user_code import call_by_name, parameters_of
 from opgrid.semantics.bounds.formula import Formula
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import CaseId, plain
 from opgrid.suite.outcomes import Outcome
 from .values import CALIBRATIONS
 
+CONVERTER, DIRECT = SOURCES = ("converter", "direct")
 EXPORTS = ("saved_model", "frozen")
 
 # Axes that the generator itself reads. A graph function need not take them.
@@ -98,9 +99,20 @@ class OpSet:
     spaces: tuple[Grid, ...] = ()
     script: Script | None = None
     size: int = 0  # the script's number of points
-    source: Callable[..., Any] | None = None  # a `Source`; loading sets it
+    source: str | Callable[..., str] = CONVERTER  # or a function of the parameters
+    large: bool = False
     home: Path = field(default_factory=Path)  # the file in which loading found it
     built_in: bool = False
+
+    @property
+    def needs_tensorflow(self) -> bool:
+        return self.source != DIRECT
+
+    def source_of(self, case: CaseSpec) -> str:
+        return _at(self.source, case)
+
+    def emitted_by(self, case: CaseSpec) -> tuple[str, ...]:
+        return names(_at(self.emits, case))
 
     @property
     def points(self) -> int:
@@ -115,12 +127,19 @@ class OpSet:
 
     @property
     def place(self) -> str:
-        code = getattr(self.build, "__code__", None)
+        code = getattr(inspect.unwrap(self.build), "__code__", None)
         return f"{code.co_filename}, line {code.co_firstlineno}" if code else repr(self.build)
 
     @property
     def summary(self) -> str:
         return (inspect.getdoc(self.build) or "").partition("\n")[0]
+
+
+def _at(value: Any, case: CaseSpec) -> Any:
+    """Return a fixed value, or what a function makes of the case's parameters and mode."""
+    if not callable(value):
+        return value
+    return call_by_name(value, {**case.params, "mode": str(case.id.mode)})
 
 
 def names(value: Names) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""The source of models that the converter cannot emit, which are written directly."""
+"""The source that writes models itself, without TensorFlow or the converter."""

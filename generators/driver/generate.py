@@ -13,7 +13,7 @@ from opgrid.base.versions import tool_versions
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
 from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
-from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.generators.declare.sets import DIRECT, CaseSpec, OpSet
 from opgrid.generators.failure import CaseFailure
 from opgrid.generators.pipeline import GeneratedCase, failed, make_cases, with_known_bug
 from opgrid.generators.reads import files_read
@@ -25,7 +25,8 @@ from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
 from opgrid.suite.zips.writer import write_zip
 from .loading import SetLoader, load_sets, user_files
 from .scheduling import batches
-from .stamps import LIBRARIES, folder_key, recall, remember, set_key
+from .sources import libraries, source_named
+from .stamps import folder_key, recall, remember, set_key
 from .summary import Summary
 
 # Takes the number of cases. Its context gives a function to call with each case's set name.
@@ -42,23 +43,31 @@ class Generation:
     timeout: float = 60
 
     @property
+    def libraries(self) -> tuple[str, ...]:
+        return libraries(with_tensorflow=self.loader.source != DIRECT)
+
+    @property
     def generator_rules(self) -> Sequence[Rule]:
-        return RuleMatcher.of(self.rules, GENERATOR, tool_versions(*LIBRARIES)).rules
+        return RuleMatcher.of(self.rules, GENERATOR, tool_versions(*self.libraries)).rules
 
     def header(self, name: str) -> Header:
-        flags = self.settings.flags.chosen()
-        return Header(FORMAT_VERSION, name, self.settings.seed, tool_versions(*LIBRARIES), flags)
+        """A direct set's zip is the same, whether TensorFlow is installed or not."""
+        own = [each for each in self.sets if each.name == name] or self.sets
+        converted = any(each.needs_tensorflow for each in own)
+        flags = self.settings.flags.chosen() if converted else {}
+        tools = tool_versions(*libraries(converted))
+        return Header(FORMAT_VERSION, name, self.settings.seed, tools, flags)
 
     def job(self) -> Job[CaseSpec, GeneratedCase]:
         # A crash that does not recur alone is dropped: a case must not depend on earlier ones.
         return Job(
-            partial(make_cases, partial(load_sets, self.loader), self.settings),
+            partial(make_cases, partial(load_sets, self.loader), source_named, self.settings),
             _died,
             self.timeout,
             forgiving=True,
             window=8,
             preload=[self.loader.adapter.__module__],
-            libraries=LIBRARIES,
+            libraries=self.libraries,
             files=user_files(self.loader),
         )
 

@@ -1,23 +1,24 @@
 """Find op sets: in the catalogue's package, and in users' own files."""
 
 import functools
+import pkgutil
 import re
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 
 from opgrid.base.errors import InputError, unknown
 from opgrid.base.files import cannot
 from opgrid.base.workers import in_worker
-from opgrid.generators.converter.flags import narrowed
-from opgrid.generators.converter.source import converter_source
-from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.sets import DIRECT, Grid, OpSet
 from opgrid.generators.reads import files_read, watching
 from opgrid.generators.settings import Flags
 from opgrid.generators.user_errors import describe
+from opgrid.suite.modes import Mode
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,22 @@ class SetLoader:
     adapter: Callable[[Path, Flags], AbstractContextManager[list[Callable[[], OpSet]]]]
     paths: tuple[Path, ...]
     flags: Flags
+    source: str | None = None  # only the sets of this one; "direct" never imports TensorFlow
+
+    def offers(self, op_set: OpSet) -> bool:
+        return self.source is None or op_set.needs_tensorflow == (self.source != DIRECT)
 
 
 @functools.cache
 def load_sets(loader: SetLoader) -> dict[str, OpSet]:
     """Return the sets by name, sorted. A user's set replaces a built-in one of the same name."""
     sets = _by_name(loader.catalogue()) | _by_name(_load_own(loader).sets)
-    return {name: narrowed(sets[name], loader.flags) for name in sorted(sets)}
+    return {name: _narrowed(sets[name], loader.flags) for name in sorted(sets)}
 
 
-def choose_sets(names: Sequence[str] | None, loader: SetLoader) -> tuple[list[OpSet], list[str]]:
+def choose_sets(
+    names: Sequence[str] | None, loader: SetLoader, large: bool = False
+) -> tuple[list[OpSet], list[str]]:
     """Return the named sets, or else all, and the errors in op files that fail the run."""
     sets, own = load_sets(loader), _load_own(loader)
     # A file that failed may have been meant to replace a built-in set, which must not stand in.
@@ -57,13 +64,17 @@ def choose_sets(names: Sequence[str] | None, loader: SetLoader) -> tuple[list[Op
             errors.append(error)
         else:
             print(f"opgrid: warning: {error}", file=sys.stderr)
-    wanted = [name for name in dict.fromkeys(names or sets) if name not in blocked]
+    usual = [name for name, each in sets.items() if loader.offers(each) and large >= each.large]
+    wanted = [name for name in dict.fromkeys(names or usual) if name not in blocked]
     if errors and not (wanted and own.sets):
         raise InputError("\n".join(errors))
     for name in wanted:
         if name not in sets:
             hint = "" if loader.paths else ". A set of your own needs --ops"
+            hint += ". --source direct leaves out most built-in sets" * (loader.source == DIRECT)
             raise InputError(f"{unknown('set', name, sets)}{hint}")
+        if not loader.offers(sets[name]):
+            raise InputError(f"--source {loader.source} leaves out the set {name}")
     return [sets[name] for name in wanted], errors
 
 
@@ -134,7 +145,27 @@ def declared_in(module: types.ModuleType) -> list[OpSet]:
     lists = (v if isinstance(v, list | tuple) else [v] for v in vars(module).values())
     home = Path(module.__file__ or "")
     found = {id(item): item for each in lists for item in each if isinstance(item, OpSet)}
-    return [replace(op_set, home=home, source=converter_source) for op_set in found.values()]
+    return [replace(op_set, home=home) for op_set in found.values()]
+
+
+def sets_in_package(package: str) -> list[OpSet]:
+    """Import every module below one of the catalogue's packages, and return their sets."""
+    found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
+    modules = [import_module(each.name) for each in found if not each.name.endswith(".catalogue")]
+    return [replace(each, built_in=True) for module in modules for each in declared_in(module)]
+
+
+def _narrowed(op_set: OpSet, flags: Flags) -> OpSet:
+    """For Edge TPU and TF PTQ, keep only the grids with 8-bit cases, in those targets' modes."""
+    if op_set.script or not (op_set.needs_tensorflow and (flags.edgetpu or flags.tf_ptq)):
+        return op_set
+    modes = (Mode.UINT8_IO,) if flags.edgetpu else (Mode.INT8, Mode.FLOAT)
+
+    def is_kept(grid: Grid) -> bool:
+        return any(Mode(mode).activations == "int8" for mode in grid.modes or op_set.modes)
+
+    grids = tuple(replace(grid, modes=modes) for grid in op_set.grids if is_kept(grid))
+    return replace(op_set, grids=grids)
 
 
 def _by_name(sets: Sequence[OpSet]) -> dict[str, OpSet]:

@@ -17,9 +17,9 @@ from opgrid.base.files import prepare_folder, whole_file
 from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment, file_digest
 from opgrid.generators.declare.sets import OpSet
 from opgrid.suite.known_bugs import Rule
+from .sources import libraries
 from .summary import Summary
 
-LIBRARIES = ("tensorflow", "ai-edge-litert", "numpy")
 _LAST_RUN = "last-run"
 
 
@@ -35,7 +35,7 @@ _STAMP = TypeAdapter(_Stamp)
 
 
 def _key(*ingredients: object) -> str:
-    tools = environment((*LIBRARIES, "ml-dtypes", "jinja2"), GENERATING_CODE)
+    tools = environment((*libraries(with_tensorflow=True), "ml-dtypes", "jinja2"), GENERATING_CODE)
     return hashlib.sha256(repr((tools, ingredients)).encode()).hexdigest()
 
 

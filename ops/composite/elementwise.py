@@ -4,7 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.ops.common import KINDS, LONG, NEAR, SHAPES, OpSet, keep_infinities
+from opgrid.ops.common import KINDS, LONG, NEAR, SHAPES, OpSet
+from opgrid.ops.graphs import keep_infinities
 from opgrid.ops.modes import KERNEL_MODES
 
 ANY = Domain()

@@ -3,20 +3,11 @@
 import tensorflow as tf
 
 from opgrid import ALL_MODES, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import BOTH, FACTORS, FUSED, KINDS, PADDINGS, RUNTIME, WEIGHTS, OpSet
+from opgrid.ops.common import BOTH, FACTORS, FUSED, KINDS, PADDINGS, RUNTIME, OpSet
+from opgrid.ops.geometry import plain_window
 from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, QUANTIZED, RANDOM, RANGES
-from opgrid.ops.weights import (
-    OTHER_FLOATS,
-    SPECIAL_WEIGHTS,
-    convertible,
-    finish,
-    fits,
-    plain_window,
-    weights,
-    window_options,
-)
+from opgrid.ops.weights import OTHER_FLOATS, SPECIAL_WEIGHTS, convertible, finish, weights
 
 IMAGE = (1, 5, 6, 3)
 DEEP = (1, 3, 4, 17)  # gives 1,024 weights, below which the dynamic mode changes nothing
@@ -247,25 +238,3 @@ def depthwiseconv(
     w = weights(t, (*kernel, shape[-1], multiplier), filter, dtype)
     y = tf.nn.depthwise_conv2d(x, w, [1, stride, stride, 1], padding, dilations=dilation)
     return finish(t, y, bias, activation)
-
-
-@op_set(emits="DEPTHWISE_CONV_2D", values=FINITE)
-@grid(
-    shape=[(2, 7, 8, 5)],
-    kernel=[(3, 3), (2, 4)],
-    stride=[(1, 2), (3, 1), (2, 3)],
-    dilation=[(1, 1), (2, 1)],
-    multiplier=[1, 2],
-    padding=PADDINGS,
-    where=fits,
-)
-def depthwiseconv_strides(t: Tensors, shape, kernel, stride, dilation, multiplier, padding):
-    """Unequal strides, which TensorFlow has only for a grouped convolution."""
-    channels = shape[-1] * multiplier
-    x = t.input("x", shape, domain=FACTORS)
-    w, bias = t.constant("w", (1, *kernel, channels), domain=WEIGHTS), t.constant("b", (channels,))
-    options = window_options(stride, padding, "none", dilation) | {"depthMultiplier": multiplier}
-    version = 1 if dilation == (1, 1) else 2
-    write_as(t, "DEPTHWISE_CONV_2D", [x, w, bias], "DepthwiseConv2DOptions", version, **options)
-    y = tf.nn.conv2d(x, tf.transpose(w, (1, 2, 0, 3)), stride, padding, dilations=dilation)
-    return y + bias

@@ -1,13 +1,13 @@
 """Convolutions in three dimensions, plain and transposed."""
 
-import numpy as np
 import tensorflow as tf
 
-from opgrid import Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import ACTIVATIONS, FACTORS, FUSED, INDEX_TYPES, KINDS, PADDINGS, WEIGHTS
+from opgrid import grid, op_set
+from opgrid.ops.common import FACTORS, FUSED, INDEX_TYPES, KINDS, PADDINGS, WEIGHTS, by_direct
+from opgrid.ops.geometry import fits, window_options
+from opgrid.ops.graphs import ACTIVATIONS
 from opgrid.ops.modes import FINITE, INTEGER_KERNELS, RANDOM
-from opgrid.ops.weights import OTHER_FLOATS, fits, window_options
+from opgrid.ops.weights import OTHER_FLOATS
 from .transposed import source
 
 VOLUME = (1, 3, 4, 5, 3)
@@ -46,20 +46,7 @@ TYPES = grid("dtypes", shape=[VOLUME], dtype=OTHER_FLOATS, values=RANDOM)
 MODES = grid("modes", shape=[VOLUME], depth=[33], modes=["fp16", *INTEGER_KERNELS], values=RANDOM)
 
 
-def written(t: Tensors, builtin: str, inputs, *window) -> None:
-    write_as(t, builtin, inputs, "Conv3DOptions", 1, **window_options(*window))
-
-
-def dilated(w, dilation: tuple[int, ...]):
-    """The same filter, with its gaps as zeros."""
-    taps = tf.get_static_value(w)
-    sizes = [(width - 1) * gap + 1 for width, gap in zip(taps.shape, dilation, strict=False)]
-    spread = np.zeros((*sizes, *taps.shape[3:]), taps.dtype)
-    spread[tuple(slice(None, None, gap) for gap in dilation)] = taps
-    return tf.constant(spread)
-
-
-@op_set(emits="CONV_3D")
+@op_set(emits="CONV_3D", source=by_direct)
 @WINDOWS
 @DILATED
 @ACTIVATED
@@ -68,7 +55,7 @@ def dilated(w, dilation: tuple[int, ...]):
 @MODES
 @grid("odd shapes", shape=[(None, 3, 4, 5, 3), (0, 3, 4, 5, 3)])
 def conv3d(
-    t: Tensors,
+    t,
     shape,
     kernel=(2, 2, 3),
     stride=ONES,
@@ -85,12 +72,11 @@ def conv3d(
     w = t.operand("w", (*kernel, shape[-1], depth), filter, dtype, WEIGHTS)
     bias = t.constant("bias", (depth,), dtype)
     if direct:
-        written(t, "CONV_3D", [x, w, bias], stride, padding, activation, dilation)
-        w = dilated(w, dilation)
+        return t.op("CONV_3D", x, w, bias, **window_options(stride, padding, activation, dilation))
     return ACTIVATIONS[activation](tf.nn.conv3d(x, w, [1, *stride, 1], padding) + bias)
 
 
-@op_set(emits="CONV_3D_TRANSPOSE")
+@op_set(emits="CONV_3D_TRANSPOSE", source=by_direct)
 @WINDOWS
 @DILATED
 @ACTIVATED
@@ -99,7 +85,7 @@ def conv3d(
 @MODES
 @grid("output shape", shape=[VOLUME], output_shape=KINDS, shape_dtype=INDEX_TYPES, stride=UNEVEN)
 def conv3d_transpose(
-    t: Tensors,
+    t,
     shape,
     kernel=(2, 2, 3),
     stride=ONES,
@@ -120,6 +106,6 @@ def conv3d_transpose(
     size = t.given("size", shape, output_shape, shape_dtype)
     bias = t.constant("bias", shape[-1:], dtype)
     if direct:
-        written(t, "CONV_3D_TRANSPOSE", [size, w, x, bias], stride, padding, activation, dilation)
-        w = dilated(w, dilation)
+        window = window_options(stride, padding, activation, dilation)
+        return t.op("CONV_3D_TRANSPOSE", size, w, x, bias, **window)
     return ACTIVATIONS[activation](tf.nn.conv3d_transpose(x, w, size, stride, padding) + bias)

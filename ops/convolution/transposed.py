@@ -5,8 +5,9 @@ import tensorflow as tf
 from opgrid import ALL_MODES, Tensors, grid, op_set
 from opgrid.ops import spaces
 from opgrid.ops.common import BOTH, FACTORS, FAR, FUSED, KINDS, PADDINGS, RUNTIME, WEIGHTS
+from opgrid.ops.geometry import fits
 from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, QUANTIZED, RANDOM, RANGES
-from opgrid.ops.weights import OTHER_FLOATS, SPECIAL_WEIGHTS, convertible, finish, fits, weights
+from opgrid.ops.weights import OTHER_FLOATS, SPECIAL_WEIGHTS, convertible, finish, weights
 
 
 def source(t: Tensors, shape, kernel, stride, padding, depth, dtype="float32"):

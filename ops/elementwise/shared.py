@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from opgrid import ALL_MODES, Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
+from opgrid import ALL_MODES, Builder, Domain, Tensors, grid, op_set
 from opgrid.ops import spaces
-from opgrid.ops.common import ACTIVATIONS, FUSED, SHAPES, Function, OpSet
+from opgrid.ops.common import FUSED, SHAPES, Function, OpSet, by_direct
+from opgrid.ops.geometry import FUSED_NAMES
+from opgrid.ops.graphs import ACTIVATIONS
 from opgrid.ops.modes import CALIBRATIONS, INTEGER_KERNELS, RANGES
 
 ANY = Domain()
@@ -116,6 +117,11 @@ def operand(t: Tensors, name: str, shape: Any, kind: str, dtype: str, domain: Do
     return t.operand(name, shape, kind, dtype, domain)
 
 
+def _source(activation, dtype) -> str:
+    """The converter fuses an activation only into float ops."""
+    return by_direct(activation in FUSED and dtype == "int32")
+
+
 def binary(
     name: str,
     function: Function,
@@ -138,7 +144,7 @@ def binary(
         spaces.BINARY,
     ]
 
-    @op_set(name=name, emits=emits, modes=("float", *kernels), **options)
+    @op_set(name=name, emits=emits, modes=("float", *kernels), source=_source, **options)
     @grid("broadcasts", shapes=PAIRS, dtype=dtypes)
     @grid("more broadcasts", shapes=MORE_PAIRS, dtype=dtypes, values="random")
     @grid("high ranks", shapes=[PAST_EVERY_LIMIT], dtype=main, modes="float", values="random")
@@ -155,7 +161,7 @@ def binary(
     @grid("constant dtypes", shapes=[ROWS], dtype=dtypes, second=["constant"], modes="float")
     @grids(*in_all_modes * (main == ["float32"]), *more)
     def build(
-        t: Tensors,
+        t,
         shapes,
         dtype="float32",
         first="runtime",
@@ -166,11 +172,8 @@ def binary(
         spans = LOPSIDED.get(larger) or domains(dtype)
         x = operand(t, "x", shapes[0], first, dtype, spans[0])
         y = operand(t, "y", shapes[1], second, dtype, spans[1])
-        if activation in FUSED and dtype == "int32":  # the converter fuses only into float ops
-            code = {"relu": 1, "relu1": 2, "relu6": 3}[activation]
-            write_as(
-                t, name.upper(), [x, y], f"{name.title()}Options", fusedActivationFunction=code
-            )
+        if isinstance(t, Builder):
+            return t.op(name.upper(), x, y, fused_activation_function=FUSED_NAMES[activation])
         return ACTIVATIONS[activation](function(x, y))
 
     return build

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
-from opgrid.ops.common import ACTIVATIONS, LONG, NEAR, SHAPES
+from opgrid.ops.common import LONG, NEAR, SHAPES, by_direct
+from opgrid.ops.graphs import ACTIVATIONS
 from opgrid.ops.modes import INTEGER_KERNELS, KERNEL_MODES, RANGES
 from .shared import ALL_SHAPES, ANY, FLOAT_ENDS, HALVED, INT8, quantized, unary
 
@@ -112,18 +112,19 @@ NUMBERS = ["float32", "int32", "int64"]
 UNFOLDED = [(None,), (None, 33), (2, None, 1, 2, 7), (0, 3)]
 
 
-@op_set(emits="PRELU", modes=["float", *INT8])
+# The converter fuses only constant slopes.
+@op_set(emits="PRELU", modes=["float", *INT8], source=lambda slopes: by_direct(slopes == "runtime"))
 @grid("broadcasts", shapes=SLOPES)
 @grid("runtime slopes", shapes=SLOPES[:11], slopes=["runtime"], modes="float")
 @grid("fp16", shapes=[SLOPES[1]], modes="fp16")
 @quantized(INT8, RANGES, shapes=SLOPES[1])
 @grid("int8", shapes=[((61, 17), (17,))], modes="int8_io", values="random")
-def prelu(t: Tensors, shapes, slopes="constant"):
+def prelu(t, shapes, slopes="constant"):
     x = t.input("x", shapes[0], domain=Domain(factors=2))
     domain = Domain(typical=(-1, 2), factors=2, finite=True)
     alpha = t.operand("alpha", shapes[1], slopes, domain=domain)
-    if slopes == "runtime":  # the converter fuses only constant slopes
-        write_as(t, "PRELU", [x, alpha])
+    if slopes == "runtime":
+        return t.op("PRELU", x, alpha)
     return tf.nn.relu(x) + -alpha * tf.nn.relu(-x)
 
 

@@ -6,7 +6,8 @@ Widths equal depths here, so that a constant along the wrong axis still fits the
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.ops.common import ACTIVATIONS, FACTORS, FAR, KINDS, Function
+from opgrid.ops.common import FACTORS, FAR, KINDS, Function
+from opgrid.ops.graphs import ACTIVATIONS
 from opgrid.ops.layers.batch_norm import statistics
 from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, RANDOM
 from opgrid.ops.weights import finish, weights

@@ -3,7 +3,8 @@
 import tensorflow as tf
 
 from opgrid import Tensors, grid, op_set
-from opgrid.ops.common import ACTIVATIONS, FACTORS, FAR, KINDS, PADDINGS, Function
+from opgrid.ops.common import FACTORS, FAR, KINDS, PADDINGS, Function
+from opgrid.ops.graphs import ACTIVATIONS
 from opgrid.ops.modes import FINITE, INTEGER_KERNELS, KERNEL_MODES, RANDOM
 from opgrid.ops.weights import finish, weights
 from .arithmetic import ADD_MUL, BINARY, MAIN, WITH_INT8, N, apply, builtin, data

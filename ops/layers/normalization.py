@@ -3,9 +3,8 @@
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
 from opgrid.ops.axes import HIGH_RANKS, fits
-from opgrid.ops.common import LONG, SHAPES
+from opgrid.ops.common import LONG, SHAPES, by_direct
 from opgrid.ops.modes import KERNEL_MODES, RANGES, WEIGHTLESS
 
 SQUARED = Domain(terms=1024, factors=2)
@@ -19,7 +18,8 @@ LOGITS = {
 OFFSET = grid("offsets", shape=[(4, 17)], logits=["high", "low"], modes="float", values="random")
 
 
-@op_set(emits="SOFTMAX", modes=WEIGHTLESS)
+# The converter always writes a beta of 1.
+@op_set(emits="SOFTMAX", modes=WEIGHTLESS, source=lambda beta: by_direct(beta != 1))
 @grid("shapes", shape=SHAPES[1:])
 @grid("more shapes", shape=ROWS, modes=KERNEL_MODES)
 @grid("axes", shape=[(2, 5, 3), (3, 2, 4, 5)], axis=[0, 1, -2], modes=KERNEL_MODES)
@@ -28,12 +28,10 @@ OFFSET = grid("offsets", shape=[(4, 17)], logits=["high", "low"], modes="float",
 @grid("ranges", shape=[(13, 5)], calibration=RANGES, modes=KERNEL_MODES)
 @grid("betas", shape=[(67,), (4, 17)], beta=[0.25, 2.0], modes="float")
 @OFFSET
-def softmax(t: Tensors, shape, axis=-1, dtype="float32", logits="any", beta=1.0):
+def softmax(t, shape, axis=-1, dtype="float32", logits="any", beta=1.0):
     if beta == 1:
         return tf.nn.softmax(t.input("x", shape, dtype, LOGITS[logits]), axis)
-    x = t.input("x", shape, domain=Domain(terms=2))
-    write_as(t, "SOFTMAX", [x], "SoftmaxOptions", beta=beta)  # the converter always writes 1
-    return tf.nn.softmax(x * beta)
+    return t.op("SOFTMAX", t.input("x", shape, domain=Domain(terms=2)), beta=beta)
 
 
 @op_set(emits="LOG_SOFTMAX", modes=["float", "int8_io"])

@@ -5,9 +5,10 @@ from dataclasses import replace
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import ACTIVATIONS, FACTORS, FAR, FUSED, PADDINGS, SUMMANDS, Function, OpSet
+from opgrid.ops.common import FACTORS, FAR, FUSED, PADDINGS, SUMMANDS, Function, OpSet, by_direct
+from opgrid.ops.geometry import fits, window_options
+from opgrid.ops.graphs import ACTIVATIONS
 from opgrid.ops.modes import (
     FINITE,
     INTEGER_KERNELS,
@@ -17,7 +18,7 @@ from opgrid.ops.modes import (
     SIDES,
     WEIGHTLESS,
 )
-from opgrid.ops.weights import OTHER_FLOATS, fits, window_options
+from opgrid.ops.weights import OTHER_FLOATS
 
 IMAGE = (1, 5, 6, 3)
 WINDOWS = grid(
@@ -84,7 +85,10 @@ max_pool = pool(
 )
 
 
-@op_set(emits=lambda direct: "L2_POOL_2D" if direct else ("SQUARE", "AVERAGE_POOL_2D", "SQRT"))
+@op_set(
+    emits=lambda direct: "L2_POOL_2D" if direct else ("SQUARE", "AVERAGE_POOL_2D", "SQRT"),
+    source=by_direct,
+)
 @WINDOWS
 @grid("windows", shape=IMAGES, window=SIZES, stride=STRIDES, padding=PADDINGS, direct=[True])
 @grid("depths", shape=DEPTHS, direct=[False, True])
@@ -93,13 +97,12 @@ max_pool = pool(
 @grid("int8", shape=[LONG], window=[(1, 2)], stride=[(1, 1)], modes="int8_io", values="random")
 @grid("scales", shape=[IMAGE], direct=[False, True], octaves=FAR, modes="float", values="random")
 def l2_pool(
-    t: Tensors, shape, window=(2, 2), stride=(2, 2), padding="SAME", activation="none", direct=False
+    t, shape, window=(2, 2), stride=(2, 2), padding="SAME", activation="none", direct=False
 ):
     """L2 pooling, as the converter's three operators and as the builtin written directly."""
     size = 2 if activation == "relu1" else 10
     x = t.input("x", shape, domain=replace(FACTORS, typical=(-size, size)))
     if direct:
         options = window_options(stride, padding, activation)
-        options |= {"filterHeight": window[0], "filterWidth": window[1]}
-        write_as(t, "L2_POOL_2D", [x], "Pool2DOptions", 1, **options)
+        return t.op("L2_POOL_2D", x, filter_height=window[0], filter_width=window[1], **options)
     return ACTIVATIONS[activation](tf.sqrt(tf.nn.avg_pool2d(tf.square(x), window, stride, padding)))

@@ -5,9 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
-from opgrid.ops.common import Function, OpSet
+from opgrid.ops.common import Function, OpSet, by_direct
 from opgrid.ops.modes import FINITE, KERNEL_MODES, RANGES, WEIGHTLESS
 
 CENTERS = ["legacy", "corners", "half_pixel"]
@@ -22,8 +21,13 @@ ODD_SHAPES = [(1, 1, 1, 17), (0, 2, 3, 2)]
 FED_SIZES = [(4, 7), (5, 3)]
 
 
+def _source(dtype) -> str:
+    """The kernels take plain uint8, and the converter does not."""
+    return by_direct(dtype == "uint8")
+
+
 def resize(name: str, function: Function, domain: Domain, **options: Any) -> OpSet:
-    @op_set(name=name, emits=name.upper(), modes=KERNEL_MODES, **options)
+    @op_set(name=name, emits=name.upper(), modes=KERNEL_MODES, source=_source, **options)
     # Up, down, both, doubled (which has a kernel of its own), and to a single row.
     @grid("sizes", shape=[(1, 3, 4, 3)], size=SIZES, centers=CENTERS)
     @grid("depths", shape=DEPTHS, size=[(4, 6)], centers=CENTERS)
@@ -36,13 +40,12 @@ def resize(name: str, function: Function, domain: Domain, **options: Any) -> OpS
     @grid("ranges", shape=[(1, 3, 5, 2)], size=[(6, 10)], centers=HALF, calibration=RANGES)
     @grid("uint8", shape=[(2, 2, 3, 17)], size=[(4, 6)], centers=UNALIGNED, dtype=["uint8"])
     @spaces.RESIZE
-    def build(t: Tensors, shape, size, centers, kind="constant", dtype="float32"):
+    def build(t, shape, size, centers, kind="constant", dtype="float32"):
         x = t.input("x", shape, dtype, SIXTEENS if dtype == "uint8" else domain)
         size = t.given("size", size, kind)
         corners, half = centers == "corners", centers == "half_pixel"
-        if dtype == "uint8":  # the kernels take it, and the converter does not
-            schema = f"{name.title().replace('_', '')}Options"
-            write_as(t, name.upper(), [x, size], schema, 3 if half else 1, halfPixelCenters=half)
+        if dtype == "uint8":
+            return t.op(name.upper(), x, size, half_pixel_centers=half)
         y = function(images=x, size=size, align_corners=corners, half_pixel_centers=half)
         return tf.cast(y, dtype)
 

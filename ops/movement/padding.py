@@ -4,7 +4,8 @@ import tensorflow as tf
 
 from opgrid import Tensors, grid, op_set
 from opgrid.ops import spaces
-from opgrid.ops.common import INDEX_TYPES, KINDS, RUNTIME, keep_infinities
+from opgrid.ops.common import INDEX_TYPES, KINDS, RUNTIME
+from opgrid.ops.graphs import keep_infinities
 from opgrid.ops.modes import CALIBRATIONS, KERNEL_MODES
 from .shared import BYTES, CONSTANT, CORE, INT64, RANKS, WRAPPED
 

@@ -1,13 +1,13 @@
 """Recurrent cells, as TensorFlow graphs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
-from opgrid import Domain, Tensors
-from opgrid.ops.common import ACTIVATIONS, Function
+from opgrid.ops.common import Function
+from opgrid.ops.graphs import ACTIVATIONS
+from opgrid.ops.kernels.cells import CLIP, CellLayout
 
 FUNCTIONS: dict[str, Function] = {
     **ACTIVATIONS,
@@ -15,56 +15,13 @@ FUNCTIONS: dict[str, Function] = {
     "tanh": tf.tanh,
     "sigmoid": tf.sigmoid,
 }
-CLIP = 0.25
 
 
 def _affine(products: Sequence[tuple[Any, Any]], bias: Any) -> Any:
     return sum((tf.matmul(x, w, transpose_b=True) for x, w in products), bias)
 
 
-@dataclass(frozen=True)
-class Cell:
-    """`kind` is "rnn", "gru" or "lstm". A state is a tuple that starts with the output."""
-
-    kind: str
-    activation: str = "tanh"
-    features: Sequence[str] = ()  # of an LSTM: cifg, peephole, projection, clip, diagonal
-
-    @property
-    def gates(self) -> str:
-        gates = {"rnn": "h", "gru": "zrh", "lstm": "ifco"}[self.kind]
-        return gates[1:] if "cifg" in self.features else gates
-
-    def state_sizes(self, units: int) -> dict[str, int]:
-        outputs = units - 2 if "projection" in self.features else units
-        return {"h0": outputs, "c0": units} if self.kind == "lstm" else {"h0": outputs}
-
-    def weights(
-        self, t: Tensors, depth: int, units: int, prefix: str = "", power: float = 0.5
-    ) -> dict[str, Any]:
-        """Scaled so that gates seldom saturate, and errors do not grow from step to step."""
-        outputs = self.state_sizes(units)["h0"]
-        recurrent = (units,) if "diagonal" in self.features else (units, outputs)
-        shapes: dict[str, tuple[int, ...]] = {}
-        for gate in self.gates:
-            shapes |= {f"w_{gate}": (units, depth), f"u_{gate}": recurrent, f"b_{gate}": (units,)}
-            if "peephole" in self.features and gate != "c":
-                shapes[f"p_{gate}"] = (units,)
-        if "projection" in self.features:
-            shapes |= {"w_out": (outputs, units), "b_out": (outputs,)}
-        made = {}
-        for name, shape in shapes.items():
-            limit = shape[1] ** -power if len(shape) == 2 else 1
-            made[name] = t.constant(prefix + name, shape, domain=Domain(typical=(-limit, limit)))
-        return made
-
-    def operands(self, weights: Mapping[str, Any]) -> list[Any]:
-        """The weights in the order of the fused builtins, with None for those it lacks."""
-        lstm = "w_i w_f w_c w_o u_i u_f u_c u_o p_i p_f p_o b_i b_f b_c b_o w_out b_out"
-        return [
-            weights.get(name) for name in (lstm if self.kind == "lstm" else "w_h u_h b_h").split()
-        ]
-
+class Cell(CellLayout):
     def _clipped(self, x: Any) -> Any:
         return tf.clip_by_value(x, -CLIP, CLIP) if "clip" in self.features else x
 

@@ -1,4 +1,4 @@
-"""Recurrent layers: unrolled, as loops, and as fused builtins."""
+"""Recurrent layers: unrolled, as loops, and as the LSTM that the converter fuses."""
 
 from typing import Any
 
@@ -6,18 +6,13 @@ import numpy as np
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
 from opgrid.ops.common import OpSet
+from opgrid.ops.kernels.recurrent import SEQUENCES, SIGNALS
 from opgrid.ops.modes import FINITE
-from .cells import CLIP, Cell
+from .cells import Cell
 
-SIGNALS = Domain(low=-1e4, high=1e4, typical=(-2, 2))
 STATES = Domain(low=-1, high=1, typical=(-1, 1))
-# Time, batch and depth.
-SEQUENCES = [(1, 1, 1), (4, 1, 17), (3, 5, 3)]
 BOTH = [True, False]
-# The schema's codes.
-FUSED_CODES = {"none": 0, "relu": 1, "relu1": 2, "relu6": 3, "tanh": 4}
 MODES = ["fp16", "dynamic", "int8", "int8_io", "16x8"]
 
 
@@ -131,70 +126,3 @@ def unidirectional_sequence_lstm(
 
     joined = [tf.concat([tf.transpose(weights[f"{k}_{g}"]) for g in "ifco"], -1) for k in "wub"]
     return fused(x, *state, *joined)[1]
-
-
-def over_time(cell: Cell, weights, x, variables, time_major, remembers):
-    """With `remembers`, each invocation starts from the state that the last one left."""
-    start = [variable.read_value() for variable in variables]
-    y, last = cell.unrolled(weights, x, start, 0 if time_major else 1)
-    with tf.control_dependencies([y]):
-        updates = [v.assign(new) for v, new in zip(variables, last, strict=True) if remembers]
-    with tf.control_dependencies(updates):
-        return tf.identity(y)
-
-
-FEATURES = ("cifg", "peephole", "projection", "clip", "diagonal")
-LSTM_FEATURES = [*((each,) for each in FEATURES), FEATURES[:4]]
-
-
-@op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", values=FINITE)
-@grid("features", shape=SEQUENCES[1:], units=[4, 17], time_major=BOTH, features=LSTM_FEATURES)
-@grid("activations", shape=[(3, 5, 3)], units=[7], time_major=BOTH, activation=list(FUSED_CODES))
-@grid("state", shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
-def unidirectional_sequence_lstm_variants(
-    t: Tensors,
-    shape,
-    units,
-    time_major,
-    features=(),
-    activation="tanh",
-    remembers=False,
-    cell="lstm",
-):
-    """The fused LSTM, written directly with options that the converter cannot set."""
-    recurrence = Cell(cell, activation, features)
-    domain = CHIRP if remembers else SIGNALS
-    x, weights, zeros = from_rest(t, recurrence, shape, units, time_major, domain)
-    state = [tf.Variable(each) for each in zeros]
-    layer_norms = [None] * 4
-    write_as(
-        t,
-        "UNIDIRECTIONAL_SEQUENCE_LSTM",
-        [x, *recurrence.operands(weights), *state, *layer_norms],
-        "UnidirectionalSequenceLSTMOptions",
-        version=4 if "diagonal" in features else 1,
-        fusedActivationFunction=FUSED_CODES[activation],
-        cellClip=CLIP * ("clip" in features),
-        projClip=CLIP * ("clip" in features),
-        timeMajor=time_major,
-        diagonalRecurrentTensors="diagonal" in features,
-    )
-    return over_time(recurrence, weights, x, state, time_major, remembers)
-
-
-@op_set(emits="UNIDIRECTIONAL_SEQUENCE_RNN", values=FINITE)
-@grid("shapes", shape=[*SEQUENCES, (2, 4, 67)], units=[4, 33], time_major=BOTH)
-@grid("activations", shape=SEQUENCES[1:], units=[17], time_major=BOTH, activation=list(FUSED_CODES))
-@grid("state", shape=[(2, 3, 17)], units=[7], time_major=BOTH, remembers=[True], values="random")
-def unidirectional_sequence_rnn(
-    t: Tensors, shape, units, time_major, activation="tanh", remembers=False, cell="rnn"
-):
-    """The fused RNN, written directly: the converter needs a node that no SavedModel can store."""
-    recurrence = Cell(cell, activation)
-    domain = CHIRP if remembers else SIGNALS
-    x, weights, zeros = from_rest(t, recurrence, shape, units, time_major, domain)
-    state = [tf.Variable(each) for each in zeros]
-    operands = [x, *recurrence.operands(weights), *state]
-    options = {"timeMajor": time_major, "fusedActivationFunction": FUSED_CODES[activation]}
-    write_as(t, "UNIDIRECTIONAL_SEQUENCE_RNN", operands, "SequenceRNNOptions", **options)
-    return over_time(recurrence, weights, x, state, time_major, remembers)

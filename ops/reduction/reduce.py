@@ -5,7 +5,6 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from opgrid import Domain, Tensors, grid, op_set
-from opgrid.generators.direct.operator import write_as
 from opgrid.ops import spaces
 from opgrid.ops.axes import HIGH_RANKS, fits, ranked, reduced
 from opgrid.ops.common import BOTH, KINDS, RUNTIME, Function, OpSet
@@ -110,18 +109,6 @@ extremes = [
 ]
 reduce_all = reducer("reduce_all", tf.reduce_all, "REDUCE_ALL", mostly(True), dtypes=["bool"])
 reduce_any = reducer("reduce_any", tf.reduce_any, "REDUCE_ANY", mostly(False), dtypes=["bool"])
-
-
-@op_set(emits=lambda extreme: f"REDUCE_{extreme.upper()}")
-@grid(extreme=["max", "min"], axis=[0, -1, (0, 2)], keepdims=BOTH, dtype=["uint8", "int8", "int16"])
-def reduce_narrow(t: Tensors, extreme, axis, keepdims, dtype):
-    """Extremes of unquantized 8- and 16-bit integers, which only the converter refuses."""
-    x, axes = t.input("x", (3, 4, 17), dtype), t.given("axis", axis, "constant")
-    version = {"uint8": 1, "int8": 2, "int16": 3}[dtype]
-    write_as(
-        t, f"REDUCE_{extreme.upper()}", [x, axes], "ReducerOptions", version, keepDims=keepdims
-    )
-    return {"max": tf.reduce_max, "min": tf.reduce_min}[extreme](x, axes, keepdims)
 
 
 INTEGER_SCANS = [(2, 3, 33), (None, 2, 17), (67, 1), *HIGH_RANKS[1:]]

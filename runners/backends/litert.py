@@ -12,7 +12,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.versions import file_digest
 from opgrid.flatmodel.signature import holds_bfloat16
 from .interface import BackendInfo, BackendSpec, Runtime, Session, with_defaults
-from .litert_private import DelegatedSession, InterpreterSession
+from .litert_private import DelegatedSession, InterpreterSession, has_genai_ops
 
 REFERENCE = "litert-reference"
 KERNELS = {
@@ -105,10 +105,14 @@ def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
     library = f"str(HERE / {Path(spec.delegate).name!r})"
     delegate = f"lite.load_delegate({library}, {dict(spec.delegate_options)!r})"
     package = "tflite_runtime" if spec.name == "tflite-runtime" else "ai_edge_litert"
+    imported, opening = "", "Interpreter("
+    if has_genai_ops(model) and package == "ai_edge_litert":
+        imported = ", pywrap_genai_ops"
+        opening = "InterpreterWithCustomOps(\n    [pywrap_genai_ops.GenAIOpsRegisterer],"
     return f"""
-from {package} import interpreter as lite
+from {package} import interpreter as lite{imported}
 
-interpreter = lite.Interpreter(
+interpreter = lite.{opening}
     model_content=model,
     num_threads={int(info.settings["threads"])},
     experimental_op_resolver_type=lite.OpResolverType.{KERNELS[info.settings["kernels"]]},

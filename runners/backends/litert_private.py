@@ -10,13 +10,24 @@ from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from .interface import Delegation
 
 
+def has_genai_ops(model: bytes) -> bool:
+    """Whether it may hold the custom ops for language models, which the wheel has on request."""
+    return b"odml." in model
+
+
 class InterpreterSession:
     """One loaded model. `module` is `ai_edge_litert.interpreter` or its older namesake."""
 
     def __init__(
         self, module: Any, model: bytes, kernels: str, threads: int = 1, **options: Any
     ) -> None:
-        self._interpreter = module.Interpreter(
+        interpreter = module.Interpreter
+        if has_genai_ops(model) and module.__package__ == "ai_edge_litert":
+            from ai_edge_litert.pywrap_genai_ops import GenAIOpsRegisterer
+
+            interpreter = module.InterpreterWithCustomOps
+            options["custom_op_registerers"] = [GenAIOpsRegisterer]
+        self._interpreter = interpreter(
             model_content=model,
             experimental_op_resolver_type=getattr(module.OpResolverType, kernels),
             num_threads=threads,

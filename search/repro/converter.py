@@ -10,7 +10,7 @@ from opgrid.base.versions import tool_versions
 from opgrid.generators.converter.convert import configure
 from opgrid.generators.converter.source import prepare
 from opgrid.generators.converter.tf_import import tf
-from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.sets import DIRECT, OpSet
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Task
 from opgrid.runners.backends.litert import SIGNATURE_RUNNER
@@ -35,9 +35,10 @@ _SAMPLES = (
 
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
     record = tested.packed.record
+    if op_set.source_of(tested.case) == DIRECT:
+        hint = "name a back end, such as --backend litert-reference"
+        raise InputError(f"{record.id} is written without the converter; {hint}")
     request = prepare(Task(op_set, [tested.case]), settings, {}).model
-    if isinstance(request, bytes):
-        raise InputError(f"{record.id} is written without the converter; name a back end")
     with tempfile.TemporaryDirectory() as name:
         request.export(Path(name, "saved_model"))
         paths = (path for path in Path(name).rglob("*") if path.is_file())

@@ -14,6 +14,7 @@ from opgrid.semantics.records import (
     QINT8,
     QINT16,
     QUANTIZED,
+    QUINT8,
     Node,
     builtin,
     double_rounding,
@@ -22,16 +23,16 @@ from opgrid.semantics.rescaling import or_short_multiplier, rescaling_slack
 from .functions import TABLE_SLACK
 
 _TYPES = FLOAT | QUANTIZED
-_SIGNED = QINT8 | QINT16
+_SIGNED = {2: QINT8, 3: QINT16}
 
 
-@builtin("RELU", types=_TYPES, versions={2: _SIGNED}, slack=rescaling_slack)
+@builtin("RELU", types=_TYPES, versions={2: QINT8 | QUINT8, 3: QINT16}, slack=rescaling_slack)
 def relu(op: Node, x: Interval) -> Interval:
     """max(x, 0)."""
     return x.clipped(0, np.inf)
 
 
-@builtin("RELU6", types=_TYPES, versions={2: _SIGNED}, slack=rescaling_slack)
+@builtin("RELU6", types=_TYPES, versions=_SIGNED, slack=rescaling_slack)
 def relu6(op: Node, x: Interval) -> Interval:
     """x, clamped between 0 and 6."""
     return x.clipped(0, 6)
@@ -87,7 +88,7 @@ def elu(op: Node, x: Interval) -> Interval:
     return _by_sign(x, lambda below: below.increasing(np.expm1).widened(LIBRARY_ULPS, error))
 
 
-@builtin("LOGISTIC", types=_TYPES | FLOAT16, versions={2: _SIGNED}, slack=TABLE_SLACK)
+@builtin("LOGISTIC", types=_TYPES | FLOAT16, versions=_SIGNED, slack=TABLE_SLACK)
 def logistic(op: Node, x: Interval) -> Interval:
     """1 / (1 + e^-x): a quotient of two approximations, so 8 ULP.
 
@@ -99,7 +100,7 @@ def logistic(op: Node, x: Interval) -> Interval:
     return result.widened(absolute=tables.SIGMOID_TABLE_ERROR)
 
 
-@builtin("TANH", types=_TYPES | FLOAT16, versions={2: _SIGNED}, slack=TABLE_SLACK)
+@builtin("TANH", types=_TYPES | FLOAT16, versions=_SIGNED, slack=TABLE_SLACK)
 def tanh(op: Node, x: Interval) -> Interval:
     """The hyperbolic tangent: a quotient of two approximations, so 8 ULP.
 
@@ -141,7 +142,7 @@ def _gelu_by_tanh(x: Array) -> Array:
     return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
 
 
-@builtin("GELU", types=_TYPES | FLOAT16, versions={2: QUANTIZED}, slack=TABLE_SLACK)
+@builtin("GELU", types=_TYPES | FLOAT16, versions={2: QUANTIZED, 3: FLOAT16}, slack=TABLE_SLACK)
 def gelu(op: Node, x: Interval) -> Interval:
     """x times the normal distribution function of x, or with `approximate` its tanh formula.
 

@@ -5,28 +5,43 @@ import math
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import is_inexact, numpy_dtype, widen
-from opgrid.semantics import predicates
-from opgrid.semantics.interval import Interval, NoMeaning, hull, rectangle
+from opgrid.flatmodel.arrays import integer_limits, is_inexact, numpy_dtype, widen
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics import features, predicates
+from opgrid.semantics.interval import Interval, NoMeaning, hull, precision_of, rectangle
 from opgrid.semantics.records import (
     BFLOAT16,
     BOOL,
-    COMPLEX,
+    COMPLEX64,
     FLOAT,
+    FLOAT8,
     FLOAT16,
     FLOAT64,
+    INT2,
+    INT4,
     INT8,
     NUMBER,
+    QINT2,
     QINT4,
     QINT8,
     QINT16,
     QUANTIZED,
+    QUINT4,
+    UINT4,
     UINT16,
     UINT32,
+    UINT64,
+    Feature,
     Node,
     builtin,
 )
 from opgrid.semantics.rescaling import or_short_multiplier, rescaling_slack
+
+_PACKED = INT4 | INT2 | UINT4
+
+
+def _not_to_float32(op: Operator) -> bool:
+    return op.outputs[0].dtype not in FLOAT | _PACKED
 
 
 def _to_float(x: Interval, dtype: str) -> Interval:
@@ -39,11 +54,19 @@ def _to_float(x: Interval, dtype: str) -> Interval:
     result = nearest(dtype)
     if numpy_dtype(dtype).itemsize == 2:
         result = hull(result, nearest("float32", dtype))
+    if dtype in FLOAT8:  # past its range, some saturate, and others give NaN or infinity
+        beyond = x.increasing(widen).magnitude > precision_of(dtype).largest
+        result = result.open(beyond).nan_too(beyond)
     # A runtime may also skip a rounding that a later cast widens again.
     return hull(result, x.increasing(widen)).flushed()
 
 
 def _to_integer(x: Interval, dtype: str) -> Interval:
+    if dtype in _PACKED:  # kernels differ on whether these wrap or saturate
+        (low, high), whole = integer_limits(dtype), _to_integer(x, "int64")
+        inside = whole.clipped(low, high).increasing(lambda v: v.astype(np.int8))
+        beyond = (whole.low < low) | (whole.high > high)
+        return inside.including(low, beyond).including(high, beyond)
     limits = np.iinfo(dtype)
     if not x.is_real:
         wrapped = x.increasing(lambda v: v.astype(dtype))
@@ -58,8 +81,19 @@ def _to_integer(x: Interval, dtype: str) -> Interval:
 
 @builtin(
     "CAST",
-    types=NUMBER - QUANTIZED | BOOL | COMPLEX,
-    versions={2: UINT32, 3: INT8, 4: UINT16, 5: FLOAT16 | FLOAT64, 7: BFLOAT16},
+    types=NUMBER - QUANTIZED - UINT64 | BOOL | COMPLEX64 | FLOAT8 | _PACKED,
+    versions={
+        2: features.from_or_to(UINT32),
+        3: features.from_or_to(INT8),
+        4: features.from_or_to(UINT16),
+        5: features.from_or_to(FLOAT16 | FLOAT64),
+        6: features.operand(0, INT4, "from int4"),
+        7: features.from_or_to(BFLOAT16),
+        8: features.from_or_to(INT2 | UINT4),
+        9: features.from_or_to(FLOAT8),
+        10: features.operand(0, _PACKED, "from under 8 bits")
+        & Feature("any wider result", _not_to_float32),
+    },
 )
 def cast(op: Node, x: Interval) -> Interval:
     """The same number in the output's type, as C++ converts it.
@@ -81,7 +115,7 @@ def cast(op: Node, x: Interval) -> Interval:
     return _to_float(x, dtype) if is_inexact(dtype) else _to_integer(x, dtype)
 
 
-@builtin("BITCAST", types=NUMBER - QUANTIZED, moves=True)
+@builtin("BITCAST", types=NUMBER - QUANTIZED | FLOAT8, moves=True)
 def bitcast(op: Node, x: Interval) -> Interval:
     """The same bytes in the output's type. A last axis holds the parts of the wider type."""
     source, target = numpy_dtype(op.input(0).dtype), numpy_dtype(op.output.dtype)
@@ -97,8 +131,14 @@ def bitcast(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "QUANTIZE",
-    types=FLOAT | QUANTIZED,
-    versions={2: QINT16, 4: "an int4 output"},
+    types=FLOAT | FLOAT16 | QUANTIZED,
+    versions={
+        2: features.from_or_to(QINT16),
+        3: features.by_channel(-1, "a scale for each channel"),
+        4: features.from_or_to(QINT4),
+        5: features.from_or_to(QUINT4),
+        6: features.UNKNOWN,
+    },
     slack=rescaling_slack,
 )
 def quantize(op: Node, x: Interval) -> Interval:
@@ -111,11 +151,21 @@ def quantize(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "DEQUANTIZE",
-    types=QUANTIZED | QINT4 | FLOAT16,
-    versions={2: QINT8 | QINT16, 3: FLOAT16, 5: "a scale for each channel", 6: QINT4},
+    types=QUANTIZED | QINT4 | QINT2 | QUINT4 | FLOAT16 | FLOAT8,
+    versions={
+        2: QINT8,
+        3: QINT16 | FLOAT16,
+        4: features.UNKNOWN,
+        5: features.by_channel(0, "a scale for each channel"),
+        6: QINT4,
+        7: QINT2,
+        8: QUINT4,
+        9: FLOAT8,
+        10: features.by_blocks(0),
+    },
 )
 def dequantize(op: Node, x: Interval) -> Interval:
-    """scale * (q - zero_point), or a float16 as it is.
+    """scale * (q - zero_point), or a float16 or float8 as it is.
 
     Multiplying before subtracting rounds at the size of both products. Zero stays exact.
     """
@@ -134,7 +184,7 @@ def densify(op: Node, x: Interval) -> Interval:
     return x
 
 
-@builtin("FAKE_QUANT", types=FLOAT)
+@builtin("FAKE_QUANT", types=FLOAT, versions={2: features.option("narrowRange", "`narrowRange`")})
 def fake_quant(op: Node, x: Interval) -> Interval:
     """The nearest of 2^numBits levels from `min` to `max`, shifted so that zero is one of them.
 

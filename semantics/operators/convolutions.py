@@ -9,23 +9,45 @@ from functools import partial
 
 import numpy as np
 
-from opgrid.semantics import contractions
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics import contractions, features
 from opgrid.semantics.interval import Interval
-from opgrid.semantics.records import FLOAT, QINT8, QINT16, QUANTIZED, Node, builtin
+from opgrid.semantics.records import (
+    FLOAT,
+    QINT4,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    Feature,
+    Node,
+    builtin,
+)
 from opgrid.semantics.sums import weighted_sum
+
+_HYBRID_BY_CHANNEL = features.hybrid() & features.by_channel(1, "a scale for each channel")
+_INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")
+
+
+def _is_grouped(op: Operator) -> bool:
+    x, w = op.inputs[:2]
+    return bool(x and w and x.shape[-1:] != w.shape[-1:])
+
+
+def _is_dilated(op: Operator) -> bool:
+    return bool(max(op.options.dilationHFactor, op.options.dilationWFactor) > 1)
 
 
 @builtin(
     "CONV_2D",
     types=FLOAT | QUANTIZED,
     versions={
-        2: "hybrid",
+        2: features.hybrid(),
         3: QINT8,
         4: QINT16,
-        5: "hybrid with a scale for each channel",
-        6: "groups",
-        7: "int4 weights",
-        8: "a choice of the bias's type",
+        5: _HYBRID_BY_CHANNEL,
+        6: Feature("groups", _is_grouped),
+        7: _INT4_WEIGHTS,
+        8: features.BIAS_TYPE,
     },
     slack=0,
 )
@@ -42,12 +64,12 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
     "DEPTHWISE_CONV_2D",
     types=FLOAT | QUANTIZED,
     versions={
-        2: "dilation",
+        2: Feature("dilation", _is_dilated),
         3: QINT8,
-        4: "hybrid",
+        4: features.hybrid(),
         5: QINT16,
-        6: "hybrid with a scale for each channel",
-        7: "int4 weights",
+        6: _HYBRID_BY_CHANNEL,
+        7: _INT4_WEIGHTS,
     },
     slack=0,
 )
@@ -70,7 +92,12 @@ def conv_3d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
 @builtin(
     "TRANSPOSE_CONV",
     types=FLOAT | QUANTIZED,
-    versions={2: QINT8, 3: "a bias", 4: "a fused activation", 5: "a choice of the bias's type"},
+    versions={
+        2: features.operand(1, QINT8, "int8 weights"),
+        3: Feature("a bias", lambda op: any(op.inputs[3:])),
+        4: features.option("fusedActivationFunction", "a fused activation"),
+        5: features.BIAS_TYPE,
+    },
     typed_by=2,
     slack=0,
 )

@@ -5,11 +5,16 @@ import operator
 
 import numpy as np
 
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics import features
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.interval import Amount, Function, Interval, corners, quotient
 from opgrid.semantics.records import (
+    ANY_INT8,
+    ANY_INT16,
     BOOL,
     COMPLEX,
+    COMPLEX64,
     FLOAT,
     FLOAT16,
     FLOAT64,
@@ -19,14 +24,16 @@ from opgrid.semantics.records import (
     INT16,
     INT32,
     INT64,
-    INTEGER,
     NUMBER,
     QINT8,
     QINT16,
     QUANTIZED,
     SIGNED,
+    UINT8,
     UINT32,
+    Feature,
     Node,
+    Versions,
     builtin,
     double_rounding,
 )
@@ -39,14 +46,19 @@ def _sum_slack(op: Node) -> Amount:
     return max(operands, GUARD_BITS_ROUNDING)
 
 
+def _magnifies(op: Operator) -> bool:
+    scales = [t.lattice.scale.max() for t in (*op.inputs, *op.outputs) if t and t.lattice]
+    return len(scales) == 3 and scales[0] * scales[1] >= scales[2]
+
+
 def _product_slack(op: Node) -> Amount:
     return double_rounding(op.input_step(0) * op.input_step(1) / op.step)
 
 
 @builtin(
     "ADD",
-    types=FLOAT | FLOAT16 | SIGNED | QUANTIZED,
-    versions={2: QINT8 | QINT16, 4: INT64, 6: FLOAT16},
+    types=FLOAT | FLOAT16 | INT16 | INDEX | QUANTIZED,
+    versions={2: QINT8, 3: features.INT16_OF_ANY_SCALE, 4: INT64, 5: INT16, 6: FLOAT16},
     slack=_sum_slack,
 )
 def add(op: Node, x: Interval, y: Interval) -> Interval:
@@ -57,7 +69,7 @@ def add(op: Node, x: Interval, y: Interval) -> Interval:
 @builtin(
     "SUB",
     types=FLOAT | FLOAT16 | INDEX | QUANTIZED,
-    versions={2: QINT8 | QINT16, 3: "broadcasting in five dimensions", 4: INT64},
+    versions={2: QINT8, 3: features.BROADCAST_5D, 4: INT64, 5: features.INT16_OF_ANY_SCALE},
     slack=_sum_slack,
 )
 def sub(op: Node, x: Interval, y: Interval) -> Interval:
@@ -69,14 +81,14 @@ def sub(op: Node, x: Interval, y: Interval) -> Interval:
 
 @builtin(
     "MUL",
-    types=FLOAT | FLOAT16 | INT16 | INDEX | UINT32 | COMPLEX | QUANTIZED,
+    types=FLOAT | FLOAT16 | INT16 | INDEX | UINT32 | COMPLEX64 | QUANTIZED,
     versions={
-        2: QINT8 | QINT16,
-        3: "a multiplier of 1 or more",
-        4: INT16,
+        2: QINT8,
+        3: Feature("a multiplier of 1 or more", _magnifies),
+        4: QINT16,
         5: INT64,
-        6: COMPLEX,
-        7: UINT32,
+        6: COMPLEX64,
+        7: INT16 | UINT32,
         8: FLOAT16,
     },
     slack=_product_slack,
@@ -104,11 +116,7 @@ def _by_integers(function: Function, x: Interval, y: Interval) -> Interval:
     return corners(function, x, y).open(y.holds(0) & np.ones(x.shape, bool))
 
 
-@builtin(
-    "DIV",
-    types=FLOAT | FLOAT16 | INT32 | QUANTIZED,
-    versions={2: "broadcasting in five dimensions"},
-)
+@builtin("DIV", types=FLOAT | FLOAT16 | INT32 | QUANTIZED, versions={2: features.BROADCAST_5D})
 def div(op: Node, x: Interval, y: Interval) -> Interval:
     """x / y; integers round towards zero. Multiplying by a refined reciprocal costs 3 ULP."""
     if not x.is_real:
@@ -175,21 +183,18 @@ def power(op: Node, x: Interval, y: Interval) -> Interval:
     return result.widened(LIBRARY_ULPS + 2 * np.fmin(logarithm, np.log(op.precision.largest)))
 
 
-_EXTREMES = FLOAT | FLOAT16 | INTEGER | QUANTIZED
+_EXTREMES = FLOAT | FLOAT16 | SIGNED | UINT8 | QUANTIZED
+_OF_EXTREMES: Versions = {2: ANY_INT8, 3: features.BROADCAST_5D, 4: ANY_INT16}
 
 
-@builtin(
-    "MAXIMUM", types=_EXTREMES, versions={2: QINT8 | QINT16, 3: "broadcasting in five dimensions"}
-)
+@builtin("MAXIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
 @builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)
 def maximum(op: Node, x: Interval, y: Interval) -> Interval:
     """The larger operand, or NaN if either is NaN."""
     return corners(np.maximum, x, y)
 
 
-@builtin(
-    "MINIMUM", types=_EXTREMES, versions={2: QINT8 | QINT16, 3: "broadcasting in five dimensions"}
-)
+@builtin("MINIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
 @builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL)
 def minimum(op: Node, x: Interval, y: Interval) -> Interval:
     """The smaller operand, or NaN if either is NaN."""
@@ -217,7 +222,7 @@ def neg(op: Node, x: Interval) -> Interval:
 @builtin(
     "ABS",
     types=FLOAT | INT16 | INT32 | QINT8 | QINT16,
-    versions={2: QINT8 | QINT16, 3: INT16, 5: INT32},
+    versions={2: QINT8, 3: QINT16, 4: INT16, 5: INT32},
     slack=rescaling_slack,
 )
 def absolute(op: Node, x: Interval) -> Interval:

@@ -5,7 +5,15 @@ import numpy as np
 from opgrid.semantics import activations, tables
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.interval import Function, Interval, corners, hull
-from opgrid.semantics.records import FLOAT, FLOAT16, FLOAT64, QINT8, QINT16, Node, builtin
+from opgrid.semantics.records import (
+    FLOAT,
+    FLOAT16,
+    FLOAT64,
+    QINT8,
+    QINT16,
+    Node,
+    builtin,
+)
 
 _TABULATED = FLOAT | QINT8 | QINT16
 # 8-bit kernels look up a table that was filled in float32, or compute with 20 bits or more.
@@ -18,7 +26,7 @@ def sqrt(op: Node, x: Interval) -> Interval:
     return x.increasing(np.sqrt, start=0).widened(RECIPROCAL_ULPS)
 
 
-@builtin("RSQRT", types=_TABULATED, versions={2: QINT8 | QINT16}, slack=TABLE_SLACK)
+@builtin("RSQRT", types=_TABULATED, versions={2: QINT8, 3: QINT16}, slack=TABLE_SLACK)
 def rsqrt(op: Node, x: Interval) -> Interval:
     """1 / sqrt(x). Refining an estimate costs 3 ULP. The int16 kernel interpolates in a table."""
     result = x.decreasing(lambda v: 1 / np.sqrt(v), start=0).widened(RECIPROCAL_ULPS)

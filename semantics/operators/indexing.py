@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics import predicates
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics import features, predicates
 from opgrid.semantics.interval import Interval, NoMeaning, chosen, hull, moved
 from opgrid.semantics.records import (
+    ANY_INT8,
+    ANY_INT16,
     BFLOAT16,
     BOOL,
     FLOAT,
+    FLOAT8,
     FLOAT16,
     HALVES,
     INDEX,
@@ -28,20 +32,34 @@ from opgrid.semantics.records import (
     STRING,
     UINT8,
     UINT32,
+    Feature,
     Node,
     builtin,
 )
 from .shapes import sizes
 
-_BYTES = INT8 | QINT8 | QINT16
+_FIVE_DIMENSIONS = features.rank(5, "five dimensions")
+_SHORT_INDICES = features.operand(1, INT16, "int16 indices")
 _PICKED = FLOAT | SIGNED | UINT8 | QUANTIZED | BOOL
 _MAX_ALTERNATIVES = 256
 
 
+def _adds_or_skips_axes(op: Operator) -> bool:
+    return bool(op.options and (op.options.ellipsisMask or op.options.newAxisMask))
+
+
 @builtin(
     "SLICE",
-    types=_PICKED | STRING | UINT32 | HALVES,
-    versions={2: _BYTES, 3: STRING, 5: "five dimensions", 6: UINT32, 8: FLOAT16},
+    types=_PICKED | STRING | UINT32 | HALVES | QINT4,
+    versions={
+        2: ANY_INT8,
+        3: STRING,
+        4: ANY_INT16,
+        5: _FIVE_DIMENSIONS,
+        6: UINT32,
+        7: QINT4,
+        8: FLOAT16,
+    },
     moves=True,
 )
 def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
@@ -59,13 +77,13 @@ def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
     "STRIDED_SLICE",
     types=_PICKED | STRING | UINT32 | HALVES,
     versions={
-        2: _BYTES,
+        2: ANY_INT8,
         3: BOOL,
-        4: "five dimensions",
+        4: _FIVE_DIMENSIONS,
         5: STRING,
-        6: "ellipses and new axes",
+        6: Feature("ellipses and new axes", _adds_or_skips_axes),
         7: UINT32,
-        8: "`offset`",
+        8: features.option("offset", "`offset`"),
     },
     moves=True,
 )
@@ -95,8 +113,14 @@ def strided_slice(
 
 @builtin(
     "DYNAMIC_UPDATE_SLICE",
-    types=_PICKED | HALVES,
-    versions={2: "int64 indices", 3: FLOAT16, 4: INT16, 6: BFLOAT16},
+    types=_PICKED | HALVES | QINT4,
+    versions={
+        2: features.operand(2, INT64, "int64 indices"),
+        3: FLOAT16,
+        4: ANY_INT16,
+        5: QINT4,
+        6: BFLOAT16,
+    },
     moves=True,
 )
 def dynamic_update_slice(op: Node, x: Interval, update: Interval, begin: Interval) -> Interval:
@@ -126,8 +150,16 @@ def looked_up(pick: Callable[[Array], Interval], indices: Interval, size: int) -
 
 @builtin(
     "GATHER",
-    types=_PICKED | STRING | HALVES | QINT4,
-    versions={2: _BYTES, 3: BOOL, 4: INT16, 5: "`batchDims`", 6: "int16 indices", 7: QINT4},
+    types=_PICKED | STRING | HALVES | QINT4 | FLOAT8,
+    versions={
+        2: ANY_INT8,
+        3: BOOL,
+        4: ANY_INT16,
+        5: features.option("batchDims", "`batchDims`"),
+        6: _SHORT_INDICES,
+        7: QINT4,
+        8: FLOAT8,
+    },
     moves=True,
 )
 def gather(op: Node, x: Interval, indices: Interval) -> Interval:
@@ -161,8 +193,8 @@ def _rows(shape: Sequence[int], depth: int) -> tuple[int, ...]:
 
 @builtin(
     "GATHER_ND",
-    types=_PICKED | STRING,
-    versions={2: STRING, 3: INT16 | QINT16, 4: "int16 indices", 5: BOOL},
+    types=_PICKED | STRING | FLOAT8,
+    versions={2: STRING, 3: ANY_INT16, 4: _SHORT_INDICES, 5: BOOL, 6: FLOAT8},
     moves=True,
 )
 def gather_nd(op: Node, x: Interval, indices: Interval) -> Interval:
@@ -225,13 +257,21 @@ def one_hot(op: Node, indices: Interval, depth: Interval, on: Interval, off: Int
     )
 
 
-@builtin("SELECT_V2", types=_PICKED | UINT32 | FLOAT16, typed_by=1, moves=True)
+@builtin(
+    "SELECT_V2", types=_PICKED | UINT32 | FLOAT16, versions={2: UINT32}, typed_by=1, moves=True
+)
 def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """`then` where the condition holds, and `otherwise` elsewhere. All three broadcast."""
     return chosen(condition, then, otherwise)
 
 
-@builtin("SELECT", types=_PICKED | UINT32, typed_by=1, moves=True)
+@builtin(
+    "SELECT",
+    types=_PICKED | UINT32,
+    versions={2: ANY_INT8, 3: features.rank(5, "five dimensions", 1), 4: UINT32},
+    typed_by=1,
+    moves=True,
+)
 def select(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """As SELECT_V2, but a condition with one axis picks whole rows."""
     if len(condition.shape) == 1 and then.shape:

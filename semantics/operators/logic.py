@@ -6,14 +6,17 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.semantics import predicates
 from opgrid.semantics.interval import Function, Interval, corners, hull
 from opgrid.semantics.records import (
+    ANY_INT16,
     BOOL,
     FLOAT,
+    FLOAT16,
     FLOAT64,
     INDEX,
     INT16,
     INT64,
     INTEGER,
     QINT8,
+    QINT16,
     QUINT8,
     STRING,
     UINT64,
@@ -21,7 +24,7 @@ from opgrid.semantics.records import (
     builtin,
 )
 
-_ORDERED = FLOAT | INT16 | INDEX | QINT8 | QUINT8
+_ORDERED = FLOAT | ANY_INT16 | INDEX | QINT8 | QUINT8
 
 
 def _on_one_scale(op: Node, x: Interval) -> Interval:
@@ -35,7 +38,9 @@ def _on_one_scale(op: Node, x: Interval) -> Interval:
     return x.widened(absolute=min(2**-8, max(steps) / 2) * (x.magnitude > 0))
 
 
-@builtin("EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING, 5: INT16})
+@builtin(
+    "EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING, 4: INT16, 5: QINT16}
+)
 def equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x == y. NaN equals nothing, and -0 equals 0."""
     if op.repeats_operand and x.is_real:  # the converter's test for NaN
@@ -43,31 +48,31 @@ def equal(op: Node, x: Interval, y: Interval) -> Interval:
     return predicates.equal(_on_one_scale(op, x), y)
 
 
-@builtin("NOT_EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING})
+@builtin("NOT_EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING, 4: ANY_INT16})
 def not_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x != y, which is true for NaN."""
     return predicates.negated(equal(op, x, y))
 
 
-@builtin("LESS", types=_ORDERED, versions={2: QINT8, 3: INT16})
+@builtin("LESS", types=_ORDERED, versions={2: QINT8, 3: ANY_INT16})
 def less(op: Node, x: Interval, y: Interval) -> Interval:
     """x < y, which is false for NaN."""
     return predicates.less(_on_one_scale(op, x), y)
 
 
-@builtin("LESS_EQUAL", types=_ORDERED - INT16, versions={2: QINT8})
+@builtin("LESS_EQUAL", types=_ORDERED - ANY_INT16, versions={2: QINT8})
 def less_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x <= y, which is false for NaN."""
     return predicates.less_equal(_on_one_scale(op, x), y)
 
 
-@builtin("GREATER", types=_ORDERED - INT16, versions={2: QINT8})
+@builtin("GREATER", types=_ORDERED - ANY_INT16 | FLOAT16, versions={2: QINT8, 3: FLOAT16})
 def greater(op: Node, x: Interval, y: Interval) -> Interval:
     """x > y, which is false for NaN."""
     return less(op, y, x)
 
 
-@builtin("GREATER_EQUAL", types=_ORDERED, versions={2: QINT8, 3: INT16})
+@builtin("GREATER_EQUAL", types=_ORDERED, versions={2: QINT8, 3: ANY_INT16})
 def greater_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x >= y, which is false for NaN."""
     return less_equal(op, y, x)

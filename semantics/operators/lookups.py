@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array, strings
-from opgrid.semantics import predicates
+from opgrid.semantics import features, predicates
 from opgrid.semantics.activations import RECIPROCAL_ULPS
 from opgrid.semantics.farmhash import fingerprint64
 from opgrid.semantics.interval import DOUBLE, Interval, chosen, corners, moved, quotient
@@ -15,6 +15,7 @@ from opgrid.semantics.records import (
     FLOAT,
     INT64,
     NUMBER,
+    QINT2,
     QINT4,
     QUANTIZED,
     STRING,
@@ -26,6 +27,9 @@ from .indexing import looked_up
 from .shapes import sizes
 
 _KEYS = INT64 | STRING
+_INT4_OR_BY_ROW = features.operand(1, QINT4, "qint4") | features.by_channel(
+    1, "a scale for each row"
+)
 
 
 @builtin("HASHTABLE", types=types("resource"), typed_by=None)
@@ -70,8 +74,14 @@ def hashtable_lookup(op: Node, wanted: Interval, keys: Interval, rows: Interval)
 
 @builtin(
     "EMBEDDING_LOOKUP",
-    types=NUMBER | QINT4,
-    versions={4: "a scale for each row"},
+    types=NUMBER | QINT4 | QINT2,
+    versions={
+        2: features.UNKNOWN,
+        3: features.hybrid(),
+        4: _INT4_OR_BY_ROW,
+        5: QINT2,
+        6: features.by_blocks(1),
+    },
     typed_by=1,
     moves=True,
 )

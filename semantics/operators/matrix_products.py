@@ -1,51 +1,117 @@
 """Products of matrices. They have the errors of convolutions."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from opgrid.flatmodel.arrays import Array, is_inexact
-from opgrid.semantics import contractions
-from opgrid.semantics.interval import Interval, NoMeaning
-from opgrid.semantics.records import FLOAT, INT8, QINT8, QINT16, QUANTIZED, Node, builtin
-from opgrid.semantics.sums import weighted_sum
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics import contractions, features
+from opgrid.semantics.interval import Interval, NoMeaning, corners
+from opgrid.semantics.records import (
+    ANY_INT8,
+    FLOAT,
+    QINT2,
+    QINT4,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    QUINT4,
+    Feature,
+    Node,
+    builtin,
+)
+from opgrid.semantics.sums import sum_of_products, weighted_sum
+
+_FOUR_BY_TWO_BITS = "cint2_fp32_int4_e8m0_drq"
+_INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")
+_NARROW_WEIGHTS = features.operand(1, QINT4 | QUINT4 | QINT2, "weights of under 8 bits")
+
+
+def _quant_spec(op: Operator) -> bytes:
+    spec = getattr(op.options, "quantSpec", None)
+    return b"" if spec is None else bytes(spec)
 
 
 @builtin(
     "FULLY_CONNECTED",
     types=FLOAT | QUANTIZED,
     versions={
-        2: "shuffled weights",
-        3: "hybrid",
+        2: features.option("weightsFormat", "shuffled weights"),
+        3: features.hybrid(),
         4: QINT8,
-        5: "keep_num_dims",
-        6: "no operand for the bias",
+        5: features.option("keepNumDims", "`keepNumDims`"),
+        6: Feature("no operand for the bias", lambda op: len(op.inputs) == 2),
         7: QINT16,
-        8: "sparse weights",
-        9: "hybrid with asymmetric data",
-        10: "int4 weights",
-        11: "a choice of the bias's type",
-        12: "hybrid with a scale for each channel",
-        13: "int4 weights with int16 data",
-        14: "int2 weights",
+        8: Feature("sparse weights", lambda op: op.inputs[1] and op.inputs[1].sparse),
+        9: features.asymmetric(),
+        10: _INT4_WEIGHTS,
+        11: features.BIAS_TYPE,
+        12: features.hybrid() & features.by_channel(1, "a scale for each channel"),
+        13: _INT4_WEIGHTS & features.operand(0, QINT16, "int16 data"),
+        14: features.operand(1, QINT2, "int2 weights"),
+        15: Feature("`quantSpec`", _quant_spec),
+        16: features.by_blocks(1),
+        17: features.UNKNOWN,
     },
     slack=0,
 )
-def fully_connected(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
+def fully_connected(
+    op: Node, x: Interval, w: Interval, bias: Interval | None = None
+) -> list[Interval]:
     """Each row of the data times the transposed weights, plus a bias.
 
-    It has the error of a sum with one term for each element of a row.
+    It has the error of a sum with one term for each element of a row. Shuffled weights are stored
+    in blocks of 4 by 16 with their top bit flipped, and come with a second output for scratch.
+
+    With a `quantSpec`, each 32 values of a row are rounded to 4 bits, in steps that are a power of
+    two, and each 2-bit weight stands for half a step more.
     """
+    apply, bias = partial(contractions.fully_connected, op.options), bias and bias.reshape(-1)
+    if spec := _quant_spec(op.operator):
+        x, w = _four_by_two_bits(op, x, w, flexbuffers.Loads(spec))
+        return [sum_of_products(apply, x, w, w.shape[1] + 3, bias)]
+    scratch = []
     if op.option("weightsFormat"):
-        raise NoMeaning("shuffled weights are not covered")
-    apply = partial(contractions.fully_connected, op.options)
-    return weighted_sum(op, apply, 0, x, w, bias and bias.reshape(-1), w.shape[1])
+        w, scratch = _unshuffled(op, w), [x.open(np.ones(x.shape, bool))]
+    return [weighted_sum(op, apply, 0, x, w, bias, w.shape[1]), *scratch]
+
+
+def _four_by_two_bits(
+    op: Node, x: Interval, w: Interval, spec: Mapping[str, Any]
+) -> tuple[Interval, Interval]:
+    """The data and the weights as a kernel that follows this `quantSpec` multiplies them."""
+    lattice = op.input(1).lattice
+    if spec.get("spec") != _FOUR_BY_TWO_BITS or lattice is None:
+        raise NoMeaning(f"the only `quantSpec` that is covered is {_FOUR_BY_TWO_BITS}")
+    blocks = x.reshape(-1, 32)
+    largest = abs(blocks).increasing(lambda v: v.max(-1, keepdims=True))
+    needed = largest.increasing(lambda v: v / (7 + spec.get("act_dilation", 0))).rounded()
+    scale = needed.increasing(lambda v: 2 ** np.ceil(np.log2(np.fmax(v, op.precision.tiny))))
+    rounded = corners(lambda v, s: np.clip(np.rint(v / s), -8, 7) * s, blocks, scale)
+    return rounded.reshape(x.shape), w.increasing(lambda v: v + lattice.scale / 2)
+
+
+def _unshuffled(op: Node, w: Interval) -> Interval:
+    lattice, (units, depth) = op.input(1).lattice, w.shape
+    if lattice is None:
+        raise NoMeaning("shuffled weights must be quantized")
+    stored = op.exact(lattice.real(lattice.nearest(w.certain("a weight")) ^ 0x80))
+    return stored.reshape(units // 4, depth // 16, 4, 16).transpose(0, 2, 1, 3).reshape(w.shape)
 
 
 @builtin(
     "BATCH_MATMUL",
-    types=FLOAT | INT8 | QINT8 | QINT16,
-    versions={2: INT8 | QINT8, 3: QINT16, 4: "hybrid with asymmetric data"},
+    types=FLOAT | ANY_INT8 | QINT16,
+    versions={
+        2: ANY_INT8,
+        3: QINT16,
+        4: features.asymmetric(),
+        5: _NARROW_WEIGHTS | features.by_blocks(1),
+    },
     slack=0,
 )
 def batch_matmul(op: Node, x: Interval, y: Interval) -> Interval:

@@ -8,45 +8,55 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array
+from opgrid.semantics import features
 from opgrid.semantics.interval import Interval, NoMeaning, moved
 from opgrid.semantics.records import (
+    ANY_INT8,
+    ANY_INT16,
+    ANY_UINT8,
     BFLOAT16,
     BOOL,
     FLOAT,
+    FLOAT8,
     FLOAT16,
     HALVES,
     INDEX,
-    INT8,
     INT16,
     INT32,
+    INT64,
     INTEGER,
     QINT4,
-    QINT8,
-    QINT16,
-    QUINT8,
     STRING,
-    UINT8,
     UINT32,
+    Feature,
     Node,
+    Versions,
     builtin,
 )
 from .shapes import sizes
 
-_PLAIN = FLOAT | INDEX | UINT8 | QUINT8
-_BYTES = INT8 | QINT8 | QINT16
-_MOVED = _PLAIN | _BYTES | INT16
+_PLAIN = FLOAT | INDEX | ANY_UINT8
+_MOVED = _PLAIN | ANY_INT8 | ANY_INT16
+_BY_WIDTH = {2: ANY_INT8, 3: ANY_INT16}
+_OF_PADS: Versions = {**_BY_WIDTH, 4: features.rank(5, "five dimensions"), 5: BOOL, 6: FLOAT8}
+_OF_BATCHES: Versions = {
+    2: ANY_INT8,
+    3: Feature("three dimensions", lambda op: len(op.outputs[0].shape) != 4),
+    4: ANY_INT16,
+}
 
 
 @builtin(
     "TRANSPOSE",
     types=_MOVED | BOOL | HALVES | QINT4,
     versions={
-        2: _BYTES,
+        2: ANY_INT8,
         3: BOOL,
-        4: "five dimensions",
-        6: "six dimensions",
+        4: features.rank(5, "five dimensions"),
+        5: ANY_INT16,
+        6: features.rank(6, "six dimensions"),
         7: QINT4,
-        8: BFLOAT16,
+        8: features.operand(0, BFLOAT16, "bfloat16") | features.rank(7, "seven dimensions"),
         9: FLOAT16,
     },
     moves=True,
@@ -56,7 +66,12 @@ def transpose(op: Node, x: Interval, order: Interval) -> Interval:
     return x.transpose(sizes(order))
 
 
-@builtin("REVERSE_V2", types=_MOVED | BOOL, versions={2: BOOL, 3: _BYTES}, moves=True)
+@builtin(
+    "REVERSE_V2",
+    types=_MOVED | BOOL | FLOAT8,
+    versions={2: BOOL, 3: ANY_INT8, 4: FLOAT8},
+    moves=True,
+)
 def reverse(op: Node, x: Interval, axes: Interval) -> Interval:
     """x, backwards along these axes."""
     return moved(lambda v: np.flip(v, tuple(sizes(axes))), x)
@@ -71,7 +86,7 @@ def reverse_sequence(op: Node, x: Interval, lengths: Interval) -> Interval:
     return moved(lambda v: np.moveaxis(np.moveaxis(v, axes, (0, 1))[index], (0, 1), axes), x)
 
 
-@builtin("TILE", types=_MOVED | BOOL | STRING, versions={2: STRING, 3: _BYTES}, moves=True)
+@builtin("TILE", types=_MOVED | BOOL | STRING, versions={2: STRING, 3: ANY_INT8}, moves=True)
 def tile(op: Node, x: Interval, counts: Interval) -> Interval:
     """x, repeated so often along each axis."""
     return moved(lambda v: np.tile(v, sizes(counts)), x)
@@ -79,8 +94,8 @@ def tile(op: Node, x: Interval, counts: Interval) -> Interval:
 
 @builtin(
     "CONCATENATION",
-    types=_MOVED | BOOL | UINT32 | HALVES,
-    versions={2: _BYTES, 3: INT16, 4: UINT32, 6: FLOAT16},
+    types=_MOVED | BOOL | UINT32 | HALVES | QINT4 | FLOAT8,
+    versions={**_BY_WIDTH, 4: UINT32, 5: QINT4, 6: FLOAT16, 7: FLOAT8},
     moves=True,
 )
 def concatenation(op: Node, *parts: Interval) -> Interval:
@@ -90,7 +105,9 @@ def concatenation(op: Node, *parts: Interval) -> Interval:
     )
 
 
-@builtin("PACK", types=_MOVED | UINT32, versions={2: _BYTES, 3: INT16, 4: UINT32}, moves=True)
+@builtin(
+    "PACK", types=_MOVED | UINT32 | FLOAT8, versions={**_BY_WIDTH, 4: UINT32, 5: FLOAT8}, moves=True
+)
 def pack(op: Node, *parts: Interval) -> Interval:
     """The operands, stacked along a new `axis`."""
     return moved(lambda *v: np.stack(v, op.option("axis")), *parts)
@@ -98,8 +115,8 @@ def pack(op: Node, *parts: Interval) -> Interval:
 
 @builtin(
     "UNPACK",
-    types=_MOVED | BOOL | HALVES,
-    versions={2: INT8 | UINT8 | QINT8 | QUINT8, 3: BOOL, 4: INT16, 5: HALVES},
+    types=_MOVED - INT64 | BOOL | HALVES | FLOAT8,
+    versions={2: ANY_INT8 | ANY_UINT8, 3: BOOL, 4: ANY_INT16, 5: HALVES, 6: FLOAT8},
     moves=True,
 )
 def unpack(op: Node, x: Interval) -> list[Interval]:
@@ -115,14 +132,20 @@ def _pieces(x: Interval, lengths: list[int], axis: int) -> list[Interval]:
     return [x[(*before, slice(end - n, end))] for n, end in zip(lengths, ends, strict=True)]
 
 
-@builtin("SPLIT", types=_MOVED, versions={2: _BYTES, 3: INT32, 4: INT16}, typed_by=1, moves=True)
+@builtin(
+    "SPLIT",
+    types=_MOVED | FLOAT8,
+    versions={2: ANY_INT8, 3: INT32, 4: ANY_INT16, 5: FLOAT8},
+    typed_by=1,
+    moves=True,
+)
 def split(op: Node, axis: Interval, x: Interval) -> list[Interval]:
     """Equal pieces along an axis."""
     count, [along] = len(op.operator.outputs), sizes(axis)
     return _pieces(x, [x.shape[along] // count] * count, along)
 
 
-@builtin("SPLIT_V", types=_MOVED, versions={2: _BYTES}, moves=True)
+@builtin("SPLIT_V", types=_MOVED | FLOAT8, versions={2: ANY_INT8, 3: FLOAT8}, moves=True)
 def split_v(op: Node, x: Interval, lengths: Interval, axis: Interval) -> list[Interval]:
     """Pieces of these lengths along an axis. A length of -1 takes the rest."""
     stated, [along] = sizes(lengths), sizes(axis)
@@ -148,18 +171,14 @@ def _padded(x: Interval, widths: Array, filler: Interval | None = None) -> Inter
     return _placed(x, filler, np.array(x.shape, int) + widths.sum(axis=1), place)
 
 
-@builtin(
-    "PAD", types=_MOVED | BOOL, versions={2: _BYTES, 4: "five dimensions", 5: BOOL}, moves=True
-)
-@builtin(
-    "PADV2", types=_MOVED | BOOL, versions={2: _BYTES, 4: "five dimensions", 5: BOOL}, moves=True
-)
+@builtin("PAD", types=_MOVED | BOOL | FLOAT8, versions=_OF_PADS, moves=True)
+@builtin("PADV2", types=_MOVED | BOOL | FLOAT8, versions=_OF_PADS, moves=True)
 def pad(op: Node, x: Interval, widths: Interval, filler: Interval | None = None) -> Interval:
     """So many elements before and after each axis. They are zero, unless PADV2 gives a value."""
     return _padded(x, widths.certain().reshape(-1, 2), filler)
 
 
-@builtin("MIRROR_PAD", types=_MOVED, versions={2: _BYTES}, moves=True)
+@builtin("MIRROR_PAD", types=_MOVED, versions=_BY_WIDTH, moves=True)
 def mirror_pad(op: Node, x: Interval, widths: Interval) -> Interval:
     """Padding with x's mirror image. SYMMETRIC repeats the border element, and REFLECT does not."""
     if op.option("mode") == schema.MirrorPadMode.SYMMETRIC:
@@ -175,7 +194,7 @@ def dilate(op: Node, x: Interval, factors: Interval, filler: Interval) -> Interv
     return _placed(x, filler, shape, tuple(slice(None, None, step) for step in steps))
 
 
-@builtin("SPACE_TO_DEPTH", types=_MOVED, versions={2: INT8 | QINT8}, moves=True)
+@builtin("SPACE_TO_DEPTH", types=_MOVED - ANY_INT16, versions={2: ANY_INT8}, moves=True)
 def space_to_depth(op: Node, x: Interval) -> Interval:
     """Each square block of pixels becomes one pixel, with the channels of them all."""
     (batch, height, width, depth), n = x.shape, op.options.blockSize
@@ -183,7 +202,7 @@ def space_to_depth(op: Node, x: Interval) -> Interval:
     return blocks.reshape(batch, height // n, width // n, n * n * depth)
 
 
-@builtin("DEPTH_TO_SPACE", types=_MOVED, versions={2: INT8 | QINT8}, moves=True)
+@builtin("DEPTH_TO_SPACE", types=_MOVED - ANY_INT16, versions={2: ANY_INT8}, moves=True)
 def depth_to_space(op: Node, x: Interval) -> Interval:
     """The inverse of SPACE_TO_DEPTH."""
     (batch, height, width, depth), n = x.shape, op.options.blockSize
@@ -191,7 +210,7 @@ def depth_to_space(op: Node, x: Interval) -> Interval:
     return blocks.reshape(batch, height * n, width * n, depth // n**2)
 
 
-@builtin("SPACE_TO_BATCH_ND", types=_MOVED, versions={2: _BYTES, 3: "three dimensions"}, moves=True)
+@builtin("SPACE_TO_BATCH_ND", types=_MOVED, versions=_OF_BATCHES, moves=True)
 def space_to_batch(op: Node, x: Interval, block: Interval, widths: Interval) -> Interval:
     """After padding with zeros, the elements at each place within a block become a batch."""
     steps = sizes(block)
@@ -203,7 +222,7 @@ def space_to_batch(op: Node, x: Interval, block: Interval, widths: Interval) -> 
     return split.transpose(order).reshape(x.shape[0] * math.prod(steps), *counts, *rest)
 
 
-@builtin("BATCH_TO_SPACE_ND", types=_MOVED, versions={2: _BYTES, 3: "three dimensions"}, moves=True)
+@builtin("BATCH_TO_SPACE_ND", types=_MOVED, versions=_OF_BATCHES, moves=True)
 def batch_to_space(op: Node, x: Interval, block: Interval, crops: Interval) -> Interval:
     """The inverse of SPACE_TO_BATCH_ND, which crops where that pads."""
     steps = sizes(block)

@@ -7,8 +7,10 @@ index may be anything from the first candidate to the last.
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.model import Operator
 from opgrid.semantics.interval import Interval, moved
 from opgrid.semantics.records import (
+    ANY_INT8,
     BOOL,
     FLOAT,
     INDEX,
@@ -16,17 +18,21 @@ from opgrid.semantics.records import (
     INT16,
     INT32,
     QINT8,
-    QINT16,
     QUANTIZED,
     QUINT8,
     SIGNED,
     UINT8,
+    Feature,
     Node,
     builtin,
 )
 
 _COMPARED = FLOAT | INT32 | INT8 | UINT8 | QINT8 | QUINT8 | BOOL
 _LATER = {2: INT8 | QINT8, 3: BOOL}
+
+
+def _has_int16(op: Operator) -> bool:
+    return any(tensor and tensor.dtype == "int16" for tensor in (*op.inputs, *op.outputs))
 
 
 @builtin("ARG_MIN", types=_COMPARED, versions=_LATER)
@@ -46,7 +52,7 @@ def arg_max(op: Node, x: Interval, axis: Interval) -> Interval:
 @builtin(
     "TOPK_V2",
     types=FLOAT | INDEX | INT8 | INT16 | UINT8 | QUANTIZED,
-    versions={2: INT8 | QINT8, 3: INT16 | QINT16},
+    versions={2: ANY_INT8, 3: Feature("int16 values, k or indices", _has_int16)},
 )
 def topk_v2(op: Node, x: Interval, k: Interval) -> tuple[Interval, Interval]:
     """The k largest elements of each row from the largest down, exactly, and their indices.

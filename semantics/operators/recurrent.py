@@ -12,10 +12,18 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Tensor
+from opgrid.semantics import features
 from opgrid.semantics.activations import RECIPROCAL_ULPS, activated, logistic, tanh
 from opgrid.semantics.interval import Interval, NoMeaning, hull, moved, quotient
 from opgrid.semantics.lattices import requantized
-from opgrid.semantics.records import DOUBLE_ROUNDING, FLOAT, QINT8, QINT16, Node, builtin
+from opgrid.semantics.records import (
+    DOUBLE_ROUNDING,
+    FLOAT,
+    QINT8,
+    QINT16,
+    Node,
+    builtin,
+)
 from opgrid.semantics.sums import (
     INTEGER_ROUNDINGS,
     divided,
@@ -29,7 +37,9 @@ Operands = Sequence[Interval | None]
 State = tuple[Interval, ...]  # starts with the output
 Step = Callable[[Interval, State], State]
 
-_HYBRID = {2: "hybrid", 3: "hybrid with asymmetric data"}
+_HYBRID = {2: features.hybrid(), 3: features.asymmetric()}
+# An LSTM need not have an input gate, so the forget gate's weights tell.
+_HYBRID_LSTM = {2: features.hybrid(2), 3: features.asymmetric(2)}
 _TANH = 4  # the schema's code
 # An integer LSTM holds a gate's sum in 16 bits, 12 of them fractional.
 _GATE_STEP, _GATE_LIMIT = 2.0**-12, 8.0
@@ -68,17 +78,25 @@ def bidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> li
 @builtin(
     "LSTM",
     types=FLOAT | QINT8 | QINT16,
-    versions={2: "the basic kernel", 3: "hybrid", 4: "hybrid with asymmetric data", 5: QINT16},
+    versions={
+        2: features.option("kernelType", "the basic kernel"),
+        3: features.hybrid(2),
+        4: features.asymmetric(2),
+        5: QINT16,
+    },
 )
-def lstm(op: Node, x: Interval, *operands: Interval) -> Interval:
+def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval]:
     """One step of `c = f c + i g` and `h = o activation(c)`, where each gate is an RNN step.
 
     Without an input gate, `i = 1 - f`. Peepholes add `c` to the gates, layer normalization comes
     before their biases, and a projection follows; `c` and the projection may be clipped. An integer
     kernel holds the gates and `c` in 16 bits, and rounds `h` to the output's steps.
+
+    The basic kernel has one matrix for the gates i, g, f and o. It takes `h` and `c` as operands,
+    and gives them as outputs, before two for scratch.
     """
     if op.option("kernelType"):
-        raise NoMeaning("the basic kernel is not covered")
+        return _basic_lstm(op, x, *operands)
     return _run(op, *_lone_lstm(op, operands), x[None], time_major=True)[0]
 
 
@@ -86,9 +104,8 @@ def lstm(op: Node, x: Interval, *operands: Interval) -> Interval:
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
     types=FLOAT | QINT8 | QINT16,
     versions={
-        2: "hybrid",
-        3: "hybrid with asymmetric data",
-        4: "diagonal recurrent weights",
+        **_HYBRID_LSTM,
+        4: features.option("diagonalRecurrentTensors", "diagonal recurrent weights"),
         5: QINT16,
     },
 )
@@ -97,7 +114,7 @@ def unidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> 
     return _run(op, *_lone_lstm(op, operands), x, op.option("timeMajor"))
 
 
-@builtin("BIDIRECTIONAL_SEQUENCE_LSTM", types=FLOAT, versions=_HYBRID)
+@builtin("BIDIRECTIONAL_SEQUENCE_LSTM", types=FLOAT, versions=_HYBRID_LSTM)
 def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> list[Interval]:
     """One LSTM forwards and one backwards in time, as in BIDIRECTIONAL_SEQUENCE_RNN."""
     auxiliary, *extra = _padded(operands[38:], 9)
@@ -112,7 +129,7 @@ def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> l
 @builtin(
     "SVDF",
     types=FLOAT | QINT8,
-    versions={2: "hybrid", 3: QINT8, 4: "hybrid with asymmetric data"},
+    versions={2: features.hybrid(), 3: QINT8, 4: features.asymmetric()},
     slack=0,
 )
 def svdf(
@@ -179,6 +196,21 @@ def _rnn_step(
         return (activated(total, op.option("fusedActivationFunction")),)
 
     return step
+
+
+def _basic_lstm(
+    op: Node, x: Interval, h: Interval, weights: Interval, bias: Interval, c: Interval
+) -> list[Interval]:
+    if op.step:
+        raise NoMeaning("the basic kernel is covered only for floats")
+    sums, units = _affine([x, h], weights, bias), c.shape[-1]
+    i, g, f, o = (sums[..., start : start + units] for start in range(0, 4 * units, units))
+    c = _sigmoid(f) * c + _sigmoid(i) * tanh(g)
+    h = _sigmoid(o) * tanh(c)
+    for position, value in ((1, h), (4, c)):
+        if op.input(position).is_state:
+            op.machine.assign(op.input(position), value)
+    return [h, c, *(each.open(np.ones(each.shape, bool)) for each in (_joined([x, h]), sums))]
 
 
 def _lone_lstm(op: Node, operands: Sequence[Interval]) -> tuple[Step, dict[Tensor, Interval]]:

@@ -5,8 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.model import Operator
+from opgrid.semantics import features
 from opgrid.semantics.interval import Interval, hull, rectangle
-from opgrid.semantics.records import FLOAT, QINT8, QINT16, QUANTIZED, UINT8, Node, builtin
+from opgrid.semantics.records import (
+    FLOAT,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    UINT8,
+    Feature,
+    Node,
+    builtin,
+)
 
 # Two weights, their complements and products, and a sum of four terms, each half an ULP.
 _INTERPOLATION_ULPS = 4
@@ -17,10 +28,14 @@ _FIXED_POINT = 2**10
 _TWIDDLE_ULPS = 8
 
 
+def _is_aligned(op: Operator) -> bool:
+    return bool(op.options and (op.options.halfPixelCenters or op.options.alignCorners))
+
+
 @builtin(
     "RESIZE_BILINEAR",
     types=FLOAT | UINT8 | QUANTIZED,
-    versions={2: QINT8, 3: "half_pixel_centers", 4: QINT16},
+    versions={2: QINT8, 3: features.option("halfPixelCenters", "`halfPixelCenters`"), 4: QINT16},
     slack=0,
 )
 def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
@@ -63,7 +78,7 @@ def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
 @builtin(
     "RESIZE_NEAREST_NEIGHBOR",
     types=FLOAT | UINT8 | QUANTIZED,
-    versions={2: QINT8, 3: "half_pixel_centers and align_corners", 4: QINT16},
+    versions={2: QINT8, 3: Feature("`halfPixelCenters` or `alignCorners`", _is_aligned), 4: QINT16},
     moves=True,
 )
 def resize_nearest_neighbor(op: Node, x: Interval, size: Interval) -> Interval:

@@ -7,13 +7,15 @@ import numpy as np
 from opgrid.semantics.interval import Interval, NoMeaning, corners, moved
 from opgrid.semantics.records import (
     ANY,
+    ANY_INT8,
+    ANY_INT16,
     BOOL,
     FLOAT,
+    FLOAT8,
     FLOAT16,
     INDEX,
-    INT8,
-    INT16,
     INT64,
+    QINT4,
     QINT8,
     QINT16,
     SIGNED,
@@ -81,8 +83,9 @@ def squeeze(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "BROADCAST_TO",
-    types=ANY - STRING,
-    versions={2: "the first that runtimes know", 3: INT8 | INT16 | QINT8 | QINT16},
+    types=ANY - STRING - QINT4 | FLOAT8,
+    first_version=2,
+    versions={3: ANY_INT8 | ANY_INT16, 4: FLOAT8, 5: FLOAT16},
     moves=True,
 )
 def broadcast_to(op: Node, x: Interval, new: Interval) -> Interval:
@@ -92,8 +95,8 @@ def broadcast_to(op: Node, x: Interval, new: Interval) -> Interval:
 
 @builtin(
     "FILL",
-    types=FLOAT | FLOAT16 | SIGNED | BOOL | STRING | QINT8 | QINT16,
-    versions={2: BOOL | STRING, 3: INT8 | INT16 | QINT8 | QINT16, 4: FLOAT16},
+    types=FLOAT | FLOAT16 | FLOAT8 | SIGNED | BOOL | STRING | QINT8 | QINT16,
+    versions={2: BOOL | STRING, 3: ANY_INT8 | ANY_INT16, 4: FLOAT16, 5: FLOAT8},
     typed_by=1,
     moves=True,
 )

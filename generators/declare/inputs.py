@@ -1,4 +1,4 @@
-"""The inputs of a case, and the samples that calibrate its model."""
+"""Draw the inputs of a case."""
 
 import math
 from collections.abc import Mapping
@@ -7,45 +7,35 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, Shape
 from opgrid.flatmodel.model import Lattice, Model, as_tensor_holds
-from opgrid.generators.declare.sets import CaseSpec
-from opgrid.generators.declare.values import (
+from opgrid.semantics.requantization import telling_inputs
+from .sets import CaseSpec
+from .tensors import InputSpec
+from .values import (
     Domain,
     Random,
-    allowed,
     edge_values,
+    limits,
     nonfinite_values,
     random_values,
     rng_for,
     spread_over,
 )
-from opgrid.semantics.requantization import telling_inputs
-from .graph import BuiltGraph
-from .tensors import InputSpec
-
-# Enough values for the smallest input to span its range, within these numbers of samples.
-_CALIBRATION_VALUES, _FEWEST_SAMPLES, _MOST_SAMPLES = 256, 8, 32
 
 
-def calibration_samples(built: BuiltGraph, case: CaseSpec, seed: int) -> list[Feed]:
-    if not case.id.mode.is_integer:
-        return []
-    sizes = [math.prod(s.largest_shape) for s in built.inputs.values() if s.dtype == "float32"]
-    count = _CALIBRATION_VALUES // max(min(sizes, default=1), 1)
-    rng = rng_for(seed, case.id.model_key, "calibration samples")
-    return [
-        _random_feed(rng, built.inputs, None, case)
-        for _ in range(min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES))
-    ]
-
-
-def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | None) -> list[Feed]:
+def case_inputs(
+    inputs: Mapping[str, InputSpec],
+    invocations: int,
+    case: CaseSpec,
+    seed: int,
+    model: Model | None,
+) -> list[Feed]:
     """Draw each invocation's real inputs. Those that the model quantizes are representable."""
     feeds = []
-    for invocation in range(built.invocations):
+    for invocation in range(invocations):
         rng = rng_for(seed, case.id, invocation)
-        feed = _random_feed(rng, built.inputs, invocation, case)
+        feed = random_feed(rng, inputs, invocation, case)
         first = None
-        for name, spec in built.inputs.items():
+        for name, spec in inputs.items():
             shape = spec.shape_at(invocation)
             lattice = _input_lattice(model, name) if model else None
             if lattice and spec.domain.off_lattice and model and not model.inputs[name].lattice:
@@ -57,8 +47,8 @@ def case_inputs(built: BuiltGraph, case: CaseSpec, seed: int, model: Model | Non
             elif case.id.values == "nonfinite":
                 feed[name] = nonfinite_values(rng, shape, spec.dtype, spec.domain)
             first = feed[name] if first is None else first
-        if model and any(spec.domain.telling for spec in built.inputs.values()):
-            feed |= _telling(rng, feed, built.inputs, model)
+        if model and any(spec.domain.telling for spec in inputs.values()):
+            feed |= _telling(rng, feed, inputs, model)
         feeds.append(feed)
     return feeds
 
@@ -74,7 +64,7 @@ def _telling(rng: Random, feed: Feed, inputs: Mapping[str, InputSpec], model: Mo
     }
 
 
-def _random_feed(
+def random_feed(
     rng: Random, inputs: Mapping[str, InputSpec], invocation: int | None, case: CaseSpec
 ) -> Feed:
     """Draw random inputs for an invocation, or a calibration sample if it is None."""
@@ -117,15 +107,22 @@ def _on_lattice(
 ) -> Array:
     if spec.dtype != "float32":  # a placeholder that was an integer all along
         return random
-    if spec.domain.draw:
+    if spec.domain.draw or lattice.scale.ndim:
         return lattice.real(lattice.nearest(random))
-    low, high = lattice.limits
-    points = lattice.real(np.arange(low, high + 1))
-    points = points[allowed(points, spec.domain, spec.dtype)]
+    ends = lattice.position(np.array(limits(spec.domain, spec.dtype)))
+    first, last, zero = math.ceil(ends[0]), math.floor(ends[1]), int(lattice.zero_point)
     if values == "edges":
-        zero = int(np.argmin(np.abs(points)))
-        places = np.clip([0, 1, zero - 1, zero, zero + 1, points.size - 2], 0, points.size - 1)
+        near = {first, first + 1, first + 2, last - 2, last - 1, last, *range(zero - 2, zero + 3)}
+        points = np.array([p for p in sorted(near) if first <= p <= last])
+        points = lattice.real(points[(points != zero) | (not spec.domain.nonzero)])
+        middle = int(np.argmin(np.abs(points)))
+        places = np.clip(
+            [0, 1, middle - 1, middle, middle + 1, points.size - 2], 0, points.size - 1
+        )
         return spread_over(rng, random.shape, points[[*places, 0, -1, -1]])
     # The nearest allowed point, which is not always the nearest point.
-    middles = (points[1:] + points[:-1]) / 2
-    return np.asarray(points[np.searchsorted(middles, random)])
+    steps = np.clip(np.ceil(lattice.position(random.astype(float)) - 0.5), first, last)
+    if spec.domain.nonzero:
+        upwards = (zero == first) | ((random > 0) & (zero < last))
+        steps = np.where(steps == zero, zero + np.where(upwards, 1, -1), steps)
+    return lattice.real(np.asarray(steps))

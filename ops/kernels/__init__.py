@@ -1,0 +1,1 @@
+"""Sets that write their models directly. Nothing here imports TensorFlow."""
