@@ -291,13 +291,15 @@ bugs:
       1/256, so neighbouring values compare as equal.
 
   - name: plain-int16-not-equal-is-rescaled
-    <<: *generator
+    <<: *everywhere
     cases: kernel_not_equal/float/*
     params: {dtype: int16}
+    skip: true
     blame: kernel
-    outcome: disputed
-    got: [true, false]
-    cause: Unlike EQUAL, the kernel takes every int16 tensor for a quantized one, whose scale is 0.
+    outcome: [disputed, mismatch]
+    cause: >-
+      Unlike EQUAL, the kernel takes every int16 tensor for a quantized one, and rescales a plain
+      one by multipliers that it never set.
 
   - name: quantize-overflows-before-it-saturates
     <<: *generator
@@ -387,14 +389,22 @@ bugs:
 
   - name: packed-rows-must-fill-their-bytes
     <<: *generator
-    cases: [kernel_embedding_lookup_hybrid/*width=13, "kernel_gather/*/axis=2,dtype=qint4*"]
+    cases: kernel_embedding_lookup_hybrid/*width=13
     not_cases: "*table=int8*"
     blame: kernel
     outcome: disputed
     got: +-0..8  # another element of the table, or what the output held
     cause: >-
-      EMBEDDING_LOOKUP and GATHER count a row of int4 or int2 in whole bytes, so rows that end
-      inside a byte come from the wrong place.
+      EMBEDDING_LOOKUP counts a row of int4 or int2 in whole bytes, so rows that end inside a byte
+      come from the wrong place.
+
+  - name: int4-gather-copies-whole-bytes
+    <<: *everywhere
+    cases: "kernel_gather/*/axis=2,dtype=qint4*"
+    skip: true
+    blame: kernel
+    outcome: [disputed, mismatch]
+    cause: Along the last axis a slice is half a byte, so the kernel leaves its output unwritten.
 
   - name: dilated-conv-assumes-same-padding
     <<: *generator
@@ -430,6 +440,17 @@ bugs:
       The converter hands block-sparse weights to FULLY_CONNECTED without a DENSIFY, and the int16
       kernel, unlike the int8 one, does not decode them.
 
+  - name: sparse-blocks-overhang-the-weights
+    <<: *generator
+    cases: sparse_weights/float/*
+    params: {layer: matmul, size: 17x5}
+    blame: converter
+    outcome: disputed
+    got: *finite  # the sums of other weights
+    cause: >-
+      If enough blocks happen to be zeros, the converter stores weights in blocks of four though
+      their depth is no multiple of four, and so moves them to other places.
+
   - name: broadcast-args-narrows-int64
     <<: *generator
     cases: broadcast_args/*
@@ -464,7 +485,7 @@ bugs:
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*]
     blame: kernel
     outcome: disputed
-    max_error: 32  # the calibrated ranges differ by less than an eighth
+    max_error: 64  # the ranges of a few values, calibrated apart, differ by up to a quarter
     cause: >-
       The quantizer gives the operands and the output different scales, and the kernel copies the
       integers as they are.
@@ -706,6 +727,29 @@ bugs:
       With no activation the kernel never copies the cell state into its scratch buffer, and
       multiplies the output gate by what the buffer held before.
 
+  - name: attention-mixes-up-batches-and-groups
+    <<: *generator
+    cases: odml_attention_custom/*
+    params: {sizes: [2x3x7x2x2x12, 1x4x17x6x2x8]}
+    blame: kernel
+    outcome: disputed
+    got: +-0..1.5  # another mean of the values
+    cause: >-
+      The custom kernel is right only for one batch whose keys have one head or as many as the
+      queries. XNNPACK's is right for all.
+
+  - name: optimized-8-bit-mul-wraps
+    <<: *optimized
+    cases: [kernel_mul/int8_io/edges/*, kernel_mul/uint8_io/edges/*]
+    params: {zero_point: highest}
+    blame: kernel
+    outcome: mismatch
+    got: [-128, 0]
+    want: [127, 255]
+    cause: >-
+      The vector loop narrows the rescaled product to 16 bits without saturating, so one past 32,767
+      steps lands at the wrong end of the range.
+
   - name: stablehlo-maximum-drops-nan
     <<: *generator
     cases: [stablehlo_maximum/float/nonfinite/*, stablehlo_minimum/float/nonfinite/*]
@@ -882,6 +926,15 @@ bugs:
     signal: SIGABRT
     cause: The 16x8 quantizer gives a constant of zeros the scale 0, on which the kernels abort.
 
+  - name: long-quantized-softmax-aborts
+    <<: *generator
+    cases: [large_softmax/int8_io/*, large_softmax/uint8_io/*]
+    params: {shape: 1x32003}
+    blame: kernel
+    outcome: crash
+    signal: SIGABRT
+    cause: Once a row's exponentials sum to 512, the reference kernel shifts by 32 bits and aborts.
+
   - name: plain-uint8-equal-aborts
     <<: *generator
     cases: equal/float/*
@@ -919,6 +972,16 @@ bugs:
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes on an empty list of axes, for which TensorFlow returns the input.
+
+  - name: optimized-depthwise-needs-a-bias
+    <<: *optimized
+    cases: kernel_depthwise_conv_2d/*
+    not_cases: "*/16x8/*"
+    params: {bias: absent}
+    blame: kernel
+    outcome: crash
+    signal: SIGSEGV
+    cause: The operator may lack its bias, and the optimized kernels read one all the same.
 
   - name: if-crashes-after-an-empty-output
     <<: *everywhere
@@ -1355,7 +1418,7 @@ bugs:
 
   - name: xnnpack-log-near-one
     <<: *xnnpack
-    cases: [log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*]
+    cases: [log/float/*, kernel_log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*]
     blame: kernel
     outcome: mismatch
     want: +-0..0.5
@@ -1479,6 +1542,25 @@ bugs:
     outcome: error
     message: failed to delegate (CONV_2D|FULLY_CONNECTED)
     cause: XNNPACK claims an operator whose int8 weights come from DENSIFY, and then fails to prepare it.
+
+  - name: xnnpack-cannot-output-unpacked-constants
+    <<: *xnnpack
+    cases: [kernel_densify/*, "kernel_dequantize/*kind=constant*", "large_dequantize/*kind=constant*"]
+    blame: kernel
+    outcome: error
+    message: failed to setup XNNPACK runtime
+    cause: >-
+      XNNPACK takes a DENSIFY or DEQUANTIZE of a constant to unpack weights, and fails if the result
+      is an output of the model.
+
+  - name: xnnpack-hybrid-matmul-of-runtime-weights-is-zero
+    <<: *xnnpack
+    cases: kernel_batch_matmul/dynamic/*
+    params: {second: runtime}
+    blame: kernel
+    outcome: mismatch
+    got: 0
+    cause: XNNPACK claims a hybrid BATCH_MATMUL whose int8 operand is fed at run time, and gives zeros.
 
   - name: xnnpack-multiplies-no-empty-matrices
     <<: *xnnpack

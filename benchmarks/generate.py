@@ -5,7 +5,8 @@ python benchmarks/generate.py --scale
 
 Both sides get the float, dynamic and int8 cases. The baseline's cost is the same for each model,
 so it makes every N-th one. It makes one case for a model and its import is not timed; opgrid makes
-all of a model's cases, cross-checks them, and is timed from start to exit.
+all of a model's cases, cross-checks them, and is timed from start to exit. The direct source has no
+converter, and makes its whole default suite.
 """
 
 import argparse
@@ -42,7 +43,7 @@ def scaled(t, copy, depth, channels):
 
 
 def converted_models(folder: Path) -> list[str]:
-    """The id of one case for each model that went through the converter or was written."""
+    """The id of one case for each model that was shipped as right."""
     records = (entry.record for entry in shipped(find_suites([folder])))
     return list({r.case_id.model_key: r.id for r in records if r.outcome == "ok"}.values())
 
@@ -63,7 +64,8 @@ def catalogue():
     from opgrid.generators.driver.loading import load_sets
 
     sets = load_sets(set_loader())
-    return sets, [case for s in sets.values() for case in expand(s, GridFilter(modes=MODES))]
+    cases = (case for s in sets.values() for case in expand(s, GridFilter(modes=MODES)))
+    return sets, [case for case in cases if sets[case.id.set].source_of(case) == "converter"]
 
 
 def baseline_rate(ids: list[str]) -> float:
@@ -89,6 +91,7 @@ def baseline_rate(ids: list[str]) -> float:
 def where_the_time_goes(ids: list[str]) -> None:
     from opgrid.generators import pipeline
     from opgrid.generators.converter import source
+    from opgrid.generators.driver.sources import source_named
     from opgrid.generators.settings import Settings
     from opgrid.suite.ids import CaseId
 
@@ -120,7 +123,7 @@ def where_the_time_goes(ids: list[str]) -> None:
     with ExitStack() as stack, quiet():
         for label, owner, name in steps:
             stack.enter_context(mock.patch.object(owner, name, timed(label, getattr(owner, name))))
-        timed("all", pipeline.make_cases)(lambda: catalogue_sets, Settings(), cases)
+        timed("all", pipeline.make_cases)(lambda: catalogue_sets, source_named, Settings(), cases)
     whole = spent.pop("all")
     spent["the rest"] = whole - spent.total()
     print("a worker's time:", ", ".join(f"{k} {v / whole:.0%}" for k, v in spent.items()))
@@ -130,6 +133,7 @@ def compare(folder: Path, sets: list[str], every: int, jobs: list[int]) -> None:
     rates, models = {}, []
     for count in jobs:
         arguments = [*sets, "--out", folder, "--mode", ",".join(MODES), "--jobs", count]
+        arguments += ["--source", "converter"]
         taken = measure("generate", *arguments, "--force")
         models = converted_models(folder)
         rates[count] = len(models) / taken.seconds
@@ -138,6 +142,11 @@ def compare(folder: Path, sets: list[str], every: int, jobs: list[int]) -> None:
     plain = baseline_rate(models[::every])
     print("ratio:", ", ".join(f"{rate / plain:.1f} at {n} workers" for n, rate in rates.items()))
     where_the_time_goes(models[::every])
+    for count in jobs:
+        out = folder / "direct"
+        taken = measure("generate", "--source", "direct", "--out", out, "--jobs", count, "--force")
+        rate = len(converted_models(out)) / taken.seconds
+        print(f"direct, {count} workers  {rate:6.1f} a second, {rate / plain:.1f} times  {taken}")
 
 
 def scale(folder: Path) -> None:

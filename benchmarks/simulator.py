@@ -11,7 +11,7 @@ from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, to_bytes
-from opgrid.flatmodel.model import Model, Operator, read_model
+from opgrid.flatmodel.model import Model, Operator, Tensor, read_model
 from opgrid.flatmodel.signature import SIGNATURE
 from opgrid.runners.backends.litert_private import InterpreterSession
 
@@ -19,16 +19,21 @@ Inputs = Sequence[Array | None]
 
 
 def can_simulate(model: Model) -> bool:
-    """Control flow, resources, state and sparse weights tie operators together."""
+    """Control flow, resources, state and blockwise scales tie operators and tensors together."""
     main = model.main
     known = {*main.inputs, *(t for op in main.operators for t in op.outputs)}
     operands = [t for op in main.operators for t in op.inputs if t]
     return (
         len(model.graphs) == 1
         and not any(op.custom for op in main.operators)
-        and all(t.dtype in (*DTYPES, "int4") for t in main.tensors)
+        and all(t.dtype in DTYPES or _is_int4_weight(t) for t in main.tensors)
+        and not any(t.lattice and t.lattice.block for t in main.tensors)
         and all(t in known or t.constant is not None or 0 in t.shape for t in operands)
     )
+
+
+def _is_int4_weight(tensor: Tensor) -> bool:
+    return tensor.dtype == "int4" and tensor.constant is not None and tensor.lattice is not None
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Call:
         """The reference kernel's outputs, with other inputs or options if they are given."""
         if self.op.name == "DENSIFY":  # reading the model has done that
             return list(self.inputs)
+        if self.op.name == "SQRT" and self.op.outputs[0].lattice:  # the reference kernel truncates
+            return self.saturated(np.rint(self.position_of_output()))
         return self._run(inputs or self.inputs, options, as_float=False)
 
     def real_inputs(self) -> list[Any]:

@@ -13,7 +13,8 @@ PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
 # Operators
 
-What each of {count} builtins means to opgrid, and how far a correct kernel may be from that.
+What each of {count} builtins and custom ops means to opgrid, and how far a correct kernel may be
+from that.
 `make docs` writes this page from the records in `semantics/operators/`, so edit those.
 
 Some rules hold for every builtin. Quantized operands are read as real values. A fused activation
@@ -36,7 +37,9 @@ def page() -> str:
     lines = [INTRODUCTION.format(count=len(records), any=_listed(ANY))]
     lines += ["| Family | Builtins |", "| --- | --- |"]
     for family, own in families.items():
-        links = ", ".join(f"[{record.name}](#{record.name.lower()})" for record in own)
+        links = ", ".join(
+            f"[{record.name}](#{record.name.lower().replace('.', '')})" for record in own
+        )
         lines.append(f"| {family} | {links} |")
     for family, own in families.items():
         lines += ["", f"## {family}", *(line for record in own for line in _entry(record))]

@@ -99,10 +99,12 @@ def finish(record: Record, draft: Draft) -> GeneratedCase:
         record = replace(record, outcome=outcome, message=remark, known_bug=draft.skipped_by)
     rewritten = not set(draft.emits or ()) <= {kernel.name for kernel in record.operators}
     expected = [each for own in outputs for each in own.values()]
-    record = replace(record, rewritten=rewritten, stateful=draft.stateful)
+    optimized = bool(reference and reference.optimized)
+    record = replace(record, optimized=optimized, rewritten=rewritten, stateful=draft.stateful)
     record = replace(record, weak=_is_weak(expected), checked=_checked_share(expected))
     invocations = tuple(map(Invocation, draft.inputs, outputs))
-    return GeneratedCase(pack(Case(record, draft.flatbuffer, invocations)), tuple(disputes))
+    packed = pack(Case(record, draft.flatbuffer, invocations), as_text_too=not draft.large)
+    return GeneratedCase(packed, tuple(disputes))
 
 
 def failed(record: Record, failure: CaseFailure, signal: str = "") -> GeneratedCase:

@@ -47,6 +47,7 @@ class Draft:
     stateful: bool = False
     skipped_by: str = ""  # the known bug that keeps it from the reference kernels
     place: str = ""  # where its set is declared
+    large: bool = False  # of the large tier, which upstream's driver does not get
 
 
 @dataclass(frozen=True)

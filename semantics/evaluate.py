@@ -188,7 +188,7 @@ class _Machine:
         return value
 
     def _run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
-        record = None if operator.custom else RECORDS.get(operator.name)
+        record = None if operator.custom and operator.name.isupper() else RECORDS.get(operator.name)
         if record is None:
             kind = "a custom operator" if operator.custom else "a builtin without a record"
             raise NoMeaning(f"{operator.name} is {kind}")

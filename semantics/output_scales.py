@@ -24,5 +24,5 @@ _KEEPING = {
 def required_lattice(builtin: str, data: Lattice) -> Lattice | None:
     """Return the lattice that the output must have for such data, or None if it is free."""
     if fixed := _FIXED.get(builtin, {}).get(data.dtype):
-        return Lattice(data.dtype, *(np.array(float(each)) for each in fixed))
+        return Lattice(data.dtype, np.array(fixed[0]), np.array(float(fixed[1])))
     return data if builtin in _KEEPING or RECORDS[builtin].moves else None

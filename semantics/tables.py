@@ -48,3 +48,13 @@ def sigmoid_argument(x: Interval) -> Interval:
 # Their table of the sigmoid has 24 entries to the unit, of 16 bits each. A chord of width h misses
 # a curve by h^2 / 8 times its second derivative, which for the sigmoid is at most sqrt(3) / 18.
 SIGMOID_TABLE_ERROR = (1 / 24) ** 2 / 8 * 3**0.5 / 18 + 2**-16
+
+# Without a table, they work in the data's own format Q3.12, whose last two steps are then noise.
+Q3_12_STEP = 2.0**-12
+Q3_12_ERROR = 2 * Q3_12_STEP
+
+
+def sigmoid_error(op: Node, table_error: float) -> float:
+    """A scale within 0.1% of Q3.12's, or of twice that, lets a kernel do without the table."""
+    octaves = np.log2(op.input_step(0) / Q3_12_STEP)
+    return Q3_12_ERROR if min(abs(octaves), abs(octaves - 1)) < 1e-3 else table_error

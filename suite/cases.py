@@ -81,6 +81,7 @@ class Record:
     known_bug: str = ""
     reference_bug: str = ""  # the rule for the reference kernels, if the converter is wrong too
     operators: tuple[Kernel, ...] = ()
+    optimized: bool = False  # the reference kernels refuse it, and the optimized ones ran it
     rewritten: bool = False
     weak: bool = False
     checked: float | None = None  # the share of elements that a wrong value could fail

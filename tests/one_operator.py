@@ -6,9 +6,10 @@ import numpy as np
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
-from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.model import read_model
-from opgrid.flatmodel.writer import TensorSpec, write_operator
+from opgrid.flatmodel.arrays import dtype_name
+from opgrid.flatmodel.model import Graph, Model, Operator, Tensor, read_model
+from opgrid.flatmodel.writer import write_model
+from opgrid.generators.direct.quantization import Quantized
 from opgrid.runners.backends.litert_private import InterpreterSession
 from opgrid.semantics.accepted import accepted, outside, rms_ratio
 from opgrid.semantics.evaluate import evaluate
@@ -80,18 +81,33 @@ def integers(rng, shape, scale, zero_point=0, kind="input", dtype="int8", axis=0
 
 
 def build(builtin, operands, results, options_type="", version=1, **options):
-    def spec(name, x):
-        value = x.value if x.kind == "constant" else None
-        return TensorSpec(name, x.value.dtype.name, x.value.shape, value, x.kind == "state")
+    """Write the operator just as it is given. Unlike `opgrid.Builder`, this asks no meaning."""
+    tensors = {}
 
-    inputs = [x and spec(f"x{i}", x) for i, x in enumerate(operands)]
-    outputs = [spec(f"y{i}", y) for i, y in enumerate(results)]
-    root = unpack_model(write_operator(builtin, version, inputs, outputs, options_type, options))
-    for tensor, x in zip(root.subgraphs[0].tensors, filter(None, operands + results), strict=True):
+    def tensor(name, x):
+        dtype, shape = dtype_name(x.value), x.value.shape
+        lattice = None
         if x.scale is not None:
-            tensor.quantization = quantization(x.scale, x.zero_point, x.axis)
+            lattice = Quantized(dtype, x.scale, x.zero_point, x.axis).lattice(shape)
+        value = x.value if x.kind == "constant" else None
+        tensors[name] = Tensor(len(tensors), name, dtype, shape, lattice, value, x.kind == "state")
+        return tensors[name]
+
+    inputs = tuple(x and tensor(f"x{i}", x) for i, x in enumerate(operands))
+    outputs = tuple(tensor(f"y{i}", y) for i, y in enumerate(results))
+    table = getattr(schema, f"{options_type}T")(**options) if options_type else None
     feed = {f"x{i}": x.value for i, x in enumerate(operands) if x and x.kind == "input"}
-    return Built(pack_model(root), feed)
+    operator = Operator(builtin, version, False, inputs, outputs, table)
+    fed = {name: tensors[name] for name in feed}
+    graph = Graph(tuple(tensors.values()), (operator,), tuple(fed.values()), outputs)
+    return Built(write_model(Model([graph], fed, {y.name: y for y in outputs})), feed)
+
+
+def absolute(shape, dynamic=()):
+    """A model of one ABS, from `x` to `y`."""
+    x, y = (Tensor(i, "xy"[i], "float32", shape, None, None, dynamic=dynamic) for i in (0, 1))
+    graph = Graph((x, y), (Operator("ABS", 1, False, (x,), (y,), None),), (x,), (y,))
+    return write_model(Model([graph], {"x": x}, {"y": y}))
 
 
 def quantization(scale, zero_point=0, axis=0):

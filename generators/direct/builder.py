@@ -192,7 +192,7 @@ class Builder:
     def _evaluated(self, operator: Operator, types: Sequence[Type | None]) -> Sequence[Any]:
         if operator.name not in RECORDS:
             raise ValueError(f"{operator.name} has no known meaning, so give its `shape`")
-        samples = [each and self._graph.samples[each] for each in operator.inputs]
+        samples = [self._graph.samples[each] if each else None for each in operator.inputs]
         try:
             return results_of(self._machine, operator, samples, types)
         except NoMeaning as error:

@@ -33,7 +33,7 @@ def results_of(
     wanted = [each or _usual_type(operator) for each in types]
     operator = replace(operator, outputs=tuple(map(_provisional, wanted)))
     runs = [
-        machine.ideal_results(operator, [each and each[run % len(each)] for each in operands])
+        machine.ideal_results(operator, [x[run % len(x)] if x else None for x in operands])
         for run in range(max(map(len, filter(None, operands)), default=1))
     ]
     if len(runs[0]) != len(types):

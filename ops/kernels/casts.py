@@ -1,5 +1,7 @@
 """Changes of type and of quantization."""
 
+from typing import Any
+
 import numpy as np
 
 from opgrid import Builder, Domain, grid, op_set
@@ -60,7 +62,7 @@ def scaled(dtype: str, shape, scales: str, zero_points: bool = True, size: float
     That is the whole "tensor", a channel of the "first" or "last" axis, a "block" of 32 along the
     last, or a "tile", which is a block with a shape.
     """
-    blocks = {"block": 32, "tile": (2, 16), "strip": (1, 32)}
+    blocks: dict[str, Any] = {"block": 32, "tile": (2, 16), "strip": (1, 32)}
     block, (low, high) = blocks.get(scales, 0), integer_limits(dtype)
     grid_shape = {"tensor": (), "first": shape[:1], "last": shape[-1:]}.get(scales)
     if grid_shape is None:

@@ -1,5 +1,7 @@
 """Branches, loops and variables."""
 
+from typing import Any
+
 from opgrid.ops.common import BOTH
 from opgrid.semantics.records import FLOAT, QINT4, types
 from .shared import Kernel, kernels, over
@@ -17,7 +19,7 @@ def _flat_and_back(k: Kernel, x):
 @kernels("IF", over("conditions", None, condition=BOTH), but=_NOT_PASSED)
 def if_(k: Kernel, condition=True):
     x, y = k.data("x", SHAPE), k.data("y", SHAPE)
-    branches = {
+    branches: dict[str, Any] = {
         "then_subgraph_index": lambda x, y: _flat_and_back(k, x),
         "else_subgraph_index": lambda x, y: _flat_and_back(k, y),
     }

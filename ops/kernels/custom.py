@@ -1,5 +1,7 @@
 """The custom ops of published detection and speech models, which LiteRT's wheel runs."""
 
+from typing import Any
+
 from opgrid import Builder, Domain, grid, op_set
 from opgrid.ops.common import BOTH
 from opgrid.ops.modes import RANDOM
@@ -22,7 +24,11 @@ def detection_postprocess(b: Builder, regular, overlap):
     scores = b.input("scores", (1, BOXES, CLASSES + 1), typed(1 / 256), DISTINCT)
     anchors = b.constant("anchors", (BOXES, 4), typed(1 / 256), Domain(typical=(0.2, 0.8)))
     shapes = [(1, KEPT, 4), (1, KEPT), (1, KEPT), (1,)]
-    options = {"max_detections": KEPT, "max_classes_per_detection": 1, "num_classes": CLASSES}
+    options: dict[str, Any] = {
+        "max_detections": KEPT,
+        "max_classes_per_detection": 1,
+        "num_classes": CLASSES,
+    }
     options |= {
         "use_regular_nms": regular,
         "nms_score_threshold": 0.0,
@@ -44,6 +50,6 @@ def audio_spectrogram(b: Builder, window, squared):
 @grid(coefficients=[5, 13])
 def mfcc(b: Builder, coefficients):
     x, rate = b.input("x", (1, 3, 257), domain=Domain(typical=(0.1, 9))), b.given("rate", [16000])
-    options = {"upper_frequency_limit": 4000, "lower_frequency_limit": 20}
+    options: dict[str, Any] = {"upper_frequency_limit": 4000, "lower_frequency_limit": 20}
     options |= {"filterbank_channel_count": 20, "dct_coefficient_count": coefficients}
     return b.op("Mfcc", x, rate, shape=(1, 3, coefficients), **options)

@@ -1,6 +1,7 @@
 """Functions of each element of one tensor, or of several that broadcast."""
 
 import math
+from typing import Any
 
 from opgrid import Domain
 from opgrid.ops.common import BOTH, FUSED
@@ -33,7 +34,7 @@ _DOMAINS = {
     **dict.fromkeys(["SQRT", "RSQRT", "LOG"], POSITIVE),
     **dict.fromkeys(["SIN", "COS"], Domain(low=-6.5, high=6.5)),
     **dict.fromkeys(["ABS", "NEG"], Domain(terms=2)),  # the lowest integer has no opposite
-    **dict.fromkeys(["LOGISTIC", "TANH", "RELU6", "HARD_SWISH"], Domain(-1e4, 1e4, (-7, 8))),
+    **dict.fromkeys(["LOGISTIC", "TANH", "RELU6", "HARD_SWISH"], Domain(-1e4, 1e4, (-7, 7.5))),
     "EXP": Domain(low=-10, high=10, typical=(-4, 2)),
     "SQUARE": Domain(factors=2),
 }
@@ -46,11 +47,17 @@ def _unary(k: Kernel, shape=ROW):
 plain = kernels("NEG SIGN FLOOR CEIL ROUND SIN COS SQUARE LOGICAL_NOT ZEROS_LIKE", SHAPES)(_unary)
 roots = kernels("SQRT RSQRT LOG", SHAPES)(_unary)
 tabulated = kernels("ELU EXP", SHAPES, ZERO_POINTS)(_unary)
-gates = kernels("LOGISTIC TANH HARD_SWISH", SHAPES, ZERO_POINTS, REAL_SIZE)(_unary)
+hard_swish = kernels("HARD_SWISH", SHAPES, ZERO_POINTS, REAL_SIZE)(_unary)
 clamps = kernels("ABS RELU_N1_TO_1 RELU_0_TO_1", SHAPES, *RESCALINGS)(_unary)
 relus = kernels("RELU RELU6", SHAPES, *RESCALINGS, REAL_SIZE, large(QINT8, shape=[FEATURE_MAP]))(
     _unary
 )
+
+
+@kernels("LOGISTIC TANH", SHAPES, ZERO_POINTS, over("Q3.12", QINT16, fixed=[True]), REAL_SIZE)
+def gates(k: Kernel, shape=ROW, fixed=False):
+    """`fixed` gives the data the format of an LSTM's gates, which has a kernel of its own."""
+    return k.op(k.b.input("x", shape, k.typed(2**-12, 0))) if fixed else _unary(k, shape)
 
 
 @kernels("REAL IMAG COMPLEX_ABS")
@@ -130,8 +137,8 @@ def sums(
     domain = Domain(terms=2, typical=(-7, 8) if k.dtype == "int32" else None)
     x = k.data("x", shapes[0], domain, first, stretch=2 if powers else 1)
     y = _second(k, shapes[1], domain, kind, stretch)
-    options = {"fused_activation_function": FUSED_NAMES[activation]}
-    if powers:
+    options: dict[str, Any] = {"fused_activation_function": FUSED_NAMES[activation]}
+    if powers and k.multiplier:
         return k.op(x, y, unit=step(x) * k.multiplier, **options)
     return k.op(x, y, pot_scale_int16=k.integers != "int16", **options)
 

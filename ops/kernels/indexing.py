@@ -1,5 +1,7 @@
 """Operators that pick elements, or put them in place, by indices or by a condition."""
 
+from typing import Any
+
 from opgrid import Domain
 from opgrid.ops.common import INDEX_TYPES, KINDS, below
 from opgrid.semantics.records import FLOAT, INT32, QINT4, QINT8
@@ -25,7 +27,7 @@ def slice_(k: Kernel, shape=BLOCK, kind="constant", index="int32"):
 
 
 # Begin, end, strides and options.
-CUTS = {
+CUTS: dict[str, Any] = {
     "plain": ((0, 1, 2), (2, 3, 15), (1, 1, 1), {}),
     "strided": ((1, 0, 16), (-3, 3, 0), (-1, 2, -3), {}),
     "masked": ((1, 1, 5), (1, 1, 9), (1, 1, 1), {"begin_mask": 1, "end_mask": 3}),

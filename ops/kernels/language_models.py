@@ -1,5 +1,7 @@
 """The `odml.*` composites and custom ops that exporters of language models write."""
 
+from typing import Any
+
 import numpy as np
 
 from opgrid import Builder, Domain, grid, op_set
@@ -37,7 +39,10 @@ def odml_attention(b: Builder, sizes, scale):
         scores = b.op("ADD", b.op("BATCH_MATMUL", by_head(q, "q"), k, adj_y=True), mask)
         return by_head(b.op("BATCH_MATMUL", b.op("SOFTMAX", scores), v), "y")
 
-    options = {"name": ATTENTION, "composite_attributes": {"scale": scale} if scale else {}}
+    options: dict[str, Any] = {
+        "name": ATTENTION,
+        "composite_attributes": {"scale": scale} if scale else {},
+    }
     operands = _attention_operands(b, sizes)
     return b.op(
         "STABLEHLO_COMPOSITE", *operands, decomposition_subgraph_index=decomposition, **options
@@ -52,7 +57,10 @@ def odml_rms_norm(b: Builder, shape, epsilon):
         root = b.op("RSQRT", b.op("ADD", mean, b.given("epsilon", epsilon, "constant", "float32")))
         return b.op("MUL", b.op("MUL", x, root), gain)
 
-    options = {"name": "odml.rms_norm", "composite_attributes": {"epsilon": epsilon}}
+    options: dict[str, Any] = {
+        "name": "odml.rms_norm",
+        "composite_attributes": {"epsilon": epsilon},
+    }
     operands = b.input("x", shape), b.constant("gain", shape[-1:])
     return b.op(
         "STABLEHLO_COMPOSITE", *operands, decomposition_subgraph_index=decomposition, **options
@@ -60,11 +68,10 @@ def odml_rms_norm(b: Builder, shape, epsilon):
 
 
 @op_set(emits=ATTENTION, source="direct", values=RANDOM)
-@grid(sizes=HEADS, scale=[0.0, 0.25])
+@grid(sizes=HEADS, scale=[None, 0.25])
 def odml_attention_custom(b: Builder, sizes, scale):
-    """A scale of 0 stands for one over the root of the head's size."""
-    q, *others = _attention_operands(b, sizes)
-    return b.op(ATTENTION, q, *others, shape=q.shape, scale=scale)
+    """Without a scale, it is one over the root of the head's size."""
+    return b.op(ATTENTION, *_attention_operands(b, sizes), **({"scale": scale} if scale else {}))
 
 
 @op_set(emits="odml.update_external_kv_cache", source="direct", values=RANDOM)
@@ -73,7 +80,7 @@ def odml_update_external_kv_cache(b: Builder, cache, positions):
     caches = [b.input(name, cache) for name in ("keys", "values")]
     new = [b.input(name, (1, len(positions), *cache[2:])) for name in ("new_keys", "new_values")]
     operands = *caches, b.given("positions", positions), *new
-    return b.op("odml.update_external_kv_cache", *operands, to=[None] * 2, shape=[cache] * 2)
+    return b.op("odml.update_external_kv_cache", *operands, to=[None] * 2)
 
 
 @op_set(emits="odml.update_kv_cache", source="direct", values=RANDOM)
@@ -82,8 +89,8 @@ def odml_update_kv_cache(b: Builder, head, count):
     """The cache is the operator's own, and starts as zeros."""
     new = [b.input(name, (1, count, *head)) for name in ("keys", "values")]
     positions = b.given("positions", np.arange(count), dtype="int64")
-    options = {"kv_cache_max": 8, "num_layers": 1, "layer_index": 0}
-    outputs = {"to": ["float32"] * 2, "shape": [(1, 8, *head)] * 2}
+    options: dict[str, Any] = {"kv_cache_max": 8, "num_layers": 1, "layer_index": 0}
+    outputs: dict[str, Any] = {"to": ["float32"] * 2, "shape": [(1, 8, *head)] * 2}
     return b.op("odml.update_kv_cache", positions, *new, **outputs, **options)
 
 
@@ -91,5 +98,5 @@ def odml_update_kv_cache(b: Builder, head, count):
 @grid(shape=[(3, 64), (2, 3, 32)], size=[2, 16, 32])
 def hadamard_rotation(b: Builder, shape, size):
     """The rotation that spreads outliers before weights are quantized to 4 bits."""
-    options = {"hadamard_size": size, "random_binary_vector": [1] * size}
-    return b.op("aeq.hadamard_rotation", b.input("x", shape), shape=shape, **options)
+    options: dict[str, Any] = {"hadamard_size": size, "random_binary_vector": [1] * size}
+    return b.op("aeq.hadamard_rotation", b.input("x", shape), **options)

@@ -92,7 +92,8 @@ def layer(k: Kernel, shape, filter: Shape, axis: int, weights: str, bias: str, t
 
 
 def _weights(k: Kernel, shape: Shape, axis: int, spec: Weights, terms: int, steps) -> Tensor:
-    size, sparse = 2 / math.sqrt(terms), ()
+    size = 2 / math.sqrt(terms)
+    sparse: Shape = ()
     kind = "runtime" if spec.kind == "runtime" else "constant"
     domain = Domain(low=-1e4, high=1e4, typical=(-size, size))
     if spec.kind.startswith("sparse"):

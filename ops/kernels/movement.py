@@ -1,6 +1,7 @@
 """Operators that only move values: reshaping, joining, splitting, padding and rearranging."""
 
 import math
+from typing import Any
 
 from opgrid import Builder, grid, op_set
 from opgrid.ops.common import BOTH, FUSED, INDEX_TYPES, KINDS
@@ -192,7 +193,11 @@ def matrix_set_diag(k: Kernel):
 
 @kernels("STABLEHLO_PAD")
 def stablehlo_pad(k: Kernel):
-    edges = {"edge_padding_low": (1, -1), "edge_padding_high": (0, 2), "interior_padding": (1, 0)}
+    edges: dict[str, Any] = {
+        "edge_padding_low": (1, -1),
+        "edge_padding_high": (0, 2),
+        "interior_padding": (1, 0),
+    }
     return k.op(k.data("x", (3, 17)), k.data("filler", ()), **edges)
 
 

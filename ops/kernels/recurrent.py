@@ -93,7 +93,7 @@ def kernel_lstm_basic(b: Builder, sizes):
     x = b.input("x", (batch, depth), domain=DATA)
     h, c = (b.input(name, (batch, units), domain=Domain(low=-1, high=1)) for name in "hc")
     w = b.constant("w", (4 * units, depth + units), domain=Domain(typical=(-0.5, 0.5)))
-    options = {"kernel_type": "BASIC", "fused_activation_function": "TANH"}
+    options: dict[str, Any] = {"kernel_type": "BASIC", "fused_activation_function": "TANH"}
     return b.op("LSTM", x, h, w, b.constant("b", (4 * units,)), c, to=[None] * 4, **options)[:2]
 
 
@@ -115,7 +115,7 @@ def kernel_lstm_integer(b: Builder, sizes, sequence, features):
         b.state("h", (batch, units), output),
         b.state("c", (batch, units), b.quantized("int16", 2**-11)),
     )
-    options = (
+    options: dict[str, Any] = (
         cell_options(cell, False) | {"proj_clip": 0} | ({"time_major": True} if sequence else {})
     )
     options["intermediates"] = [*[b.quantized("int16", 2**-12)] * 4, output]

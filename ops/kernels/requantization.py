@@ -4,6 +4,8 @@ Ways of rounding differ mostly at exact ties, which need scales that are powers 
 never gives those.
 """
 
+from typing import Any
+
 from opgrid import Builder, Domain, grid, op_set
 from opgrid.semantics.requantization import BUILTINS
 
@@ -20,7 +22,7 @@ LAYERS = {
     "BATCH_MATMUL": ((2, 8, 8), (2, 8, CHANNELS), None),
     "MUL": ((16, CHANNELS), (16, CHANNELS), None),
 }
-OPTIONS = {
+OPTIONS: dict[str, Any] = {
     "CONV_2D": {"padding": "VALID"},
     "DEPTHWISE_CONV_2D": {"padding": "VALID", "depth_multiplier": 1},
     "TRANSPOSE_CONV": {"padding": "VALID"},

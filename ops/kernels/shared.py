@@ -208,7 +208,7 @@ def _grids(builtin: str, spec: Over, but: Types) -> list[Function]:
         axes = {"modes": _MODES[name]} if name in _MODES else {"dtype": [name]}
         if spec.stamps and not (axes := axes | {"op_version": _later(builtin, name)})["op_version"]:
             continue
-        made.append(grid(spec.name, **axes, **spec.options))  # type: ignore[arg-type]
+        made.append(grid(spec.name, **axes, **spec.options))
     return made
 
 

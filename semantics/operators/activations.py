@@ -92,24 +92,26 @@ def elu(op: Node, x: Interval) -> Interval:
 def logistic(op: Node, x: Interval) -> Interval:
     """1 / (1 + e^-x): a quotient of two approximations, so 8 ULP.
 
-    The int16 kernel interpolates in a table of 256 entries.
+    The int16 kernel interpolates in a table of 256 entries. For data in Q3.12 it may instead
+    compute in that format, as an integer LSTM does, and be off by two of its steps.
     """
     if not tables.is_int16(op):
         return activations.logistic(x)
     result = activations.logistic(tables.sigmoid_argument(x))
-    return result.widened(absolute=tables.SIGMOID_TABLE_ERROR)
+    return result.widened(absolute=tables.sigmoid_error(op, tables.SIGMOID_TABLE_ERROR))
 
 
 @builtin("TANH", types=_TYPES | FLOAT16, versions=_SIGNED, slack=TABLE_SLACK)
 def tanh(op: Node, x: Interval) -> Interval:
     """The hyperbolic tangent: a quotient of two approximations, so 8 ULP.
 
-    The int16 kernel takes 2 sigmoid(2x) - 1 from LOGISTIC's table, which doubles the error.
+    The int16 kernel takes 2 sigmoid(2x) - 1 from LOGISTIC's table, which doubles the error. It may
+    compute in Q3.12 as LOGISTIC does.
     """
     if not tables.is_int16(op):
         return activations.tanh(x)
     result = activations.tanh(tables.sigmoid_argument(x))
-    return result.widened(absolute=2 * tables.SIGMOID_TABLE_ERROR)
+    return result.widened(absolute=tables.sigmoid_error(op, 2 * tables.SIGMOID_TABLE_ERROR))
 
 
 def _gated(x: Interval, function: Function, dip: float, ulps: float) -> Interval:

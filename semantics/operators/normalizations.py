@@ -4,7 +4,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
-from opgrid.semantics.interval import Amount, Interval, corners, hull, moved, quotient
+from opgrid.semantics.interval import Interval, corners, hull, moved, quotient
 from opgrid.semantics.records import FLOAT, FLOAT16, QINT8, QINT16, QUANTIZED, QUINT8, Node, builtin
 from opgrid.semantics.sums import sum_of
 from opgrid.semantics.windows import Axis, windows
@@ -32,13 +32,15 @@ def softmax(op: Node, x: Interval) -> Interval:
     absolute, and exp makes it relative. Integer kernels take exp from a table of 16-bit entries;
     int16 ones interpolate in it, and in another for the reciprocal.
     """
-    beta, width = op.option("beta"), x.shape[-1]
-    logits = x if beta == 1 else x * beta
+    logits = x if op.option("beta") == 1 else x * op.option("beta")
+    return shares_of(logits, op.input(0).dtype if op.step else "")
+
+
+def shares_of(logits: Interval, integers: str = "") -> Interval:
+    """Softmax along the last axis, by a float kernel or by one for these integers."""
     shares = _log_shares(logits).increasing(np.exp)
-    ulps = 2 * LIBRARY_ULPS + RECIPROCAL_ULPS + width + _exponent_ulps(logits)
-    error: Amount = 0
-    if op.step:
-        error = _table_error(logits, shares, interpolates=op.input(0).dtype == "int16")
+    ulps = 2 * LIBRARY_ULPS + RECIPROCAL_ULPS + logits.shape[-1] + _exponent_ulps(logits)
+    error = _table_error(logits, shares, interpolates=integers == "int16") if integers else 0
     return shares.widened(ulps, error).clipped(0, np.inf)
 
 

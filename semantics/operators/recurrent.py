@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.flatmodel.model import Tensor
+from opgrid.flatmodel.model import Lattice, Tensor
 from opgrid.semantics import features
 from opgrid.semantics.activations import RECIPROCAL_ULPS, activated, logistic, tanh
 from opgrid.semantics.interval import Interval, NoMeaning, hull, moved, quotient
@@ -32,6 +32,7 @@ from opgrid.semantics.sums import (
     sum_of,
     sum_of_products,
 )
+from opgrid.semantics.tables import Q3_12_ERROR, Q3_12_STEP
 
 Operands = Sequence[Interval | None]
 State = tuple[Interval, ...]  # starts with the output
@@ -42,9 +43,7 @@ _HYBRID = {2: features.hybrid(), 3: features.asymmetric()}
 _HYBRID_LSTM = {2: features.hybrid(2), 3: features.asymmetric(2)}
 _TANH = 4  # the schema's code
 # An integer LSTM holds a gate's sum in 16 bits, 12 of them fractional.
-_GATE_STEP, _GATE_LIMIT = 2.0**-12, 8.0
-# Its sigmoid and tanh are worked out in that format too, so their last two steps are noise.
-_GATE_FUNCTION_ERROR = 2 * _GATE_STEP
+_GATE_LIMIT = 8.0
 _LEAST_VARIANCE = 1e-8
 
 
@@ -273,20 +272,24 @@ class _Lstm:
         output, cell = (self.op.input(position).lattice for position in (18, 19))
         if not (output and cell) or self.op.option("fusedActivationFunction") != _TANH:
             raise NoMeaning("an integer cell needs quantized state and tanh")
-        rounding = (0.5 + DOUBLE_ROUNDING) * _GATE_STEP
+        rounding = (0.5 + DOUBLE_ROUNDING) * Q3_12_STEP
         fed = _affine([x], self.weights[:, :depth], self.bias, exact=True).widened(0, rounding)
         kept = _affine([h], self.weights[:, depth:], None, exact=True).widened(0, rounding)
         sums = _saturating(_saturating(fed) + _saturating(kept))
-        gates = logistic(sums).widened(0, _GATE_FUNCTION_ERROR)
+        gates = logistic(sums).widened(0, Q3_12_ERROR)
         forget = self._part(gates, 1, c)
         admit = self._part(gates, 0, c) if self._has_input_gate(c) else 1.0 - forget
-        candidate = tanh(self._part(sums, 2, c)).widened(0, _GATE_FUNCTION_ERROR)
+        candidate = tanh(self._part(sums, 2, c)).widened(0, Q3_12_ERROR)
         # Each of the two products is rounded to the cell's steps, and so is the limit.
         c = self._clipped(forget * c + admit * candidate, "cellClip")
-        c = requantized(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
-        h = self._part(gates, 3, c) * tanh(c).widened(0, _GATE_FUNCTION_ERROR)
-        rounded = requantized(h, output, DOUBLE_ROUNDING)
-        return hull(rounded, h) if self.op.machine.against_graph else rounded, c
+        c = self._stored(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
+        h = self._part(gates, 3, c) * tanh(c).widened(0, Q3_12_ERROR)
+        return self._stored(h, output, DOUBLE_ROUNDING), c
+
+    def _stored(self, x: Interval, lattice: Lattice, slack: float) -> Interval:
+        """The graph's state goes on past the range that calibration gave to the model's."""
+        rounded = requantized(x, lattice, slack)
+        return hull(rounded, x) if self.op.machine.against_graph else rounded
 
     def _has_input_gate(self, c: Interval) -> bool:
         return self.bias.shape[0] == 4 * c.shape[-1]

@@ -52,7 +52,8 @@ class Packed:
         return unpack(self.record, self.files[self.record.model], self.files[self.record.tensors])
 
 
-def pack(case: Case) -> Packed:
+def pack(case: Case, as_text_too: bool = True) -> Packed:
+    """The text is for upstream's driver. It is several times the size of the tensors."""
     blob, offsets = bytearray(), dict[bytes, int]()
 
     def store(array: Array) -> Stored:
@@ -88,7 +89,7 @@ def pack(case: Case) -> Packed:
         invocations=invocations,
     )
     files = {record.model: case.model, record.tensors: bytes(blob)}
-    if not upstream_export.belongs_in_manifest(case):
+    if not (as_text_too and upstream_export.belongs_in_manifest(case)):
         return Packed(record, files)
     return Packed(record, files | upstream_export.files(case), upstream_export.manifest_line(case))
 

@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from one_operator import absolute
 
 from helpers import ROOT, STATEFUL, in_process, write
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.writer import TensorSpec, write_operator
 
 OLD_SUITE = ROOT / "tests/released/0.1.0/selection"
 BACKENDS = """
@@ -45,8 +45,7 @@ BACKENDS = """
 
 def chain(folder, *builtins):
     """Write `model.tflite`, in which each operator reads the one before."""
-    ends = ([TensorSpec(name, "float32", (1, 4))] for name in "xy")
-    root = unpack_model(write_operator("ABS", 1, *ends, "", {}))
+    root = unpack_model(absolute((1, 4)))
     graph, last = root.subgraphs[0], len(builtins)
     graph.tensors = [schema.TensorT(shape=[1, 4], name=f"t{i}") for i in range(last + 1)]
     graph.operators = [schema.OperatorT(i, [i], [i + 1]) for i in range(last)]

@@ -2,30 +2,20 @@
 
 import numpy as np
 import pytest
-from ai_edge_litert import interpreter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from one_operator import REFERENCE, Operand, build, result
 
-from opgrid.flatmodel.arrays import dtype_name, strings
-from opgrid.flatmodel.model import read_model
-from opgrid.flatmodel.writer import TensorSpec, write_operator
-from opgrid.runners.backends.litert_private import InterpreterSession
-from opgrid.semantics.accepted import accepted, outside
-from opgrid.semantics.evaluate import evaluate
+from opgrid.flatmodel.arrays import strings
 
 FLOATS = arrays(np.float32, 9, elements=st.floats(-50, 50, width=32))
 BLOCK = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
 
 
 def assert_kernel_agrees(name, operands, dtype="float32", table="", version=1, **options):
-    feed = {f"x{i}": value for i, value in enumerate(operands)}
-    specs = [TensorSpec(key, dtype_name(value), value.shape) for key, value in feed.items()]
-    data = write_operator(name, version, specs, [TensorSpec("y", dtype, ())], table, options)
-    got = InterpreterSession(interpreter, data, "BUILTIN_REF").invoke(feed)["y"]
-    right = accepted(evaluate(read_model(data), [feed])[0]["y"], dtype)
-    assert got.shape == right.ideal.shape
-    assert not outside(got, right).any()
+    built = build(name, list(map(Operand, operands)), [result(dtype)], table, version, **options)
+    built.check([REFERENCE])
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,19 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from one_operator import absolute
 
 from helpers import rezip
 from opgrid import read_cases
 from opgrid.flatmodel.arrays import strings
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.writer import TensorSpec, write_operator
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import pack
 
-MODEL = write_operator(
-    "ABS", 1, *([TensorSpec(name, "float32", (None, None))] for name in "xy"), "", {}
-)
+MODEL = absolute((1, 1), dynamic=(0, 1))
 
 
 def packed(*pairs, model=MODEL, names="y"):

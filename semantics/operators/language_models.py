@@ -1,0 +1,68 @@
+"""The custom ops that exporters of language models write, and LiteRT's wheel runs."""
+
+from typing import Any
+
+import numpy as np
+from flatbuffers import flexbuffers
+
+from opgrid.flatmodel.arrays import Array
+from opgrid.semantics.interval import Interval, NoMeaning, moved
+from opgrid.semantics.records import FLOAT, Node, builtin
+from opgrid.semantics.sums import sum_of_products
+from .normalizations import shares_of
+
+
+def _options(op: Node) -> dict[str, Any]:
+    stored = op.operator.custom_options
+    return dict(flexbuffers.Loads(stored)) if stored else {}
+
+
+@builtin("odml.scaled_dot_product_attention", types=FLOAT)
+def attention(op: Node, q: Interval, k: Interval, v: Interval, mask: Interval) -> Interval:
+    """softmax(scale * q k + mask) v for each head, with the errors of those steps.
+
+    The axes are batch, position, head and feature. Neighbouring heads of `q` share one of `k` and
+    `v`. Without a `scale`, it is one over the root of the number of features.
+    """
+    options, (heads, size) = _options(op), q.shape[2:]
+    if options.keys() - {"scale"} or options.get("scale") == 0:
+        raise NoMeaning("only a positive scale is covered")
+    scale = op.exact(options.get("scale", size**-0.5)).widened(2)
+    q, k, v = (
+        moved(lambda x: x.repeat(heads // x.shape[2], 2).transpose(0, 2, 1, 3), each)
+        for each in (q, k, v)
+    )
+    scores = sum_of_products(np.matmul, q * scale, k.transpose(0, 1, 3, 2), size + 1, mask)
+    return sum_of_products(np.matmul, shares_of(scores), v, k.shape[2] + 1).transpose(0, 2, 1, 3)
+
+
+@builtin("odml.update_external_kv_cache", types=FLOAT, moves=True)
+def update_external_kv_cache(
+    op: Node, keys: Interval, values: Interval, positions: Interval, *new: Interval
+) -> list[Interval]:
+    """The caches of keys and values, with new entries at these positions of axis 1."""
+    places = positions.certain("a position")
+
+    def updated(cache: Array, entries: Array) -> Array:
+        cache = cache.copy()
+        cache[:, places] = entries
+        return cache
+
+    return [moved(updated, *pair) for pair in zip((keys, values), new, strict=True)]
+
+
+@builtin("aeq.hadamard_rotation", types=FLOAT)
+def hadamard_rotation(op: Node, x: Interval) -> Interval:
+    """Each run of `hadamard_size` values times Sylvester's Hadamard matrix, made orthonormal.
+
+    It has the error of a sum over the run.
+    """
+    options = _options(op)
+    matrix: Array = np.ones((1, 1))
+    size = options.get("hadamard_size", 0)
+    if size > min(x.ideal.size, 1 << 12) or set(options.get("random_binary_vector", ())) - {1}:
+        raise NoMeaning("only runs of up to 4,096 values without random signs are covered")
+    while len(matrix) < size:
+        matrix = np.kron([[1, 1], [1, -1]], matrix)
+    rotation = op.exact(matrix / np.sqrt(size))
+    return sum_of_products(np.matmul, x.reshape(-1, size), rotation, size + 2).reshape(x.shape)
