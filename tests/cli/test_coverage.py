@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from helpers import SHARED, needs_shared, opgrid
+from helpers import SHARED, in_process, needs_shared, opgrid
 
 TOTALS = r"(\d+) builtins \((\d+) have.*?(\d+) builtin-versions.* (\d+) builtin-types"
 
@@ -17,6 +17,21 @@ def test_it_lists_what_is_held_and_what_is_missing(sample):
     held, with_a_kernel, versions, types = map(int, re.search(TOTALS, report).groups())
     assert (held, versions, types) == (1, 2, 2)
     assert with_a_kernel > 150
+
+
+def test_a_version_counts_only_if_the_reference_kernels_ran_what_it_added(tmp_path):
+    cases = [
+        "kernel_abs/float/random/",
+        "kernel_abs/float/random/op_version=2",  # that version added int8
+        "fake_quant/float/random/bits=4,limits=0x6,narrow=true,shape=67",  # the kernel refuses it
+    ]
+    in_process(
+        "generate", "kernel_abs", "fake_quant", *(f"--only={c}" for c in cases), "--out", tmp_path
+    )
+    report = in_process("coverage", tmp_path).stdout
+    assert re.search(r"ABS +1 +float32 \(1\)\nABS +2 +float32 \(1\); not counted", report)
+    assert re.search(r"FAKE_QUANT +2 +float32 \(1\); not counted", report)
+    assert re.search(TOTALS, report)[3] == "1"
 
 
 @pytest.mark.slow
