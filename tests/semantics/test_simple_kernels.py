@@ -83,4 +83,4 @@ def test_lsh_projection_hashes_rows_of_any_length(row_bytes):
 def test_skip_gram(size, skip, shorter_too):
     options = {"ngramSize": size, "maxSkipSize": skip, "includeAllNgrams": shorter_too}
     sentence = strings(["a bb  c\td e"], [1])
-    assert_kernel_agrees("SKIP_GRAM", [sentence], "string", "SkipGramOptions", **options)
+    assert_kernel_agrees("SKIP_GRAM", [sentence], object, "SkipGramOptions", **options)

@@ -56,7 +56,10 @@ def test_batches_are_used_and_change_no_byte(lone):
 
 @pytest.mark.slow
 def test_the_audit_agrees_with_the_public_converter():
-    assert {made.audit for made in made_cases(MIXED, audit=True)} == {""}
+    for made in made_cases(MIXED, audit=True):
+        params = made.packed.record.params
+        is_direct = params.get("dtype") == "int32" and params.get("activation", "none") != "none"
+        assert made.audit == (None if is_direct else ""), made.packed.record.id
 
 
 @pytest.mark.slow
