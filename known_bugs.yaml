@@ -482,7 +482,8 @@ bugs:
 
   - name: int8-writes-ignore-scales
     <<: *generator
-    cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*]
+    cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
+      embedding_lookup/int8_io/*kind=runtime*]
     blame: kernel
     outcome: disputed
     max_error: 64  # the ranges of a few values, calibrated apart, differ by up to a quarter
@@ -567,7 +568,7 @@ bugs:
       kernel_reduce_prod/int8_io/*]
     blame: kernel
     outcome: disputed
-    max_error: 8
+    max_error: 32  # half a step of a small product, times the larger factors after it
     cause: >-
       The kernel rescales and rounds the running product after each factor, and the later factors
       magnify the error.
@@ -1451,6 +1452,17 @@ bugs:
     want: nan
     cause: XNNPACK clamps the argument with comparisons that NaN fails, and returns 0.
     link: https://github.com/tensorflow/tensorflow/issues/120299
+
+  - name: xnnpack-sigmoid-before-it-underflows
+    <<: *xnnpack
+    cases: "*/edges/*"
+    operators: LOGISTIC
+    blame: kernel
+    outcome: mismatch
+    want: +-0..5e-38
+    max_absolute_error: 2e-38
+    cause: On some CPUs XNNPACK's sigmoid is off by up to 30% from -86 to -87.3, where its result
+      is still a normal float.
 
   - name: xnnpack-sigmoid-of-huge-values
     <<: *xnnpack

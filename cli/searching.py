@@ -40,7 +40,7 @@ def chosen_tester(
 
     given = context.params
     rules = load_rules(map(Path, given["known_bugs"] or ())).bugs
-    loader = options.start_generator(ops)
+    loader = options.start_generator(ops, source=_only_source(sets))
 
     from opgrid.generators.declare.expand import GridFilter
     from opgrid.generators.driver.generate import Generation
@@ -57,10 +57,17 @@ def chosen_tester(
         loader, chosen, selection, Settings(given["seed"]), rules, given["timeout"]
     )
     one_device = 1 if given["command"] else None
-    executor = options.chosen_executor(context, given.get("jobs"), None, default=one_device)
+    executor = options.chosen_executor(
+        context, given.get("jobs"), given.get("scheduler"), one_device
+    )
     return context.with_resource(
         open_tester(generation, chosen_backend(context), executor, out / SUITE)
     )
+
+
+def _only_source(sets: Sequence[str]) -> str | None:
+    """Direct graphs need no TensorFlow, so they can be hunted where it is not installed."""
+    return "direct" if list(sets) == ["graphs_direct"] else None
 
 
 def failing_case(

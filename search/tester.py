@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from opgrid.base.workers.executor import Executor, Mapper
@@ -12,9 +13,13 @@ from opgrid.generators.driver.generate import Generation, with_skips
 from opgrid.generators.pipeline import with_known_bug
 from opgrid.runners.run import BackendUnderTest
 from opgrid.suite.known_bugs import RuleMatcher
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed
 from opgrid.suite.zips.reader import RawCase
+
+_CRASH_SCORE = 1e9
+_WORST_ERROR = 1e6  # an infinite error scores this
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class TestedCase:
     packed: Packed
     result: Result | None  # None if the case did not ship, or there is no back end
 
-    @property
+    @cached_property
     def verdict(self) -> Observation | None:
         """The generator's failure if there is one, else the back end's answer if it gave one."""
         record = self.packed.record
@@ -39,13 +44,35 @@ class TestedCase:
             ran[0] if ran else None,
         )
 
+    @property
+    def failure_kind(self) -> tuple[str, str, str] | None:
+        """What cases that fail alike have in common: the outcome, the symptom and the blame."""
+        verdict = self.verdict
+        return (
+            (verdict.outcome, verdict.symptom, verdict.blame)
+            if verdict and verdict.failed
+            else None
+        )
+
+    @property
+    def score(self) -> float | None:
+        """Error divided by bound, or None if nothing judged the case."""
+        verdict, result = self.verdict, self.result
+        if verdict is None:
+            return None
+        if verdict.outcome not in (RunOutcome.PASS, RunOutcome.MISMATCH, Outcome.DISPUTED):
+            died = verdict.outcome in (RunOutcome.CRASH, RunOutcome.TIMEOUT)
+            return _CRASH_SCORE if died else _WORST_ERROR
+        score = min(result.figures.get("score", 0), _WORST_ERROR) if result else 0
+        return max(score, 1.01) if verdict.failed else score  # it may fail by its mean square
+
 
 @dataclass(frozen=True)
 class CaseTester:
     generation: Generation
     target: BackendUnderTest | None
     suite: Path  # what the command that repeats a failure names
-    _slots: int
+    slots: int
     _makers: Mapper
     _judges: Mapper | None
 
@@ -63,7 +90,7 @@ class CaseTester:
         ]
 
     def _batches(self, items: Sequence[object]) -> list[Sequence[object]]:
-        size = -(-len(items) // self._slots) or 1
+        size = -(-len(items) // self.slots) or 1
         return [items[start : start + size] for start in range(0, len(items), size)]
 
 

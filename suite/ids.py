@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ ALL_VALUES = ("random", "edges", "nonfinite")
 
 SET_NAME = re.compile(r"[A-Za-z0-9_]{1,80}")
 _SPELLING = re.compile(r"[A-Za-z0-9_.+-]+")
+_KEPT = re.compile(r"kept_(from|to|bits)=")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,15 @@ class CaseId:
     @property
     def model_key(self) -> str:
         """The id less its values. Cases with one key share one model."""
-        return f"{self.set}/{self.mode}/{self.params}"
+        return f"{self.set}/{self.mode}/{self.unshrunk.params}"
+
+    @property
+    def unshrunk(self) -> "CaseId":
+        """The id that decides the random values, of which a shrunk case keeps only some."""
+        if "kept_" not in self.params:
+            return self
+        pairs = (pair for pair in self.params.split(",") if not _KEPT.match(pair))
+        return replace(self, params=",".join(pairs))
 
     @property
     def stem(self) -> str:
@@ -82,6 +91,8 @@ def unspell(text: str, examples: Iterable[Any]) -> Any:
     for example in forms:
         if spell(example) == text:
             return example
+    if forms and all(isinstance(each, str) for each in forms):
+        return text
     tuples = [each for each in forms if isinstance(each, tuple | list)]
     if not (tuples and (len(tuples) == len(forms) or "x" in text or text == "scalar")):
         words = {"none": None, "true": True, "false": False}

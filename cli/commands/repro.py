@@ -61,11 +61,6 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
 def _generated(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":
     tester, op_set, tested = failing_case(context, case_id, ops, out)
 
-    from opgrid.search.repro.converter import converter_repro
-    from opgrid.search.repro.runtime import runtime_repro
+    from opgrid.search.repro.choose import repro_files
 
-    result = tested.result
-    if not (tester.target and result and result.outcome.failed):
-        return converter_repro(op_set, tested, tester.generation.settings)
-    case = tested.packed.unpacked()
-    return runtime_repro(case, tester.target.judge.spec, tester.target.judge.backend, result)
+    return repro_files(tester, op_set, tested)

@@ -33,7 +33,7 @@ def command(
     claim_folder(out, "shrink")
 
     from opgrid.search.hunt.findings import SUITE, write_findings
-    from opgrid.search.shrink import shrink
+    from opgrid.search.shrinking.shrink import shrink
 
     smallest = shrink(tester, op_set, start)
     write_findings(tester, [smallest], out)

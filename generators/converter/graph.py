@@ -18,7 +18,8 @@ from .tf_import import tf
 
 STATEFUL_INVOCATIONS = 3
 _FEWEST_FOLDED_TERMS = 16  # covers the root and the division of a batch normalization
-_SUMS = re.compile("Einsum|MatMul|Conv|Pool|FFT|Xla")  # any of these may cancel, however lowered
+# Any of these may cancel, however it is lowered.
+_SUMS = re.compile("Einsum|MatMul|Conv|Pool|FFT|Xla|Sum|Cumsum|Mean|AddN|ScatterNd")
 _EXACT_OPS = ("Placeholder", "Identity", "Neg")
 _WRITES_A_VARIABLE = re.compile(
     r"Assign\w*VariableOp|ResourceScatter\w+|ResourceStridedSliceAssign"
@@ -57,7 +58,7 @@ class BuiltGraph:
 
     @cached_property
     def is_one_function(self) -> bool:
-        """Whether one op computes the outputs from one or two inputs, and adds up no products."""
+        """Whether one op computes the outputs from one or two inputs, and adds up no terms."""
         ops = [node.op for node in self.definition.node if node.op not in _EXACT_OPS]
         return len(ops) == 1 and len(self.inputs) <= 2 and not _SUMS.search(ops[0])
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array, Feed, Shape
+from opgrid.flatmodel.arrays import FLOATS, INTEGERS, Array, Feed, Shape, widen
 from opgrid.flatmodel.model import Lattice, Model, as_tensor_holds
 from opgrid.semantics.requantization import telling_inputs
 from .sets import CaseSpec
@@ -13,6 +13,7 @@ from .tensors import InputSpec
 from .values import (
     Domain,
     Random,
+    allowed,
     edge_values,
     limits,
     nonfinite_values,
@@ -32,7 +33,7 @@ def case_inputs(
     """Draw each invocation's real inputs. Those that the model quantizes are representable."""
     feeds = []
     for invocation in range(invocations):
-        rng = rng_for(seed, case.id, invocation)
+        rng = rng_for(seed, case.id.unshrunk, invocation)
         feed = random_feed(rng, inputs, invocation, case)
         first = None
         for name, spec in inputs.items():
@@ -49,8 +50,29 @@ def case_inputs(
             first = feed[name] if first is None else first
         if model and any(spec.domain.telling for spec in inputs.values()):
             feed |= _telling(rng, feed, inputs, model)
+        if case.id != case.id.unshrunk:
+            feed = {name: _shrunk(x, inputs[name], case, model) for name, x in feed.items()}
         feeds.append(feed)
     return feeds
+
+
+def _shrunk(values: Array, spec: InputSpec, case: CaseSpec, model: Model | None) -> Array:
+    """Round the elements that the case keeps, and make the others 0, or 1 if 0 will not do."""
+    domain, (low, high) = spec.domain, spec.domain.typical or (0, 0)
+    if domain.draw or spec.dtype not in (*FLOATS, *INTEGERS):
+        return values
+    least, most = limits(domain, spec.dtype)
+    plain = min(max(int(domain.nonzero or not low <= 0 <= high), least), most)
+    places, result = np.arange(values.size).reshape(values.shape), values
+    if spec.dtype in FLOATS:
+        fraction, exponent = np.frexp(widen(values))
+        steps = 2.0 ** case.own("kept_bits")
+        rounded = np.ldexp(np.round(fraction * steps) / steps, exponent)
+        result = np.where(allowed(rounded, domain, spec.dtype), rounded, values)
+    is_kept = (case.own("kept_from") <= places) & (places < case.own("kept_to"))
+    result = np.where(is_kept, result, plain).astype(values.dtype)
+    lattice = _input_lattice(model, spec.name) if model and not domain.off_lattice else None
+    return _on_lattice(rng_for(0), result, spec, lattice, "random") if lattice else result
 
 
 def _telling(rng: Random, feed: Feed, inputs: Mapping[str, InputSpec], model: Model) -> Feed:

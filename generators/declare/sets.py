@@ -18,6 +18,12 @@ from .values import CALIBRATIONS
 CONVERTER, DIRECT = SOURCES = ("converter", "direct")
 EXPORTS = ("saved_model", "frozen")
 
+# Shrinking sets these. Inputs keep only the elements in this range, rounded to so many bits.
+KEPT_AXES: dict[str, Sequence[Any]] = {
+    "kept_from": range(1 << 25),
+    "kept_to": range(1 << 25, -1, -1),
+    "kept_bits": range(64, 0, -1),
+}
 # Axes that the generator itself reads. A graph function need not take them.
 # The first choice is the default.
 OWN_AXES: dict[str, Sequence[Any]] = {
@@ -25,6 +31,7 @@ OWN_AXES: dict[str, Sequence[Any]] = {
     "export": EXPORTS,
     "octaves": (0, *range(-60, 0), *range(1, 61)),  # random inputs are scaled by 2 to this power
     "reseed": range(1 << 31),  # only changes the id, and so every random value
+    **KEPT_AXES,
 }
 
 OWN_DEFAULTS = {name: choices[0] for name, choices in OWN_AXES.items()}

@@ -9,7 +9,7 @@ from opgrid.base.files import whole_file
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import read_columns
 from opgrid.report.pages import ZipReport, write_report
-from opgrid.search.shrink import shrink
+from opgrid.search.shrinking.shrink import shrink
 from opgrid.search.tester import CaseTester, TestedCase
 from opgrid.suite.results import result_line
 from opgrid.suite.zips.locations import find_suites

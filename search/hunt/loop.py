@@ -16,8 +16,6 @@ from opgrid.suite.ids import CaseId, typed
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from .guide import Point, Sampler
 
-CRASH_SCORE = 1e9
-_WORST_ERROR = 1e6  # an infinite error scores this
 # Rounds grow with the trials so far: at first, each new trial teaches the cost model much.
 _FIRST_ROUND, _LARGEST_ROUND = 8, 32
 # After so many examples of one symptom, more of them earn nothing, and the search moves on.
@@ -90,7 +88,7 @@ class Hunt:
         if verdict and verdict.failed:
             details |= {name: getattr(verdict, name) for name in ("message", "known_bug", "blame")}
         details = {name: value for name, value in details.items() if value}
-        return self.study.add(record.id, record.params, outcome, _score(tested), **details)
+        return self.study.add(record.id, record.params, outcome, tested.score, **details)
 
     def _learn(self, trial: Trial, seen: Counter[str], at: Point | None) -> None:
         """Reward the sampler. Integer errors are 0 or 1 step, so the mean error counts too."""
@@ -106,18 +104,6 @@ class Hunt:
 
 def is_finding(trial: Trial) -> bool:
     return "blame" in trial.details and "known_bug" not in trial.details
-
-
-def _score(tested: TestedCase) -> float | None:
-    """Return error divided by bound, or None if the back end did not judge the case."""
-    verdict, result = tested.verdict, tested.result
-    if verdict is None:
-        return None
-    if verdict.outcome not in (RunOutcome.PASS, RunOutcome.MISMATCH, Outcome.DISPUTED):
-        died = verdict.outcome in (RunOutcome.CRASH, RunOutcome.TIMEOUT)
-        return CRASH_SCORE if died else _WORST_ERROR
-    score = min(result.figures.get("score", 0), _WORST_ERROR) if result else 0
-    return max(score, 1.01) if verdict.failed else score  # it may fail by its mean square
 
 
 def _as_observation(trial: Trial) -> Observation:

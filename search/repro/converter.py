@@ -2,21 +2,22 @@
 
 import enum
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from opgrid.base.errors import InputError
 from opgrid.base.versions import tool_versions
+from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.converter.convert import configure
-from opgrid.generators.converter.source import prepare
+from opgrid.generators.converter.source import converter_source, prepare
 from opgrid.generators.converter.tf_import import tf
-from opgrid.generators.declare.sets import DIRECT, OpSet
+from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.settings import Settings
-from opgrid.generators.source import Task
+from opgrid.generators.source import Draft, Task
 from opgrid.runners.backends.litert import SIGNATURE_RUNNER
 from opgrid.search.tester import TestedCase
-from opgrid.semantics.profiles import Profile
-from .runtime import DATA, SCRIPT, Files, data_of, npz, script
+from opgrid.suite.outcomes import Stage
+from .runtime import DATA, SCRIPT, Files, generator_data, npz, script
 
 _RUNNER = """
 import tensorflow as tf
@@ -35,10 +36,8 @@ _SAMPLES = (
 
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
     record = tested.packed.record
-    if op_set.source_of(tested.case) == DIRECT:
-        hint = "name a back end, such as --backend litert-reference"
-        raise InputError(f"{record.id} is written without the converter; {hint}")
-    request = prepare(Task(op_set, [tested.case]), settings, {}).model
+    task = Task(op_set, [tested.case])
+    request = prepare(task, settings, {}).model
     with tempfile.TemporaryDirectory() as name:
         request.export(Path(name, "saved_model"))
         paths = (path for path in Path(name).rglob("*") if path.is_file())
@@ -56,13 +55,16 @@ def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Fi
         }
         files["calibration.npz"] = npz(arrays)
         lines.append(_SAMPLES)
-    if record.shipped:
-        files[DATA] = data_of(tested.packed.unpacked(), Profile.STRICT, set(), by_tensorflow=True)
-    elif samples:  # enough to show that the model does not run
-        files[DATA] = npz({f"0|input|{name}": value for name, value in samples[0].items()})
+    if record.shipped or record.stage is Stage.REFERENCE:
+        files[DATA] = generator_data(tested.packed, lambda: _inputs(task, settings))
     seen, versions = f"{record.outcome}: {record.message}", tool_versions("tensorflow")
     runner = _RUNNER.format(settings="\n".join(lines)) + SIGNATURE_RUNNER
     return files | {SCRIPT: script(record.id, seen, versions, runner, DATA in files)}
+
+
+def _inputs(task: Task, settings: Settings) -> Sequence[Feed]:
+    (attempt,) = converter_source([task], settings)
+    return attempt.draft.inputs if isinstance(attempt.draft, Draft) else []
 
 
 def _assignments(owner: str, changed: Any, plain: Any) -> list[str]:

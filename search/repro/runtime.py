@@ -3,7 +3,7 @@
 import io
 import math
 import string
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.results import Result
+from opgrid.suite.zips.packing import Packed
 
 SCRIPT, MODEL, DATA = "repro.py", "model.tflite", "data.npz"
 _RANDOM = "a random op has no one right answer, so no script can compare it"
@@ -30,15 +31,10 @@ Files = dict[str, bytes]
 
 def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: Result) -> Files:
     """Return the files of a bug report for a case that a back end fails."""
-    runtime = runtime_of(spec.name)
-    if spec.command or spec.outputs:
-        raise InputError("a script cannot stand for --command or --outputs; use `opgrid unpack`")
-    if not (runtime and runtime.repro):
-        raise InputError(f"there is no script for {spec.name}; use `opgrid unpack`")
+    runner = runner_of(spec, backend, case.model)
     files = _with_helpers(spec.source()) if ":" in spec.name and spec.source().is_file() else {}
     if (library := Path(spec.delegate)).is_file():
         files[library.name] = library.read_bytes()
-    runner = f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(spec, backend, case.model)
     text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
     checks = {mismatch.check for mismatch in result.mismatches}
     return files | {
@@ -46,6 +42,24 @@ def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: R
         MODEL: case.model,
         DATA: data_of(under_profile(case, result.profile), result.profile, checks),
     }
+
+
+def runner_of(spec: BackendSpec, backend: BackendInfo, model: bytes) -> str:
+    """Return the source that loads the model on a back end, and defines `run(inputs)`."""
+    runtime = runtime_of(spec.name)
+    if spec.command or spec.outputs:
+        raise InputError("a script cannot stand for --command or --outputs; use `opgrid unpack`")
+    if not (runtime and runtime.repro):
+        raise InputError(f"there is no script for {spec.name}; use `opgrid unpack`")
+    return f'model = (HERE / "{MODEL}").read_bytes()' + runtime.repro(spec, backend, model)
+
+
+def generator_data(packed: Packed, inputs: Callable[[], Sequence[Feed]]) -> bytes:
+    """Return the data for a generator's failure. A case that did not ship has only inputs."""
+    if packed.record.shipped:
+        checks = {"rms"} if "root-mean-square" in packed.record.message else set()
+        return data_of(packed.unpacked(), Profile.STRICT, checks, by_tensorflow=True)
+    return npz({f"{i}|input|{k}": x for i, feed in enumerate(inputs()) for k, x in feed.items()})
 
 
 def script(

@@ -1,0 +1,1 @@
+"""Hunt for bugs between operators, with random graphs."""

@@ -1,0 +1,92 @@
+"""Group the failures of a graph hunt by cause, so that few of them need shrinking."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from opgrid.flatmodel.signature import PLUMBING
+from opgrid.generators.graphs.description import Graph, operators, parse
+from opgrid.search.shrinking.graphs import cut_out
+from opgrid.search.tester import TestedCase
+from opgrid.suite.modes import Mode
+from opgrid.suite.outcomes import Blame, Outcome, RunOutcome
+from .traits import Trait, traits_of
+
+_ERRORS = (Outcome.CONVERTER_ERROR, Outcome.REFERENCE_ERROR, RunOutcome.ERROR)
+
+
+def graph_of(tested: TestedCase) -> Graph:
+    return parse(tested.case.params["graph"])
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A shrunk graph. One that fails alike and has all its traits is taken for the same bug."""
+
+    shrunk: TestedCase
+
+    @cached_property
+    def traits(self) -> set[Trait]:
+        return set().union(*traits_of(graph_of(self.shrunk)))
+
+    def explains(self, failure: TestedCase) -> bool:
+        own, other = self.shrunk.case.id, failure.case.id
+        alike = (
+            own.mode.activations == other.mode.activations
+            and own.mode.weights == other.mode.weights
+        )
+        return (
+            own.set == other.set
+            and (alike or own.mode is Mode.FLOAT)
+            and self.shrunk.failure_kind == failure.failure_kind
+            and bool(self.traits)
+            and self.traits <= set().union(*traits_of(graph_of(failure)))
+        )
+
+    def rest_of(self, failure: TestedCase) -> Graph:
+        """Return the graph without this pattern's operators, which may hide another bug."""
+        names = {name for name, _ in self.traits}
+        graph = graph_of(failure)
+        return cut_out(graph, [number for number, node in enumerate(graph) if node.name in names])
+
+
+@dataclass
+class GraphCause:
+    patterns: list[Pattern] = field(default_factory=list)
+    failures: int = 0
+
+    @property
+    def smallest(self) -> TestedCase:
+        shrunk = (each.shrunk for each in self.patterns)
+        return min(
+            shrunk, key=lambda each: (len(operators(graph_of(each))), len(str(each.case.id)))
+        )
+
+
+@dataclass
+class Causes:
+    by_signature: dict[object, GraphCause] = field(default_factory=dict)
+
+    def explaining(self, failure: TestedCase) -> Pattern | None:
+        patterns = (each for cause in self.by_signature.values() for each in cause.patterns)
+        return next((each for each in patterns if each.explains(failure)), None)
+
+    def add(self, shrunk: TestedCase) -> Pattern:
+        cause = self.by_signature.setdefault(_signature(shrunk), GraphCause())
+        cause.patterns.append(Pattern(shrunk))
+        return cause.patterns[-1]
+
+    def of(self, pattern: Pattern) -> GraphCause:
+        return self.by_signature[_signature(pattern.shrunk)]
+
+
+def _signature(shrunk: TestedCase) -> object:
+    """Shrunk cases share a cause if they share a rule, an error's text, or their operators."""
+    verdict, record = shrunk.verdict, shrunk.packed.record
+    assert verdict
+    if verdict.known_bug or verdict.outcome in _ERRORS:
+        return verdict.known_bug or shrunk.failure_kind
+    # A kernel's bug is in the builtins that ran, whichever operators were lowered to them.
+    builtins = {kernel.name for kernel in record.operators} - set(PLUMBING)
+    if record.blame is Blame.CONVERTER or not builtins:
+        builtins = set(operators(graph_of(shrunk)))
+    return shrunk.failure_kind, record.case_id.mode.activations, frozenset(builtins)

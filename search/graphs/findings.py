@@ -1,0 +1,93 @@
+"""Write the causes that a graph hunt found: findings.jsonl, a folder for each, and a page."""
+
+import json
+import shutil
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from opgrid.base.errors import InputError
+from opgrid.base.files import prepare_folder, whole_file
+from opgrid.generators.graphs.description import operators
+from opgrid.report.pages import INDEX
+from opgrid.report.rendering import write_page
+from opgrid.search.hunt.findings import write_findings
+from opgrid.search.repro.choose import repro_files
+from opgrid.search.repro.runtime import SCRIPT
+from .causes import GraphCause, graph_of
+from .loop import GraphHunt
+from .transcript import op_set_source
+
+FINDINGS_VERSION = 1
+FINDINGS, _FOLDER, _OP_SET = "findings.jsonl", "findings", "op_set.py"
+
+
+@dataclass(frozen=True)
+class GraphFinding:
+    """A line of findings.jsonl. docs/graphs.md describes the fields."""
+
+    id: str
+    blame: str
+    operators: list[str]
+    builtins: list[str]
+    outcome: str
+    message: str
+    known_bug: str
+    failures: int
+    script: str | None
+    op_set: str
+
+
+def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
+    """`out` must be a claimed folder. Findings without a rule come first."""
+    causes = sorted(hunt.causes.by_signature.values(), key=_is_known)
+    shutil.rmtree(out / _FOLDER, ignore_errors=True)
+    findings = [_written(hunt, cause, out, number) for number, cause in enumerate(causes, 1)]
+    with whole_file(out / FINDINGS) as file:
+        for finding in findings:
+            file.write(json.dumps({"format": FINDINGS_VERSION} | asdict(finding)).encode() + b"\n")
+    write_findings(hunt.tester, [cause.smallest for cause in causes], out)
+    write_page(
+        out / INDEX,
+        "graph_hunt.html",
+        backend=hunt.tester.target.name if hunt.tester.target else "",
+        outcomes=Counter(trial.outcome for trial in hunt.study.trials).most_common(),
+        trials=len(hunt.study.trials),
+        findings=[(each, (out / each.op_set).read_text()) for each in findings],
+    )
+    return findings
+
+
+def _written(hunt: GraphHunt, cause: GraphCause, out: Path, number: int) -> GraphFinding:
+    tested, generation = cause.smallest, hunt.tester.generation
+    record, verdict, names = tested.packed.record, tested.verdict, operators(graph_of(tested))
+    assert verdict
+    op_set = next(each for each in generation.sets if each.name == tested.case.id.set)
+    name = "_".join(["found", *names[:3]])
+    files = {_OP_SET: op_set_source(op_set, tested.case, name, generation.settings.seed).encode()}
+    try:
+        files |= repro_files(hunt.tester, op_set, tested)
+    except InputError:  # a back end that no script can stand for
+        script = None
+    else:
+        script = f"{_FOLDER}/{number}/{SCRIPT}"
+    for path, content in files.items():
+        prepare_folder((target := out / _FOLDER / str(number) / path).parent)
+        with whole_file(target, durable=False) as file:
+            file.write(content)
+    return GraphFinding(
+        record.id,
+        verdict.blame,
+        names,
+        sorted({kernel.name for kernel in record.operators}),
+        verdict.outcome,
+        verdict.message,
+        verdict.known_bug,
+        cause.failures,
+        script,
+        f"{_FOLDER}/{number}/{_OP_SET}",
+    )
+
+
+def _is_known(cause: GraphCause) -> bool:
+    return bool(cause.smallest.verdict and cause.smallest.verdict.known_bug)

@@ -1,0 +1,1 @@
+"""Find the smallest and plainest case that fails in the same way as a given one."""

@@ -1,0 +1,117 @@
+"""Shrink a failing case: first its graph or its parameters, then the elements of its inputs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from opgrid.generators.declare.expand import case_at
+from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.generators.graphs.description import Graph, operators, parse, text_of
+from opgrid.generators.graphs.plan import is_valid
+from opgrid.generators.graphs.sets import is_graph_set
+from opgrid.search.tester import CaseTester, TestedCase
+from opgrid.suite.ids import ALL_VALUES, CaseId
+from opgrid.suite.modes import ALL_MODES
+from .choices import Choose, minimal, up_to
+from .graphs import connected_parts, simpler_graph
+from .points import conditions, meets, simpler_point
+
+_MOST_TRIED = 600
+_LARGEST_PART = 3
+_FLOAT32_BITS = 24
+
+Edit = Callable[[CaseSpec, Choose], CaseSpec | None]
+
+
+def shrink(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
+    if op_set.script:
+        return start
+    shrinker = _Shrinker(tester, op_set, start)
+    if is_graph_set(op_set):
+        shrinker.try_parts()
+    shrinker.repeat(shrinker.simpler_case)
+    # A failure that needs no value at all keeps the shorter id.
+    if shrinker.best.packed.record.shipped and not shrinker.fails(shrinker.at({"kept_to": 0})):
+        shrinker.repeat(shrinker.fewer_elements)
+    return shrinker.best
+
+
+@dataclass
+class _Shrinker:
+    tester: CaseTester
+    op_set: OpSet
+    best: TestedCase
+    tried: dict[CaseId, TestedCase] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.tried[self.best.case.id] = self.best
+        self._conditions = conditions(self.op_set, self.best.case)
+
+    def repeat(self, edit: Edit) -> None:
+        """An edit only goes down from the present case, so a smaller case has other edits."""
+        visited = set()
+        while (case := self.best.case).id not in visited:
+            visited.add(case.id)
+            smaller = minimal(partial(edit, case), self.fails)
+            self.best = self.tried.get(smaller.id, self.best) if smaller else self.best
+
+    def try_parts(self) -> None:
+        """Most failures need few operators, and a batch of parts converts as fast as a few."""
+        graph = parse(self.best.case.params["graph"])
+        for size in range(1, min(_LARGEST_PART + 1, len(operators(graph)))):
+            cases = [self._with_graph(each) for each in connected_parts(graph, size)]
+            self._test(filter(None, cases))
+            if found := next(filter(self.fails, cases), None):
+                self.best = self.tried[found.id]
+                return
+
+    def fails(self, case: CaseSpec | None) -> bool:
+        self._test([case] if case else [])
+        tested = case and self.tried.get(case.id)
+        return bool(tested and self._kind(tested) == self._kind(self.best))
+
+    def at(self, changes: Mapping[str, Any], mode: str = "", values: str = "") -> CaseSpec | None:
+        old = self.best.case
+        point = {**old.params, **changes}
+        case = case_at(self.op_set, mode or old.id.mode, values or old.id.values, point)
+        return case if case and all(meets(self.op_set, case, w) for w in self._conditions) else None
+
+    def simpler_case(self, case: CaseSpec, choose: Choose) -> CaseSpec | None:
+        op_set = self.op_set
+        modes = {case.id.mode, *(m for grid in op_set.grids for m in grid.modes or op_set.modes)}
+        mode = choose(up_to((each for each in ALL_MODES if each in modes), case.id.mode))
+        kinds = (each for each in ALL_VALUES if each in (case.id.values, *op_set.values))
+        values = choose(up_to(kinds, case.id.values))
+        if is_graph_set(op_set):
+            return self._with_graph(
+                simpler_graph(parse(case.params["graph"]), choose), mode, values
+            )
+        return self.at(simpler_point(op_set, case, choose), mode, values)
+
+    def fewer_elements(self, case: CaseSpec, choose: Choose) -> CaseSpec | None:
+        invocations = self.best.packed.unpacked().invocations
+        size = max((x.size for each in invocations for x in each.inputs.values()), default=0)
+        start, end, bits = (case.own(f"kept_{each}") for each in ("from", "to", "bits"))
+        ends = [*range(start + 1, min(end, size)), end]
+        return self.at(
+            {
+                "kept_to": choose(ends),
+                "kept_from": choose(range(max(min(end, size) - 1, start), start - 1, -1)),
+                "kept_bits": choose([*range(1, min(bits, _FLOAT32_BITS)), bits]),
+            }
+        )
+
+    def _with_graph(self, graph: Graph, mode: str = "", values: str = "") -> CaseSpec | None:
+        return self.at({"graph": text_of(graph)}, mode, values) if is_valid(graph) else None
+
+    def _test(self, cases: Iterable[CaseSpec]) -> None:
+        new = {case.id: case for case in cases if case.id not in self.tried}
+        if new and len(self.tried) < _MOST_TRIED:
+            self.tried.update(zip(new, self.tester.test(list(new.values())), strict=True))
+
+    def _kind(self, tested: TestedCase) -> object:
+        """Rules describe small graphs, so a large one may meet its rule only when it is shrunk."""
+        verdict = tested.verdict
+        known_bug = verdict and not is_graph_set(self.op_set) and verdict.known_bug
+        return tested.failure_kind, known_bug
