@@ -13,6 +13,7 @@ from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 
 _BOILERPLATE = re.compile("|".join({each.boilerplate for each in BUILT_IN.values()} - {""}))
+_OUTPUT = re.compile(r"'y\d+:0'")
 _NUMBERS = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?(?:[x, ]+\d+)*")
 
 
@@ -38,7 +39,7 @@ class Observation:
         if self.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
             form = re.search(r"got (shape|dtype) ", self.message)
             return f"wrong {form[1]}" if form else "wrong values"
-        text = _NUMBERS.sub("N", _BOILERPLATE.sub("", self.message))
+        text = _NUMBERS.sub("N", _OUTPUT.sub("'y'", _BOILERPLATE.sub("", self.message)))
         return text if len(text) <= 200 else f"{text[:200].rsplit(' ', 1)[0]} ..."
 
     @property

@@ -20,26 +20,23 @@ def graph_of(tested: TestedCase) -> Graph:
 
 @dataclass(frozen=True)
 class Pattern:
-    """A shrunk graph. One that fails alike and has all its traits is taken for the same bug."""
+    """What a failure kept when it was shrunk. Another with all that is taken for the same bug."""
 
     shrunk: TestedCase
+    origin: TestedCase
 
     @cached_property
     def traits(self) -> set[Trait]:
-        return set().union(*traits_of(graph_of(self.shrunk)))
+        return _all_traits(self.shrunk) & _all_traits(self.origin)
 
     def explains(self, failure: TestedCase) -> bool:
-        own, other = self.shrunk.case.id, failure.case.id
-        alike = (
-            own.mode.activations == other.mode.activations
-            and own.mode.weights == other.mode.weights
-        )
+        modes = self.shrunk.case.id.mode, self.origin.case.id.mode
         return (
-            own.set == other.set
-            and (alike or own.mode is Mode.FLOAT)
+            self.shrunk.case.id.set == failure.case.id.set
             and self.shrunk.failure_kind == failure.failure_kind
+            and (Mode.FLOAT in modes or _kernels(failure.case.id.mode) in map(_kernels, modes))
             and bool(self.traits)
-            and self.traits <= set().union(*traits_of(graph_of(failure)))
+            and self.traits <= _all_traits(failure)
         )
 
     def rest_of(self, failure: TestedCase) -> Graph:
@@ -70,13 +67,21 @@ class Causes:
         patterns = (each for cause in self.by_signature.values() for each in cause.patterns)
         return next((each for each in patterns if each.explains(failure)), None)
 
-    def add(self, shrunk: TestedCase) -> Pattern:
+    def add(self, shrunk: TestedCase, origin: TestedCase) -> Pattern:
         cause = self.by_signature.setdefault(_signature(shrunk), GraphCause())
-        cause.patterns.append(Pattern(shrunk))
+        cause.patterns.append(Pattern(shrunk, origin))
         return cause.patterns[-1]
 
     def of(self, pattern: Pattern) -> GraphCause:
         return self.by_signature[_signature(pattern.shrunk)]
+
+
+def _all_traits(tested: TestedCase) -> set[Trait]:
+    return set().union(*traits_of(graph_of(tested)))
+
+
+def _kernels(mode: Mode) -> tuple[str, str]:
+    return mode.weights, mode.activations
 
 
 def _signature(shrunk: TestedCase) -> object:

@@ -59,7 +59,7 @@ class GraphHunt:
         for trial in self.study.trials:
             self._learn(trial)
         tested = self.tester.test(list(self._findings_of(self.study.trials)))
-        patterns = {str(t.case.id): self.causes.add(t) for t in tested if t.failure_kind}
+        patterns = {str(t.case.id): self.causes.add(t, t) for t in tested if t.failure_kind}
         for trial in self.study.trials:
             if pattern := patterns.get(trial.details.get("shrunk", "")):
                 self.causes.of(pattern).failures += 1
@@ -77,7 +77,7 @@ class GraphHunt:
                         unknown.append(failure)
                 now, failures = unknown[: self.tester.slots], unknown[self.tester.slots :]
                 for failure, shrunk in zip(now, threads.map(self._shrunk, now), strict=True):
-                    yield failure, self.causes.add(shrunk), True
+                    yield failure, self.causes.add(shrunk, failure), True
 
     def _shrunk(self, failure: TestedCase) -> TestedCase:
         return shrink(self.tester, self._sets[failure.case.id.set], failure)

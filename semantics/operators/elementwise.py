@@ -8,7 +8,7 @@ import numpy as np
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics import features
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
-from opgrid.semantics.interval import Amount, Function, Interval, corners, quotient
+from opgrid.semantics.interval import Amount, Function, Interval, corners, hull, quotient
 from opgrid.semantics.records import (
     ANY_INT8,
     ANY_INT16,
@@ -176,6 +176,10 @@ def power(op: Node, x: Interval, y: Interval) -> Interval:
     result = corners(np.power, x, y)
     if not x.is_real:
         return result.open((result.low != result.high) | (x.low != x.high))
+    if not y.is_exact:  # a negative base has powers only at the integers between y's ends
+        whole = np.clip(np.round(y.ideal), y.low, y.high)
+        result = hull(result, corners(np.power, x, Interval.exact(whole, y.precision)))
+        result = result.open(np.broadcast_to((x.low < 0) & (y.high - y.low >= 1), result.shape))
     if not x.is_exact:
         crosses = np.broadcast_to((x.low < 0) & (x.high >= 0), result.shape)
         result = result.including(0, crosses & (y.high > 0)).open(crosses & (y.low < 0))
