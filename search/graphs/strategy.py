@@ -191,6 +191,9 @@ def _marked(g: _Growing, direct: bool) -> Graph:
     if inner and g.happens(4):  # an output in the middle forbids a fusion
         number = g.pick(inner)
         nodes[number] = replace(nodes[number], mark=SHOWN)
+    for number in outputs(tuple(nodes)):
+        if isinstance(nodes[number], Leaf):  # marked, or an edit would drop it as unread
+            nodes[number] = replace(nodes[number], mark=SHOWN)
     ends = [number for number in outputs(tuple(nodes))[:-1] if not nodes[number].mark]
     if direct and ends and g.happens(6):
         nodes[ends[0]] = replace(nodes[ends[0]], mark=UNUSED)

@@ -54,7 +54,8 @@ class _Shrinker:
         while (case := self.best.case).id not in visited:
             visited.add(case.id)
             smaller = minimal(partial(edit, case), self.fails)
-            self.best = self.tried.get(smaller.id, self.best) if smaller else self.best
+            if smaller and self.fails(smaller):
+                self.best = self.tried[smaller.id]
 
     def try_parts(self) -> None:
         """Most failures need few operators, and a batch of parts converts as fast as a few."""
