@@ -16,7 +16,7 @@ from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.accepted import checked
-from opgrid.semantics.interval import NoMeaning
+from opgrid.semantics.interval import Misfit, NoMeaning
 from opgrid.semantics.legality import illegal_rescaling, illegal_type
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
@@ -138,15 +138,22 @@ def _finish_attempt(attempt: Attempt) -> GeneratedCase:
     try:
         made = finish(record, draft) if isinstance(draft, Draft) else failed(record, draft)
     except CaseFailure as failure:
-        if (
-            failure.blame is Blame.REFERENCE
-            and isinstance(draft, Draft)
-            and illegal_type(draft.model)
-        ):
+        if failure.blame is Blame.REFERENCE and isinstance(draft, Draft) and _is_illegal(draft):
             failure.blame = Blame.CONVERTER if draft.opinion else Blame.SET
         made = failed(record, failure)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})
     return replace(made, packed=packed, audit=attempt.audit)
+
+
+def _is_illegal(draft: Draft) -> bool:
+    """Whether no kernel could run the model: a type, a shape or an index does not fit."""
+    try:
+        meaning_of(draft)
+    except Misfit:
+        return True
+    except NoMeaning:
+        pass
+    return bool(illegal_type(draft.model))
 
 
 def _nothing_to_test(draft: Draft, mode: Mode) -> str:

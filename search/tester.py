@@ -18,6 +18,7 @@ from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed
 from opgrid.suite.zips.reader import RawCase
 
+_LARGEST_BATCH = 24  # a search meets many errors and crashes, and each costs its batch
 _CRASH_SCORE = 1e9
 _WORST_ERROR = 1e6  # an infinite error scores this
 
@@ -90,7 +91,7 @@ class CaseTester:
         ]
 
     def _batches(self, items: Sequence[object]) -> list[Sequence[object]]:
-        size = -(-len(items) // self.slots) or 1
+        size = min(-(-len(items) // self.slots), _LARGEST_BATCH) or 1
         return [items[start : start + size] for start in range(0, len(items), size)]
 
 

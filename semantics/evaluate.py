@@ -21,7 +21,17 @@ from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, is_inexact,
 from opgrid.flatmodel.model import Model, Operator, Tensor
 from opgrid.semantics.operators import RECORDS
 from .activations import activated
-from .interval import HALF, SINGLE, Amount, Interval, NoMeaning, Precision, hull, precision_of
+from .interval import (
+    HALF,
+    SINGLE,
+    Amount,
+    Interval,
+    Misfit,
+    NoMeaning,
+    Precision,
+    hull,
+    precision_of,
+)
 from .lattices import integers, requantized
 from .records import Builtin, Node
 
@@ -259,10 +269,10 @@ def _explained(operator: Operator) -> Iterator[None]:
     try:
         yield
     except NoMeaning as error:
-        raise NoMeaning(f"{operator.name}: {error}") from None
+        raise type(error)(f"{operator.name}: {error}") from None
     except (ValueError, IndexError, TypeError, AttributeError, ArithmeticError) as error:
         # A model can hold any shapes and options, and NumPy is what finds most misfits.
-        raise NoMeaning(f"{operator.name}: its operands or options do not fit ({error})") from error
+        raise Misfit(f"{operator.name}: its operands or options do not fit ({error})") from error
 
 
 def _meant(record: Builtin, node: Node, operands: Sequence[Interval | None]) -> Sequence[Interval]:

@@ -35,6 +35,10 @@ class NoMeaning(Exception):
     """The evaluator cannot say what this model gives for these inputs. The message says why."""
 
 
+class Misfit(NoMeaning):
+    """An operator's operands do not fit it, so no kernel could give a right answer."""
+
+
 @dataclass(frozen=True)
 class Precision:
     """A binary floating-point format."""

@@ -30,10 +30,12 @@ class Pattern:
         return _all_traits(self.shrunk) & _all_traits(self.origin)
 
     def explains(self, failure: TestedCase) -> bool:
+        return self.shrunk.failure_kind == failure.failure_kind and self.is_in(failure)
+
+    def is_in(self, failure: TestedCase) -> bool:
         modes = self.shrunk.case.id.mode, self.origin.case.id.mode
         return (
             self.shrunk.case.id.set == failure.case.id.set
-            and self.shrunk.failure_kind == failure.failure_kind
             and (Mode.FLOAT in modes or _kernels(failure.case.id.mode) in map(_kernels, modes))
             and bool(self.traits)
             and self.traits <= _all_traits(failure)
@@ -53,10 +55,7 @@ class GraphCause:
 
     @property
     def smallest(self) -> TestedCase:
-        shrunk = (each.shrunk for each in self.patterns)
-        return min(
-            shrunk, key=lambda each: (len(operators(graph_of(each))), len(str(each.case.id)))
-        )
+        return min((each.shrunk for each in self.patterns), key=_size)
 
 
 @dataclass
@@ -72,8 +71,31 @@ class Causes:
         cause.patterns.append(Pattern(shrunk, origin))
         return cause.patterns[-1]
 
+    def merged(self) -> list[GraphCause]:
+        """Join a cause to a smaller one that it holds: one bug has many symptoms downstream."""
+        causes: list[GraphCause] = []
+        for cause in sorted(self.by_signature.values(), key=lambda each: _size(each.smallest)):
+            root = next((each for each in causes if _follows_from(cause, each)), None)
+            if root:
+                root.failures += cause.failures
+            else:
+                causes.append(GraphCause(list(cause.patterns), cause.failures))
+        return causes
+
     def of(self, pattern: Pattern) -> GraphCause:
         return self.by_signature[_signature(pattern.shrunk)]
+
+
+def _size(tested: TestedCase) -> tuple[int, int]:
+    return len(operators(graph_of(tested))), len(str(tested.case.id))
+
+
+def _follows_from(cause: GraphCause, root: GraphCause) -> bool:
+    own, other = cause.smallest.verdict, root.smallest.verdict
+    assert own and other
+    return (own.blame, own.known_bug) == (other.blame, other.known_bug) and any(
+        pattern.is_in(cause.smallest) for pattern in root.patterns
+    )
 
 
 def _all_traits(tested: TestedCase) -> set[Trait]:

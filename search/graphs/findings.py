@@ -40,7 +40,7 @@ class GraphFinding:
 
 def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
     """`out` must be a claimed folder. Findings without a rule come first."""
-    causes = sorted(hunt.causes.by_signature.values(), key=_is_known)
+    causes = sorted(hunt.causes.merged(), key=_is_known)
     shutil.rmtree(out / _FOLDER, ignore_errors=True)
     findings = [_written(hunt, cause, out, number) for number, cause in enumerate(causes, 1)]
     with whole_file(out / FINDINGS) as file:

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -191,18 +192,26 @@ _EXTREMES = FLOAT | FLOAT16 | SIGNED | UINT8 | QUANTIZED
 _OF_EXTREMES: Versions = {2: ANY_INT8, 3: features.BROADCAST_5D, 4: ANY_INT16}
 
 
+def _before_saturation(op: Node, far: float, *operands: Interval) -> Iterator[Interval]:
+    """The converter gives a constant limit the data's scale, so one at its end may lie beyond."""
+    for x, tensor in zip(operands, op.operator.inputs, strict=True):
+        if op.machine.against_graph and tensor and tensor.lattice and tensor.constant is not None:
+            x = x.including(far, tensor.constant == tensor.lattice.limits[far > 0])
+        yield x
+
+
 @builtin("MAXIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
 @builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)
 def maximum(op: Node, x: Interval, y: Interval) -> Interval:
     """The larger operand, or NaN if either is NaN."""
-    return corners(np.maximum, x, y)
+    return corners(np.maximum, *_before_saturation(op, -np.inf, x, y))
 
 
 @builtin("MINIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
 @builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL)
 def minimum(op: Node, x: Interval, y: Interval) -> Interval:
     """The smaller operand, or NaN if either is NaN."""
-    return corners(np.minimum, x, y)
+    return corners(np.minimum, *_before_saturation(op, np.inf, x, y))
 
 
 @builtin("STABLEHLO_ADD", types=NUMBER - QUANTIZED | BOOL)

@@ -9,7 +9,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics import features, predicates
-from opgrid.semantics.interval import Interval, NoMeaning, chosen, hull, moved
+from opgrid.semantics.interval import Interval, Misfit, NoMeaning, chosen, hull, moved
 from opgrid.semantics.records import (
     ANY_INT8,
     ANY_INT16,
@@ -139,7 +139,7 @@ def dynamic_update_slice(op: Node, x: Interval, update: Interval, begin: Interva
 def looked_up(pick: Callable[[Array], Interval], indices: Interval, size: int) -> Interval:
     """What `pick` gives for any of the possible indices, each of which picks on its own."""
     if not ((indices.ideal >= 0) & (indices.ideal < size)).all():
-        raise NoMeaning(f"an index lies outside an axis of {size}")
+        raise Misfit(f"an index lies outside an axis of {size}")
     if indices.is_exact:
         return pick(indices.ideal)
     low, high = (np.clip(end.astype(np.int64), 0, size - 1) for end in (indices.low, indices.high))
@@ -182,7 +182,7 @@ def _flat_places(indices: Interval, shape: Sequence[int]) -> Array:
     vectors = indices.certain().astype(np.int64)
     leading = np.array(shape[: vectors.shape[-1]], np.int64)
     if ((vectors < 0) | (vectors >= leading)).any():
-        raise NoMeaning(f"an index lies outside the shape {list(shape)}")
+        raise Misfit(f"an index lies outside the shape {list(shape)}")
     strides = [math.prod(leading[axis + 1 :]) for axis in range(len(leading))]
     return np.asarray(vectors @ np.array(strides, np.int64))
 
