@@ -259,9 +259,8 @@ bugs:
 
   - name: maximum-with-larger-zeros-is-rejected
     <<: *generator
-    cases:
-      - maximum/float/*/second=zeros,shapes=17_2x2x17
-      - maximum/float/*/first=zeros,shapes=2x2x17_17
+    cases: ["maximum/float/*/second=zeros,shapes=17_2x2x17",
+      "maximum/float/*/first=zeros,shapes=2x2x17_17", graphs/*/*+maximum.*]
     blame: converter
     outcome: converter_error
     message: "'tfl\\.relu' op requires the same shape"
@@ -575,7 +574,8 @@ bugs:
 
   - name: int16-product-drifts
     <<: *generator
-    cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*]
+    cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*, graphs*/16x8/*+reduce_prod.*,
+      reduction_of_one/16x8/*builtin=REDUCE_PROD]
     blame: kernel
     outcome: disputed
     max_error: 204
@@ -1080,7 +1080,7 @@ bugs:
 
   - name: int16-padv2-keeps-a-float-fill
     <<: *generator
-    cases: padv2/16x8/*
+    cases: [padv2/16x8/*, graphs/16x8/*+pad_with_ones.*]
     blame: converter
     outcome: [converter_error, reference_error]
     message: constant_values->type \(INT16 != FLOAT32\)|Unsupported input type INT16 for input tensor \d of type FLOAT32
@@ -1178,7 +1178,7 @@ bugs:
 
   - name: int16-squared-difference-has-no-kernel
     <<: *generator
-    cases: [squared_difference/16x8/*, reduce_variance/16x8/*]
+    cases: [squared_difference/16x8/*, reduce_variance/16x8/*, graphs/16x8/*+squared_difference.*]
     blame: converter
     outcome: reference_error
     message: SquaredDifference only supports
@@ -1404,6 +1404,295 @@ bugs:
     message: params->activation != kTfLiteActNone
     cause: The options of CONCATENATION have a fused activation, and the kernel refuses any.
 
+  # Bugs between operators, most of them found by random graphs.
+
+  - name: reciprocal-of-a-transpose-is-dropped
+    <<: *generator
+    cases: ["after_transpose/float/*function=reciprocal,*", graphs/*/*+transpose.*+reciprocal.*]
+    blame: converter
+    outcome: disputed
+    got: +-0..100
+    same_sign: true
+    cause: >-
+      The converter removes a reciprocal whose operand is a transpose, so the model gives x for 1 /
+      x.
+
+  - name: l2-normalize-of-all-axes-is-fused
+    <<: *generator
+    cases: ["after_transpose/float/*function=l2_normalize_all,*", graphs/*/*+l2_normalize_all.*]
+    operators: L2_NORMALIZATION
+    blame: converter
+    outcome: disputed
+    got: +-0..1.000001
+    same_sign: true
+    cause: >-
+      As l2-normalize-fuses-several-axes, also where a transpose has made the last axis short.
+    link: https://github.com/tensorflow/tensorflow/issues/61968
+
+  - name: sum-of-a-broadcast-takes-the-wrong-axis
+    <<: *generator
+    cases: ["reduced_broadcast/float/*axis=0,*reduce=sum", graphs/*/*+broadcast_to.*+reduce_sum.*]
+    blame: converter
+    outcome: disputed
+    got: +-0..100
+    cause: >-
+      The converter moves a sum in front of a broadcast that added an axis, and keeps the number of
+      the axis, so it adds up other elements.
+
+  - name: sum-of-a-broadcast-does-not-fit
+    <<: *generator
+    cases: ["reduced_broadcast/float/*axis=1,*reduce=sum", graphs/*/*+broadcast_to.*+reduce_sum.*]
+    blame: converter
+    outcome: [converter_error, reference_error]
+    message: Output shape must be broadcastable from input shape
+    cause: >-
+      As sum-of-a-broadcast-takes-the-wrong-axis, but the broadcast that is left does not fit.
+
+  - name: product-with-zeros-loses-a-dynamic-size
+    <<: *generator
+    cases: ["dynamic_product/float/*factor=0.0,*", graphs/*/*none*+mul.*zero-*]
+    blame: converter
+    outcome: disputed
+    check: shape
+    got: ["[0*", "* 0*"]
+    cause: >-
+      The converter folds x * 0 to a constant, in which each dynamic size is 0.
+
+  - name: folded-constant-loses-its-rank
+    <<: *generator
+    cases: ["raised_constant_before/float/*layer=dense,*",
+      "raised_constant_after/float/*layer=depthwise,*rank=5", graphs/*/*-raised*+dense.*,
+      graphs/*/*-raised*+tensordot.*, graphs/*/*+depthwise.*-raised*]
+    blame: converter
+    outcome: disputed
+    check: shape
+    got: "[*]"
+    cause: >-
+      The converter folds an operation with a constant into the layer beside it, though the constant
+      raised the rank of the result.
+    link: https://github.com/tensorflow/tensorflow/issues/57697
+
+  - name: folded-constant-leaves-the-wrong-rank
+    <<: *generator
+    cases: [raised_constant_before/float/*shape=1x2x3, raised_constant_after/float/*rank=5,
+      graphs/*/*-raised*+conv.*, graphs/*/*-raised*+depthwise.*,
+      graphs/*/*-raised*+transpose_conv.*, graphs/*/*+conv.*-raised*,
+      graphs/*/*+depthwise.*-raised*, graphs/*/*+transpose_conv.*-raised*]
+    blame: converter
+    outcome: [converter_error, reference_error]
+    message: Invalid ranks|NumDimensions\(input\) != 4|op inferred type|expect output type has rank = 4
+    cause: >-
+      As folded-constant-loses-its-rank, but the convolution is left with an operand or a result
+      that is not of rank 4.
+    link: https://github.com/tensorflow/tensorflow/issues/57697
+
+  - name: one-element-becomes-a-transposed-bias
+    <<: *generator
+    cases: ["raised_constant_after/float/*layer=transpose_conv,*rank=4",
+      graphs/*/*+transpose_conv.*]
+    blame: converter
+    outcome: [converter_error, reference_error]
+    message: NumElements\(bias\) != SizeOfDimension\(weights, 0\)
+    cause: >-
+      The converter makes a constant of one element the bias of TRANSPOSE_CONV, without repeating it
+      for each channel.
+
+  - name: power-of-one-loses-its-broadcast
+    <<: *generator
+    cases: ["rewritten_splat/float/*after=dense,*form=pow", graphs/*/*+pow.*one-*]
+    blame: converter
+    outcome: disputed
+    check: shape
+    got: "[*]"
+    cause: >-
+      After a layer the converter drops pow(x, ones), even where the ones are larger than x.
+
+  - name: wider-addend-is-moved-into-a-reshape
+    <<: *generator
+    cases: ["rewritten_splat/float/*after=dense,constant=2x3,form=add",
+      graphs/*/*+tensordot.*-wider*]
+    blame: converter
+    outcome: converter_error
+    message: "'tfl.reshape' op requires 'output' number of elements"
+    cause: >-
+      The converter moves an addition in front of the reshape after a layer, though the constant
+      widens the result, and then rejects its own rewrite.
+
+  - name: leaky-relu-fusion-ignores-a-broadcast
+    <<: *generator
+    cases: ["rewritten_splat/float/*constant=1x1,form=leaky_relu", graphs/*/*+mul.*+maximum.*]
+    blame: converter
+    outcome: converter_error
+    message: "'tfl.leaky_relu' op requires the same shape"
+    cause: >-
+      The converter fuses maximum(c * x, x) to LEAKY_RELU though c raises the rank, and then rejects
+      it.
+
+  - name: squeeze-is-folded-into-a-transpose
+    <<: *generator
+    cases: [squeezed_softmax/float/*, graphs/*/*softmax.*+squeeze.*]
+    blame: converter
+    outcome: converter_error
+    message: "'tfl.transpose' op (expect output type|perm tensor elements size)"
+    cause: >-
+      The converter gives the transpose after a softmax the shape of the squeeze that follows it,
+      and then rejects it.
+
+  - name: one-hot-product-becomes-a-lookup
+    <<: *generator
+    cases: [one_hot_product/float/*, graphs/*/*+one_hot.*]
+    blame: converter
+    outcome: [converter_error, reference_error]
+    message: "Embedding Lookup: index out of bounds"
+    cause: >-
+      The converter turns one_hot(i) @ w into EMBEDDING_LOOKUP, which refuses the indices for which
+      one_hot gives zeros.
+
+  - name: int8-reverse-ignores-scales
+    <<: *generator
+    cases: [move_after_fixed_scale/int8_io/*move=reverse, graphs/*int8*/*+reverse.*]
+    operators: REVERSE_V2
+    blame: kernel
+    outcome: disputed
+    max_error: 128  # a fixed scale may be twice the calibrated one
+    cause: >-
+      The quantizer gives the operand and the output of REVERSE_V2 different scales, and the kernel
+      copies the integers as they are.
+
+  - name: clip-narrows-a-shared-tensor
+    <<: *generator
+    cases: clip_beside_a_reader/int8/*limit=2.0
+    blame: converter
+    outcome: disputed
+    got: 1.9..2.1
+    cause: >-
+      The quantizer gives a clip's range to its operand, though another operator reads that too, and
+      saturates a constant to fit it.
+
+  - name: softmax-of-a-dead-tensor-aborts
+    <<: *generator
+    cases: [dead_tensor/int8/*softmax, graphs/*int8*/*softmax.*]
+    blame: kernel
+    outcome: crash
+    signal: SIGABRT
+    cause: >-
+      For a tiny input scale the int8 SOFTMAX and LOG_SOFTMAX abort where they should report an
+      error. So does SOFTMAX of a long row, see long-quantized-softmax-aborts.
+
+  - name: int16-constant-operand-aborts-the-quantizer
+    <<: *generator
+    cases: ["shared_scale_constant/16x8/*shape=1x1x2x2x3", graphs/16x8/*+maximum.*,
+      graphs/16x8/*+minimum.*, graphs/16x8/*+concat.*]
+    blame: converter
+    outcome: crash
+    signal: SIGABRT
+    cause: >-
+      The 16x8 quantizer aborts on a constant of more than four axes that must share the scale of
+      its operator's data.
+
+  - name: int16-port-without-an-operator
+    <<: *generator
+    cases: [idle_port/16x8/*, graphs/16x8/*]
+    blame: converter
+    outcome: converter_error
+    message: Unsupported (in|out)put type INT16 for (in|out)put tensor .* of type FLOAT32
+    cause: >-
+      The 16x8 quantizer leaves a constant output or an unused input in float32, and the converter
+      then fails to give it the type of the ports.
+
+  - name: write-in-place-spoils-a-shared-view
+    <<: *generator
+    cases: shared_view/float/*shifted=true*
+    blame: kernel
+    outcome: disputed
+    got: +-0..40
+    cause: >-
+      The memory planner lets an operator write over a reshaped view, though the tensor behind it is
+      read later. It needs a tensor that already shares its operand's memory.
+
+  - name: long-int16-sums-overflow
+    <<: *generator
+    cases: long_int16_sum/16x8/*side=300
+    blame: kernel
+    outcome: disputed
+    got: -19100..-19000
+    cause: >-
+      AVERAGE_POOL_2D, MEAN and SUM add int16 values in 32 bits, which overflow past 2^16 large
+      terms.
+    link: https://github.com/tensorflow/tensorflow/issues/23598
+
+  - name: optimized-product-of-one-is-copied
+    <<: *optimized
+    cases: [reduction_of_one/*builtin=REDUCE_PROD, graphs*/*+reduce_prod.*]
+    operators: REDUCE_PROD
+    blame: kernel
+    outcome: mismatch
+    max_error: 32768
+    cause: >-
+      Over an axis of one element the optimized quantized kernel copies the integers, and ignores
+      the output's scale.
+
+  - name: xnnpack-keeps-a-quantized-scalar
+    <<: *xnnpack
+    cases: [raised_scalar/int8/*, graphs*/*int8*/*.scalar.*]
+    blame: kernel
+    outcome: mismatch
+    check: shape
+    got: "[]"
+    cause: >-
+      Where a quantized constant of one element raises a scalar's rank, XNNPACK's later operators
+      still give a scalar.
+
+  # Bugs of the catalogue whose rules go by parameters, as random graphs show them.
+
+  - name: maximum-with-zeros-loses-its-broadcast-in-a-graph
+    <<: *generator
+    cases: [graphs/*/*+maximum.*zero-*, graphs/*/*.zero+*maximum.*]
+    blame: converter
+    outcome: disputed
+    check: shape
+    got: "[*]"
+    cause: >-
+      As maximum-with-zeros-loses-its-broadcast.
+
+  - name: one-element-addend-is-folded-in-a-graph
+    <<: *generator
+    cases: [graphs/*/*-single*+dense.*, graphs/*/*-single*+tensordot.*]
+    blame: converter
+    outcome: converter_error
+    message: "'tfl.fully_connected' op expect 'input' num_elements"
+    cause: >-
+      As one-element-addend-is-folded-into-matmul.
+    link: https://github.com/tensorflow/tensorflow/issues/61150
+
+  - name: zeros-get-scale-zero-in-a-graph
+    <<: *generator
+    cases: graphs/16x8/*zero*
+    blame: converter
+    outcome: crash
+    signal: SIGABRT
+    cause: >-
+      As int16-zeros-get-scale-zero.
+
+  - name: operands-cancel-in-a-graph
+    <<: *generator
+    cases: graphs/*int8*/*+squared_difference.t0.t0*
+    blame: kernel
+    outcome: crash
+    signal: SIGABRT
+    cause: >-
+      As quantized-add-aborts-when-operands-cancel, in SQUARED_DIFFERENCE.
+
+  - name: xnnpack-sine-near-its-zeros-in-a-graph
+    <<: *xnnpack
+    cases: [graphs*/float/*+sin.*, graphs*/float/*+cos.*]
+    blame: kernel
+    outcome: mismatch
+    want: +-0..0.25
+    max_absolute_error: 4.8e-7
+    cause: >-
+      As xnnpack-sine-near-its-zeros.
+
   # XNNPACK.
 
   - name: xnnpack-softplus-overflows
@@ -1419,7 +1708,8 @@ bugs:
 
   - name: xnnpack-log-near-one
     <<: *xnnpack
-    cases: [log/float/*, kernel_log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*]
+    cases: [log/float/*, kernel_log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*,
+      graphs*/float/*+log.*]
     blame: kernel
     outcome: mismatch
     want: +-0..0.5
@@ -1455,13 +1745,13 @@ bugs:
 
   - name: xnnpack-sigmoid-before-it-underflows
     <<: *xnnpack
-    cases: "*/edges/*"
-    operators: LOGISTIC
+    cases: ["*/edges/*", graphs*]
+    operators: [LOGISTIC, SOFTMAX]
     blame: kernel
     outcome: mismatch
-    want: +-0..5e-38
+    want: +-0..6e-38
     max_absolute_error: 2e-38
-    cause: On some CPUs XNNPACK's sigmoid is off by up to 30% from -86 to -87.3, where its result
+    cause: On some CPUs XNNPACK's sigmoid and softmax are off by up to 30% near e^-87, which
       is still a normal float.
 
   - name: xnnpack-sigmoid-of-huge-values
@@ -1557,7 +1847,8 @@ bugs:
 
   - name: xnnpack-cannot-output-unpacked-constants
     <<: *xnnpack
-    cases: [kernel_densify/*, "kernel_dequantize/*kind=constant*", "large_dequantize/*kind=constant*"]
+    cases: [kernel_densify/*, kernel_dequantize/*kind=constant*, large_dequantize/*kind=constant*,
+      graphs_direct/fp16/*+constant.*.shown*]
     blame: kernel
     outcome: error
     message: failed to setup XNNPACK runtime

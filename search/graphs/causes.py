@@ -35,7 +35,7 @@ class Pattern:
     def is_in(self, failure: TestedCase) -> bool:
         modes = self.shrunk.case.id.mode, self.origin.case.id.mode
         return (
-            self.shrunk.case.id.set == failure.case.id.set
+            self.origin.case.id.set == failure.case.id.set
             and (Mode.FLOAT in modes or _kernels(failure.case.id.mode) in map(_kernels, modes))
             and bool(self.traits)
             and self.traits <= _all_traits(failure)
@@ -65,6 +65,12 @@ class Causes:
     def explaining(self, failure: TestedCase) -> Pattern | None:
         patterns = (each for cause in self.by_signature.values() for each in cause.patterns)
         return next((each for each in patterns if each.explains(failure)), None)
+
+    def like(self, part: TestedCase) -> TestedCase | None:
+        """Return the smallest case of the cause that this part would join if it were shrunk."""
+        cause = self.by_signature.get(_signature(part))
+        fits = cause and operators(graph_of(cause.smallest)) == operators(graph_of(part))
+        return cause.smallest if cause and fits else None
 
     def add(self, shrunk: TestedCase, origin: TestedCase) -> Pattern:
         cause = self.by_signature.setdefault(_signature(shrunk), GraphCause())

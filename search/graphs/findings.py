@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from opgrid.report.rendering import write_page
 from opgrid.search.hunt.findings import write_findings
 from opgrid.search.repro.choose import repro_files
 from opgrid.search.repro.runtime import SCRIPT
+from opgrid.search.shrinking.shrink import with_fewest_elements
+from opgrid.search.tester import TestedCase
 from .causes import GraphCause, graph_of
 from .loop import GraphHunt
 from .transcript import op_set_source
@@ -41,12 +44,21 @@ class GraphFinding:
 def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
     """`out` must be a claimed folder. Findings without a rule come first."""
     causes = sorted(hunt.causes.merged(), key=_is_known)
+
+    def smallest_of(cause: GraphCause) -> TestedCase:
+        return with_fewest_elements(hunt.tester, hunt.set_of(cause.smallest), cause.smallest)
+
+    with ThreadPoolExecutor(hunt.tester.slots) as threads:
+        smallest = list(threads.map(smallest_of, causes))
     shutil.rmtree(out / _FOLDER, ignore_errors=True)
-    findings = [_written(hunt, cause, out, number) for number, cause in enumerate(causes, 1)]
+    findings = [
+        _written(hunt, tested, cause.failures, out, number)
+        for number, (cause, tested) in enumerate(zip(causes, smallest, strict=True), 1)
+    ]
     with whole_file(out / FINDINGS) as file:
         for finding in findings:
             file.write(json.dumps({"format": FINDINGS_VERSION} | asdict(finding)).encode() + b"\n")
-    write_findings(hunt.tester, [cause.smallest for cause in causes], out)
+    write_findings(hunt.tester, smallest, out)
     write_page(
         out / INDEX,
         "graph_hunt.html",
@@ -58,11 +70,12 @@ def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
     return findings
 
 
-def _written(hunt: GraphHunt, cause: GraphCause, out: Path, number: int) -> GraphFinding:
-    tested, generation = cause.smallest, hunt.tester.generation
+def _written(
+    hunt: GraphHunt, tested: TestedCase, failures: int, out: Path, number: int
+) -> GraphFinding:
+    op_set, generation = hunt.set_of(tested), hunt.tester.generation
     record, verdict, names = tested.packed.record, tested.verdict, operators(graph_of(tested))
     assert verdict
-    op_set = next(each for each in generation.sets if each.name == tested.case.id.set)
     name = "_".join(["found", *names[:3]])
     files = {_OP_SET: op_set_source(op_set, tested.case, name, generation.settings.seed).encode()}
     try:
@@ -83,7 +96,7 @@ def _written(hunt: GraphHunt, cause: GraphCause, out: Path, number: int) -> Grap
         verdict.outcome,
         verdict.message,
         verdict.known_bug,
-        cause.failures,
+        failures,
         script,
         f"{_FOLDER}/{number}/{_OP_SET}",
     )

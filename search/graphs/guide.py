@@ -15,9 +15,9 @@ from opgrid.search.submodular import pick
 from opgrid.suite.ids import CaseId
 from opgrid.suite.modes import Mode
 from .strategy import examples, graphs
-from .traits import AFTER, traits_of
+from .traits import traits_of
 
-# Out of 16 graphs. The modes that are left out differ from these only in a few tensors' types.
+# Any other mode has one share. It differs from one of these only in a few tensors' types.
 _MODE_SHARES = {Mode.FLOAT: 6, Mode.INT8_IO: 2, Mode.INT16X8: 3, Mode.INT8: 2}
 _EDGES_SHARE = 0.25
 _FUTILE_DRAWS = 2000
@@ -101,7 +101,7 @@ def _traits(case_id: CaseId, graph: str) -> set[str]:
 
 def _features(traits: set[str]) -> Features:
     """Pairs of operators are too many for the model to learn, so it gets operators and splats."""
-    return {t: 1.0 for t in traits if t.endswith((" ", " zero", " dynamic")) and AFTER not in t}
+    return {t: 1.0 for t in traits if t.endswith((" ", " zero", " dynamic"))}
 
 
 def _ranks(scores: Sequence[float]) -> np.ndarray:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from opgrid.base.trials import Budget, Study, Trial
 from opgrid.generators.declare.expand import case_at
-from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.generators.declare.sets import DIRECT, CaseSpec, OpSet
 from opgrid.generators.graphs.description import operators, text_of
 from opgrid.generators.graphs.plan import is_valid
-from opgrid.search.shrinking.shrink import shrink
+from opgrid.generators.graphs.sets import NAMES
+from opgrid.search.shrinking.shrink import simplest_case, smallest_part
 from opgrid.search.tester import CaseTester, TestedCase
 from opgrid.suite.ids import CaseId
 from opgrid.suite.outcomes import Outcome
@@ -80,7 +81,13 @@ class GraphHunt:
                     yield failure, self.causes.add(shrunk, failure), True
 
     def _shrunk(self, failure: TestedCase) -> TestedCase:
-        return shrink(self.tester, self._sets[failure.case.id.set], failure)
+        """Elements are left for the end, when each cause has one smallest case."""
+        op_set = self.set_of(failure)
+        part = smallest_part(self.tester, op_set, failure)
+        return self.causes.like(part) or simplest_case(self.tester, op_set, part)
+
+    def set_of(self, tested: TestedCase) -> OpSet:
+        return self._sets[tested.case.id.set]
 
     def _store(self, tested: TestedCase, pattern: Pattern | None = None) -> None:
         record, verdict = tested.packed.record, tested.verdict
@@ -126,7 +133,7 @@ def _unusable(tested: TestedCase) -> str:
     """Return INVALID or DROPPED for a graph that can show nothing, and else an empty string."""
     record = tested.packed.record
     # No converter stands behind a direct model, so a kernel that refuses it may well be right.
-    refused = record.outcome is Outcome.REFERENCE_ERROR and record.case_id.set.endswith("_direct")
+    refused = record.outcome is Outcome.REFERENCE_ERROR and record.case_id.set == NAMES[DIRECT]
     if record.outcome.invalid or refused:
         return INVALID
     if tested.failure_kind:

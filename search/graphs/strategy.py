@@ -74,7 +74,7 @@ _NOT_IN_16X8 = {
     *("add_n", "argmax", "argmin", "atan2", "ceil", "cos", "cumsum", "div", "elu", "floor"),
     *("floor_div", "floor_mod", "hard_swish", "l2_normalize", "l2_normalize_all", "log_softmax"),
     *("neg", "pow", "prelu", "reciprocal", "relu1", "relu_0_to_1", "round", "sign", "sin"),
-    *("square", "where"),
+    *("depth_to_space", "space_to_depth", "square", "top_two", "where"),
     *(name for name, each in ENTRIES.items() if each.family in ("cast", "comparison")),
 }
 _ATTEMPTS = 8  # for each operator
@@ -160,7 +160,7 @@ def graphs(draw: st.DrawFn, mode: Mode, direct: bool = False) -> Graph:
     # These modes change nothing in a graph without weights.
     needs_weights = mode.weights != mode.activations and not mode.is_integer
     rank = max(draw(_RANKS), 2 * needs_weights)
-    shape = [draw(_SIZES) for _ in range(rank - 1)] + [draw(_DEPTHS)][:rank]
+    shape: list[Any] = [draw(_SIZES) for _ in range(rank - 1)] + [draw(_DEPTHS)][:rank]
     if mode is Mode.DYNAMIC:
         shape = [*(min(size, 3) for size in shape[:-1]), g.pick([8, 17, 32])]
     if rank and g.happens(3):

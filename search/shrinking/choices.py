@@ -6,7 +6,7 @@ the present one, so an edit that always takes the last gives the value that we s
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
@@ -44,7 +44,7 @@ def minimal(edit: Callable[[Choose], T], fails: Callable[[T], bool]) -> T:
     )
     @given(st.data())
     def test(data: st.DataObject) -> None:
-        def choose(options: Sequence[T]) -> T:
+        def choose(options: Sequence[Any]) -> Any:
             last = len(options) - 1
             return options[
                 last and min(data.draw(st.integers(0, (1 << last.bit_length()) - 1)), last)

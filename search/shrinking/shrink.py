@@ -27,14 +27,32 @@ Edit = Callable[[CaseSpec, Choose], CaseSpec | None]
 def shrink(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
     if op_set.script:
         return start
+    part = smallest_part(tester, op_set, start) if is_graph_set(op_set) else start
+    return with_fewest_elements(tester, op_set, simplest_case(tester, op_set, part))
+
+
+def smallest_part(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
+    """Most failures need few of a graph's operators, and a batch of parts converts quickly."""
+    shrinker, graph = _Shrinker(tester, op_set, start), parse(start.case.params["graph"])
+    for size in range(1, min(_LARGEST_PART + 1, len(operators(graph)))):
+        cases = list(filter(None, map(shrinker.with_graph, connected_parts(graph, size))))
+        shrinker.test(cases)
+        if found := next(filter(shrinker.fails, cases), None):
+            return shrinker.tried[found.id]
+    return start
+
+
+def simplest_case(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
     shrinker = _Shrinker(tester, op_set, start)
-    if is_graph_set(op_set):
-        shrinker.try_parts()
-    shrinker.repeat(shrinker.simpler_case)
-    # A failure that needs no value at all keeps the shorter id.
-    if shrinker.best.packed.record.shipped and not shrinker.fails(shrinker.at({"kept_to": 0})):
-        shrinker.repeat(shrinker.fewer_elements)
-    return shrinker.best
+    return shrinker.repeat(shrinker.simpler_case)
+
+
+def with_fewest_elements(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
+    """A failure that needs no value at all keeps its shorter id."""
+    shrinker = _Shrinker(tester, op_set, start)
+    if not start.packed.record.shipped or shrinker.fails(shrinker.at({"kept_to": 0})):
+        return start
+    return shrinker.repeat(shrinker.fewer_elements)
 
 
 @dataclass
@@ -48,7 +66,7 @@ class _Shrinker:
         self.tried[self.best.case.id] = self.best
         self._conditions = conditions(self.op_set, self.best.case)
 
-    def repeat(self, edit: Edit) -> None:
+    def repeat(self, edit: Edit) -> TestedCase:
         """An edit only goes down from the present case, so a smaller case has other edits."""
         visited = set()
         while (case := self.best.case).id not in visited:
@@ -56,19 +74,10 @@ class _Shrinker:
             smaller = minimal(partial(edit, case), self.fails)
             if smaller and self.fails(smaller):
                 self.best = self.tried[smaller.id]
-
-    def try_parts(self) -> None:
-        """Most failures need few operators, and a batch of parts converts as fast as a few."""
-        graph = parse(self.best.case.params["graph"])
-        for size in range(1, min(_LARGEST_PART + 1, len(operators(graph)))):
-            cases = [self._with_graph(each) for each in connected_parts(graph, size)]
-            self._test(filter(None, cases))
-            if found := next(filter(self.fails, cases), None):
-                self.best = self.tried[found.id]
-                return
+        return self.best
 
     def fails(self, case: CaseSpec | None) -> bool:
-        self._test([case] if case else [])
+        self.test([case] if case else [])
         tested = case and self.tried.get(case.id)
         return bool(tested and self._kind(tested) == self._kind(self.best))
 
@@ -85,9 +94,7 @@ class _Shrinker:
         kinds = (each for each in ALL_VALUES if each in (case.id.values, *op_set.values))
         values = choose(up_to(kinds, case.id.values))
         if is_graph_set(op_set):
-            return self._with_graph(
-                simpler_graph(parse(case.params["graph"]), choose), mode, values
-            )
+            return self.with_graph(simpler_graph(parse(case.params["graph"]), choose), mode, values)
         return self.at(simpler_point(op_set, case, choose), mode, values)
 
     def fewer_elements(self, case: CaseSpec, choose: Choose) -> CaseSpec | None:
@@ -103,10 +110,10 @@ class _Shrinker:
             }
         )
 
-    def _with_graph(self, graph: Graph, mode: str = "", values: str = "") -> CaseSpec | None:
+    def with_graph(self, graph: Graph, mode: str = "", values: str = "") -> CaseSpec | None:
         return self.at({"graph": text_of(graph)}, mode, values) if is_valid(graph) else None
 
-    def _test(self, cases: Iterable[CaseSpec]) -> None:
+    def test(self, cases: Iterable[CaseSpec]) -> None:
         new = {case.id: case for case in cases if case.id not in self.tried}
         if new and len(self.tried) < _MOST_TRIED:
             self.tried.update(zip(new, self.tester.test(list(new.values())), strict=True))

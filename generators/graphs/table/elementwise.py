@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def activation(name: str, *about: Any) -> None:
 
 
 def arithmetic(name: str, *about: Any, family: str = "arithmetic") -> None:
-    each(name, family, *about, arity=2)
+    partial(each, arity=2)(name, family, *about)
 
 
 def _sigmoid(x: Array) -> Array:
