@@ -87,21 +87,23 @@ def connect(address: str) -> Iterator[Cluster]:
 class _Mapper:
     def __init__(self, cluster: Cluster, order: _WorkOrder) -> None:
         self._cluster, self._order = cluster, order
-        self.running: deque[Any] = deque()
+        self.running: set[Any] = set()  # of all calls: a search maps from several threads
 
     def map(self, batches: Iterable[Sequence[Any]]) -> Iterator[Any]:
         """Yield the results in order. Dask gives a lost worker's batches to the others."""
         client, waiting = self._cluster.client, iter(batches)
         most = self._order.job.window * self._cluster.slots
+        own: deque[Any] = deque()
         while True:
-            for batch in islice(waiting, most - len(self.running)):
+            for batch in islice(waiting, most - len(own)):
                 # In a partial, so that Dask does not search the arguments for its own keys.
                 task, key = partial(_run_batch, self._order, batch), secrets.token_hex(8)
-                self.running.append(client.submit(task, key=f"opgrid-{key}"))
-            if not self.running:
+                own.append(client.submit(task, key=f"opgrid-{key}"))
+                self.running.add(own[-1])
+            if not own:
                 return
-            yield from self._result(self.running[0])
-            self.running.popleft()
+            yield from self._result(own[0])
+            self.running.discard(own.popleft())
 
     def _result(self, future: Any) -> Sequence[Any]:
         import distributed

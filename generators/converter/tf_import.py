@@ -5,31 +5,42 @@ import logging
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # oneDNN changes low bits and the accepted layouts, and a GPU changes more.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
-# Native code logs to file descriptor 2 before any setting can reach it.
-_stderr, _null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-os.dup2(_null, 2)
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Native code logs to file descriptor 2, where no setting reaches it."""
+    stderr, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(null)
+
+
 # TensorFlow would import Keras, which takes seconds. `tf.keras` still loads it on first use.
 _hidden = [name for name in ("keras.src.optimizers",) if name not in sys.modules]
 sys.modules.update(dict.fromkeys(_hidden))  # type: ignore[arg-type]
 _collecting = gc.isenabled()
 gc.disable()  # it would search all that is imported, again and again
 try:
-    import tensorflow as tf
+    with quietly():
+        import tensorflow as tf
 finally:
     gc.freeze()
     if _collecting:
         gc.enable()
     for _name in _hidden:
         del sys.modules[_name]
-    os.dup2(_stderr, 2)
-    os.close(_stderr)
-    os.close(_null)
 
 logging.getLogger("tensorflow").setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
@@ -37,4 +48,4 @@ warnings.filterwarnings("ignore", module=r"tensorflow\.")
 
 tf.debugging.disable_traceback_filtering()  # it wraps every op, and we shorten errors ourselves
 
-__all__ = ["tf"]
+__all__ = ["quietly", "tf"]

@@ -10,7 +10,7 @@ from opgrid.base.versions import tool_versions
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.converter.convert import configure
 from opgrid.generators.converter.source import converter_source, prepare
-from opgrid.generators.converter.tf_import import tf
+from opgrid.generators.converter.tf_import import quietly, tf
 from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Draft, Task
@@ -34,6 +34,7 @@ _SAMPLES = (
 )
 
 
+@quietly()
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
     record = tested.packed.record
     task = Task(op_set, [tested.case])

@@ -149,3 +149,14 @@ def test_a_client_that_could_not_connect_is_closed():
     frames = traceback.walk_tb(error.value.__cause__.__traceback__)
     owners = [frame.f_locals.get("self") for frame, _ in frames]
     assert {each.status for each in owners if isinstance(each, distributed.Client)} == {"closed"}
+
+
+@pytest.mark.slow
+def test_a_graph_hunt_shrinks_on_two_workers_at_once(cluster, tmp_path):
+    address, add_worker = cluster
+    add_worker()
+    add_worker()
+    hunt = ["hunt", "graphs_direct", "--mode", "16x8", "--only", "*+less*", "--trials", 32]
+    result = opgrid(*hunt, "--scheduler", address, cwd=tmp_path)
+    assert result.returncode in (0, 1), result.stderr
+    assert "int16-comparison-loses-its-steps" in (tmp_path / "hunt/findings.jsonl").read_text()
