@@ -1,7 +1,7 @@
 """Group the failures of a graph hunt by cause, so that few of them need shrinking."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.graphs.description import Graph, operators, parse
@@ -105,7 +105,12 @@ def _follows_from(cause: GraphCause, root: GraphCause) -> bool:
 
 
 def _all_traits(tested: TestedCase) -> set[Trait]:
-    return set().union(*traits_of(graph_of(tested)))
+    return _traits_in(tested.case.params["graph"])
+
+
+@lru_cache(1024)
+def _traits_in(graph: str) -> set[Trait]:
+    return set().union(*traits_of(parse(graph)))
 
 
 def _kernels(mode: Mode) -> tuple[str, str]:

@@ -1,8 +1,9 @@
 """The loop of a graph hunt: propose graphs, test them, and trace each failure to its cause."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from opgrid.base.trials import Budget, Study, Trial
 from opgrid.generators.declare.expand import case_at
@@ -19,38 +20,82 @@ from .guide import GraphSampler
 
 INVALID, DROPPED = "invalid", "dropped"
 _FEWEST_CHECKED = 0.25  # of a graph's output elements
-_FIRST_ROUND, _LARGEST_ROUND = 16, 256  # for each worker; a batch of graphs converts as one
+_BATCH = 24  # graphs that convert as one; an error or a crash costs its batch
+_FIRST_ROUND, _LARGEST_ROUND = 2 * _BATCH, 10 * _BATCH  # graphs that are proposed together
 _REWARDS = {"new": 1, "again": -1, INVALID: -0.5, DROPPED: -0.5}
 
 
-@dataclass(frozen=True)
+@dataclass
 class GraphHunt:
     tester: CaseTester
     study: Study
     sampler: GraphSampler
     causes: Causes = field(default_factory=Causes)
+    _waiting: list[CaseSpec] = field(default_factory=list)
+    _untraced: list[TestedCase] = field(default_factory=list)
+    _started: int = 0  # trials, with those that are not stored yet
 
     def run(self, budget: Budget, earlier: Sequence[Trial] = ()) -> None:
-        """Hunt until the budget ends. The findings in `earlier` trials are tried first."""
+        """Hunt until the budget ends. The findings in `earlier` trials are tried first.
+
+        Each thread keeps one worker busy, with a batch of graphs or with shrinking a failure.
+        """
         self._resume(earlier)
-        waiting = [c for c in self._findings_of(earlier) if str(c.id) not in self.sampler.visited]
-        while room := budget.room(len(self.study.trials), self._round_size()):
-            cases, waiting = waiting[:room], waiting[room:]
-            cases += self.sampler.propose(room - len(cases))
-            if not cases:
-                return
-            failures = []
-            for tested in self.tester.test(sorted(cases, key=lambda case: case.id.mode)):
-                if tested.failure_kind and not _unusable(tested):
-                    failures.append(tested)
+        self._started, slots = len(self.study.trials), self.tester.slots
+        self._wait_for(self._findings_of(earlier))
+        alone = replace(self.tester, slots=1)
+        running: dict[Future[Any], TestedCase | None] = {}
+        with ThreadPoolExecutor(slots) as threads:
+            while True:
+                self._trace()
+                # Few at once, since one's result often explains the next.
+                if self._untraced and sum(map(bool, running.values())) < slots:
+                    failure = self._untraced.pop(0)
+                    running[threads.submit(self._shrunk, alone, failure)] = failure
+                elif len(running) < 2 * slots and (batch := self._next_batch(budget)):
+                    running[threads.submit(alone.test, batch)] = None
+                elif running:
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        self._take(future.result(), running.pop(future))
                 else:
-                    self._store(tested)
-            for failure, pattern, was_shrunk in self._traced(failures):
-                self._store(failure, pattern)
-                rest = pattern.rest_of(failure)
-                if not was_shrunk and operators(rest) and is_valid(rest):
-                    waiting += self._cases(str(failure.case.id), {"graph": text_of(rest)})
-            waiting = [c for c in waiting if str(c.id) not in self.sampler.visited]
+                    return
+
+    def _next_batch(self, budget: Budget) -> list[CaseSpec]:
+        room = budget.room(self._started, _BATCH)
+        if room and not self._waiting:
+            size = min(max(self._started // 4, _FIRST_ROUND), _LARGEST_ROUND)
+            proposed = self.sampler.propose(budget.room(self._started, size))
+            self._wait_for(sorted(proposed, key=lambda case: (case.id.set, case.id.mode)))
+        batch, self._waiting = self._waiting[:room], self._waiting[room:]
+        self._started += len(batch)
+        return batch
+
+    def _wait_for(self, cases: Iterable[CaseSpec]) -> None:
+        for case in cases:
+            if str(case.id) not in self.sampler.visited:
+                self.sampler.visited.add(str(case.id))
+                self._waiting.append(case)
+
+    def _take(self, result: Any, shrunk_from: TestedCase | None) -> None:
+        if shrunk_from:
+            self._store(shrunk_from, self.causes.add(result, shrunk_from))
+            return
+        for tested in result:
+            if tested.failure_kind and not _unusable(tested):
+                self._untraced.append(tested)
+            else:
+                self._store(tested)
+
+    def _trace(self) -> None:
+        """Store the failures that a pattern explains, and have the rest of their graphs tried."""
+        failures, self._untraced = self._untraced, []
+        for failure in sorted(failures, key=lambda each: len(graph_of(each))):
+            if not (pattern := self.causes.explaining(failure)):
+                self._untraced.append(failure)
+                continue
+            self._store(failure, pattern)
+            if operators(rest := pattern.rest_of(failure)) and is_valid(rest):
+                self._wait_for(self._cases(str(failure.case.id), {"graph": text_of(rest)}))
 
     def _resume(self, earlier: Sequence[Trial]) -> None:
         for trial in earlier:
@@ -65,26 +110,11 @@ class GraphHunt:
             if pattern := patterns.get(trial.details.get("shrunk", "")):
                 self.causes.of(pattern).failures += 1
 
-    def _traced(self, failures: list[TestedCase]) -> Iterator[tuple[TestedCase, Pattern, bool]]:
-        """Give each failure its pattern. Those without one are shrunk, one on each worker."""
-        failures = sorted(failures, key=lambda each: len(graph_of(each)))
-        with ThreadPoolExecutor(self.tester.slots) as threads:
-            while failures:
-                unknown = []
-                for failure in failures:
-                    if pattern := self.causes.explaining(failure):
-                        yield failure, pattern, False
-                    else:
-                        unknown.append(failure)
-                now, failures = unknown[: self.tester.slots], unknown[self.tester.slots :]
-                for failure, shrunk in zip(now, threads.map(self._shrunk, now), strict=True):
-                    yield failure, self.causes.add(shrunk, failure), True
-
-    def _shrunk(self, failure: TestedCase) -> TestedCase:
+    def _shrunk(self, tester: CaseTester, failure: TestedCase) -> TestedCase:
         """Elements are left for the end, when each cause has one smallest case."""
         op_set = self.set_of(failure)
-        part = smallest_part(self.tester, op_set, failure)
-        return self.causes.like(part) or simplest_case(self.tester, op_set, part)
+        part = smallest_part(tester, op_set, failure)
+        return self.causes.like(part) or simplest_case(tester, op_set, part)
 
     def set_of(self, tested: TestedCase) -> OpSet:
         return self._sets[tested.case.id.set]
@@ -119,10 +149,6 @@ class GraphHunt:
         op_set = self._sets.get(like.set)
         case = op_set and case_at(op_set, like.mode, like.values, point)
         return [case] if case else []
-
-    def _round_size(self) -> int:
-        each = len(self.study.trials) // (2 * self.tester.slots)
-        return self.tester.slots * min(max(each, _FIRST_ROUND), _LARGEST_ROUND)
 
     @property
     def _sets(self) -> dict[str, OpSet]:

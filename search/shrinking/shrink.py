@@ -18,6 +18,7 @@ from .graphs import connected_parts, simpler_graph
 from .points import conditions, meets, simpler_point
 
 _MOST_TRIED = 600
+_MOST_GRAPHS = 100  # a graph has few sizes, and a hunt has many graphs to shrink
 _LARGEST_PART = 3
 _FLOAT32_BITS = 24
 
@@ -115,7 +116,8 @@ class _Shrinker:
 
     def test(self, cases: Iterable[CaseSpec]) -> None:
         new = {case.id: case for case in cases if case.id not in self.tried}
-        if new and len(self.tried) < _MOST_TRIED:
+        most = _MOST_GRAPHS if is_graph_set(self.op_set) else _MOST_TRIED
+        if new and len(self.tried) < most:
             self.tried.update(zip(new, self.tester.test(list(new.values())), strict=True))
 
     def _kind(self, tested: TestedCase) -> object:
