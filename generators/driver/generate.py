@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -46,7 +46,7 @@ class Generation:
     def libraries(self) -> tuple[str, ...]:
         return libraries(with_tensorflow=self.loader.source != DIRECT)
 
-    @property
+    @cached_property
     def generator_rules(self) -> Sequence[Rule]:
         return RuleMatcher.of(self.rules, GENERATOR, tool_versions(*self.libraries)).rules
 

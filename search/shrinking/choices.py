@@ -27,10 +27,22 @@ class _Fails(Exception):
     pass
 
 
+class Enough(BaseException):
+    """Raise it in `fails` to end the search. Hypothesis would take an Exception for a failure."""
+
+
 def minimal(edit: Callable[[Choose], T], fails: Callable[[T], bool]) -> T:
     """Return the plainest value that still fails, or else the one that the edit starts from."""
     keep_caches_out_of_sight()
     found = [edit(lambda options: options[-1])]
+
+    @st.composite
+    def edited(draw: st.DrawFn) -> T:
+        def choose(options: Sequence[Any]) -> Any:
+            last = len(options) - 1
+            return options[last and min(draw(st.integers(0, (1 << last.bit_length()) - 1)), last)]
+
+        return edit(choose)
 
     @settings(
         database=InMemoryExampleDatabase(),
@@ -42,24 +54,18 @@ def minimal(edit: Callable[[Choose], T], fails: Callable[[T], bool]) -> T:
         verbosity=Verbosity.quiet,
         suppress_health_check=list(HealthCheck),
     )
-    @given(st.data())
-    def test(data: st.DataObject) -> None:
-        def choose(options: Sequence[Any]) -> Any:
-            last = len(options) - 1
-            return options[
-                last and min(data.draw(st.integers(0, (1 << last.bit_length()) - 1)), last)
-            ]
-
-        if fails(value := edit(choose)):
+    @given(edited())
+    def test(value: T) -> None:
+        if fails(value):
             found.append(value)
             raise _Fails
 
     # Bytes of ones take every last option. That stores the start as a failure, which the next
     # call shrinks. Hypothesis ends by running its smallest example again.
-    with suppress(_Fails):
+    with suppress(_Fails, Enough):
         test.hypothesis.fuzz_one_input(b"\xff" * 8192)  # type: ignore[attr-defined]
     if len(found) > 1:
-        with suppress(_Fails):
+        with suppress(_Fails, Enough):
             test()
     return found[-1]
 

@@ -13,12 +13,13 @@ from opgrid.generators.graphs.sets import is_graph_set
 from opgrid.search.tester import CaseTester, TestedCase
 from opgrid.suite.ids import ALL_VALUES, CaseId
 from opgrid.suite.modes import ALL_MODES
-from .choices import Choose, minimal, up_to
+from .choices import Choose, Enough, minimal, up_to
 from .graphs import connected_parts, simpler_graph
 from .points import conditions, meets, simpler_point
 
 _MOST_TRIED = 600
-_MOST_GRAPHS = 100  # a graph has few sizes, and a hunt has many graphs to shrink
+_MOST_GRAPHS = 70  # a graph has few sizes, and a hunt has many graphs to shrink
+_ASKS_PER_CASE = 5
 _LARGEST_PART = 3
 _FLOAT32_BITS = 24
 
@@ -62,6 +63,7 @@ class _Shrinker:
     op_set: OpSet
     best: TestedCase
     tried: dict[CaseId, TestedCase] = field(default_factory=dict)
+    _asked: int = 0
 
     def __post_init__(self) -> None:
         self.tried[self.best.case.id] = self.best
@@ -72,8 +74,8 @@ class _Shrinker:
         visited = set()
         while (case := self.best.case).id not in visited:
             visited.add(case.id)
-            smaller = minimal(partial(edit, case), self.fails)
-            if smaller and self.fails(smaller):
+            smaller = minimal(partial(edit, case), self._fails_within_budget)
+            if smaller and smaller.id in self.tried and self.fails(smaller):
                 self.best = self.tried[smaller.id]
         return self.best
 
@@ -116,9 +118,16 @@ class _Shrinker:
 
     def test(self, cases: Iterable[CaseSpec]) -> None:
         new = {case.id: case for case in cases if case.id not in self.tried}
-        most = _MOST_GRAPHS if is_graph_set(self.op_set) else _MOST_TRIED
-        if new and len(self.tried) < most:
+        if new:
             self.tried.update(zip(new, self.tester.test(list(new.values())), strict=True))
+
+    def _fails_within_budget(self, case: CaseSpec | None) -> bool:
+        """Many choices give a case that is invalid or was tried, and they take time too."""
+        self._asked += 1
+        most = _MOST_GRAPHS if is_graph_set(self.op_set) else _MOST_TRIED
+        if len(self.tried) > most or self._asked > _ASKS_PER_CASE * most:
+            raise Enough
+        return self.fails(case)
 
     def _kind(self, tested: TestedCase) -> object:
         """Rules describe small graphs, so a large one may meet its rule only when it is shrunk."""
