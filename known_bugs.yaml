@@ -1080,7 +1080,7 @@ bugs:
 
   - name: int16-padv2-keeps-a-float-fill
     <<: *generator
-    cases: [padv2/16x8/*, graphs/16x8/*+pad_with_ones.*]
+    cases: [padv2/16x8/*, shared_fill/16x8/*limit=2.0, graphs/16x8/*+pad_with_ones.*]
     blame: converter
     outcome: [converter_error, reference_error]
     message: constant_values->type \(INT16 != FLOAT32\)|Unsupported input type INT16 for input tensor \d of type FLOAT32
@@ -1406,16 +1406,48 @@ bugs:
 
   # Bugs between operators, most of them found by random graphs.
 
-  - name: reciprocal-of-a-transpose-is-dropped
+  - name: transpose-swaps-the-operands
     <<: *generator
-    cases: ["after_transpose/float/*function=reciprocal,*", graphs/*/*+transpose.*+reciprocal.*]
+    cases: ["after_transpose/float/*function=reciprocal,*",
+      "after_transpose/float/*function=subtracted,*", "after_transpose/float/*function=divisor,*",
+      graphs/*/*+transpose.*+reciprocal.*, graphs/*/*+transpose.*+sub.*-*.t*,
+      graphs/*/*+transpose.*+div.*-*.t*]
     blame: converter
     outcome: disputed
     got: +-0..100
-    same_sign: true
     cause: >-
-      The converter removes a reciprocal whose operand is a transpose, so the model gives x for 1 /
-      x.
+      The converter moves a transpose behind an operation with a constant, and puts the constant
+      second. So c - transpose(x) becomes x - c, and a reciprocal is dropped.
+
+  - name: product-with-ones-becomes-the-wrong-sum
+    <<: *generator
+    cases: [product_with_ones/float/*batch=1*, product_with_ones/float/*batch=2*,
+      graphs/*/*+matmul.one-*]
+    blame: converter
+    outcome: disputed
+    check: shape
+    got: "[*]"
+    cause: >-
+      The converter turns a product with a row of ones into a sum, and ignores their batch axes and
+      that the other operand is transposed.
+
+  - name: int16-tanh-of-a-dead-tensor
+    <<: *generator
+    cases: [dead_tensor/16x8/*reader=tanh, graphs/16x8/*+tanh.*]
+    blame: kernel
+    outcome: disputed
+    got: -32767
+    want: 0
+    cause: For a tiny input scale the int16 TANH gives -1 for 0.
+
+  - name: int16-fill-takes-another-readers-scale
+    <<: *generator
+    cases: [shared_fill/16x8/*limit=1.0, graphs/16x8/*+pad_with_ones.*]
+    blame: converter
+    outcome: reference_error
+    message: params\.scale != op_context\.constant_values->params\.scale
+    cause: >-
+      The 16x8 quantizer gives PADV2's fill the scale that another reader of the same constant needs.
 
   - name: l2-normalize-of-all-axes-is-fused
     <<: *generator

@@ -9,6 +9,7 @@ import argparse
 import json
 import multiprocessing
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -49,13 +50,19 @@ def run_script(path):
         runpy.run_path(str(path))
 
 
-def fails(path):
-    context = multiprocessing.get_context("forkserver")
+def is_confirmed(finding, out):
+    """Whether the script fails in the way that the finding says."""
+    path, context = out / finding["script"], multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tensorflow"])
     process = context.Process(target=run_script, args=[path])
     process.start()
     process.join()
-    return process.exitcode != 0
+    output = (path.parent / "output.txt").read_text(errors="replace")
+    if finding["outcome"] == "crash":
+        return process.exitcode < 0
+    if finding["outcome"] in ("disputed", "mismatch"):  # Python's binding refuses an empty output
+        return process.exitcode == 1 and bool(re.search(", wanted |Invalid tensor size", output))
+    return process.exitcode == 1 and finding["message"][:40] in output
 
 
 def report(out, timed, findings, seconds):
@@ -73,9 +80,11 @@ def report(out, timed, findings, seconds):
         print(f"  after {share * seconds:4.0f} s: {causes} causes, {len(rules)} with a rule")
     small = sum(len(finding["operators"]) <= 3 for finding in findings)
     print(f"  {len(findings)} findings once merged; {small} have three operators or fewer")
-    unconfirmed = [each["id"] for each in findings if not fails(out / each["script"])]
+    unconfirmed = [each["id"] for each in findings if not is_confirmed(each, out)]
     print(
-        f"  the scripts of {len(findings) - len(unconfirmed)} fail", *unconfirmed, sep="\n    not "
+        f"  the scripts of {len(findings) - len(unconfirmed)} confirm them",
+        *unconfirmed,
+        sep="\n    not ",
     )
 
 

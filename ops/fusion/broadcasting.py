@@ -79,3 +79,10 @@ def reduced_broadcast(t, reduce, axis, keepdims):
 def raised_scalar(t, op, constant):
     """A constant raises a scalar's rank, and the operators after it must see that."""
     return tf.sigmoid(ARITHMETIC[op](t.input("x", ()), t.constant("c", constant, domain=POSITIVE)))
+
+
+@op_set(values=RANDOM)
+@grid(batch=[(), (1,), (2,)], depth=[1, 3])
+def product_with_ones(t, batch, depth):
+    """A product with a row of ones is a sum, and the ones may have batch axes of their own."""
+    return tf.matmul(np.ones((*batch, 1, depth), np.float32), t.input("x", (1, depth)), False, True)

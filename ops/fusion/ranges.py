@@ -35,10 +35,11 @@ READERS = {
     "hard_swish": lambda x: x * tf.nn.relu6(x + 3) * (1 / 6),
     "tanh": tf.tanh,
     "exp": tf.exp,
+    "square": tf.square,
 }
 
 
-@op_set(modes="int8", values=RANDOM)
+@op_set(modes=["int8", "16x8"], values=RANDOM)
 @grid(reader=list(READERS))
 def dead_tensor(t, reader):
     """A tensor that is always zero, as behind a dead ReLU, is calibrated to a tiny scale."""
@@ -62,3 +63,19 @@ def idle_port(t, extra):
     if extra == "unused_input":
         return y + t.input("unused", (2, 3)) * 0.0
     return y, t.constant("c", (2, 3))
+
+
+@op_set(modes=INTEGER_KERNELS, values=RANDOM)
+@grid(function=["relu", "minimum"])
+def dead_result(t, function):
+    """A result that is always zero has a tiny scale, and so its operator has a huge multiplier."""
+    x = t.input("x", (3, 17), domain=Domain(typical=(-4, -0.5)))
+    return tf.nn.relu(x) if function == "relu" else tf.minimum(3.0 - x, 0.0)
+
+
+@op_set(modes=INTEGER_KERNELS, values=RANDOM)
+@grid(limit=[1.0, 2.0])
+def shared_fill(t, limit):
+    """Equal constants are stored once, though each reader may need it on a scale of its own."""
+    padded = tf.pad(t.input("x", (2, 3)), [[1, 1], [0, 0]], constant_values=1.0)
+    return padded, tf.minimum(t.input("other", (2, 3), domain=Domain(typical=(-9, 9))), limit)

@@ -1,5 +1,6 @@
 """Rewrites around transposes, reshapes and lookups."""
 
+import numpy as np
 import tensorflow as tf
 
 from opgrid import Domain, grid, op_set
@@ -9,6 +10,8 @@ FUNCTIONS = {
     "reciprocal": tf.math.reciprocal,
     "negative": tf.negative,
     "abs": tf.abs,
+    "subtracted": lambda x: np.full(x.shape, 0.5, np.float32) - x,
+    "divisor": lambda x: np.full(x.shape, 0.5, np.float32) / x,
     "softmax": tf.nn.softmax,
     "l2_normalize": lambda x: tf.math.l2_normalize(x, -1),
     "l2_normalize_all": tf.math.l2_normalize,

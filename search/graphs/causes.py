@@ -30,7 +30,8 @@ class Pattern:
         return _all_traits(self.shrunk) & _all_traits(self.origin)
 
     def explains(self, failure: TestedCase) -> bool:
-        return self.shrunk.failure_kind == failure.failure_kind and self.is_in(failure)
+        kinds = self.shrunk.failure_kind, self.origin.failure_kind
+        return failure.failure_kind in kinds and self.is_in(failure)
 
     def is_in(self, failure: TestedCase) -> bool:
         modes = self.shrunk.case.id.mode, self.origin.case.id.mode

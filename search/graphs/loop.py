@@ -78,7 +78,7 @@ class GraphHunt:
 
     def _take(self, result: Any, shrunk_from: TestedCase | None) -> None:
         if shrunk_from:
-            self._store(shrunk_from, self.causes.add(result, shrunk_from))
+            self._explain(shrunk_from, self.causes.add(result, shrunk_from))
             return
         for tested in result:
             if tested.failure_kind and not _unusable(tested):
@@ -87,15 +87,18 @@ class GraphHunt:
                 self._store(tested)
 
     def _trace(self) -> None:
-        """Store the failures that a pattern explains, and have the rest of their graphs tried."""
         failures, self._untraced = self._untraced, []
         for failure in sorted(failures, key=lambda each: len(graph_of(each))):
-            if not (pattern := self.causes.explaining(failure)):
+            if pattern := self.causes.explaining(failure):
+                self._explain(failure, pattern)
+            else:
                 self._untraced.append(failure)
-                continue
-            self._store(failure, pattern)
-            if operators(rest := pattern.rest_of(failure)) and is_valid(rest):
-                self._wait_for(self._cases(str(failure.case.id), {"graph": text_of(rest)}))
+
+    def _explain(self, failure: TestedCase, pattern: Pattern) -> None:
+        """Store the failure, and have the rest of its graph tried."""
+        self._store(failure, pattern)
+        if pattern.traits and operators(rest := pattern.rest_of(failure)) and is_valid(rest):
+            self._wait_for(self._cases(str(failure.case.id), {"graph": text_of(rest)}))
 
     def _resume(self, earlier: Sequence[Trial]) -> None:
         for trial in earlier:
@@ -113,7 +116,7 @@ class GraphHunt:
     def _shrunk(self, tester: CaseTester, failure: TestedCase) -> TestedCase:
         """Elements are left for the end, when each cause has one smallest case."""
         op_set = self.set_of(failure)
-        part = smallest_part(tester, op_set, failure)
+        part = smallest_part(tester, op_set, failure, in_any_way=op_set.needs_tensorflow)
         return self.causes.like(part) or simplest_case(tester, op_set, part)
 
     def set_of(self, tested: TestedCase) -> OpSet:

@@ -21,12 +21,13 @@ from .runtime import DATA, SCRIPT, Files, generator_data, npz, script
 
 _RUNNER = """
 import tensorflow as tf
+from ai_edge_litert import interpreter as lite
 
 converter = tf.lite.TFLiteConverter.from_saved_model(str(HERE / "saved_model"))
 {settings}
-kernels = tf.lite.experimental.OpResolverType.BUILTIN_REF
-interpreter = tf.lite.Interpreter(
-    model_content=converter.convert(), experimental_op_resolver_type=kernels
+interpreter = lite.Interpreter(
+    model_content=converter.convert(),
+    experimental_op_resolver_type=lite.OpResolverType.BUILTIN_REF,
 )
 interpreter.allocate_tensors()"""
 _SAMPLES = (
@@ -58,7 +59,10 @@ def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Fi
         lines.append(_SAMPLES)
     if record.shipped or record.stage is Stage.REFERENCE:
         files[DATA] = generator_data(tested.packed, lambda: _inputs(task, settings))
-    seen, versions = f"{record.outcome}: {record.message}", tool_versions("tensorflow")
+    seen, versions = (
+        f"{record.outcome}: {record.message}",
+        tool_versions("tensorflow", "ai-edge-litert"),
+    )
     runner = _RUNNER.format(settings="\n".join(lines)) + SIGNATURE_RUNNER
     return files | {SCRIPT: script(record.id, seen, versions, runner, DATA in files)}
 

@@ -33,14 +33,22 @@ def shrink(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
     return with_fewest_elements(tester, op_set, simplest_case(tester, op_set, part))
 
 
-def smallest_part(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
-    """Most failures need few of a graph's operators, and a batch of parts converts quickly."""
+def smallest_part(
+    tester: CaseTester, op_set: OpSet, start: TestedCase, in_any_way: bool = False
+) -> TestedCase:
+    """Most failures need few of a graph's operators, and a batch of parts converts quickly.
+
+    With `in_any_way` a part may fail differently: a wrong shape makes the next operator refuse it.
+    """
     shrinker, graph = _Shrinker(tester, op_set, start), parse(start.case.params["graph"])
     for size in range(1, min(_LARGEST_PART + 1, len(operators(graph)))):
         cases = list(filter(None, map(shrinker.with_graph, connected_parts(graph, size))))
         shrinker.test(cases)
-        if found := next(filter(shrinker.fails, cases), None):
-            return shrinker.tried[found.id]
+        found = [shrinker.tried[case.id] for case in cases if shrinker.fails(case)]
+        if in_any_way:
+            found += [each for case in cases if (each := shrinker.tried[case.id]).failure_kind]
+        if found:
+            return found[0]
     return start
 
 

@@ -136,7 +136,7 @@ def test_a_script_for_each_runtime(sample, tmp_path, tmp_path_factory, backend):
         ("depthwiseconv/16x8/random/filter=per_tensor,shape=1x3x4x131", "Quantized dimension"),
     ],
 )
-def test_a_converter_bug_needs_only_tensorflow(tmp_path, case_id, sign):
+def test_a_converter_bug_needs_only_tensorflow_and_litert(tmp_path, case_id, sign):
     assert in_process("repro", case_id, "--out", tmp_path).returncode == 0
     failed = script(tmp_path)
     assert (failed.returncode, sign in failed.stdout + failed.stderr) == (1, True), failed.stderr

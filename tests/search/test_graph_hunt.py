@@ -72,7 +72,7 @@ def test_without_a_back_end_a_hunt_blames_the_converter(tmp_path):
     (finding,) = lines(tmp_path / "hunt/findings.jsonl")
     assert result.returncode == 0, result.stderr  # the bug has a rule
     assert (finding["blame"], finding["operators"]) == ("converter", ["transpose", "reciprocal"])
-    assert finding["known_bug"] == "reciprocal-of-a-transpose-is-dropped"
+    assert finding["known_bug"] == "transpose-swaps-the-operands"
     assert "input.1x1.positive+" in finding["id"]
     assert "v2 = tf.math.reciprocal(v1)" in (tmp_path / "hunt" / finding["op_set"]).read_text()
     assert in_process("repro", finding["id"], "--out", tmp_path / "again").returncode == 0
