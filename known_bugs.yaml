@@ -1562,12 +1562,13 @@ bugs:
 
   - name: squeeze-is-folded-into-a-transpose
     <<: *generator
-    cases: [squeezed_softmax/float/*, graphs/*/*softmax.*+squeeze.*]
+    cases: [squeezed_softmax/float/*, graphs/*/*softmax.*+squeeze.*,
+      graphs/*/*+transpose.*+squeeze.*]
     blame: converter
     outcome: converter_error
     message: "'tfl.transpose' op (expect output type|perm tensor elements size)"
     cause: >-
-      The converter gives the transpose after a softmax the shape of the squeeze that follows it,
+      The converter gives a transpose, as after a softmax, the shape of the squeeze that follows it,
       and then rejects it.
 
   - name: one-hot-product-becomes-a-lookup
