@@ -62,7 +62,7 @@ def is_confirmed(finding, out):
         return process.exitcode < 0
     if finding["outcome"] in ("disputed", "mismatch"):  # Python's binding refuses an empty output
         return process.exitcode == 1 and bool(re.search(", wanted |Invalid tensor size", output))
-    return process.exitcode == 1 and finding["message"][:40] in output
+    return process.exitcode == 1 and finding["message"].partition("Node")[0][:40] in output
 
 
 def report(out, timed, findings, seconds):
