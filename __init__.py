@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from opgrid.generators.declare.values import Domain
     from opgrid.generators.direct.builder import Builder
     from opgrid.runners.backends.interface import Unsupported
+    from opgrid.runners.backends.litert_private import wrap_interpreter
     from opgrid.semantics.bounds.formula import within
     from opgrid.suite.modes import ALL_MODES
     from opgrid.suite.zips.locations import read_cases
@@ -27,6 +28,7 @@ _HOMES = {
     "generators.declare.values": ["Domain"],
     "generators.direct.builder": ["Builder"],
     "runners.backends.interface": ["Unsupported"],
+    "runners.backends.litert_private": ["wrap_interpreter"],
     "semantics.bounds.formula": ["within"],
     "suite.modes": ["ALL_MODES"],
     "suite.zips.locations": ["read_cases"],
@@ -45,6 +47,7 @@ __all__ = [
     "read_cases",
     "space",
     "within",
+    "wrap_interpreter",
 ]
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
+from pydantic import BaseModel, ValidationError
 
 from .errors import InputError
 from .files import cannot
@@ -13,6 +14,8 @@ from .files import cannot
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 500_000  # with aliases expanded
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -67,6 +70,24 @@ def load_yaml(path: Path) -> Document:
         raise InputError(f"{path}, line {line}: not UTF-8 text ({error.reason})") from error
     except ValueError as error:  # a date or number that cannot exist
         raise InputError(f"{path}: not valid YAML: {error}") from error
+
+
+def validated(model: type[_Model], path: Path, document: Document) -> _Model:
+    """Return the content as a pydantic model, or raise InputError with each problem's line."""
+    try:
+        return model.model_validate(document.content)
+    except ValidationError as error:
+        problems = [_problem(path, document.line(e["loc"]), e) for e in error.errors()[:10]]
+        raise InputError("\n".join(problems)) from error
+
+
+def _problem(path: Path, line: int, error: Any) -> str:
+    names = [part for part in error["loc"] if isinstance(part, str)]
+    subject = ".".join(names[1:] if len(error["loc"]) > 1 else names)
+    message = {"missing": "is missing", "extra_forbidden": "is not a known field"}.get(
+        error["type"], error["msg"].removeprefix("Value error, ")
+    )
+    return f"{path}, line {line}: " + (f"field {subject!r}: " if subject else "") + message
 
 
 def _check_depth(path: Path, data: bytes) -> None:

@@ -44,7 +44,7 @@ def make(op_set: OpSet, case: CaseSpec, archive: zipfile.ZipFile) -> None:
         with suppress(RuntimeError, ValueError):
             ports = read_model(flatbuffer).inputs
             inputs = {name: as_tensor_holds(inputs[name], t) for name, t in ports.items()}
-            outputs = InterpreterSession(interpreter, flatbuffer, "BUILTIN_REF").invoke(inputs)
+            outputs = InterpreterSession.load(interpreter, flatbuffer, "BUILTIN_REF").invoke(inputs)
     text = "\n".join(",".join(map(str, np.ravel(v))) for v in (*inputs.values(), *outputs.values()))
     archive.writestr(f"{case.id.stem}.bin", flatbuffer)
     archive.writestr(f"{case.id.stem}.inputs", text)

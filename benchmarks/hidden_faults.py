@@ -13,7 +13,7 @@ def planted(builtin, change):
     """The reference kernels, but `change(op, x, y)` gives the output of one builtin."""
 
     def run(model, inputs):
-        outputs = InterpreterSession(interpreter, model, "BUILTIN_REF").invoke(inputs)
+        outputs = InterpreterSession.load(interpreter, model, "BUILTIN_REF").invoke(inputs)
         operators = read_model(model).main.operators
         if operators[-1].name != builtin:
             return outputs

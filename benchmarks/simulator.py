@@ -105,7 +105,7 @@ class Call:
         root.signatureDefs = [schema.SignatureDefT(*ports, SIGNATURE)]
         builder = flatbuffers.Builder(1024)
         builder.Finish(root.Pack(builder), b"TFL3")
-        session = InterpreterSession(interpreter, bytes(builder.Output()), "BUILTIN_REF")
+        session = InterpreterSession.load(interpreter, bytes(builder.Output()), "BUILTIN_REF")
         outputs = session.invoke(feed)
         return [outputs[str(i)] for i in graph.outputs]
 

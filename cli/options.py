@@ -15,6 +15,7 @@ from opgrid.suite.modes import ALL_MODES
 
 if TYPE_CHECKING:
     from opgrid.base.workers.executor import Executor
+    from opgrid.generators.declare.expand import GridFilter
     from opgrid.generators.driver.loading import SetLoader
     from opgrid.generators.settings import Flags
     from opgrid.suite.selection import SelectedCases
@@ -30,6 +31,10 @@ Only = Annotated[
 Modes = Annotated[
     list[str] | None,
     typer.Option("--mode", metavar="MODE", help=f"Keep these modes: {', '.join(ALL_MODES)}."),
+]
+Operators = Annotated[
+    list[str] | None,
+    typer.Option("--operator", metavar="NAME", help="Keep cases with this operator, as CONV_2D."),
 ]
 Ops = Annotated[
     list[Path] | None,
@@ -112,11 +117,25 @@ def parse_time(text: str | None) -> float | None:
     return float(match[1]) * {"m": 60, "min": 60, "h": 3600}.get(match[2], 1)
 
 
-def chosen_cases(suites: Sequence[Path], only: Sequence[str] | None, shard: str) -> "SelectedCases":
-    from opgrid.suite.selection import CaseFilter, SelectedCases, parse_shard
+def chosen_cases(
+    suites: Sequence[Path],
+    only: Sequence[str] | None,
+    shard: str = "1/1",
+    modes: Sequence[str] | None = None,
+    operators: Sequence[str] | None = None,
+) -> "SelectedCases":
+    from opgrid.suite.selection import (
+        CaseFilter,
+        SelectedCases,
+        parse_modes,
+        parse_operators,
+        parse_shard,
+    )
     from opgrid.suite.zips.locations import find_suites
 
-    keep = CaseFilter(tuple(only or ()), parse_shard(shard))
+    keep = CaseFilter(
+        tuple(only or ()), parse_shard(shard), parse_modes(modes), parse_operators(operators)
+    )
     cases = SelectedCases.of(find_suites(suites), keep)
     for pattern in cases.idle_patterns:
         print(f"opgrid: warning: --only {pattern} matches no shipped case", file=sys.stderr)
@@ -137,12 +156,13 @@ def chosen_executor(
     return Local(jobs or default or default_jobs())
 
 
-def chosen_modes(modes: Sequence[str] | None) -> tuple[str, ...]:
-    chosen = tuple(mode for each in modes or () for mode in each.split(","))
-    for mode in chosen:
-        if mode not in ALL_MODES:
-            raise unknown("mode", mode, ALL_MODES)
-    return chosen
+def chosen_points(
+    only: Sequence[str] | None, modes: Sequence[str] | None, operators: Sequence[str] | None
+) -> "GridFilter":
+    from opgrid.generators.declare.expand import GridFilter
+    from opgrid.suite.selection import parse_modes, parse_operators
+
+    return GridFilter(tuple(only or ()), parse_modes(modes), parse_operators(operators))
 
 
 def start_generator(

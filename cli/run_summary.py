@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import median
 
 from opgrid.diagnosis.causes import Cause
+from opgrid.diagnosis.latency import duration
 from opgrid.runners.rounding import roundings
 from opgrid.runners.run import Run
 from opgrid.runners.tally import Tally, judged_share, too_few_judged
 from opgrid.suite.outcomes import RunOutcome
 from .progress import counted
 
-_CAUSES_SHOWN = 10
+_CAUSES_SHOWN, _UNSTABLE_SHOWN = 10, 5
 _EXCUSES = {
     "known_bug": "under known bugs",
     "baseline": "in the baseline",
@@ -44,6 +46,13 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
     for name, counts in tally.delegation.items():
         shares = ", ".join(f"{counts[share]:,} {share}" for share in ("whole", "part", "none"))
         print(f"Delegated on {name}: {shares}")
+    for name, (loads, runs) in tally.times.items():
+        invoke = f", {duration(median(runs))} to invoke" if any(runs) else ""
+        print(f"The median case on {name}: {duration(median(loads))} to load{invoke}")
+    if tally.unstable:
+        print(f"Outputs changed between runs in {counted(len(tally.unstable), 'case')}:")
+        for result in tally.unstable[:_UNSTABLE_SHOWN]:
+            print(f"  {result.id} on {result.backend}: {', '.join(result.unstable)}")
     for name, results in tally.with_schemes.items():
         print(f"The int8 rounding that {name} matches bit for bit:")
         for rounding in roundings(results):
@@ -99,6 +108,10 @@ def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
             for name, judged in tally.judged.items()
             if judged < run.cases.count / 2
         ]
+        if run.targets[0].judge.procedure.compile_only:
+            caveats.append("only compiled, so no output was checked")
+        if tally.unstable:
+            caveats.append(f"outputs changed between runs in {len(tally.unstable):,}")
         if copied := tally.like_reference.total():
             caveats.append(f"{copied:,} wrong in the same way as the reference")
         print("; ".join([f"OK: {counted(tally.total, 'result')}, none unexpected", *caveats]))
@@ -108,10 +121,9 @@ def _table(run: Run, tally: Tally) -> list[str]:
     totals = {target.name: Counter[str]() for target in run.targets}
     for (_, backend), counts in tally.by_set.items():
         totals[backend].update(counts)
-    columns = [*RunOutcome, "unexpected"]
-    columns = [
-        c for c in columns if c == RunOutcome.PASS or any(total[c] for total in totals.values())
-    ]
+    best = RunOutcome.COMPILED if run.targets[0].judge.procedure.compile_only else RunOutcome.PASS
+    others = [each for each in (*RunOutcome, "unexpected") if each != best]
+    columns = [best, *(c for c in others if any(total[c] for total in totals.values()))]
     entries = sorted(tally.by_set.items(), key=lambda entry: entry[0][0])
     entries += [(("total", backend), counts) for backend, counts in totals.items()]
     rows = [["set", "back end", *columns]]

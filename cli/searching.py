@@ -42,7 +42,6 @@ def chosen_tester(
     rules = load_rules(map(Path, given["known_bugs"] or ())).bugs
     loader = options.start_generator(ops, source=_only_source(sets))
 
-    from opgrid.generators.declare.expand import GridFilter
     from opgrid.generators.driver.generate import Generation
     from opgrid.generators.driver.loading import choose_sets
     from opgrid.generators.settings import Settings
@@ -52,7 +51,7 @@ def chosen_tester(
     chosen, errors = choose_sets(sets, loader)
     if errors:
         raise InputError("\n".join(errors))
-    selection = GridFilter(tuple(given.get("only") or ()), options.chosen_modes(given.get("modes")))
+    selection = options.chosen_points(*map(given.get, ("only", "modes", "operators")))
     generation = Generation(
         loader, chosen, selection, Settings(given["seed"]), rules, given["timeout"]
     )

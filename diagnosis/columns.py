@@ -20,6 +20,8 @@ from opgrid.suite.zips.reader import OwnSuite
 from .causes import Cause, find_causes, most_pressing
 from .observations import backend_observations, generator_observations
 
+_LEFT_TO_CPU = (RunOutcome.PARTLY, RunOutcome.REFUSED)  # the compiler's log says why
+
 
 @dataclass
 class Column:
@@ -29,12 +31,18 @@ class Column:
     about: Result  # its first, for versions, settings and profile
     results: dict[str, Result] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    times: dict[str, tuple[float, float]] = field(default_factory=dict)  # to load and to invoke
     unfinished: str = ""  # how far its run came, if not to the end
 
     def add(self, result: Result) -> None:
         case_id = sys.intern(result.id)
         self.digests[case_id] = sys.intern(result.digest)
-        if result.outcome.failed or result.unexpected or result.figures or result.schemes:
+        if result.outcome == RunOutcome.PASS and result.invoke_seconds:
+            self.times[case_id] = result.load_seconds, result.invoke_seconds
+        details = (
+            result.figures or result.schemes or result.unstable or result.outcome in _LEFT_TO_CPU
+        )
+        if result.outcome.failed or result.unexpected or details:
             self.results[case_id] = replace(result, versions={}, settings={}, key={})
         else:
             fields = result.backend, result.outcome, result.delegation, result.message
@@ -104,6 +112,7 @@ def read_columns(paths: Sequence[Path]) -> list[Column]:
             if twin := next((c for c in namesakes if _is_other_shard(c, column)), None):
                 twin.results |= column.results
                 twin.digests |= column.digests
+                twin.times |= column.times
                 twin.unfinished = twin.unfinished or column.unfinished
                 continue
             if namesakes:

@@ -129,7 +129,7 @@ def _changes(
     if before.outcome != after.outcome:
         # A failure that turns into a refusal is no fix.
         gain = after.outcome.rank - before.outcome.rank
-        fixed = gain > 0 and after.outcome in (RunOutcome.PASS, Outcome.OK)
+        fixed = gain > 0 and after.outcome in (RunOutcome.PASS, RunOutcome.COMPILED, Outcome.OK)
         kind = _REGRESSED if gain < 0 else _FIXED if fixed else _OTHERWISE
         note = "(the case itself changed) " * (before.digest != after.digest) + after.message
         yield kind, Change(case_id, backend, before.outcome, after.outcome, note.strip())

@@ -96,7 +96,7 @@ def backend_observations(
         if result is None or (result.outcome.declined and not result.unexpected):
             continue
         observation = Observation(record, result.outcome)
-        if result.outcome != RunOutcome.PASS:
+        if result.unexpected or not result.outcome.succeeded:
             if is_inherited(record, result) and not result.unexpected:
                 continue
             said = result.message, result.signal, result.known_bug, result.unexpected

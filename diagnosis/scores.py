@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.flatmodel.signature import PLUMBING
-from opgrid.suite.cases import Kernel, Record
+from opgrid.suite.cases import Kernel, Record, tested_kernels
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from .columns import Column
 from .observations import is_inherited
 
-_DECLINED = (RunOutcome.UNSUPPORTED, RunOutcome.NOT_DELEGATED)
+_DECLINED = (
+    RunOutcome.UNSUPPORTED,
+    RunOutcome.NOT_DELEGATED,
+    RunOutcome.PARTLY,
+    RunOutcome.REFUSED,
+)
 _NAMES = frozenset(BUILTINS.values())
 
 
@@ -73,6 +77,10 @@ class Score:
     def failed(self) -> int:
         return sum(self.outcomes[outcome] for outcome in RunOutcome if outcome.failed)
 
+    @property
+    def only_compiled(self) -> bool:
+        return any(self.outcomes[each] for each in ("compiled", "partly", "refused"))
+
 
 @dataclass(frozen=True)
 class Support:
@@ -89,7 +97,7 @@ def support_matrix(
     alone, among = (defaultdict[Kernel, list[Record]](list) for _ in range(2))
     for record in records:
         kernels = set(record.operators) if record.shipped else set()
-        tested = {kernel for kernel in kernels if kernel.name not in PLUMBING} or kernels
+        tested = tested_kernels(kernels)
         for kernel in kernels:
             (alone if tested == {kernel} else among)[kernel].append(record)
     return [
@@ -106,11 +114,12 @@ def _support(column: Column, records: Sequence[Record], alone: bool) -> Support:
     pairs = ((r, column.results[r.id]) for r in records if r.id in column.results)
     results = [result for record, result in pairs if not is_inherited(record, result)]
     counts = Counter[str](result.outcome for result in results)
-    passed, failed = counts[RunOutcome.PASS], sum(result.outcome.failed for result in results)
+    best = RunOutcome.COMPILED if counts[RunOutcome.COMPILED] else RunOutcome.PASS
+    passed, failed = counts[best], sum(result.outcome.failed for result in results)
     if not (passed or failed):
         reason = next((o for o in reversed(_DECLINED) if counts[o]), "not run")
         return Support("none", reason.replace("_", " "))
-    notes = [f"{passed} pass" if passed else "", f"{failed} fail" if failed else ""]
+    notes = [f"{passed} {best}" if passed else "", f"{failed} fail" if failed else ""]
     notes += [f"{counts[o]} {o.replace('_', ' ')}" for o in _DECLINED if counts[o]]
     if part := sum(r.outcome == RunOutcome.PASS and r.delegation == "part" for r in results):
         notes.append(f"{part} partly delegated")

@@ -70,7 +70,7 @@ def _run(
     traced: bool = True,
 ) -> ReferenceRun:
     kernels = KERNELS["builtin" if optimized else "reference"]
-    session = InterpreterSession(
+    session = InterpreterSession.load(
         interpreter, flatbuffer, kernels, experimental_preserve_all_tensors=traced
     )
     operators = model.main.operators

@@ -10,6 +10,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.files import prepare_folder, prepare_output_folder, whole_file
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column, SetFacts, all_causes, check_digests, read_sets, sets_in
+from opgrid.diagnosis.latency import latencies
 from opgrid.diagnosis.layers import layers_of
 from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode, support_matrix
 from opgrid.runners.rounding import roundings
@@ -120,6 +121,14 @@ def _write_overview(
         support=support_matrix(records, columns),
         roundings={c.label: found for c in columns if (found := roundings(c.results.values()))},
         schemes=SCHEMES,
+        timed=(timed := [column for column in columns if column.times]),
+        latencies=latencies(records, timed),
+        unstable=[
+            (c.label, r)
+            for c in columns
+            for r in records
+            if r.id in c.results and c.results[r.id].unstable
+        ],
         coverage=Coverage.of(records),
         tools=sorted({(f.header.seed, *f.header.tools.items()) for f in sets if f.header.tools}),
     )

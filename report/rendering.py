@@ -13,6 +13,7 @@ from markupsafe import Markup
 from opgrid.base.errors import InputError
 from opgrid.base.files import cannot, whole_file
 from opgrid.base.versions import VERSION
+from opgrid.diagnosis.latency import duration
 from opgrid.diagnosis.proposal import proposed_rule
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -56,7 +57,11 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {"inline": _inline, "version": VERSION}
     environment.filters |= {"n": "{:,}".format, "script_json": _script_json}
-    environment.filters |= {"proposed_rule": proposed_rule, "page_name": page_name}
+    environment.filters |= {
+        "proposed_rule": proposed_rule,
+        "page_name": page_name,
+        "duration": duration,
+    }
     return environment
 
 

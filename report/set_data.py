@@ -71,7 +71,7 @@ def _result(result: Result | None) -> dict[str, Any] | None:
         return None
     shown = ("outcome", "message", "stage", "log", "known_bug", "unexpected", "delegation")
     data = {name: getattr(result, name) for name in (*shown, "reference", "repeat", "figures")}
-    data["blame"] = result.blame
+    data["blame"], data["unstable"] = result.blame, ", ".join(result.unstable)
     data["more"] = [mismatch.text for mismatch in result.mismatches[1:5]]
     data["close_ups"] = [
         {"output": each.output} | asdict(each.close_up)

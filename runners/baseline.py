@@ -12,7 +12,7 @@ from opgrid.base.files import whole_file
 from opgrid.base.json_lines import json_lines
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
-from opgrid.suite.selection import CaseFilter
+from opgrid.suite.selection import SelectedCases
 from opgrid.suite.severity import Severity, severity
 
 BASELINE_VERSION = 2
@@ -36,12 +36,12 @@ Baseline = Mapping[str, Mapping[str, BaselineEntry]]  # by back end, then by cas
 _ACCEPTED = TypeAdapter(BaselineEntry)
 
 
-def write_baseline(path: Path, profile: str, new: Baseline, selection: CaseFilter) -> None:
+def write_baseline(path: Path, profile: str, new: Baseline, selection: SelectedCases) -> None:
     """Write a sorted line for each case. Keep the file's lines for other back ends and cases."""
     old = read_baseline(path, profile, ()) if path.is_file() else {}
     merged = dict(old)
     for backend, cases in new.items():
-        kept = {i: line for i, line in old.get(backend, {}).items() if not selection.keeps(i)}
+        kept = {i: line for i, line in old.get(backend, {}).items() if not selection.would_keep(i)}
         merged[backend] = {**kept, **cases}
     header = {"format": BASELINE_VERSION, "profile": profile}
     with whole_file(path) as file:

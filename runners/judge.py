@@ -15,12 +15,7 @@ from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import BackendInfo, Session, Unsupported
 from opgrid.runners.backends.litert_private import DelegatedSession
 from opgrid.runners.backends.registry import BUILT_IN, is_refusal
-from opgrid.runners.backends.sessions import (
-    BackendError,
-    checked_outputs,
-    delegation_of,
-    error_text,
-)
+from opgrid.runners.backends.sessions import BackendError, delegation_of, error_text
 from opgrid.runners.remote.client import RemoteCrash
 from opgrid.semantics.accepted import checked
 from opgrid.semantics.bounds.bound import tolerance
@@ -32,6 +27,7 @@ from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Mismatch, Result
+from .calls import Calls
 from .expectations import under_profile
 from .figures import figures_of
 from .nonfinite import dependent_elements, expected_nonfinite
@@ -50,6 +46,7 @@ def judge(
     backend: BackendInfo,
     profile: Profile,
     refusals: Sequence[Refusal] = (),
+    repeat: int = 1,
 ) -> Result:
     result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
     profile = _profile_for(case.record, profile)
@@ -63,32 +60,24 @@ def judge(
         return replace(
             result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
         )
-    stage, wrong, delegations = Stage.LOAD, [], set()
+    calls = Calls(case, load)
+    wrong: list[Mismatch] = []
     measured: list[Feed] = []
-    session: Session | None = None
     dependent = functools.cache(lambda: dependent_elements(case))
     try:
-        in_worker.announce(stage)
-        session = load(case)
-        stage = Stage.INVOKE
-        for number, invocation in enumerate(case.invocations):
-            in_worker.announce(stage)
-            copies = {name: value.copy() for name, value in invocation.inputs.items()}
-            outputs = checked_outputs(session.invoke(copies))
-            delegations.add(delegation_of(session))
-            wrong += _wrong_outputs(case, number, outputs, profile, dependent)
-            if case.record.measure or tells_rounding(case.record):
+        for number, outputs in calls.outputs(repeat):
+            if not any(mismatch.invocation == number for mismatch in wrong):
+                wrong += _wrong_outputs(case, number, outputs, profile, dependent)
+            if len(measured) == number and (case.record.measure or tells_rounding(case.record)):
                 measured.append(outputs)
-        session = None  # a crash in its clean-up belongs to this case
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        failed = _failed(result, stage, error, backend, refusals)
-        if (
-            not wrong or failed.outcome != RunOutcome.UNSUPPORTED
-        ):  # a refusal undoes no wrong answer
-            return replace(failed, delegation=_delegation_after_error(session, failed))
-    result = replace(result, delegation=delegations.pop() if len(delegations) == 1 else "part")
+        failed = _failed(result, calls.stage, error, backend, refusals)
+        # A refusal undoes no wrong answer.
+        if not wrong or failed.outcome != RunOutcome.UNSUPPORTED:
+            return replace(failed, delegation=_delegation_after_error(calls.session, failed))
+    result = calls.noted_in(result)
     if measured and case.record.measure:
         result = replace(result, figures=figures_of(case, measured, profile))
     elif measured and result.delegation != "none":  # else the rounding would be the CPU kernels'
@@ -101,6 +90,32 @@ def judge(
     if result.delegation == "none":
         return replace(result, outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
     return result
+
+
+def judge_compiling(
+    case: Case,
+    load: Callable[[Case], Session],
+    backend: BackendInfo,
+    profile: Profile,
+    refusals: Sequence[Refusal],
+) -> Result:
+    """Only load the case. Nothing is computed, so it can never pass."""
+    result = blank_result(case.record, backend.name, RunOutcome.COMPILED, profile)
+    calls = Calls(case, load)
+    try:
+        calls.compile()
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        failed = _failed(result, calls.stage, error, backend, refusals)
+        return failed if failed.outcome.failed else replace(failed, outcome=RunOutcome.REFUSED)
+    result = calls.noted_in(result)
+    if result.delegation not in ("part", "none"):
+        return result
+    outcome = RunOutcome.PARTLY if result.delegation == "part" else RunOutcome.REFUSED
+    left = "some of it" if result.delegation == "part" else "it"
+    why = scrub(in_worker.printed())
+    return replace(result, outcome=outcome, message=f"{left} is left to the CPU", log=why)
 
 
 def _delegation_after_error(session: Session | None, failed: Result) -> str:
@@ -203,8 +218,8 @@ def _failed(
     result = replace(result, log=f"{text}\n{printed}".strip() if len(message) > 500 else printed)
     if isinstance(error, RemoteCrash):
         return replace(result, outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
-    names = backend.name, backend.host
+    names = *backend.names, backend.host
     users = (r.recognises(n, stage, text, printed) for r in refusals for n in names)
-    ours = is_refusal(backend.host, text, printed, stage is Stage.LOAD)
+    ours = any(is_refusal(name, text, printed, stage is Stage.LOAD) for name in set(names))
     refused = isinstance(error, Unsupported) or ours or any(users)
     return replace(result, outcome=RunOutcome.UNSUPPORTED if refused else RunOutcome.ERROR)

@@ -23,7 +23,7 @@ class JUnit:
         self._body = tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115
 
     def add(self, result: Result) -> None:
-        kind = "" if result.outcome == RunOutcome.PASS else "skipped"
+        kind = "" if result.outcome in (RunOutcome.PASS, RunOutcome.COMPILED) else "skipped"
         if result.unexpected:
             kind = "error" if result.outcome.failed and not result.mismatches else "failure"
         excuse = f" ({result.known_bug or result.excuse})" if result.excuse else ""

@@ -38,9 +38,9 @@ class Policy:
         baseline: Mapping[str, BaselineEntry],
     ) -> "Policy":
         host_rules = rules if backend.host != backend.name else ()
-        own = RuleMatcher.of(rules, backend.name, backend.versions)
+        own = RuleMatcher.of(rules, backend.names, backend.versions)
         return cls(
-            own, RuleMatcher.of(host_rules, backend.host, backend.versions), strictness, baseline
+            own, RuleMatcher.of(host_rules, [backend.host], backend.versions), strictness, baseline
         )
 
     def apply(self, record: Record, result: Result) -> Result:
@@ -52,7 +52,7 @@ class Policy:
         to_explain = replace(result, mismatches=counted) if counted else result
         known_bug = self._known_bug(record, to_explain)
         was = before.outcome if before else None
-        regressed = was is RunOutcome.PASS and result.outcome is not was
+        regressed = was is not None and was.succeeded and result.outcome.rank < was.rank
         as_before = was is result.outcome
         worse = ""
         if as_before and before and before.severity and counted:
@@ -77,7 +77,7 @@ class Policy:
         )
 
     def _known_bug(self, record: Record, result: Result) -> str:
-        if result.outcome in (RunOutcome.UNSUPPORTED, RunOutcome.SKIPPED):
+        if not (result.outcome.failed or result.outcome.computed):
             self.own.note_not_run(record)
             return result.known_bug
         if not result.outcome.failed:

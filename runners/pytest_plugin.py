@@ -11,6 +11,8 @@ import pytest
 _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     ("suite", {"action": "append", "metavar": "ZIP_OR_DIR", "help": "the cases to run"}),
     ("only", {"action": "append", "metavar": "PATTERN", "help": "keep case ids that match"}),
+    ("mode", {"action": "append", "metavar": "MODE", "help": "keep these modes"}),
+    ("operator", {"action": "append", "metavar": "NAME", "help": "keep cases with this operator"}),
     ("backend", {"metavar": "NAME", "help": "a name, module:function or file.py:function"}),
     ("backend-option", {"action": "append", "metavar": "KEY=VALUE"}),
     ("delegate", {"metavar": "LIB.so", "help": "an external delegate"}),
@@ -18,6 +20,9 @@ _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     ("python", {"metavar": "PATH", "help": "run the back end in this Python"}),
     ("command", {"metavar": "CMD", "help": "a shell command that serves the protocol"}),
     ("outputs", {"metavar": "DIR", "help": "judge outputs computed offline"}),
+    ("repeat", {"type": int, "default": 1, "metavar": "N", "help": "run each case N times"}),
+    ("compile-only", {"action": "store_true"}),
+    ("support", {"metavar": "FILE.yaml", "help": "what the back end claims to support"}),
     ("profile", {"default": "strict", "metavar": "NAME", "help": "how tight the bounds are"}),
     ("timeout", {"type": float, "default": 60, "metavar": "SECONDS"}),
     ("known-bugs", {"action": "append", "metavar": "FILE"}),

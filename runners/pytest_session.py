@@ -18,13 +18,14 @@ from opgrid.suite.cases import Case, Record
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.outcomes import RunOutcome, Stage
 from opgrid.suite.results import Result
-from opgrid.suite.selection import CaseFilter, SelectedCases
+from opgrid.suite.selection import CaseFilter, SelectedCases, parse_modes, parse_operators
 from opgrid.suite.zips.locations import Suite, SuiteLocation, find_suites
 from opgrid.suite.zips.reader import RawCase
 from .judge import judge
 from .policy import Policy, Strictness
 from .run import BackendUnderTest, Run, open_backends
 from .tally import parse_share, too_few_judged
+from .worker import Procedure
 
 _JUDGED = "opgrid_judged"
 
@@ -58,7 +59,9 @@ class SuiteSession:
             options["profile"] = Profile(options["profile"])
             self._required = parse_share(options["require"])
             sources = find_suites(map(Path, options["suite"]))
-            cases = SelectedCases.of(sources, CaseFilter(tuple(options["only"] or ())))
+            picked = parse_modes(options["mode"]), parse_operators(options["operator"])
+            keep = CaseFilter(tuple(options["only"] or ()), (1, 1), *picked)
+            cases = SelectedCases.of(sources, keep)
             self._index = {entry.record.id: (entry.source, entry.record) for entry in cases}
             self._choose_back_end(cases)
 
@@ -92,7 +95,7 @@ class SuiteSession:
             pytest.fail("\n".join(result.explanation()), pytrace=False)
         if result.excuse:
             pytest.xfail(f"{result.known_bug or result.excuse}: {result.message}")
-        if result.outcome != RunOutcome.PASS:
+        if result.outcome not in (RunOutcome.PASS, RunOutcome.COMPILED):
             pytest.skip(f"{result.outcome}: {result.message}")
 
     def _choose_back_end(self, cases: SelectedCases) -> None:
@@ -110,7 +113,11 @@ class SuiteSession:
         names = [o["backend"]] if o["backend"] else []
         details = ("backend_option", "delegate", "delegate_option", "python", "command", "outputs")
         specs = choose(names, *(o[name] for name in details))
-        (self._target,) = open_backends(specs, o["profile"], rule_files, strictness, baseline)
+        support = Path(o["support"]) if o["support"] else None
+        procedure = Procedure(max(o["repeat"], 1), o["compile_only"], support)
+        (self._target,) = open_backends(
+            specs, o["profile"], rule_files, strictness, baseline, None, procedure
+        )
         self._absent = Run(cases, [self._target], Local(), o["timeout"]).absent(
             {self._target.name: self._index}
         )

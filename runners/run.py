@@ -15,14 +15,14 @@ from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules, read_rules
-from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import Entry, SelectedCases
 from opgrid.suite.zips.packing import digest
 from opgrid.suite.zips.reader import RawCase
 from .baseline import read_baseline
 from .policy import Policy, Strictness
-from .worker import Judge, probe
+from .support.declaration import declared_support, read_support
+from .worker import Judge, Procedure, probe
 
 # A batch should outweigh its trip to a worker, yet results should come steadily.
 _BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.05, 32, 1 << 20
@@ -31,6 +31,7 @@ _KEY_PARTS = {
     "code": "another build of the back end",
     "rules": "other known-bug rules",
     "timeout": "another --timeout",
+    "procedure": "another --repeat, --compile-only or declared support",
 }
 
 
@@ -52,11 +53,14 @@ class BackendUnderTest:
         """Add what the parent knows: the rules' verdict, and how to repeat a failure."""
         backend = self.judge.backend
         result = self.policy.apply(record, result)
-        result = replace(result, versions=backend.versions, settings=backend.settings)
-        if not result.outcome.failed and not result.regressed:
+        result = replace(
+            result, versions=backend.versions, settings=backend.settings, suite=str(given)
+        )
+        if not (result.outcome.failed or result.regressed or result.unstable):
             return result
         words = ["opgrid", "run", str(given), *self.judge.spec.arguments()]
         words += [word for file in self.rule_files for word in ("--known-bugs", str(file))]
+        words += self.judge.procedure.arguments()
         if self.judge.profile is not Profile.STRICT:
             words += ["--profile", self.judge.profile]
         if result.regressed or result.worse:
@@ -71,22 +75,37 @@ def open_backends(
     strictness: Strictness,
     baseline_file: Path | None,
     executor: Executor | None = None,
+    procedure: Procedure = Procedure(),  # noqa: B008  (it is frozen)
 ) -> list[BackendUnderTest]:
     """Open the back ends. Raise InputError for a bad file or back end before any case runs."""
     rules = load_rules(rule_files)
+    from_file = read_support(procedure.support_file) if procedure.support_file else None
     backends = [probe(spec, executor) for spec in specs]
     names = [backend.name for backend in backends]
     baseline = read_baseline(baseline_file, profile, names) if baseline_file else {}
     skips = [rule for rule in rules.bugs if rule.skip and not strictness.known_bugs_are_errors]
 
     def target(spec: BackendSpec, backend: BackendInfo) -> BackendUnderTest:
-        skipping = RuleMatcher.of(skips, backend.name, backend.versions)
+        _check_procedure(procedure, spec, backend)
+        support = from_file or declared_support(backend.name, backend.supports)
+        skipping = RuleMatcher.of(skips, backend.names, backend.versions)
         policy = Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {}))
-        judge = Judge(spec, backend, profile, rules.unsupported, skipping)
+        judge = Judge(spec, backend, profile, rules.unsupported, skipping, procedure, support)
         rules_digest = digest(repr((rules, skipping.rules)).encode())[:8]
         return BackendUnderTest(judge, policy, rule_files, baseline_file, rules_digest)
 
     return list(map(target, specs, backends))
+
+
+def _check_procedure(procedure: Procedure, spec: BackendSpec, backend: BackendInfo) -> None:
+    if backend.compile_only and not procedure.compile_only:
+        raise InputError(f"{backend.name} can only compile models: use `opgrid run --compile-only`")
+    if procedure.compile_only and (spec.outputs or backend.stateless):
+        what = "--outputs" if spec.outputs else f"{backend.name}, which keeps no loaded model,"
+        raise InputError(f"{what} has no step of loading, so --compile-only would test nothing")
+    if procedure.repeat > 1 and (spec.outputs or procedure.compile_only):
+        flag = "--outputs" if spec.outputs else "--compile-only"
+        raise InputError(f"--repeat invokes each case again, so it excludes {flag}")
 
 
 @dataclass(frozen=True)
@@ -125,9 +144,9 @@ class Run:
             f"{case_id} on {target.name}"
             for target in self.targets
             for case_id, accepted in target.policy.baseline.items()
-            if accepted.outcome == RunOutcome.PASS
+            if accepted.outcome.succeeded
             and case_id not in present[target.name]
-            and self.cases.filter.keeps(case_id)
+            and self.cases.would_keep(case_id)
         ]
 
     def stale_rules(self) -> list[str]:
@@ -182,12 +201,17 @@ class Run:
     def _key(self, target: BackendUnderTest) -> dict[str, str]:
         """Return what decides a result besides the case, profile, versions and settings."""
         own = environment(("ai-edge-litert", "numpy"), JUDGING_CODE)
+        how = (
+            target.judge.procedure.repeat,
+            target.judge.procedure.compile_only,
+            target.judge.support,
+        )
         return {
             "opgrid": digest(repr(own).encode())[:8],
             "code": target.judge.backend.code,
             "rules": target.rules_digest,
             "timeout": f"{self.timeout:g}",
-        }
+        } | ({"procedure": digest(repr(how).encode())[:8]} if how != (1, False, None) else {})
 
     def _difference(self, result: Result, target: BackendUnderTest, record: Record) -> str:
         backend = target.judge.backend
@@ -203,5 +227,6 @@ class Run:
             before, now = result.versions | result.settings, backend.versions | backend.settings
             changed = sorted(key for key in before | now if before.get(key) != now.get(key))
             return f"other versions or settings: {', '.join(changed)}"
-        differing = (part for part, now in self._key(target).items() if result.key.get(part) != now)
+        key = self._key(target)
+        differing = (part for part in _KEY_PARTS if result.key.get(part) != key.get(part))
         return next((_KEY_PARTS[part] for part in differing), "")

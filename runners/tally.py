@@ -1,8 +1,9 @@
 """Count a run's results, and the share of cases that were judged: declining is not passing."""
 
 import re
+from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opgrid.base.errors import InputError
 from opgrid.suite.outcomes import RunOutcome
@@ -19,6 +20,11 @@ class Tally:
     excuses: Counter[str] = field(default_factory=Counter)
     like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
     with_schemes: dict[str, list[Result]] = field(default_factory=lambda: defaultdict(list))
+    unstable: list[Result] = field(default_factory=list)
+    # The load and invoke seconds of the cases that succeeded, by back end.
+    times: dict[str, tuple["array[float]", "array[float]"]] = field(
+        default_factory=lambda: defaultdict(lambda: (array("f"), array("f")))
+    )
     unexpected: int = 0
     last_failure: Result | None = None
     total: int = 0
@@ -31,6 +37,11 @@ class Tally:
         self.judged[result.backend] += result.judged
         if result.schemes:
             self.with_schemes[result.backend].append(result)
+        if result.unstable:
+            self.unstable.append(replace(result, mismatches=(), log=""))
+        if result.outcome.succeeded and result.load_seconds:
+            self.times[result.backend][0].append(result.load_seconds)
+            self.times[result.backend][1].append(result.invoke_seconds)
         if result.delegation:
             self.delegation[result.backend][result.delegation] += 1
         if result.excuse == "known_bug" and result.like_reference:

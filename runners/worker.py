@@ -4,16 +4,19 @@ import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job, Local
 from opgrid.base.workers.pool import Death
+from opgrid.flatmodel.model import read_model
 from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec, Session, identify
 from opgrid.runners.backends.litert import REFERENCE
 from opgrid.runners.backends.registry import open_local
+from opgrid.runners.remote.board_log import BoardLog
 from opgrid.runners.remote.client import Remote, agent
 from opgrid.runners.remote.offline import Offline
 from opgrid.semantics.profiles import Profile
@@ -22,7 +25,22 @@ from opgrid.suite.known_bugs import Refusal, RuleMatcher
 from opgrid.suite.outcomes import Blame, Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
-from .judge import blank_result, judge
+from .judge import blank_result, judge, judge_compiling
+from .support.declaration import Support
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """How each case is put to a back end."""
+
+    repeat: int = 1
+    compile_only: bool = False
+    support_file: Path | None = None  # it replaces what the back end itself declares
+
+    def arguments(self) -> list[str]:
+        words = ["--repeat", str(self.repeat)] * (self.repeat > 1)
+        words += ["--compile-only"] * self.compile_only
+        return words + (["--support", str(self.support_file)] if self.support_file else [])
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,8 @@ class Judge:
     profile: Profile
     refusals: Sequence[Refusal]
     skipping: RuleMatcher
+    procedure: Procedure = Procedure()
+    support: Support | None = None
 
     def job(self, timeout: float) -> Job[RawCase, Result]:
         files = self.spec.files()
@@ -45,20 +65,30 @@ class Judge:
 
     def _judge_one(self, backend: Any, position: int, raw: RawCase) -> Result:
         if rule := self.skipping.skips(raw.record):
-            skipped = blank_result(raw.record, self.backend.name, RunOutcome.SKIPPED, self.profile)
-            return replace(skipped, message=rule.cause, known_bug=rule.name)
+            return replace(self._skipped(raw, rule.cause), known_bug=rule.name)
         in_worker.allow_start_up()
         case = raw.parse()
+        if self.support and (why := self.support.excludes_model(read_model(case.model))):
+            return self._skipped(raw, f"outside the declared support: {why}")
         if isinstance(backend, Remote):  # the case before may have ended it
             backend.connect()
         in_worker.begin(position)
         started = time.perf_counter()
-        load = _loader(backend)
-        result = judge(case, load, self.backend, self.profile, self.refusals)
+        how = _loader(backend), self.backend, self.profile, self.refusals
+        if self.procedure.compile_only:
+            result = judge_compiling(case, *how)
+        else:
+            result = judge(case, *how, self.procedure.repeat)
         result = replace(result, seconds=round(time.perf_counter() - started, 5))
+        if self.support and result.is_refusal and not result.outcome.failed:
+            return _broken_promise(result)
         if result.outcome.failed:
             return _blamed(result, self._on_reference(case, result))
         return result
+
+    def _skipped(self, raw: RawCase, why: str) -> Result:
+        result = blank_result(raw.record, self.backend.name, RunOutcome.SKIPPED, self.profile)
+        return replace(result, message=why)
 
     def _on_reference(self, case: Case, result: Result) -> str:
         """The case's outcome on the reference kernels."""
@@ -87,6 +117,13 @@ class Judge:
         result = _blamed(result, reference)
         result = replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr)
         return replace(result, signal=death.signal, seconds=death.seconds)
+
+
+def _broken_promise(result: Result) -> Result:
+    why = result.message or "some of it fell back to the CPU"
+    message = f"refused, though it is inside the declared support: {why}"
+    failed = replace(result, outcome=RunOutcome.ERROR, message=message, blame=Blame.BACKEND)
+    return replace(failed, stage=result.stage or Stage.LOAD, delegation="")
 
 
 def _blamed(result: Result, reference: str) -> Result:
@@ -133,7 +170,7 @@ def open_backend(spec: BackendSpec, in_agent: bool = False) -> Any:
     if in_worker.is_remote():
         spec = spec.moved(in_worker.here)
     if spec.outputs:
-        return Offline(spec.outputs)
+        return BoardLog(spec.outputs) if Path(spec.outputs).is_file() else Offline(spec.outputs)
     if spec.command:
         return Remote(["sh", "-c", spec.command], spec.command)
     if spec.python:
@@ -142,6 +179,6 @@ def open_backend(spec: BackendSpec, in_agent: bool = False) -> Any:
 
 
 def _loader(backend: Any) -> Callable[[Case], Session]:
-    if isinstance(backend, Offline):
+    if isinstance(backend, Offline | BoardLog):
         return backend.load_case
     return lambda case: backend.load(case.model)

@@ -1,11 +1,13 @@
 """A case, as its line in a zip's index and as arrays in memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
+from opgrid.flatmodel.signature import PLUMBING
 from opgrid.semantics.operators import RECORDS
 from .expected import Expected
 from .ids import CaseId
@@ -41,6 +43,12 @@ class Kernel:
 
 def kernels_of(model: Model) -> tuple[Kernel, ...]:
     return tuple(map(Kernel.of, model.operators()))
+
+
+def tested_kernels(kernels: Iterable[Kernel]) -> set[Kernel]:
+    """Leave out QUANTIZE and DEQUANTIZE, unless there is nothing else."""
+    every = set(kernels)
+    return {kernel for kernel in every if kernel.name not in PLUMBING} or every
 
 
 @dataclass(frozen=True)

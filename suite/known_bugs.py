@@ -17,13 +17,12 @@ from pydantic import (
     ConfigDict,
     Field,
     PrivateAttr,
-    ValidationError,
     model_validator,
 )
 
 from opgrid.base.errors import InputError, check_version, unknown
 from opgrid.base.versions import PACKAGE
-from opgrid.base.yaml_file import load_yaml
+from opgrid.base.yaml_file import load_yaml, validated
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.semantics.difference import Check
 from .cases import Record
@@ -278,8 +277,9 @@ class RuleMatcher:
     not_passed: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, rules: Iterable[Rule], backend: str, versions: Mapping[str, str]) -> Self:
-        return cls([rule for rule in rules if rule.applies_to(backend, versions)])
+    def of(cls, rules: Iterable[Rule], names: Sequence[str], versions: Mapping[str, str]) -> Self:
+        """Keep the rules for a back end with any of these names."""
+        return cls([rule for rule in rules if any(rule.applies_to(n, versions) for n in names)])
 
     def note(self, record: Record, failures: Sequence[Failure]) -> str:
         """Return the name of the first failure's rule if every failure has a rule, or else ""."""
@@ -328,11 +328,7 @@ def read_rules(path: Path) -> RuleBook:
             f"{path}, line 1: expected 'version: {RULES_VERSION}' and a list under 'bugs:'"
         )
     check_version(path, content.get("version"), RULES_VERSION)
-    try:
-        book = RuleBook.model_validate(content)
-    except ValidationError as error:
-        problems = [_problem(path, document.line(e["loc"]), e) for e in error.errors()[:10]]
-        raise InputError("\n".join(problems)) from error
+    book = validated(RuleBook, path, document)
     seen = set()
     for position, rule in enumerate(book.bugs):
         if rule.name in seen:
@@ -341,15 +337,6 @@ def read_rules(path: Path) -> RuleBook:
         seen.add(rule.name)
         rule._file_version = book.version
     return book
-
-
-def _problem(path: Path, line: int, error: Any) -> str:
-    names = [part for part in error["loc"] if isinstance(part, str)]
-    subject = ".".join(names[1:] if len(error["loc"]) > 1 else names)
-    message = {"missing": "is missing", "extra_forbidden": "is not a known field"}.get(
-        error["type"], error["msg"].removeprefix("Value error, ")
-    )
-    return f"{path}, line {line}: " + (f"field {subject!r}: " if subject else "") + message
 
 
 def _is_among(value: str, entries: Sequence[str]) -> bool:

@@ -39,11 +39,18 @@ class RunOutcome(StrEnum):
     CRASH = auto()
     TIMEOUT = auto()
     SKIPPED = auto()
+    # With --compile-only:
+    COMPILED = auto()
+    PARTLY = auto()
+    REFUSED = auto()
 
     def __init__(self, name: str) -> None:
         self.failed = name in ("mismatch", "error", "crash", "timeout")
-        self.declined = not self.failed and name != "pass"
-        self.rank = 2 if name == "pass" else 0 if self.failed else 1
+        self.succeeded = name in ("pass", "compiled", "partly")
+        self.declined = not (self.failed or self.succeeded)
+        self.computed = name in ("pass", "mismatch", "not_delegated")  # outputs were compared
+        # A change to a lower rank is a regression.
+        self.rank = {"pass": 4, "compiled": 3, "partly": 2}.get(name, 0 if self.failed else 1)
 
 
 class Stage(StrEnum):

@@ -60,7 +60,11 @@ class Result:
     worse: str = ""
     unexpected: bool = False
     repeat: str = ""
+    suite: str = ""  # as it was named on the command line
     seconds: float = 0
+    load_seconds: float = 0
+    invoke_seconds: float = 0  # of all its invocations; with --repeat, the median
+    unstable: tuple[str, ...] = ()  # the outputs that changed between repeats
     versions: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     cases: str = ""
@@ -71,11 +75,17 @@ class Result:
 
     @property
     def judged(self) -> bool:
-        """Whether the back end's own kernels gave outputs, or ran into a known bug."""
+        """Whether the back end's own kernels gave outputs, compiled, or ran into a known bug."""
         loaded = (self.outcome, self.stage) != (RunOutcome.ERROR, Stage.LOAD)
         known = self.outcome.failed and bool(self.known_bug) and loaded
-        answered = self.outcome in (RunOutcome.PASS, RunOutcome.MISMATCH)
+        answered = self.outcome.succeeded or self.outcome == RunOutcome.MISMATCH
         return (answered or known) and self.delegation != "none"
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the back end itself declined the model, or any part of it."""
+        said = self.outcome in (RunOutcome.UNSUPPORTED, RunOutcome.REFUSED)
+        return said or self.delegation in ("part", "none")
 
     @property
     def only_nonfinite(self) -> bool:
@@ -97,8 +107,11 @@ class Result:
             lines.append("The reference kernels pass it.")
         elif self.reference:
             lines.append(f"The reference kernels fail it too ({self.reference}).")
+        if self.unstable:
+            lines.append(f"These outputs changed between runs: {', '.join(self.unstable)}.")
         if self.regressed:
-            lines.append("It passed in the baseline.")
+            compiled = self.outcome in (RunOutcome.PARTLY, RunOutcome.REFUSED)
+            lines.append(f"It {'did better' if compiled else 'passed'} in the baseline.")
         if self.worse:
             lines.append(f"It is worse than in the baseline: {self.worse}.")
         return lines + ([f"Repeat: {self.repeat}"] if self.repeat else [])

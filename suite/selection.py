@@ -5,26 +5,60 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from opgrid.base.errors import InputError
-from opgrid.flatmodel.model import read_model
+from opgrid.base.errors import InputError, unknown
+from opgrid.flatmodel.model import BUILTINS, read_model
 from opgrid.suite.zips.locations import Suite, SuiteLocation
 from .cases import Kernel, Record, kernels_of
 from .completeness import CasesDigest
 from .ids import matches, selected
+from .modes import ALL_MODES
 
 
 @dataclass(frozen=True)
 class CaseFilter:
     only: Sequence[str] = ()
     shard: tuple[int, int] = (1, 1)
+    modes: Sequence[str] = ()
+    operators: Sequence[str] = ()
 
-    def keeps(self, case_id: str) -> bool:
-        """Match patterns and shard. Shards go by the id's hash, so they are stable."""
+    def keeps_id(self, case_id: str) -> bool:
+        """Match patterns, modes and shard. Shards go by the id's hash, so they are stable."""
         index, count = self.shard
-        return selected(self.only, case_id) and (count == 1 or _hash(case_id) % count == index - 1)
+        return (
+            selected(self.only, case_id)
+            and (not self.modes or case_id.partition("/")[2].partition("/")[0] in self.modes)
+            and (count == 1 or _hash(case_id) % count == index - 1)
+        )
+
+    def keeps(self, entry: "Entry") -> bool:
+        return self.keeps_id(entry.record.id) and (
+            not self.operators or any(k.name.upper() in self.operators for k in entry.kernels())
+        )
+
+
+def parse_modes(given: Sequence[str] | None) -> tuple[str, ...]:
+    modes = _words(given)
+    for mode in modes:
+        if mode not in ALL_MODES:
+            raise unknown("mode", mode, ALL_MODES)
+    return modes
+
+
+def parse_operators(given: Sequence[str] | None) -> tuple[str, ...]:
+    """Return the names in capitals. A name that is not in capitals may be a custom op's."""
+    names = _words(given)
+    for name in names:
+        if name.isupper() and name not in BUILTINS.values():
+            raise unknown("builtin", name, BUILTINS.values())
+    return tuple(name.upper() for name in names)
+
+
+def _words(given: Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(word.strip() for each in given or () for word in each.split(","))
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -61,7 +95,7 @@ class SelectedCases:
         idle = list(keep.only)
         for entry in shipped(sources):
             idle = [pattern for pattern in idle if not matches(pattern, entry.record.id)]
-            if keep.keeps(entry.record.id):
+            if keep.keeps(entry):
                 content.add(entry.record.id, entry.record.digest)
                 hashes.append(_hash(entry.record.id))
         if not hashes:
@@ -76,12 +110,19 @@ class SelectedCases:
         return cls(sources, keep, len(hashes), str(content), idle)
 
     def __iter__(self) -> Iterator[Entry]:
-        return (entry for entry in shipped(self.sources) if self.filter.keeps(entry.record.id))
+        return (entry for entry in shipped(self.sources) if self.filter.keeps(entry))
+
+    def would_keep(self, case_id: str) -> bool:
+        """Whether a case is selected, or would be if the suites had it."""
+        return case_id in self._ids if self.filter.operators else self.filter.keeps_id(case_id)
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return {entry.record.id for entry in self}
 
     def left_out(self) -> Iterator[Record]:
         if self.filter != CaseFilter():
-            records = (entry.record for entry in shipped(self.sources))
-            yield from (record for record in records if not self.filter.keeps(record.id))
+            yield from (e.record for e in shipped(self.sources) if not self.filter.keeps(e))
 
 
 def shipped(sources: Sequence[SuiteLocation]) -> Iterator[Entry]:

@@ -38,7 +38,7 @@ class Built:
         return read_model(self.flatbuffer)
 
     def run(self, kernels, invocations=1):
-        session = InterpreterSession(interpreter, self.flatbuffer, kernels)
+        session = InterpreterSession.load(interpreter, self.flatbuffer, kernels)
         return [session.invoke(self.feed) for _ in range(invocations)]
 
     def meaning(self, invocations=1):

@@ -43,6 +43,10 @@ def use_mirror(folder: Path) -> None:
     _mirror = folder
 
 
+def is_worker() -> bool:
+    return _log is not None
+
+
 def is_remote() -> bool:
     return _mirror is not None
 
@@ -84,6 +88,11 @@ def begin(position: int | None, at_most: float = math.inf) -> None:
     if _log:
         _position = position
         _start_clock(min(_timeout, at_most))
+
+
+def renew() -> None:
+    """Give the current item its whole timeout again."""
+    begin(_position)
 
 
 def announce(stage: str) -> None:

@@ -5,12 +5,17 @@ from collections import defaultdict
 from opgrid.cli import options
 
 
-def command(suites: options.Suites, only: options.Only = None) -> None:
+def command(
+    suites: options.Suites,
+    only: options.Only = None,
+    modes: options.Modes = None,
+    operators: options.Operators = None,
+) -> None:
     """Count a suite's builtins, versions and types. It lists what is missing."""
     from opgrid.runners.backends.litert_kernels import registered_versions
     from opgrid.suite.coverage import coverage_of
 
-    counts, tested = coverage_of(options.chosen_cases(suites, only, "1/1"))
+    counts, tested = coverage_of(options.chosen_cases(suites, only, "1/1", modes, operators))
     held: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for kernel, count in sorted(counts.items()):
         held[kernel.name][kernel.version].append(f"{kernel.dtype or 'none'} ({count:,})")

@@ -117,5 +117,5 @@ def _shipped_case(case_id: str, suite: Path) -> "Case":
         raise InputError(f"{problem}\nIt was looked for in {suite}; --suite names another place.")
     if count > 1:
         raise InputError(f"{case_id} matches {count:,} cases; name one")
-    cases = options.chosen_cases([suite], [case_id], "1/1")
+    cases = options.chosen_cases([suite], [case_id])
     return next(entry.suite.fetch(entry.record) for entry in cases).parse()

@@ -18,6 +18,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the zips go.")] = Path("zips"),
     only: options.Only = None,
     modes: options.Modes = None,
+    operators: options.Operators = None,
     seed: options.Seed = 0,
     shard: options.Shard = "1/1",
     jobs: options.Jobs = None,
@@ -50,7 +51,7 @@ def command(
 ) -> None:
     """Write a zip of cases for each set, and index.html."""
     from opgrid.base.files import prepare_output_folder
-    from opgrid.generators.declare.expand import GridFilter, shard_of
+    from opgrid.generators.declare.expand import shard_of
     from opgrid.generators.driver.stamps import recall_run, remember_run
     from opgrid.generators.settings import Flags, Settings
     from opgrid.suite.known_bugs import load_rules
@@ -58,7 +59,7 @@ def command(
 
     started = time.monotonic()
     rules, part = load_rules(known_bugs or ()).bugs, parse_shard(shard)
-    selection = GridFilter(tuple(only or ()), options.chosen_modes(modes))
+    selection = options.chosen_points(only, modes, operators)
     if combine and (Path(combine).name != combine or not combine.endswith(".zip")):
         raise InputError(f"--combine {combine}: give a file name that ends in .zip, with no folder")
     flags = Flags(flex, custom_ops, forward_compat, "old" if old_quantizer else "")

@@ -32,6 +32,7 @@ def command(
     callback: options.Callbacks = None,
     only: options.Only = None,
     modes: options.Modes = None,
+    operators: options.Operators = None,
     seed: options.Seed = 0,
     profile: options.Profile = options.STRICT,
     ops: options.Ops = None,
@@ -53,6 +54,8 @@ def command(
         raise InputError("name a back end with --backend; `opgrid backends` lists them")
     if set(sets) & set(_GRAPH_SETS) and not in_graphs:
         raise InputError("random graphs need a hunt of their own, with no other set")
+    if in_graphs and operators:
+        raise InputError("a graph's builtins are known only later; pick with --only '*conv2d*'")
     seconds = options.parse_time(time)
     earlier = [trial for path in history or () for trial in read_history(path, "hunt")]
     callbacks = [user_callback(name) for name in callback or ()]

@@ -16,16 +16,17 @@ def command(
     cases: Annotated[bool, typer.Option("--cases", help="Print case ids instead of sets.")] = False,
     only: options.Only = None,
     modes: options.Modes = None,
+    operators: options.Operators = None,
     ops: options.Ops = None,
     source: options.Source = None,
     large: options.Large = False,
 ) -> None:
     """List the sets, or their case ids. A set that you name also shows its grids."""
-    from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan, expand
+    from opgrid.generators.declare.expand import NO_MATCH, Plan, expand
     from opgrid.generators.driver.loading import choose_sets
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it like any other filter
-    selection = GridFilter(only or (), options.chosen_modes(modes))
+    selection = options.chosen_points(only, modes, operators)
     chosen, errors = choose_sets(sets, options.chosen_loader(ops, None, source), large)
     for error in errors:
         print(f"opgrid: warning: {error}", file=sys.stderr)

@@ -47,7 +47,7 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
     from opgrid.base.workers.executor import Local
     from opgrid.search.repro.runtime import runtime_repro
 
-    target, entries = chosen_backend(context), options.chosen_cases([suite], [case_id], "1/1")
+    target, entries = chosen_backend(context), options.chosen_cases([suite], [case_id])
     if target is None:
         raise InputError("a suite holds no graph to convert, so --suite needs a back end")
     raw = next(entry.suite.fetch(entry.record) for entry in entries)

@@ -38,9 +38,12 @@ def command(
     python: options.Python = None,
     command: options.Command = None,
     outputs: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Judge outputs computed offline.")
+        str | None,
+        typer.Option(metavar="PATH", help="Judge outputs computed offline: a folder or a log."),
     ] = None,
     only: options.Only = None,
+    modes: options.Modes = None,
+    operators: options.Operators = None,
     shard: options.Shard = "1/1",
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -48,6 +51,16 @@ def command(
     fail_fast: Annotated[
         bool, typer.Option("--fail-fast", help="Stop at the first unexpected result.")
     ] = False,
+    repeat: Annotated[
+        int,
+        typer.Option(min=1, max=100_000, metavar="N", help="Run each case N times, and compare."),
+    ] = 1,
+    compile_only: Annotated[
+        bool, typer.Option("--compile-only", help="Only load each model. Nothing can pass.")
+    ] = False,
+    support: Annotated[
+        Path | None, typer.Option(metavar="FILE.yaml", help="What the back end claims to support.")
+    ] = None,
     profile: options.Profile = options.STRICT,
     known_bugs: options.KnownBugs = None,
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
@@ -108,13 +121,17 @@ def command(
     from opgrid.runners.results_file import logged, prepare_outputs, reuse
     from opgrid.runners.run import Run, open_backends
     from opgrid.runners.tally import Tally
+    from opgrid.runners.worker import Procedure
     from opgrid.suite.completeness import stopped_after
 
-    cases = options.chosen_cases(suites, only, shard)
+    cases = options.chosen_cases(suites, only, shard, modes, operators)
     strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors, reference_bugs_are_errors)
     # A command usually reaches one device, which can serve one case at a time.
     executor = options.chosen_executor(context, jobs, scheduler, default=1 if command else None)
-    targets = open_backends(specs, profile, known_bugs or (), strictness, baseline, executor)
+    procedure = Procedure(repeat, compile_only, support)
+    targets = open_backends(
+        specs, profile, known_bugs or (), strictness, baseline, executor, procedure
+    )
     run = Run(cases, targets, executor, timeout)
     outputs_by_kind = {"results": results, "baseline": write_baseline, "junit": junit}
     prepare_outputs({kind: path for kind, path in outputs_by_kind.items() if path})
@@ -161,7 +178,7 @@ def command(
             xml.add_case("opgrid", problem.partition(":")[0], "failure", problem)
         xml.write()
     if write_baseline and not problems:
-        baselines.write_baseline(write_baseline, profile, outcomes, cases.filter)
+        baselines.write_baseline(write_baseline, profile, outcomes, cases)
         print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
         return
     print_verdict(run, tally, problems)

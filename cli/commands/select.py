@@ -16,11 +16,13 @@ def command(
     budget: Annotated[int, typer.Option(min=1, metavar="N", help="How many cases to keep.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the zips go.")],
     only: options.Only = None,
+    modes: options.Modes = None,
+    operators: options.Operators = None,
 ) -> None:
     """Pick a small suite that covers the most. It says what is lost."""
     from opgrid.search.select import select
 
-    cases = options.chosen_cases(suites, only, "1/1")
+    cases = options.chosen_cases(suites, only, "1/1", modes, operators)
     selected = select(cases, budget, out)
     print(f"{selected.count:,} of {counted(cases.count, 'case')} keep:")
     for kind, (kept, total) in selected.kept.items():

@@ -1,7 +1,7 @@
 """`opgrid unpack`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,16 +11,31 @@ from opgrid.cli.progress import counted
 
 def command(
     suites: options.Suites,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each case.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")],
+    format: Annotated[
+        Literal["files", "c"],
+        typer.Option(help="A folder for each case, or C arrays with a checker."),
+    ] = "files",
+    profile: options.Profile = options.STRICT,
     only: options.Only = None,
+    modes: options.Modes = None,
+    operators: options.Operators = None,
     shard: options.Shard = "1/1",
 ) -> None:
-    """Write models and inputs as plain files. A device can then compute outputs offline."""
+    """Write models and inputs as plain files or C. A device can then compute outputs offline."""
     from opgrid.base.files import prepare_output_folder
+    from opgrid.runners.remote.c_source import write_c_folder
     from opgrid.runners.remote.offline import write_case
 
-    cases = options.chosen_cases(suites, only, shard)
+    selection = options.chosen_cases(suites, only, shard, modes, operators)
     prepare_output_folder(out)
-    for entry in cases:
-        write_case(entry.suite.fetch(entry.record).parse(), out)
-    print(f"Wrote {counted(cases.count, 'case')}. Add the outputs, then use run --outputs {out}")
+    cases = (entry.suite.fetch(entry.record).parse() for entry in selection)
+    wrote = f"Wrote {counted(selection.count, 'case')}"
+    if format == "c":
+        size = write_c_folder(cases, profile, out)
+        print(f"{wrote}, in {size:,} bytes of arrays. Save what the checker prints as a log,")
+        print("then use run --outputs LOG")
+        return
+    for case in cases:
+        write_case(case, out)
+    print(f"{wrote}. Add the outputs, then use run --outputs {out}")

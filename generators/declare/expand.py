@@ -21,13 +21,20 @@ NO_MATCH = "no case matches the selection; `opgrid list --cases` shows the ids"
 class GridFilter:
     only: Sequence[str] = ()
     modes: Sequence[str] = ()
+    operators: Sequence[str] = ()  # in capitals; no model is made yet, so `emits` stands for it
 
     def __bool__(self) -> bool:
-        return bool(self.only or self.modes)
+        return bool(self.only or self.modes or self.operators)
 
-    def keeps(self, case_id: CaseId) -> bool:
-        in_modes = case_id.mode in (self.modes or ALL_MODES)
-        return in_modes and selected(self.only, str(case_id))
+    def keeps(self, op_set: OpSet, case: CaseSpec) -> bool:
+        return (
+            case.id.mode in (self.modes or ALL_MODES)
+            and selected(self.only, str(case.id))
+            and (
+                not self.operators
+                or any(name.upper() in self.operators for name in op_set.emitted_by(case))
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -66,14 +73,14 @@ def _weight(op_set: OpSet) -> int:
 def expand(op_set: OpSet, selection: GridFilter) -> Iterator[CaseSpec]:
     """Yield the set's cases in a fixed order. Those that share a model are adjacent."""
     if op_set.script:
-        yield from (case for case in op_set.script.cases() if selection.keeps(case.id))
+        yield from (case for case in op_set.script.cases() if selection.keeps(op_set, case))
     seen: dict[CaseId, Mapping[str, Any]] = {}
     try:
         for grid in op_set.grids:
             for case in _cases(op_set, grid):
                 earlier = seen.setdefault(case.id, case.params)
                 if earlier is case.params:
-                    if selection.keeps(case.id):
+                    if selection.keeps(op_set, case):
                         yield case
                 elif _typed(earlier) != _typed(case.params):
                     raise ValueError(f"two different points have the id {case.id}")

@@ -48,7 +48,7 @@ class Generation:
 
     @cached_property
     def generator_rules(self) -> Sequence[Rule]:
-        return RuleMatcher.of(self.rules, GENERATOR, tool_versions(*self.libraries)).rules
+        return RuleMatcher.of(self.rules, [GENERATOR], tool_versions(*self.libraries)).rules
 
     def header(self, name: str) -> Header:
         """A direct set's zip is the same, whether TensorFlow is installed or not."""

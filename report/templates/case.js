@@ -1,7 +1,7 @@
 // One case, in a dialog.
 
-const FINE = ["ok", "pass"];
-const NEUTRAL = ["unverified", "not_emitted", "unconvertible", "unsupported", "not_delegated", "skipped"];
+const FINE = ["ok", "pass", "compiled"];
+const NEUTRAL = ["unverified", "not_emitted", "unconvertible", "unsupported", "not_delegated", "skipped", "partly", "refused"];
 const BLAMED = {
   converter: "the converter",
   reference: "the reference kernels",
@@ -41,6 +41,7 @@ function verdictSection(title, verdict, columns, command) {
     verdict.delegation && `Delegated: ${verdict.delegation}.`,
     verdict.reference &&
       (verdict.reference === "pass" ? "The reference kernels pass it." : "The reference kernels fail it too."),
+    verdict.unstable && `These outputs changed between runs: ${verdict.unstable}.`,
     verdict.rewritten && "The converter rewrote it.",
     verdict.checked && `Checked: ${verdict.checked} of the elements. The rest accept any value.`,
     verdict.weak && "Weak: an output of zeros would pass.",

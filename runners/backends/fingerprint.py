@@ -42,7 +42,8 @@ def fingerprint(spec: BackendSpec, before: set[Path], remote: str = "") -> str:
     files |= {*_named_files(spec), *local_imports(spec.source())}
     parts = sorted({_content(file) for file in files if file.is_file()})
     if spec.outputs:  # too many to read
-        states = ((p, p.stat()) for p in sorted(Path(spec.outputs).glob("*/*")) if p.is_file())
+        paths = Path(spec.outputs), *sorted(Path(spec.outputs).glob("*/*"))
+        states = ((path, path.stat()) for path in paths if path.is_file())
         parts += (f"{path} {state.st_size} {state.st_mtime_ns}" for path, state in states)
     return hashlib.sha256(repr((parts, remote)).encode()).hexdigest()[:16]
 

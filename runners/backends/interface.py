@@ -1,5 +1,6 @@
 """What a back end is. docs/backends.md is the manual for writing one."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,13 +18,13 @@ class Unsupported(Exception):
 
 
 class Session(Protocol):
-    """One loaded model. A method `delegation()` may tell what the last invocation delegated."""
+    """One loaded model. The methods `delegation()`, `seconds()` and `compile()` are optional."""
 
     def invoke(self, inputs: Feed) -> Feed: ...
 
 
 class Backend(Protocol):
-    """The attributes `versions`, `settings` and `stateless` are optional."""
+    """Optional: `versions`, `settings`, `stateless`, `supports` and `compile_only`."""
 
     def load(self, model: bytes) -> Session: ...
 
@@ -84,16 +85,23 @@ class BackendInfo:
     settings: dict[str, str] = field(default_factory=dict)
     stateless: bool = False
     code: str = field(default="", compare=False)  # the fingerprint of a user's own
+    supports: str = ""  # what it declares, as JSON
+    compile_only: bool = False
 
     def for_study(self) -> dict[str, Any]:
         """Return the facts that must be unchanged for a search to resume."""
-        facts = dict(vars(self))
-        return {"back end's code": facts.pop("code"), "back end": facts}
+        names = "name", "versions", "settings", "stateless"
+        return {"back end's code": self.code, "back end": {n: getattr(self, n) for n in names}}
 
     @property
     def host(self) -> str:
-        """The back end whose kernels run what an external delegate leaves."""
-        return self.name.partition("+")[0]
+        """The back end whose kernels run what a delegate or an accelerator leaves."""
+        return self.settings.get("fallback") or self.name.partition("+")[0]
+
+    @property
+    def names(self) -> list[str]:
+        """The names under which rules apply to it: its own, and one that has the same kernels."""
+        return [self.name, *filter(None, [self.settings.get("same_as")])]
 
 
 @dataclass(frozen=True)
@@ -121,7 +129,16 @@ def identify(backend: object, spec: BackendSpec) -> BackendInfo:
         texts("versions"),
         dict(spec.options) | texts("settings"),
         bool(getattr(backend, "stateless", False)),
+        supports=_as_json(name, getattr(backend, "supports", None)),
+        compile_only=bool(getattr(backend, "compile_only", False)),
     )
+
+
+def _as_json(name: str, supports: object) -> str:
+    try:
+        return "" if supports is None else json.dumps(supports)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`supports` of {name} must be plain dicts and lists: {error}") from error
 
 
 def pairs(words: list[str] | None) -> tuple[tuple[str, str], ...]:

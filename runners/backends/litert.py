@@ -70,7 +70,7 @@ class Interpreter:
         kernels = self.settings["kernels"]
         delegates = [self._new_delegate()] if self._library else []
         session = DelegatedSession if delegates or kernels == "xnnpack" else InterpreterSession
-        return session(
+        return session.load(
             self._module, model, KERNELS[kernels], self._threads, experimental_delegates=delegates
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, as_tensor, dtype_name
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
-from .interface import Delegation
+from .interface import Delegation, Session
 
 
 def has_genai_ops(model: bytes) -> bool:
@@ -15,30 +15,45 @@ def has_genai_ops(model: bytes) -> bool:
     return b"odml." in model
 
 
-class InterpreterSession:
-    """One loaded model. `module` is `ai_edge_litert.interpreter` or its older namesake."""
+def wrap_interpreter(interpreter: Any, *, delegated: bool = False) -> Session:
+    """Return a session for a LiteRT `Interpreter`, for a back end's `load` to return.
 
-    def __init__(
-        self, module: Any, model: bytes, kernels: str, threads: int = 1, **options: Any
-    ) -> None:
+    The session names, resizes and copies the tensors. With `delegated`, it also reports how much
+    of the model the interpreter's delegates took. Make the interpreter without default delegates
+    then, or XNNPACK's work counts as theirs.
+    """
+    return (DelegatedSession if delegated else InterpreterSession)(interpreter)
+
+
+class InterpreterSession:
+    """One loaded model."""
+
+    @classmethod
+    def load(
+        cls, module: Any, model: bytes, kernels: str, threads: int = 1, **options: Any
+    ) -> "InterpreterSession":
+        """`module` is `ai_edge_litert.interpreter` or its older namesake."""
         interpreter = module.Interpreter
         if has_genai_ops(model) and module.__package__ == "ai_edge_litert":
             from ai_edge_litert.pywrap_genai_ops import GenAIOpsRegisterer
 
             interpreter = module.InterpreterWithCustomOps
             options["custom_op_registerers"] = [GenAIOpsRegisterer]
-        self._interpreter = interpreter(
-            model_content=model,
-            experimental_op_resolver_type=getattr(module.OpResolverType, kernels),
-            num_threads=threads,
-            **options,
-        )
+        options["experimental_op_resolver_type"] = getattr(module.OpResolverType, kernels)
+        return cls(interpreter(model_content=model, num_threads=threads, **options))
+
+    def __init__(self, interpreter: Any) -> None:
+        self._interpreter = interpreter
         # The signature runner demands unread inputs and cannot return an empty tensor, so we
         # take only its names. It must be gone before tensors are allocated.
         runner = self._interpreter.get_signature_runner(SIGNATURE)
         self._inputs = {name: d["index"] for name, d in runner.get_input_details().items()}
         self._outputs = {name: d["index"] for name, d in runner.get_output_details().items()}
         self._shapes = {name: tuple(d["shape"]) for name, d in runner.get_input_details().items()}
+
+    def compile(self) -> None:
+        """LiteRT prepares kernels, and applies its default delegate, only when it allocates."""
+        self._interpreter.allocate_tensors()
 
     def _prepare(self, inputs: Feed) -> None:
         for name, value in inputs.items():

@@ -4,19 +4,17 @@ It raises the same error for every failure, and only prints why. Some refusals s
 and others look like faults until the model is looked at.
 """
 
-import os
 import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module, metadata
 from typing import Any
 
-from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.signature import port_positions, read_ports
 from .interface import BackendInfo, BackendSpec, Runtime, Unsupported, with_defaults
 from .litert import NO_KERNEL, NOT_SUPPORTED, OLDER_REFUSALS
+from .printed import listening
 
 _PACKAGE = "tflite_micro.python.tflite_micro"
 _FAILED_NODE = re.compile(r"^(?:(?P<why>.+)\n)?Node (?P<op>\w+) \(number \d+\w?\) failed", re.M)
@@ -43,28 +41,23 @@ _NO_NUMPY_TYPE = re.compile(r"Got value of type NOTYPE")
 
 class MicroSession:
     def __init__(self, model: bytes, arena_size: int) -> None:
-        self._model, self._arena_size = model, arena_size
+        self._model = model
         # Tensors go by position, which often differs from the signature's order.
         self._inputs, self._outputs = read_ports(model)
-        with _refusals_as_unsupported(model, self._load):
-            self._interpreter = self._load()
+        runtime = import_module(f"{_PACKAGE}.runtime")
+        with _refusals_as_unsupported(model):
+            self._interpreter = runtime.Interpreter.from_bytes(model, arena_size=arena_size)
 
     def invoke(self, inputs: Feed) -> Feed:
         if any(value.shape != self._inputs[name].shape for name, value in inputs.items()):
             raise Unsupported("tflite-micro cannot resize an input")
-        with _refusals_as_unsupported(self._model, lambda: self._run(self._load(), inputs)):
-            return self._run(self._interpreter, inputs)
-
-    def _load(self) -> Any:
-        runtime = import_module(f"{_PACKAGE}.runtime")
-        return runtime.Interpreter.from_bytes(self._model, arena_size=self._arena_size)
-
-    def _run(self, interpreter: Any, inputs: Feed) -> Feed:
-        for name, value in inputs.items():
-            interpreter.set_input(value, self._inputs[name].position)
-        if status := interpreter.invoke():  # it raises only for kTfLiteError
-            raise RuntimeError(f"Interpreter invocation failed with status {status}.")
-        return {name: interpreter.get_output(port.position) for name, port in self._outputs.items()}
+        interpreter = self._interpreter
+        with _refusals_as_unsupported(self._model):
+            for name, value in inputs.items():
+                interpreter.set_input(value, self._inputs[name].position)
+            if status := interpreter.invoke():  # it raises only for kTfLiteError
+                raise RuntimeError(f"Interpreter invocation failed with status {status}.")
+            return {name: interpreter.get_output(p.position) for name, p in self._outputs.items()}
 
 
 class Micro:
@@ -79,28 +72,14 @@ class Micro:
 
 
 @contextmanager
-def _refusals_as_unsupported(model: bytes, repeat: Callable[[], object]) -> Iterator[None]:
-    """Turn refusals into Unsupported. Outside a worker, repeat the step to capture stderr."""
-    try:
-        yield
-    except (RuntimeError, ValueError) as error:
-        if reason := _refusal(model, f"{error}\n{in_worker.printed() or _printed_by(repeat)}"):
-            raise Unsupported(reason) from error
-        raise
-
-
-def _printed_by(step: Callable[[], object]) -> str:
-    with tempfile.TemporaryFile() as file:
-        stderr = os.dup(2)
-        os.dup2(file.fileno(), 2)
+def _refusals_as_unsupported(model: bytes) -> Iterator[None]:
+    with listening() as printed:
         try:
-            with suppress(RuntimeError, ValueError):
-                step()
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-        file.seek(0)
-        return file.read().decode(errors="replace")
+            yield
+        except (RuntimeError, ValueError) as error:
+            if reason := _refusal(model, f"{error}\n{printed()}"):
+                raise Unsupported(reason) from error
+            raise
 
 
 def _refusal(model: bytes, said: str) -> str:

@@ -3,7 +3,7 @@
 from importlib import metadata
 
 from opgrid.base.errors import InputError, unknown
-from . import function, litert, micro, openvino, semantics
+from . import compiled, function, litert, micro, openvino, semantics, vela
 from .interface import Backend, BackendSpec, Runtime
 
 ENTRY_POINTS = "opgrid.backends"
@@ -11,9 +11,11 @@ BUILT_IN = {
     litert.REFERENCE: litert.LITERT,
     "litert-builtin": litert.LITERT,
     "litert-xnnpack": litert.LITERT,
+    "litert-compiled": compiled.RUNTIME,
     "tflite-runtime": litert.TFLITE_RUNTIME,
     "tflite-micro": micro.RUNTIME,
     "openvino": openvino.RUNTIME,
+    "vela": vela.RUNTIME,
     "opgrid-semantics": semantics.RUNTIME,
 }
 
@@ -28,7 +30,7 @@ def runtime_of(name: str) -> Runtime | None:
 
 def is_refusal(name: str, error: str, printed: str, loading: bool) -> bool:
     """Check an error for refusal texts. A `--command` labelled `litert-*` gets LiteRT's."""
-    runtime = litert.LITERT if name.startswith("litert-") else runtime_of(name)
+    runtime = runtime_of(name) or (litert.LITERT if name.startswith("litert-") else None)
     return bool(runtime and runtime.refuses(error, printed, loading))
 
 

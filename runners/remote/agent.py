@@ -5,6 +5,8 @@ This module and all that it imports need only Python 3.10, NumPy and the runtime
 
 import argparse
 import os
+import platform
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +16,8 @@ from opgrid.runners.backends.interface import Backend, BackendSpec, Unsupported,
 from opgrid.runners.backends.registry import open_local
 from opgrid.runners.backends.sessions import checked_outputs, delegation_of, error_text
 from .protocol import PROTOCOL_VERSION, ProtocolError, Wire
+
+_PIECE = 1000  # characters that fit in a line, even if each is percent-encoded
 
 
 def main() -> None:
@@ -54,26 +58,45 @@ def _introduce(wire: Wire, backend: Backend, spec: BackendSpec, code: str) -> No
         wire.send("code", code)
     if identity.stateless:
         wire.send("stateless")
+    if identity.compile_only:
+        wire.send("compile-only")
+    for start in range(0, len(identity.supports), _PIECE):
+        wire.send("supports", identity.supports[start : start + _PIECE])
+    wire.send("machine", platform.machine())
+    wire.send("offers", "compile", "time")
     wire.send("ready")
 
 
 def _serve(wire: Wire, backend: Backend) -> None:
     session: Any = None
+    seconds = 0.0  # of the last load or invoke
     while True:
-        words = wire.receive()
-        if words[0] not in ("load", "invoke"):
-            raise ProtocolError(f"unknown request {words[0]!r}")
-        request: Any = (
-            wire.payload(words) if words[0] == "load" else wire.receive_tensors(words[-1])
-        )
+        verb, *words = wire.receive()
+        if verb == "time":
+            own = session.seconds() if callable(getattr(session, "seconds", None)) else None
+            wire.send("nanoseconds", round(1e9 * (seconds if own is None else own)))
+            continue
+        if (verb, len(words)) not in (("load", 1), ("compile", 0), ("invoke", 1)):
+            raise ProtocolError(f"unknown request {verb!r}")
+        model = wire.payload(words) if verb == "load" else b""
+        inputs = wire.receive_tensors(words[0]) if verb == "invoke" else {}
+        started = time.perf_counter()
         try:
-            if words[0] == "load":
-                session = backend.load(request)
+            if verb == "load":
+                session = backend.load(model)
+                seconds = time.perf_counter() - started
                 wire.send("ok")
+            elif verb == "compile":
+                if hasattr(session, "compile"):
+                    session.compile()
+                seconds += time.perf_counter() - started
+                wire.send("compiled", delegation_of(session) or "unknown")
             else:
-                outputs = checked_outputs(session.invoke(request))
+                returned = session.invoke(inputs)
+                seconds = time.perf_counter() - started
+                outputs = checked_outputs(returned)
                 wire.send("outputs", len(outputs), delegation_of(session) or "unknown")
                 wire.send_tensors(outputs)
         except Exception as error:
-            verb = "unsupported" if isinstance(error, Unsupported) else "error"
-            wire.send(verb, payload=error_text(error).encode(errors="replace"))
+            answer = "unsupported" if isinstance(error, Unsupported) else "error"
+            wire.send(answer, payload=error_text(error).encode(errors="replace"))

@@ -1,6 +1,8 @@
 """A back end in another process: another Python environment, or any command."""
 
+import json
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -15,7 +17,7 @@ from opgrid.base.workers.exits import describe_exit
 from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.interface import BackendSpec, Unsupported
 from opgrid.runners.backends.sessions import BackendError
-from .protocol import PROTOCOL_VERSION, ProtocolError, Wire
+from .protocol import PROTOCOL_VERSION, ProtocolError, Wire, number
 
 # Imports this copy of opgrid by its path, so the other environment needs no install.
 _BOOTSTRAP = """
@@ -33,10 +35,14 @@ _STDERR_TAIL = 1 << 16
 
 
 class RemoteCrash(Exception):
-    def __init__(self, status: int) -> None:
-        # A shell or ssh reports its child's signal as 128 plus the number.
-        message, self.signal = describe_exit(128 - status if 128 < status < 160 else status)
+    def __init__(self, message: str, signal: str = "") -> None:
         super().__init__(message)
+        self.signal = signal
+
+
+def _crash(status: int) -> RemoteCrash:
+    """A shell or ssh reports its child's signal as 128 plus the number."""
+    return RemoteCrash(*describe_exit(128 - status if 128 < status < 160 else status))
 
 
 def agent(spec: BackendSpec, python: str = sys.executable) -> "Remote":
@@ -72,7 +78,7 @@ class Remote:
         try:
             self._handshake()
         except (EOFError, BrokenPipeError):
-            ending = f"{RemoteCrash(self._close(patience=5))} before the handshake"
+            ending = f"{_crash(self._close(patience=5))} before the handshake"
             raise InputError(f"{self._shown_as}: {ending}\n{self._printed()}".strip()) from None
         except (ProtocolError, BackendError) as error:
             self._close()
@@ -80,21 +86,38 @@ class Remote:
 
     def load(self, model: bytes) -> "Remote":
         self.connect()
+        self._delegation = None
         with self._exchange():
             self._wire.send("load", payload=model)
             self._reply("ok", 1)
         return self
+
+    def compile(self) -> None:
+        if "compile" in self._offers:
+            with self._exchange():
+                self._wire.send("compile")
+                self._note_delegation(self._reply("compiled", 2)[1])
 
     def invoke(self, inputs: Feed) -> Feed:
         with self._exchange():
             self._wire.send("invoke", len(inputs))
             self._wire.send_tensors(inputs)
             _, count, delegation = self._reply("outputs", 3)
-            self._delegation = None if delegation == "unknown" else delegation
+            self._note_delegation(delegation)
             return self._wire.receive_tensors(count)
+
+    def seconds(self) -> float | None:
+        if "time" not in self._offers:
+            return None
+        with self._exchange():
+            self._wire.send("time")
+            return number(self._reply("nanoseconds", 2)[1], 1 << 62) / 1e9
 
     def delegation(self) -> str | None:
         return self._delegation
+
+    def _note_delegation(self, word: str) -> None:
+        self._delegation = None if word == "unknown" else word
 
     def _handshake(self) -> None:
         with suppress(BrokenPipeError):  # what it said before it left is the better message
@@ -104,13 +127,22 @@ class Remote:
             raise ProtocolError(f"it speaks protocol version {version}, not {PROTOCOL_VERSION}")
         self.versions: dict[str, str] = {}
         self.settings: dict[str, str] = {}
-        self.stateless, self.code = False, ""
-        while (words := self._wire.receive()) != ["ready"]:
+        lines = list(iter(self._wire.receive, ["ready"]))
+        for words in lines:
             if words[0] in ("version", "setting") and len(words) == 3:
                 (self.versions if words[0] == "version" else self.settings)[words[1]] = words[2]
-            if words[0] == "code":
-                self.code = words[-1]
-            self.stateless |= words == ["stateless"]
+
+        def said(verb: str) -> list[str]:
+            return [word for words in lines if words[0] == verb for word in words[1:]]
+
+        self.code, self._offers = "".join(said("code")), said("offers")
+        self.stateless, self.compile_only = ["stateless"] in lines, ["compile-only"] in lines
+        for machine in set(said("machine")) - {platform.machine()}:
+            self.settings["machine"] = machine
+        try:
+            self.supports = json.loads("".join(said("supports")) or "null")
+        except (ValueError, RecursionError) as error:
+            raise ProtocolError(f"what it supports is not JSON: {error}") from error
 
     def _reply(self, verb: str, length: int) -> list[str]:
         words = self._wire.receive()
@@ -128,7 +160,7 @@ class Remote:
         try:
             yield
         except (EOFError, BrokenPipeError):
-            raise RemoteCrash(self._close(patience=5)) from None
+            raise _crash(self._close(patience=5)) from None
         except ProtocolError:
             self._close()  # the stream cannot be trusted again
             raise

@@ -46,7 +46,7 @@ class Offline:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
         if not self._folder.is_dir():
-            raise InputError(f"--outputs {folder} is not a folder")
+            raise InputError(f"--outputs {folder} is not a folder, nor a board's log")
         self.settings = {"outputs": folder}
 
     def load_case(self, case: Case) -> "_Replay":
@@ -60,6 +60,9 @@ class Offline:
 class _Replay:
     folder: Path
     invocations: Iterator[tuple[int, Invocation]]
+
+    def seconds(self) -> float:
+        return 0  # the time to read a file says nothing of the device
 
     def invoke(self, inputs: Feed) -> Feed:
         number, invocation = next(self.invocations)

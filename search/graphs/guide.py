@@ -47,13 +47,14 @@ class GraphSampler:
     def propose(self, count: int) -> list[CaseSpec]:
         """Return `count` new cases, or fewer if the selection keeps hardly any."""
         drawn = filter(None, islice(self._drawn, count + _FUTILE_DRAWS))
-        kept = (c for c in drawn if self._selection.keeps(c.id) and str(c.id) not in self.visited)
+        kept = (c for c in drawn if str(c.id) not in self.visited)
         return list({case.id: case for case in islice(kept, count)}.values())
 
     def _cases(self, op_set: OpSet, mode: Mode) -> Iterator[CaseSpec | None]:
         for graph in examples(graphs(mode, not op_set.needs_tensorflow), self._rng):
             values = "edges" if self._rng.random() < _EDGES_SHARE else "random"
-            yield case_at(op_set, mode, values, {"graph": text_of(graph)})
+            case = case_at(op_set, mode, values, {"graph": text_of(graph)})
+            yield case if case and self._selection.keeps(op_set, case) else None
 
 
 class GraphGuide(GraphSampler):

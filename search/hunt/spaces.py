@@ -83,7 +83,7 @@ def _declared_space(op_set: OpSet, grid: Grid, selection: GridFilter) -> Space:
             case = case_at(op_set, mode, values, {"octaves": octaves} | params, grid.where)
         except Exception as error:
             raise InputError(f"in the space of {op_set.name}: {describe(error)}") from error
-        return case if case and selection.keeps(case.id) else None
+        return case if case and selection.keeps(op_set, case) else None
 
     return Space([modes, kinds, _OCTAVES, *(knob for axis in axes for knob in axis)], case_of)
 

@@ -21,7 +21,7 @@ BACKENDS = """
     from opgrid.runners.backends.litert_private import InterpreterSession
 
     def right(model, inputs):
-        return InterpreterSession(interpreter, model, "BUILTIN_REF").invoke(inputs)
+        return InterpreterSession.load(interpreter, model, "BUILTIN_REF").invoke(inputs)
 
     def second_is_cos(model, inputs):
         root = unpack_model(model)

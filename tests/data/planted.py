@@ -11,7 +11,7 @@ SAME, RELU6 = 0, 3
 
 def faulty_when(condition, fault=None):
     def run(model, inputs):
-        outputs = InterpreterSession(interpreter, model, "BUILTIN_REF").invoke(inputs)
+        outputs = InterpreterSession.load(interpreter, model, "BUILTIN_REF").invoke(inputs)
         for op in read_model(model).main.operators:
             if op.name == "CONV_2D" and condition(op.options, *op.inputs[:2]):
                 return (fault or scrambled)(outputs)

@@ -17,4 +17,4 @@ def run(model, inputs):
             weights = op.inputs[1]
             buffer = root.buffers[root.subgraphs[0].tensors[weights.index].buffer]
             buffer.data = np.roll(weights.constant, 1, -1).tobytes()
-    return InterpreterSession(interpreter, pack_model(root), "BUILTIN_REF").invoke(inputs)
+    return InterpreterSession.load(interpreter, pack_model(root), "BUILTIN_REF").invoke(inputs)

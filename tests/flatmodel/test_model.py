@@ -64,7 +64,7 @@ def test_a_part_computes_what_it_did_in_the_whole():
     assert [op.name for op in operators] == ["EXP", "ADD", "LOG"]
     cutter = Cutter(unpack_model(whole))
     part = cutter.cut({"a": operators[0].outputs[0].index}, {"b": operators[1].outputs[0].index})
-    session = InterpreterSession(interpreter, pack_model(part), "BUILTIN_REF")
+    session = InterpreterSession.load(interpreter, pack_model(part), "BUILTIN_REF")
     values = np.arange(67, dtype=np.float32)
     assert np.array_equal(session.invoke({"a": values})["b"], values + 1)
     assert cutter.unused == {0, 2}

@@ -33,7 +33,7 @@ def test_an_int8_convolution_has_the_chosen_multipliers_and_zero_point():
         bias = b.given("bias", [4, 0], "constant", Q("int32", [0.125, 0.0625]))
         return b.op("CONV_2D", x, w, bias, to=Q("int8", 0.125, 100), padding="valid")
 
-    session = InterpreterSession(interpreter, written(convolution), "BUILTIN_REF")
+    session = InterpreterSession.load(interpreter, written(convolution), "BUILTIN_REF")
     y = session.invoke({"x": np.int8([-5, 13]).reshape(1, 1, 2, 1)})["y"]
     # The data is 2 and 20 steps. The multipliers are 1 and a half, and 164 saturates.
     assert y.tolist() == [[[[110, 98], [127, 80]]]]

@@ -47,7 +47,8 @@ def test_the_agent_gives_what_the_back_end_gives(sample, tmp_path):
     local = run(tmp_path, sample, "--backend", "litert-xnnpack").lines
     remote = run(tmp_path, sample, "--command", f"{AGENT} litert-xnnpack").lines
     for line in (*local.values(), *remote.values()):
-        line["seconds"] = line["repeat"] = line["key"]["code"] = None
+        line["repeat"] = line["key"]["code"] = None
+        line["seconds"] = line["load_seconds"] = line["invoke_seconds"] = None
     assert remote == local
 
 

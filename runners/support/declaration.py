@@ -1,0 +1,162 @@
+"""A declaration of support, from a YAML file or a back end's own `supports`."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from opgrid.base.errors import InputError, check_version, unknown, why
+from opgrid.base.yaml_file import load_yaml, validated
+from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES, Model
+from .facts import Facts, fact_names, facts_of
+
+SUPPORT_VERSION = 1
+_TYPES = [*TYPE_NAMES.values(), "none"]
+_TEST = re.compile(r"(!=|>|<)?\s*(.*)", re.DOTALL)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _types(value: Any) -> list[str]:
+    names = [str(each).lower() for each in _listed(value)]
+    for name in names:
+        if name not in _TYPES:
+            raise ValueError(unknown("type", name, _TYPES))
+    return names
+
+
+def _condition(value: Any) -> Any:
+    for name, test in value.items() if isinstance(value, dict) else ():
+        if name not in fact_names():
+            raise ValueError(unknown("fact", str(name), fact_names()))
+        relation, operand = _parsed(test)
+        if relation in ("<", ">") and isinstance(operand, str):
+            raise ValueError(f"{name}: {relation} needs a number, not {operand!r}")
+    return value
+
+
+def _operators(value: Any) -> Any:
+    """A list of names will do. A builtin's name may be in any case, and a custom op's is exact."""
+    named = dict.fromkeys(map(str, value)) if isinstance(value, list) else value
+    if not isinstance(named, dict):
+        return value
+    operators = {}
+    for name, entries in ((str(key), entries) for key, entries in named.items()):
+        if name.upper() in BUILTINS.values():
+            name = name.upper()
+        elif name.isupper():
+            raise ValueError(unknown("builtin", name, BUILTINS.values()))
+        operators[name] = _listed({} if entries is None else entries)
+    return operators
+
+
+Types = Annotated[list[str], BeforeValidator(_types)]
+Condition = Annotated[
+    dict[str, bool | int | float | str], BeforeValidator(_condition), Field(min_length=1)
+]
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
+
+    types: Types | None = None
+    max_rank: Annotated[int, Field(ge=0)] | None = None
+    static_shapes: bool = False
+    exceptions: Annotated[list[Condition], BeforeValidator(_listed)] = Field([], alias="except")
+
+    def excludes(self, facts: Facts) -> str:
+        """Return the limit that an operator is past, or ""."""
+        if self.types is not None and facts["type"] not in self.types:
+            return f"the type {facts['type']}"
+        if self.max_rank is not None and facts["rank"] > self.max_rank:
+            return f"rank {facts['rank']}"
+        if self.static_shapes and facts["dynamic"]:
+            return "a dynamic shape"
+        return next((spelled(each) for each in self.exceptions if meets(facts, each)), "")
+
+
+class Support(Limits):
+    """Its own limits hold for every operator, beside those of the operator's entries."""
+
+    version: Annotated[int, Field(ge=1)] = SUPPORT_VERSION
+    port_types: Types | None = None
+    operators: Annotated[dict[str, list[Limits]], BeforeValidator(_operators)] | None = None
+
+    def excludes_model(self, model: Model) -> str:
+        """Return why a model is outside, or ""."""
+        for port in (*model.inputs.values(), *model.outputs.values()):
+            if self.port_types is not None and port.dtype not in self.port_types:
+                return f"an input or output of the type {port.dtype}"
+        reasons = (self.excludes_operator(op.name, facts_of(op)) for op in model.operators())
+        return next(filter(None, reasons), "")
+
+    def excludes_operator(self, name: str, facts: Facts) -> str:
+        entries = [Limits()] if self.operators is None else self.operators.get(name)
+        if not entries:
+            return name
+        of_its_type = [each for each in entries if facts["type"] in (each.types or _TYPES)]
+        reasons = [each.excludes(facts) for each in of_its_type or entries]
+        reason = self.excludes(facts) or (reasons[0] if all(reasons) else "")
+        return reason and f"{name} with {reason}"
+
+
+def meets(facts: Facts, condition: Mapping[str, Any]) -> bool:
+    def holds(name: str, test: Any) -> bool:
+        (relation, operand), value = _parsed(test), facts.get(name)
+        if relation in ("<", ">"):
+            is_number = isinstance(value, int | float)
+            return is_number and bool(value < operand if relation == "<" else value > operand)
+        return value is not None and (_comparable(value) == operand) == (relation == "=")
+
+    return all(holds(name, test) for name, test in condition.items())
+
+
+def spelled(condition: Mapping[str, Any]) -> str:
+    def term(name: str, test: Any) -> str:
+        if isinstance(test, bool):
+            return name if test else f"not {name}"
+        relation, operand = _TEST.findall(str(test))[0]
+        return f"{name} {relation or '='} {operand}"
+
+    return " and ".join(term(name, test) for name, test in condition.items())
+
+
+def _parsed(test: Any) -> tuple[str, Any]:
+    relation, operand = _TEST.findall(str(test).strip())[0]
+    return relation or "=", _comparable(operand)
+
+
+def _comparable(value: Any) -> float | str:
+    try:
+        return float(str(value))
+    except ValueError:
+        return str(value).lower()
+
+
+def read_support(path: Path) -> Support:
+    document = load_yaml(path)
+    if not isinstance(document.content, dict):
+        raise InputError(f"{path}, line 1: expected 'version: 1' and entries under 'operators:'")
+    check_version(path, document.content.get("version"), SUPPORT_VERSION)
+    return validated(Support, path, document)
+
+
+def declared_support(backend: str, text: str) -> Support | None:
+    try:
+        support = Support.model_validate(json.loads(text)) if text else None
+    except ValidationError as error:
+        raise InputError(f"`supports` of {backend}: {why(error)}") from error
+    check_version(f"`supports` of {backend}", support and support.version, SUPPORT_VERSION)
+    return support
+
+
+def support_text(support: Support) -> str:
+    content = support.model_dump(by_alias=True, exclude_defaults=True)
+    ordered = {"version": SUPPORT_VERSION} | content
+    return yaml.safe_dump(ordered, sort_keys=False, default_flow_style=None, width=100)
