@@ -39,6 +39,15 @@ unpack "$(dpkg --print-architecture)" "$dir/qemu" qemu-user-static
   --platform manylinux_2_27_aarch64 --platform manylinux_2_28_aarch64 \
   ai-edge-litert ml_dtypes numpy
 
+# qemu prefers files under this root to the host's. Without these, LiteRT's cpuinfo library takes
+# the host's cores for Arm ones, and crashes on how they share their caches.
+cpus=$dir/root/sys/devices/system/cpu
+mkdir -p "$dir/root/proc" "$cpus/cpu0/topology" "$cpus/cpu0/cache/index2"
+for file in possible present cpu0/topology/cluster_cpus_list cpu0/topology/core_siblings_list \
+  cpu0/cache/index2/shared_cpu_list; do echo 0 >"$cpus/$file"; done
+printf '%s\t: %s\n' processor 0 'CPU implementer' 0x41 'CPU architecture' 8 'CPU variant' 0x4 \
+  'CPU part' 0xd0b 'CPU revision' 1 >"$dir/root/proc/cpuinfo"
+
 cat >"$dir/python" <<'END'
 #!/bin/sh
 here=$(dirname "$(realpath "$0")")

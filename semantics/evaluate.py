@@ -13,6 +13,7 @@ The records in `operators/` speak of real values. All that is common to them hap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -32,12 +33,13 @@ from .interval import (
     hull,
     precision_of,
 )
-from .lattices import integers, requantized
+from .lattices import held_in_half, integers, requantized, requantized_in_half
 from .records import Builtin, Node
 
 __all__ = ["Arithmetic", "LoadedModel", "NoMeaning", "evaluate", "evaluate_tensors"]
 
-# "declared": each tensor's own type. "float16": any float32 tensor may be held and computed in it.
+# "declared": each tensor's own type. "float16": float32 and quantized tensors may be held and
+# computed in it.
 # "rounded": one answer only, with the ideal result of each operator rounded to its type.
 Arithmetic = Literal["declared", "float16", "rounded"]
 
@@ -235,14 +237,23 @@ class _Machine:
         for tensor in (*operator.outputs, *operator.inputs):
             if tensor and is_inexact(tensor.dtype):
                 return HALF if self._is_halved(tensor) else precision_of(tensor.dtype)
-        return SINGLE
+        tensors = (tensor for tensor in (*operator.outputs, *operator.inputs) if tensor)
+        return HALF if any(map(self._is_halved, tensors)) else SINGLE
 
     def _is_halved(self, tensor: Tensor) -> bool:
-        return self.arithmetic == "float16" and tensor.dtype in ("float32", "complex64")
+        if self.arithmetic != "float16":
+            return False
+        return self._fits_half if tensor.lattice else tensor.dtype in ("float32", "complex64")
+
+    @cached_property
+    def _fits_half(self) -> bool:
+        """Float16 has 11 bits, so no correct runtime holds a 16-bit quantized model in it."""
+        return not any(t.lattice and t.dtype == "int16" for t in self.model.tensors())
 
     def _loaded(self, stored: Array, tensor: Tensor) -> Interval:
         if tensor.lattice:
-            return Interval.exact(tensor.lattice.real(stored))
+            point = Interval.exact(tensor.lattice.real(stored))
+            return held_in_half(point, tensor.lattice) if self._is_halved(tensor) else point
         if not is_inexact(tensor.dtype):
             return Interval.exact(stored)
         if self._is_halved(tensor):
@@ -252,7 +263,8 @@ class _Machine:
     def _written(self, x: Interval, tensor: Tensor, slack: Amount) -> Interval:
         if tensor.lattice:
             x = x if x.is_real else x.increasing(widen)
-            rounded = requantized(x, tensor.lattice, slack)
+            requantize = requantized_in_half if self._is_halved(tensor) else requantized
+            rounded = requantize(x, tensor.lattice, slack)
             result = hull(rounded, x) if self.against_graph else rounded
             return replace(result, random=True) if x.random else result
         if is_inexact(tensor.dtype) and self.arithmetic == "rounded":

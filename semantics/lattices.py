@@ -4,7 +4,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, unpacked
 from opgrid.flatmodel.model import Lattice
-from .interval import SINGLE, Amount, Interval
+from .interval import HALF, SINGLE, Amount, Interval
 
 # A kernel may work out its multiplier from the scales in float32, and apply it in float32 too.
 _MULTIPLIER_ERROR = 3 * SINGLE.eps
@@ -35,6 +35,25 @@ def requantized(x: Interval, lattice: Lattice, slack: Amount = 0) -> Interval:
     if (low == high).all():
         return Interval.exact(low, x.precision)
     return x.between(real(ideal), low, high)
+
+
+def requantized_in_half(x: Interval, lattice: Lattice, slack: Amount = 0) -> Interval:
+    """As a GPU imitates it: `round((x - least) / scale) * scale + least`, all in float16.
+
+    Before `round`, three steps each lose half an ULP of a number as large as the whole range.
+    """
+    steps = lattice.limits[1] - lattice.limits[0]
+    fits = (lattice.scale >= HALF.tiny) & (lattice.scale * steps <= HALF.largest)
+    lost = np.where(fits, 1.5 * HALF.eps * steps, np.inf)
+    return held_in_half(requantized(x, lattice, slack + lost), lattice)
+
+
+def held_in_half(points: Interval, lattice: Lattice) -> Interval:
+    """Lattice points as float16 gives them. `n * scale + least` rounds four times."""
+    points, steps = points.computed_in(HALF), lattice.limits[1] - lattice.limits[0]
+    if lattice.dtype in ("int32", "int64"):  # a bias, whose range is not used
+        return points.widened(1)
+    return points.widened(0, 2 * HALF.eps * steps * lattice.scale)
 
 
 def integers(x: Interval, lattice: Lattice) -> Interval:

@@ -21,7 +21,9 @@ _LEFT_TO_CPU = re.compile(
     r"(?P<gpu>\d+) operations will run on the GPU, and the remaining (?P<cpu>\d+) operations"
 )
 _REFUSED_OPERATOR = re.compile(r"^(?:CUSTOM )?([A-Z][\w.]+): ", re.MULTILINE)
-_KERNEL_ERROR = re.compile(r"^ERROR: (?!Following operations).*", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?:ERROR: (?!Following operations)|E\d{4} ).*", re.MULTILINE)
+# An assertion, which fails for an output that is a constant or gets its size at run time.
+_UNBOUND_OUTPUT = re.compile(r"allocation_type (== kTfLiteArenaRw \|\||!= kTfLiteCustom)")
 _ADAPTER = re.compile(r"Selected adapter: (.+?), arch=")
 _NO_GPU = (
     "LiteRT finds no GPU that it can use. For one in software, run `make targets` in opgrid's "
@@ -166,8 +168,17 @@ def run(inputs):
 
 def _refuses(error: str, printed: str, loading: bool) -> object:
     """Its exceptions give no reason. Skip what the accelerator says of the nodes that it leaves."""
-    reasons = "\n".join(_KERNEL_ERROR.findall(printed))
-    return LITERT.refuses(f"{error}\n{reasons}", printed, loading)
+    reasons = "\n".join(_ERROR_LINE.findall(printed))
+    # It says only once in a process that the GPU takes no graph with dynamic tensors.
+    dynamic_on_gpu = "Failed to modify graph with delegate" in error and not reasons
+    too_new = "Invalid operator code" in reasons
+    worded = LITERT.refuses(f"{error}\n{reasons}", printed, loading)
+    return dynamic_on_gpu or too_new or worded or _reason(printed)
 
 
-RUNTIME = Runtime(Compiled, LITERT.install, _repro, _refuses)
+def _reason(printed: str) -> str:
+    unbound = _UNBOUND_OUTPUT.search(printed)
+    return "CompiledModel binds no output that is constant or sized at run time" if unbound else ""
+
+
+RUNTIME = Runtime(Compiled, LITERT.install, _repro, _refuses, _reason)

@@ -7,6 +7,7 @@ from . import compiled, function, litert, micro, openvino, semantics, vela
 from .interface import Backend, BackendSpec, Runtime
 
 ENTRY_POINTS = "opgrid.backends"
+C_RUNNER = "litert-c"  # what runners/c/litert.c calls itself
 BUILT_IN = {
     litert.REFERENCE: litert.LITERT,
     "litert-builtin": litert.LITERT,
@@ -30,7 +31,8 @@ def runtime_of(name: str) -> Runtime | None:
 
 def is_refusal(name: str, error: str, printed: str, loading: bool) -> bool:
     """Check an error for refusal texts. A `--command` labelled `litert-*` gets LiteRT's."""
-    runtime = runtime_of(name) or (litert.LITERT if name.startswith("litert-") else None)
+    family = compiled.RUNTIME if name.partition("+")[0] == C_RUNNER else litert.LITERT
+    runtime = runtime_of(name) or (family if name.startswith("litert-") else None)
     return bool(runtime and runtime.refuses(error, printed, loading))
 
 

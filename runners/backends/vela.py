@@ -67,4 +67,9 @@ def _share(model: bytes, compiled: bytes) -> Delegation:
     return "whole" if set(after) == {_ON_NPU} else "part"
 
 
-RUNTIME = Runtime(Vela, "pip install ethos-u-vela")
+def _refuses(error: str, printed: str, loading: bool) -> bool:
+    """It rejects a whole model in these words, and then names the limit."""
+    return "Does not have valid TFLite Semantics" in error
+
+
+RUNTIME = Runtime(Vela, "pip install ethos-u-vela", refuses=_refuses)

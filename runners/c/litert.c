@@ -7,16 +7,21 @@
 #include "litert_api.h"
 #include "runtime.h"
 
+/* The library does not tell its version. Define this as a string, such as "2.4.1". */
+#ifndef LITERT_VERSION
+#define LITERT_VERSION NULL
+#endif
+
 enum { MAX_PORTS = 256, MAX_OPTIONS = 64 };
 /* Room for an output whose size is known only after the run. */
 enum { DYNAMIC_OUTPUT_BYTES = 1 << 20 };
 
-/* By LiteRT's number of each type. The others have no fixed width in whole bytes. */
+/* By LiteRT's number of each type. Its tensor buffers hold no others. */
 static const struct { const char *name; size_t width; } TYPES[] = {
     [1] = {"float32", 4},  [2] = {"int32", 4},     [3] = {"uint8", 1},      [4] = {"int64", 8},
     [6] = {"bool", 1},     [7] = {"int16", 2},     [8] = {"complex64", 8},  [9] = {"int8", 1},
-    [10] = {"float16", 2}, [11] = {"float64", 8},  [12] = {"complex128", 16},
-    [13] = {"uint64", 8},  [16] = {"uint32", 4},   [17] = {"uint16", 2},    [19] = {"bfloat16", 2},
+    [10] = {"float16", 2}, [11] = {"float64", 8},  [13] = {"uint64", 8},    [16] = {"uint32", 4},
+    [17] = {"uint16", 2},  [19] = {"bfloat16", 2},
 };
 enum { TYPE_COUNT = sizeof TYPES / sizeof *TYPES };
 
@@ -101,7 +106,8 @@ enum opgrid_status opgrid_open(int count, char **arguments, struct opgrid_identi
     snprintf(name, sizeof name, "litert-c+%s", has_delegate ? file : "gpu");
     hardware = HARDWARE_GPU;
   }
-  *identity = (struct opgrid_identity){name, count ? "litert-builtin" : NULL,
+  *identity = (struct opgrid_identity){name, "ai-edge-litert", LITERT_VERSION,
+                                       count ? "litert-builtin" : NULL,
                                        count ? NULL : "litert-xnnpack"};
   /* Beside a delegate XNNPACK stays off, or it would take the operators first. */
   EnvironmentOption built_in = {OPTION_ACCELERATORS, {ANY_INTEGER, has_delegate ? 0 : hardware}};
@@ -145,7 +151,7 @@ enum opgrid_status opgrid_load(const void *data, size_t size) {
     if (LiteRtGetRankedTensorType(tensor, &type) != 0)
       TRY(LiteRtGetUnrankedTensorType, tensor, &type.element);
     if (type.element < 0 || type.element >= TYPE_COUNT || !TYPES[type.element].name)
-      return fail(OPGRID_UNSUPPORTED, "an output's type has no fixed width", "");
+      return fail(OPGRID_UNSUPPORTED, "a tensor buffer cannot hold an output's type", "");
     output_types[i] = type.element;
   }
   TRY(LiteRtCreateCompiledModel, environment, model, options, &compiled);

@@ -134,6 +134,7 @@ static void introduce(int count, char **arguments) {
   fputs("opgrid 1", answers);
   send_name(identity.name);
   fputs("\n", answers);
+  if (identity.version) fprintf(answers, "version %s %s\n", identity.tool, identity.version);
   if (identity.fallback) fprintf(answers, "setting fallback %s\n", identity.fallback);
   if (identity.same_as) fprintf(answers, "setting same_as %s\n", identity.same_as);
   fputs("offers compile time\nready\n", answers);

@@ -41,6 +41,7 @@ const char *opgrid_delegation(void);
 
 struct opgrid_identity {
   const char *name;
+  const char *tool, *version; /* for results and the rules of known bugs, or NULL */
   const char *fallback; /* the back end whose kernels run what a delegate leaves, or NULL */
   const char *same_as;  /* a back end with the same kernels, whose known bugs apply, or NULL */
 };

@@ -76,7 +76,7 @@ def _of_options(options: object) -> Facts:
     facts = {}
     for field, value in vars(options).items() if options else ():
         name = _snake_case(field)
-        if name in _ENUMS:
+        if name in _ENUMS and type(value) is int:
             value = next((k for k, v in vars(_ENUMS[name]).items() if v == value), value)
         if type(value) in (bool, int, float, str) and "subgraph" not in name and value == value:
             facts[name] = float(f"{value:.6g}") if type(value) is float else value
