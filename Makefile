@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+VULKAN_DRIVER := share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
+LITERT = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__path__[0])')
+LITERT_VERSION = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__version__)')
 
-.PHONY: generate conformance strength audit test quick lint runtimes constraints docs
+.PHONY: generate conformance strength audit test quick lint runtimes targets constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -46,7 +49,30 @@ runtimes: $(INSTALLED)
 	$(PYTHON) -m venv .venv-tflite-runtime
 	.venv-tflite-runtime/bin/pip install --quiet numpy==1.26.4 tflite-runtime==2.14.0
 
-constraints: runtimes
+# A GPU in software, Arm under qemu, Vela, LiteRT.js and the C runner; without them their tests
+# skip. It needs Debian 12, micromamba, npm and a C compiler.
+targets: .venv-gpu/activate .venv-arm/python examples/litert_js/node_modules build/runner
+	$(BIN)/pip install --quiet --constraint constraints.txt ethos-u-vela
+
+.venv-gpu/activate:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-gpu" --channel conda-forge \
+		mesa-lavapipe=26.2.3 libvulkan-loader
+	printf '%s\n' 'export LD_LIBRARY_PATH="$(CURDIR)/.venv-gpu/lib"' \
+		'export VK_ICD_FILENAMES="$(CURDIR)/.venv-gpu/$(VULKAN_DRIVER)"' >$@
+
+.venv-arm/python: examples/arm_python.sh $(INSTALLED)
+	PYTHON=$(BIN)/python examples/arm_python.sh .venv-arm
+
+examples/litert_js/node_modules: examples/litert_js/package.json
+	npm install --prefix examples/litert_js --no-package-lock --no-audit --no-fund --silent
+	touch $@
+
+build/runner: $(wildcard runners/c/*) $(INSTALLED)
+	mkdir -p build
+	$(CC) -std=c99 -O2 -DLITERT_VERSION='"$(LITERT_VERSION)"' runners/c/runner.c runners/c/litert.c \
+		-L"$(LITERT)" -Wl,-rpath,"$(LITERT)" -lLiteRt -ldl -o $@
+
+constraints: runtimes targets
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt

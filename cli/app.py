@@ -10,7 +10,7 @@ from opgrid import __version__
 # In the order of the help. Each is a module in `commands/`.
 _COMMANDS = """
     generate list run report diff explain hunt shrink repro select extract tune coverage backends
-    unpack generate-examples
+    support unpack generate-examples
 """
 
 app = typer.Typer(

@@ -115,7 +115,7 @@ class _Search:
         self, backend: str, failures: Sequence[Observation], passes: Sequence[Observation]
     ) -> None:
         self._backend, self._observations, self._passes = backend, [*failures, *passes], passes
-        self._universe = Universe([each.record for each in self._observations])
+        self._universe = Universe.of_records([each.record for each in self._observations])
         self.failing = (1 << len(failures)) - 1
         self._passing = (1 << len(self._observations)) - 1 - self.failing
 

@@ -5,9 +5,8 @@ A group of cases is an integer with one bit for each, so that a condition is a f
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
@@ -91,31 +90,36 @@ class Condition:
 class Universe:
     """The cases among which a condition is sought."""
 
-    records: Sequence[Record]
+    features: dict[Feature, dict[Any, int]]  # for each value of each, the cases that have it
 
-    @cached_property
-    def features(self) -> dict[Feature, dict[Any, int]]:
-        """For each value of each feature, the cases that have it."""
-        size = len(self.records) // 8 + 1
-        bits: dict[Fact, bytearray] = defaultdict(lambda: bytearray(size))
+    @classmethod
+    def of_records(cls, records: Sequence[Record]) -> "Universe":
         known: dict[tuple[str, str], list[Fact]] = {}  # a grid repeats its values
-        for position, record in enumerate(self.records):
-            facts = list(_case_facts(record))
+
+        def facts_of(record: Record) -> Iterator[Fact]:
+            yield from _case_facts(record)
             for name, value in record.params.items():
                 if (key := (name, repr(value))) not in known:
                     known[key] = list(_parameter_facts(name, value))
-                facts += known[key]
+                yield from known[key]
+
+        return cls.of([facts_of(record) for record in records])
+
+    @classmethod
+    def of(cls, cases: Sequence[Iterable[Fact]]) -> "Universe":
+        bits: dict[Fact, bytearray] = defaultdict(lambda: bytearray(len(cases) // 8 + 1))
+        for position, facts in enumerate(cases):
             for fact in facts:
                 bits[fact][position >> 3] |= 1 << (position & 7)
         found: dict[Feature, dict[Any, int]] = defaultdict(dict)
         for (feature, value), array in bits.items():
             found[feature][value] = int.from_bytes(array, "little")
-        return dict(sorted(found.items()))
+        return cls(dict(sorted(found.items())))
 
     def members(self, cases: int) -> list[int]:
         return [i for i, bit in enumerate(reversed(f"{cases:b}")) if bit == "1"]
 
-    def narrowest(self, failing: int, passing: int) -> Condition:
+    def narrowest(self, failing: int, passing: int, most_terms: int = MAX_TERMS) -> Condition:
         """Find the shortest condition that all failing and the fewest passing cases meet."""
         by_effect: dict[int, tuple[Term, int]] = {}
         for term, cases in sorted(self._common_terms(failing, passing), key=lambda t: t[0].oddness):
@@ -125,7 +129,7 @@ class Universe:
         candidates = [candidate for _, candidate in ranked[:_MAX_CANDIDATES]]
         unavoidable = _cases_meeting(candidates, passing)
         best: Sequence[tuple[Term, int]] = ()
-        for count in range(1, MAX_TERMS + 1):
+        for count in range(1, most_terms + 1):
             left = _cases_meeting(best, passing).bit_count()
             if left == unavoidable.bit_count():
                 break

@@ -140,7 +140,7 @@ def run(tmp_path, *arguments, **options):
 
 def compiled(source, target, *flags):
     require(shutil.which("cc"), "there is no C compiler")
-    subprocess.run(["cc", "-Wall", "-Werror", *flags, ROOT / source, "-o", target], check=True)
+    subprocess.run(["cc", "-Wall", "-Werror", ROOT / source, *flags, "-o", target], check=True)
     return target
 
 

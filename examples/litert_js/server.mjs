@@ -3,9 +3,9 @@ import { receiveBytes, receiveTensor, receiveWords, send, sendTensor } from "./w
 
 const { litert, version } = await import("./litert.mjs");
 
+// Its binding takes no other type at a model's inputs and outputs, and cannot resize an input.
 const ARRAYS = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array };
-// Its binding takes no other type at a model's inputs and outputs.
-const SUPPORTS = { port_types: Object.keys(ARRAYS) };
+const REFUSALS = /is not supported|does not match expected ranked tensor type/;
 
 let model;
 let started = 0n;
@@ -15,7 +15,6 @@ function introduce() {
   send(["opgrid", 1, "litert-js"]);
   send(["version", "@litertjs/core", version]);
   send(["version", "node", process.versions.node]);
-  send(["supports", JSON.stringify(SUPPORTS)]);
   send(["offers", "time"]);
   send(["ready"]);
 }
@@ -37,6 +36,7 @@ async function invoke(count) {
   try {
     started = process.hrtime.bigint();
     for (const { name, dtype, shape, bytes } of given) {
+      if (!ARRAYS[dtype]) throw new Error(`an input of the type ${dtype} is not supported`);
       inputs[name] = new litert.Tensor(new ARRAYS[dtype](bytes.buffer), shape);
     }
     outputs = await model.run(inputs);
@@ -67,6 +67,7 @@ for (;;) {
   } catch (error) {
     // After a trap its memory cannot be trusted, so let opgrid record a crash and start anew.
     if (error instanceof WebAssembly.RuntimeError) throw error;
-    send(["error"], Buffer.from(String(error?.message ?? error)));
+    const text = String(error?.message ?? error);
+    send([REFUSALS.test(text) ? "unsupported" : "error"], Buffer.from(text));
   }
 }

@@ -7,7 +7,7 @@ from . import compiled, function, litert, micro, openvino, semantics, vela
 from .interface import Backend, BackendSpec, Runtime
 
 ENTRY_POINTS = "opgrid.backends"
-C_RUNNER = "litert-c"  # what runners/c/litert.c calls itself
+_OVER_COMPILED_MODEL = ("litert-c", "litert-js")  # the C runner, and the example for Node
 BUILT_IN = {
     litert.REFERENCE: litert.LITERT,
     "litert-builtin": litert.LITERT,
@@ -31,7 +31,7 @@ def runtime_of(name: str) -> Runtime | None:
 
 def is_refusal(name: str, error: str, printed: str, loading: bool) -> bool:
     """Check an error for refusal texts. A `--command` labelled `litert-*` gets LiteRT's."""
-    family = compiled.RUNTIME if name.partition("+")[0] == C_RUNNER else litert.LITERT
+    family = compiled.RUNTIME if name.partition("+")[0] in _OVER_COMPILED_MODEL else litert.LITERT
     runtime = runtime_of(name) or (family if name.startswith("litert-") else None)
     return bool(runtime and runtime.refuses(error, printed, loading))
 

@@ -85,5 +85,5 @@ def _of_options(options: object) -> Facts:
 
 @functools.cache
 def _snake_case(field: str) -> str:
-    name = re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", field).lower()
+    name = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", field).lower()
     return f"option_{name}" if name in _OF_OPERATORS.split() else name

@@ -76,7 +76,9 @@ def test_a_planted_conjunction_is_found_with_no_term_to_spare(limit, letter, use
     tests = {"a": lambda v: v > limit, "b": lambda v: v == letter, "c": bool}
     fails = [all(tests[name](point[name]) for name in used) for point in POINTS]
     failing = sum(fail << i for i, fail in enumerate(fails))
-    universe = Universe([Record("s/float/random/", Outcome.OK, point) for point in POINTS])
+    universe = Universe.of_records(
+        [Record("s/float/random/", Outcome.OK, point) for point in POINTS]
+    )
     condition = universe.narrowest(failing, (1 << len(POINTS)) - 1 - failing)
     assert condition.cases == failing
     assert sorted(term.feature.name for term in condition.terms) == sorted(used)

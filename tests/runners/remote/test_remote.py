@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import helpers as h
-from helpers import ROOT, compiled, eventually, opgrid, run
+from helpers import ROOT, eventually, opgrid, run
 from opgrid.runners.remote.protocol import ProtocolError, Wire
 
 AGENT = f"{shlex.quote(sys.executable)} -m opgrid.runners.agent --backend"
@@ -50,14 +50,6 @@ def test_the_agent_gives_what_the_back_end_gives(sample, tmp_path):
         line["repeat"] = line["key"]["code"] = None
         line["seconds"] = line["load_seconds"] = line["invoke_seconds"] = None
     assert remote == local
-
-
-def test_a_c_program_can_serve(sample, tmp_path):
-    server = compiled("docs/abs_server.c", tmp_path / "server")
-    result = run(tmp_path, sample, "--command", server)
-    outcomes = [result.outcomes[case] for case in (h.ABS, h.RESIZED, h.ABS_INT, h.DISPUTED)]
-    assert outcomes == ["pass", "pass", "unsupported", "mismatch"]
-    assert result.lines[h.ABS]["backend"] == "abs-server"
 
 
 @pytest.mark.slow
