@@ -68,7 +68,9 @@ class Limits(BaseModel):
     types: Types | None = None
     max_rank: Annotated[int, Field(ge=0)] | None = None
     static_shapes: bool = False
-    exceptions: Annotated[list[Condition], BeforeValidator(_listed)] = Field([], alias="except")
+    exceptions: Annotated[list[Condition], BeforeValidator(_listed)] = Field(
+        default=[], alias="except"
+    )
 
     def excludes(self, facts: Facts) -> str:
         """Return the limit that an operator is past, or ""."""
