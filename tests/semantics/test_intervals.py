@@ -1,6 +1,7 @@
 """An interval holds what any of its members gives, and the comparison holds answers to it."""
 
 import operator as python
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -44,9 +45,8 @@ def integer_range(rng):
 
 
 def assert_holds_members(name, ranges, dtype):
-    node = Node(
-        operator(name, [tensor(dtype) for _ in ranges], [tensor(dtype)], alpha=-0.5), SINGLE, None
-    )
+    op = operator(name, [tensor(dtype) for _ in ranges], [tensor(dtype)], alpha=-0.5)
+    node = Node(op, SINGLE, SimpleNamespace(against_graph=False))
     meaning = RECORDS[name].meaning
     whole = meaning(node, *(interval for interval, _ in ranges))
     one = meaning(node, *(Interval.exact(member) for _, member in ranges)).ideal
