@@ -44,6 +44,7 @@ bugs:
   - name: softplus-overflows
     <<: *generator
     cases: [softplus/float/edges/*, softplus/float/nonfinite/*]
+    operators: LOG
     blame: converter
     outcome: disputed
     got: inf
@@ -54,6 +55,7 @@ bugs:
   - name: softplus-loses-small-results
     <<: *generator
     cases: [softplus/float/*, log_sigmoid/float/*]
+    operators: LOG
     blame: converter
     outcome: disputed
     want: +-0..1e-3
@@ -63,6 +65,7 @@ bugs:
   - name: logarithm-of-a-clamped-infinity
     <<: *generator
     cases: [softplus/float/*, log_sigmoid/float/*]
+    operators: LOG
     blame: kernel
     outcome: disputed
     got: +-88.72..88.73
@@ -113,6 +116,7 @@ bugs:
   - name: max-pool-of-nan-and-infinity
     <<: *generator
     cases: [max_pool/*/nonfinite/*, max_pool1d/*/nonfinite/*]
+    operators: MAX_POOL_2D
     blame: kernel
     outcome: disputed
     got: +-3.4028235e+38
@@ -249,6 +253,7 @@ bugs:
     cases:
       - maximum/float/*/second=zeros,shapes=17_2x2x17
       - maximum/float/*/first=zeros,shapes=2x2x17_17
+    operators: RELU
     blame: converter
     outcome: disputed
     check: shape
@@ -304,6 +309,7 @@ bugs:
     <<: *generator
     cases: quantize/*/edges/*
     params: {huge: true}
+    operators: QUANTIZE
     blame: kernel
     outcome: disputed
     got: [-128, 127, 0, 255, -32768, 32767]
@@ -316,6 +322,7 @@ bugs:
     <<: *generator
     cases: quantize/*
     params: {narrow: true, bits: [4, 8]}
+    operators: QUANTIZE
     blame: converter
     outcome: disputed
     max_error: 1.01
@@ -390,6 +397,7 @@ bugs:
     <<: *generator
     cases: kernel_embedding_lookup_hybrid/*width=13
     not_cases: "*table=int8*"
+    operators: EMBEDDING_LOOKUP
     blame: kernel
     outcome: disputed
     got: +-0..8  # another element of the table, or what the output held
@@ -409,6 +417,7 @@ bugs:
     <<: *generator
     cases: identify_dilated_conv/*
     params: {padding: [before, after, uneven]}
+    operators: [CONV_2D, DEPTHWISE_CONV_2D]
     blame: converter
     outcome: disputed
     got: +-0..7.4e+18  # another sum of 18 products, each at most 4.1e17
@@ -454,6 +463,7 @@ bugs:
     <<: *generator
     cases: broadcast_args/*
     params: {a: 4294967297x1, dtype: int64}
+    operators: BROADCAST_ARGS
     blame: kernel
     outcome: disputed
     got: 1
@@ -463,6 +473,7 @@ bugs:
   - name: tensor-scatter-multiplies-by-a-mask
     <<: *generator
     cases: [tensor_scatter_add/float/nonfinite/*, tensor_scatter_update/float/nonfinite/*]
+    operators: SCATTER_ND
     blame: converter
     outcome: disputed
     got: nan
@@ -474,6 +485,7 @@ bugs:
     <<: *generator
     cases: one_hot/float/edges/*
     params: {index_dtype: int64}
+    operators: ONE_HOT
     blame: kernel
     outcome: disputed
     got: *an_input
@@ -483,6 +495,7 @@ bugs:
     <<: *generator
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
       embedding_lookup/int8_io/*kind=runtime*]
+    operators: [EMBEDDING_LOOKUP, MATRIX_SET_DIAG, ONE_HOT, SPARSE_TO_DENSE]
     blame: kernel
     outcome: disputed
     max_error: 64  # the ranges of a few values, calibrated apart, differ by up to a quarter
@@ -493,6 +506,7 @@ bugs:
   - name: int8-matrix-diag-ignores-zero-point
     <<: *generator
     cases: [matrix_diag/int8_io/*, kernel_matrix_diag/*int8_io/*]
+    operators: MATRIX_DIAG
     blame: kernel
     outcome: disputed
     got: 0
@@ -501,6 +515,7 @@ bugs:
   - name: int8-scatter-nd-ignores-zero-point
     <<: *generator
     cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*]
+    operators: SCATTER_ND
     blame: kernel
     outcome: disputed
     got: 0
@@ -510,6 +525,7 @@ bugs:
     <<: *generator
     cases: mean/float/*
     params: {dtype: uint8}
+    operators: MEAN
     blame: kernel
     outcome: disputed
     got: 0
@@ -531,6 +547,7 @@ bugs:
   - name: extremes-start-from-the-largest-float
     <<: *generator
     cases: [reduce_max/float/*, reduce_min/float/*]
+    operators: [REDUCE_MAX, REDUCE_MIN]
     blame: kernel
     outcome: disputed
     got: +-3.4028235e+38
@@ -544,6 +561,7 @@ bugs:
     <<: *generator
     cases: arg_min_max/float/nonfinite/*
     params: {axis: [1, 3, -1]}  # the last
+    operators: [ARG_MAX, ARG_MIN]
     blame: kernel
     outcome: disputed
     got: 0..4  # another index of the row
@@ -553,6 +571,7 @@ bugs:
   - name: unique-takes-nan-for-any-value
     <<: *generator
     cases: unique/float/nonfinite/*
+    operators: UNIQUE
     blame: kernel
     outcome: disputed
     check: [elements, shape]
@@ -565,6 +584,7 @@ bugs:
     <<: *generator
     cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*,
       kernel_reduce_prod/int8_io/*]
+    operators: REDUCE_PROD
     blame: kernel
     outcome: disputed
     max_error: 32  # half a step of a small product, times the larger factors after it
@@ -576,6 +596,7 @@ bugs:
     <<: *generator
     cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*, graphs*/16x8/*+reduce_prod.*,
       reduction_of_one/16x8/*builtin=REDUCE_PROD]
+    operators: REDUCE_PROD
     blame: kernel
     outcome: disputed
     max_error: 204
@@ -646,6 +667,7 @@ bugs:
     <<: *generator
     cases: [rfft/*, rfft2d/*]
     params: {length: [1, 4x1]}
+    operators: RFFT2D
     blame: kernel
     outcome: disputed
     max_absolute_error: 40  # both answers are sums of at most four inputs
@@ -657,6 +679,7 @@ bugs:
     <<: *generator
     cases: non_max_suppression_v*
     params: {flat: true}
+    operators: [NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5]
     blame: kernel
     outcome: disputed
     got: 0..9  # an index, a count or a score
@@ -668,6 +691,7 @@ bugs:
     <<: *generator
     cases: non_max_suppression_v*
     params: {overlap: "0.0"}
+    operators: [NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5]
     blame: kernel
     outcome: disputed
     got: 0..33  # an index, a count or a score
@@ -679,6 +703,7 @@ bugs:
     <<: *generator
     cases: non_max_suppression_v5/*
     params: {sigma: "0.5", overlap: "0.2501"}
+    operators: NON_MAX_SUPPRESSION_V5
     blame: kernel
     outcome: disputed
     got: 0..33  # an index, a count or a score
@@ -689,6 +714,7 @@ bugs:
     cases: local_response_norm/float/edges/*
     not_cases: ["*alpha=0.0,*", "*beta=0.0,*"]
     params: {radius: [1, 2, 5], shape: ["*x17", "*x33", "*x67"]}  # the window must slide
+    operators: LOCAL_RESPONSE_NORMALIZATION
     blame: kernel
     outcome: mismatch
     got: [+-0..2e+18, nan]  # an input over the bias alone, or a power of a negative sum
@@ -701,6 +727,7 @@ bugs:
     <<: *optimized
     cases: local_response_norm/float/random/*
     params: {radius: [0, 1, 2]}
+    operators: LOCAL_RESPONSE_NORMALIZATION
     blame: kernel
     outcome: mismatch
     max_error: 64
@@ -710,6 +737,7 @@ bugs:
     <<: *generator
     cases: static_hashtable/*
     params: {use: size, size_shape: scalar}
+    operators: HASHTABLE_SIZE
     blame: kernel
     outcome: disputed
     check: shape
@@ -721,6 +749,7 @@ bugs:
     <<: *generator
     cases: unidirectional_sequence_lstm_variants/*
     params: {activation: none}
+    operators: UNIDIRECTIONAL_SEQUENCE_LSTM
     blame: kernel
     outcome: disputed
     got: +-0..1e+5  # a gate times a short sum of weighted inputs, each up to 1e4
@@ -732,6 +761,7 @@ bugs:
     <<: *generator
     cases: odml_attention_custom/*
     params: {sizes: [2x3x7x2x2x12, 1x4x17x6x2x8]}
+    operators: odml.scaled_dot_product_attention
     blame: kernel
     outcome: disputed
     got: +-0..1.5  # another mean of the values
@@ -743,6 +773,7 @@ bugs:
     <<: *optimized
     cases: [kernel_mul/int8_io/edges/*, kernel_mul/uint8_io/edges/*]
     params: {zero_point: highest}
+    operators: MUL
     blame: kernel
     outcome: mismatch
     got: [-128, 0]
@@ -754,6 +785,7 @@ bugs:
   - name: stablehlo-maximum-drops-nan
     <<: *generator
     cases: [stablehlo_maximum/float/nonfinite/*, stablehlo_minimum/float/nonfinite/*]
+    operators: [STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM]
     blame: kernel
     outcome: disputed
     got: [+-0..4, +-inf]  # the other operand
@@ -764,6 +796,7 @@ bugs:
     <<: *generator
     cases: while_carry/*
     params: {last: first, dtype: float32}
+    operators: WHILE
     blame: kernel
     outcome: disputed
     got: *an_input
@@ -843,6 +876,7 @@ bugs:
     backend: [generator, litert-xnnpack]  # for zips whose bounds leave out the lowering
     cases: [expm1/float/*, selu/float/*]
     params: {span: whole}
+    operators: EXP
     blame: converter
     outcome: [disputed, mismatch]
     want: +-0..0.3
@@ -854,6 +888,7 @@ bugs:
     <<: *generator
     cases: log1p/float/*
     params: {span: whole}
+    operators: LOG
     blame: converter
     outcome: disputed
     want: +-0..0.2
@@ -864,6 +899,7 @@ bugs:
     <<: *generator
     cases: xlog1py/float/*
     params: {span: whole}
+    operators: LOG
     blame: converter
     outcome: disputed
     max_error: 16777216  # at worst 1 + y is 1, and the whole result is lost
@@ -873,6 +909,7 @@ bugs:
   - name: log-sigmoid-overflows
     <<: *generator
     cases: [log_sigmoid/float/edges/*, log_sigmoid/float/nonfinite/*]
+    operators: LOG
     blame: converter
     outcome: disputed
     got: -inf
@@ -1434,6 +1471,7 @@ bugs:
   - name: int16-tanh-of-a-dead-tensor
     <<: *generator
     cases: [dead_tensor/16x8/*reader=tanh, graphs/16x8/*+tanh.*]
+    operators: TANH
     blame: kernel
     outcome: disputed
     got: -32767
@@ -1595,6 +1633,7 @@ bugs:
   - name: clip-narrows-a-shared-tensor
     <<: *generator
     cases: clip_beside_a_reader/int8/*limit=2.0
+    operators: RELU6
     blame: converter
     outcome: disputed
     got: 1.9..2.1
@@ -1646,6 +1685,7 @@ bugs:
   - name: long-int16-sums-overflow
     <<: *generator
     cases: long_int16_sum/16x8/*side=300
+    operators: [AVERAGE_POOL_2D, MEAN, SUM]
     blame: kernel
     outcome: disputed
     got: -19100..-19000
@@ -1731,6 +1771,7 @@ bugs:
   - name: xnnpack-softplus-overflows
     <<: *xnnpack
     cases: [softplus/float/*, log_sigmoid/float/*]
+    operators: LOG
     blame: kernel
     outcome: mismatch
     got: [+-88.37..88.38, +-inf]
@@ -1743,6 +1784,7 @@ bugs:
     <<: *xnnpack
     cases: [log/float/*, kernel_log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*,
       graphs*/float/*+log.*]
+    operators: LOG
     blame: kernel
     outcome: mismatch
     want: +-0..0.5
@@ -1752,6 +1794,7 @@ bugs:
   - name: xnnpack-log-near-one-in-a-loss
     <<: *xnnpack
     cases: [sigmoid_cross_entropy_with_logits/float/*, weighted_cross_entropy_with_logits/float/*]
+    operators: LOG
     blame: kernel
     outcome: mismatch
     max_absolute_error: 2e-6  # four epsilons, times a weight of up to 3, and the sum's rounding
@@ -1769,6 +1812,7 @@ bugs:
   - name: xnnpack-exp-of-nan
     <<: *xnnpack
     cases: exp/*/nonfinite/*
+    operators: EXP
     blame: kernel
     outcome: mismatch
     got: 0
@@ -1802,6 +1846,7 @@ bugs:
     <<: *xnnpack
     cases: depthwiseconv/float/nonfinite/*
     params: {kernel: 2x3}
+    operators: DEPTHWISE_CONV_2D
     blame: kernel
     outcome: mismatch
     got: nan
@@ -1822,6 +1867,7 @@ bugs:
   - name: xnnpack-rsqrt-of-zero
     <<: *xnnpack
     cases: rsqrt/float/edges/*
+    operators: RSQRT
     blame: kernel
     outcome: mismatch
     got: nan
@@ -1832,6 +1878,7 @@ bugs:
     <<: *xnnpack
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float32}
+    operators: [COS, SIN]
     blame: kernel
     outcome: mismatch
     got: [+-1000..10000, nan]
@@ -1841,6 +1888,7 @@ bugs:
     <<: *xnnpack
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float16}
+    operators: [COS, SIN]
     blame: kernel
     outcome: mismatch
     got: +-0..240
@@ -1852,6 +1900,7 @@ bugs:
     <<: *xnnpack
     cases: [sin/float/*, cos/float/*, kernel_sin/float/*, kernel_cos/float/*]
     params: {dtype: float32}
+    operators: [COS, SIN]
     blame: kernel
     outcome: mismatch
     want: +-0..0.25
@@ -1893,6 +1942,7 @@ bugs:
     <<: *xnnpack
     cases: kernel_batch_matmul/dynamic/*
     params: {second: runtime}
+    operators: BATCH_MATMUL
     blame: kernel
     outcome: mismatch
     got: 0
@@ -1939,6 +1989,7 @@ bugs:
   - name: xnnpack-log-of-the-largest-floats
     <<: *xnnpack
     cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
+    operators: LOG
     blame: kernel
     outcome: mismatch
     max_error: 66000
@@ -1948,6 +1999,7 @@ bugs:
   - name: xnnpack-log-of-the-largest-float-is-infinite
     <<: *xnnpack
     cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
+    operators: LOG
     blame: kernel
     outcome: mismatch
     got: +-inf

@@ -75,7 +75,8 @@ def biased(op: Operator) -> bool:
 
 
 def longer_than_a_vector(op: Operator) -> bool:
-    return np.prod(op.outputs[0].shape) > 8 and op.outputs[0].dtype != "string"
+    output = op.outputs[0]
+    return bool(np.prod(output.shape) > 8 or output.dynamic) and output.dtype != "string"
 
 
 def mapped(arrays: Any, dtype: str, function: Callable[[Any], Any]) -> list[Any]:
@@ -253,7 +254,8 @@ def bias_dropped(call):
 @fault(f"{ARITHMETIC} {FUNCTIONS} {SIMPLE} {COMPARISONS} {MOVEMENT} CAST", longer_than_a_vector)
 def vector_tail_not_written(call):
     y = call.run()[0].copy()
-    y.flat[y.size - y.size % 8 :] = 0
+    if y.size > 8:
+        y.flat[y.size - y.size % 8 :] = 0
     return [y]
 
 

@@ -1,13 +1,17 @@
 """What the commands that generate print at their end."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .progress import counted
 
 if TYPE_CHECKING:
+    from opgrid.diagnosis.columns import SetFacts
     from opgrid.generators.driver.summary import Summary
 
-_SHOWN = 10
+_CAUSES_SHOWN, _NAMES_SHOWN = 4, 5
 
 
 def print_counts(summary: "Summary", seconds: float) -> None:
@@ -28,25 +32,35 @@ def print_counts(summary: "Summary", seconds: float) -> None:
         print(f"  audit: {counted(summary.audited, 'model')} converted twice, {differing:,} differ")
 
 
+def print_table(zips: Sequence[Path]) -> None:
+    from .causes import table
+
+    counts = {facts.header.set: Counter(r.outcome for r in facts.records) for facts in _sets(zips)}
+    columns = [outcome for outcome, _ in sum(counts.values(), Counter()).most_common()]
+    rows = [
+        [name, *(f"{own[c]:,}" if own[c] else "." for c in columns)] for name, own in counts.items()
+    ]
+    print(*table([["set", *columns], *rows], 1), "", sep="\n")
+
+
 def print_hints(summary: "Summary", whole_catalogue: bool) -> None:
-    for name, shipped in summary.shipped.items():
-        if shipped and not summary.as_declared[name]:
-            print(f"  no model of {name} holds the operators that its `emits` names")
+    if names := [n for n, count in summary.shipped.items() if count and not summary.as_declared[n]]:
+        print(f"  no model of {_few(names)} holds the operators that its `emits` names")
     if whole_catalogue and summary.stale_rules:
-        print(f"  stale rules, whose cases all passed: {', '.join(summary.stale_rules)}")
+        print(f"  stale rules, whose cases all passed: {_few(summary.stale_rules)}")
 
 
 def print_problems(
-    summary: "Summary", every_set_must_ship: bool = True, known_bugs_are_errors: bool = False
+    summary: "Summary",
+    zips: Sequence[Path],
+    every_set_must_ship: bool = True,
+    known_bugs_are_errors: bool = False,
 ) -> bool:
     """Print what fails the run, and return whether there is anything."""
     lines = [f"FAILED: {problem}" for problem in summary.problems]
     if summary.unexpected:
+        _print_causes(summary, zips)
         lines.append(f"FAILED: {counted(len(summary.unexpected), 'unexpected outcome')}")
-        for record in summary.unexpected[:_SHOWN]:
-            lines += [f"  {record.id}", f"    {record.outcome} ({record.stage}): {record.message}"]
-        if len(summary.unexpected) > _SHOWN:
-            lines.append(f"  and {len(summary.unexpected) - _SHOWN:,} more, listed in the report")
     if summary.audit_differences:
         lines.append("FAILED: a batch changed these models, so their lone conversions are shipped")
         for case_id, difference in summary.audit_differences:
@@ -60,3 +74,27 @@ def print_problems(
     if lines:
         print("", *lines, sep="\n")
     return bool(lines)
+
+
+def _print_causes(summary: "Summary", zips: Sequence[Path]) -> None:
+    from opgrid.diagnosis.columns import generator_causes
+    from .causes import print_causes
+
+    ids = {record.id for record in summary.unexpected}
+    names = {record.case_id.set for record in summary.unexpected}
+    own = [path for path in zips if path.stem in names] or zips
+    causes = generator_causes([record for facts in _sets(own) for record in facts.records])
+    shown = [cause for cause in causes if any(each.record.id in ids for each in cause.failures)]
+    print_causes(shown, _CAUSES_SHOWN)
+
+
+def _sets(zips: Sequence[Path]) -> "Iterator[SetFacts]":
+    from opgrid.diagnosis.columns import read_sets
+    from opgrid.suite.zips.locations import find_suites
+
+    return read_sets(find_suites(zips) if zips else ())
+
+
+def _few(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -48,6 +48,8 @@ class Search:
 
 def hunt_sets(search: Search, names: Sequence[str]) -> str:
     """Return why the hunt fails, or an empty string."""
+    from opgrid.cli.causes import cause_lines
+    from opgrid.diagnosis.wording import title
     from opgrid.search.hunt.findings import SUITE, findings_of, write_findings
     from opgrid.search.hunt.guide import Guide, Sampler
     from opgrid.search.hunt.loop import Hunt, is_finding
@@ -72,8 +74,7 @@ def hunt_sets(search: Search, names: Sequence[str]) -> str:
     _print_outcomes(study, "trial", f"on {target.name}")
     for number, finding in enumerate(findings, 1):
         cause = finding.cause
-        lines = cause.smallest.symptom, cause.verdict, f"At fault: {cause.blame}"
-        print(f"\nFinding {number}", *lines, sep="\n  ")
+        print(f"\nFinding {number}: {title(cause)}", *cause_lines(cause), sep="\n  ")
         print_case(finding.smallest)
         if not finding.recurs:
             print("    It passed when it was run again.")
@@ -86,6 +87,7 @@ def hunt_sets(search: Search, names: Sequence[str]) -> str:
 
 def hunt_graphs(search: Search) -> str:
     """Return why the hunt fails, or an empty string."""
+    from opgrid.diagnosis.wording import at_fault
     from opgrid.generators.graphs.sets import is_graph_set
     from opgrid.search.graphs.findings import FINDINGS, write_graph_findings
     from opgrid.search.graphs.guide import GraphGuide, GraphSampler
@@ -111,7 +113,8 @@ def hunt_graphs(search: Search) -> str:
     new = [finding for finding in findings if not finding.known_bug]
     for number, finding in enumerate(new, 1):
         print(f"\nFinding {number}, in {counted(finding.failures, 'graph')}")
-        lines = finding.id, f"{finding.outcome}: {finding.message}", f"At fault: {finding.blame}"
+        culprit = at_fault(finding.blame, tester.target.name if tester.target else "")
+        lines = finding.id, f"{finding.outcome}: {finding.message}", f"At fault: {culprit}"
         print(*(f"  {line}" for line in lines), sep="\n")
         if finding.script:
             print(f"  Repeat: python {out / finding.script}")

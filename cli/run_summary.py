@@ -8,11 +8,12 @@ from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.latency import duration
 from opgrid.runners.rounding import roundings
 from opgrid.runners.run import Run
-from opgrid.runners.tally import Tally, judged_share, too_few_judged
+from opgrid.runners.tally import Tally, judged_share, percent, too_few_judged
 from opgrid.suite.outcomes import RunOutcome
+from .causes import print_causes, table
 from .progress import counted
 
-_CAUSES_SHOWN, _UNSTABLE_SHOWN = 10, 5
+_CAUSES_SHOWN, _UNSTABLE_SHOWN, _ROWS_SHOWN = 10, 5, 20
 _EXCUSES = {
     "known_bug": "under known bugs",
     "baseline": "in the baseline",
@@ -41,8 +42,14 @@ def run_problems(
     return problems
 
 
-def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence[Cause]) -> None:
-    print(*_table(run, tally), "", sep="\n")
+def print_summary(
+    run: Run, tally: Tally, stale: Sequence[str], causes: Sequence[Cause], by_set: bool
+) -> None:
+    print(*_table(run, tally, by_set or len(tally.by_set) <= _ROWS_SHOWN), "", sep="\n")
+    for name, share in tally.shares.items():
+        if 0 < share.taken < share.cases and not run.targets[0].judge.procedure.compile_only:
+            takes, right = percent(share.taken, share.cases), percent(share.right, share.taken)
+            print(f"{name} takes {takes} of the cases, and is right in {right} of those")
     for name, counts in tally.delegation.items():
         shares = ", ".join(f"{counts[share]:,} {share}" for share in ("whole", "part", "none"))
         print(f"Delegated on {name}: {shares}")
@@ -80,21 +87,9 @@ def print_summary(run: Run, tally: Tally, stale: Sequence[str], causes: Sequence
     in_order = sorted(layers, key=lambda observation: observation.record.layer or 0, reverse=True)
     for observation in {(t.backend, t.record.case_id.set): t for t in in_order}.values():
         print(f"The first wrong layer on {observation.backend}: {observation.record.id}")
-    for number, cause in enumerate(causes[:_CAUSES_SHOWN], 1):
-        print(f"\nCause {number} of {len(causes)}, on {cause.backend}", *_lines(cause), sep="\n  ")
-    if len(causes) > _CAUSES_SHOWN:
-        print(f"\nand {counted(len(causes) - _CAUSES_SHOWN, 'more cause')}; --report shows all")
+    print_causes(causes, _CAUSES_SHOWN)
     if any(cause.smallest.result and cause.smallest.result.mismatches for cause in causes):
         print("\n`opgrid explain CASE_ID` shows which operator of a wrong case is at fault.")
-
-
-def _lines(cause: Cause) -> list[str]:
-    smallest, sets = cause.smallest, cause.sets
-    more = f" and {counted(len(sets) - 4, 'more set')}" if len(sets) > 4 else ""
-    lines = [f"{smallest.symptom}, in {', '.join(sets[:4])}{more}", cause.verdict]
-    lines += [f"At fault: {cause.blame}", f"Smallest: {smallest.record.id}"]
-    lines += [f"  {line}" for line in smallest.result.explanation()] if smallest.result else []
-    return lines + ([f"It passes with {cause.difference}"] if cause.neighbour else [])
 
 
 def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
@@ -117,25 +112,18 @@ def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
         print("; ".join([f"OK: {counted(tally.total, 'result')}, none unexpected", *caveats]))
 
 
-def _table(run: Run, tally: Tally) -> list[str]:
+def _table(run: Run, tally: Tally, by_set: bool) -> list[str]:
     totals = {target.name: Counter[str]() for target in run.targets}
     for (_, backend), counts in tally.by_set.items():
         totals[backend].update(counts)
     best = RunOutcome.COMPILED if run.targets[0].judge.procedure.compile_only else RunOutcome.PASS
     others = [each for each in (*RunOutcome, "unexpected") if each != best]
     columns = [best, *(c for c in others if any(total[c] for total in totals.values()))]
-    entries = sorted(tally.by_set.items(), key=lambda entry: entry[0][0])
+    entries = sorted(tally.by_set.items(), key=lambda entry: entry[0][0]) if by_set else []
     entries += [(("total", backend), counts) for backend, counts in totals.items()]
     rows = [["set", "back end", *columns]]
     rows += [
         [*key, *(f"{counts[c]:,}" if counts[c] else "." for c in columns)]
         for key, counts in entries
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if i < 2 else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in rows
-    ]
+    return table(rows, 2) + ([] if by_set else ["(--by-set gives a row for each set)"])

@@ -4,10 +4,12 @@ import functools
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from opgrid.base.errors import InputError
+from opgrid.flatmodel.model import read_model
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.completeness import Completeness
@@ -17,7 +19,9 @@ from opgrid.suite.results import Result, read_results
 from opgrid.suite.zips.locations import Suite, SuiteLocation
 from opgrid.suite.zips.packing import Header
 from opgrid.suite.zips.reader import OwnSuite
-from .causes import Cause, find_causes, most_pressing
+from .causes import Cause, most_pressing
+from .features import Traits, traits_of
+from .grouping import find_causes
 from .observations import backend_observations, generator_observations
 
 _LEFT_TO_CPU = (RunOutcome.PARTLY, RunOutcome.REFUSED)  # the compiler's log says why
@@ -88,14 +92,32 @@ class Collector:
 
     def unexpected_causes(self, sources: Sequence[SuiteLocation]) -> list[Cause]:
         names = {name for _, name in self._unexpected_sets}
-        sets = read_sets(sources if names else ())
-        records = [
-            record for facts in sets if facts.header.set in names for record in facts.records
-        ]
-        found = (
-            find_causes(c.label, backend_observations(records, c.results)) for c in self.columns
-        )
-        return most_pressing(cause for causes in found for cause in causes if cause.unexpected)
+        sets = [f for f in read_sets(sources if names else ()) if f.header.set in names]
+        return [cause for cause in run_causes(sets, self.columns) if cause.unexpected]
+
+
+class _TraitReader:
+    """Reads a zip's models when a condition first needs the traits of one."""
+
+    def __init__(self, sets: Sequence[SetFacts]) -> None:
+        self._sources = {facts.header.set: facts.source for facts in sets}
+        self._read: set[SuiteLocation] = set()
+        self._by_model: dict[str, Traits] = {}
+
+    def __call__(self, record: Record) -> Traits:
+        if (source := self._sources[record.case_id.set]) not in self._read:
+            self._read.add(source)
+            with source.open() as suite:
+                for each in suite.records():
+                    if each.shipped and _model_key(each) not in self._by_model:
+                        with suppress(ValueError):  # a damaged model is some back end's failure
+                            model = read_model(suite.archive.read(each.model))
+                            self._by_model[_model_key(each)] = traits_of(model, each)
+        return self._by_model.get(_model_key(record), {})
+
+
+def _model_key(record: Record) -> str:
+    return record.model_sha256 or record.id
 
 
 def read_columns(paths: Sequence[Path]) -> list[Column]:
@@ -148,12 +170,22 @@ def check_digests(sets: Sequence[SetFacts], columns: Sequence[Column]) -> None:
             raise InputError(f"{column.label} was run on another version of {stale[0]}; {remedy}")
 
 
-def all_causes(records: Sequence[Record], columns: Sequence[Column]) -> list[Cause]:
-    observations = generator_observations(records, [column.results for column in columns])
-    causes = find_causes(GENERATOR, observations)
-    for column in columns:
-        causes += find_causes(column.label, backend_observations(records, column.results))
-    return most_pressing(causes)
+def run_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:
+    records, traits = [record for facts in sets for record in facts.records], _TraitReader(sets)
+    found = (
+        find_causes(c.label, backend_observations(records, c.results), traits) for c in columns
+    )
+    return most_pressing(cause for causes in found for cause in causes)
+
+
+def generator_causes(records: Sequence[Record], columns: Sequence[Column] = ()) -> list[Cause]:
+    results = [column.results for column in columns]
+    return find_causes(GENERATOR, generator_observations(records, results))
+
+
+def all_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:
+    records = [record for facts in sets for record in facts.records]
+    return most_pressing([*generator_causes(records, columns), *run_causes(sets, columns)])
 
 
 def _is_other_shard(first: Column, second: Column) -> bool:

@@ -3,23 +3,17 @@
 A group of cases is an integer with one bit for each, so that a condition is a few ANDs.
 """
 
-import math
+import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from opgrid.suite.cases import Record
-from opgrid.suite.ids import spell_loosely
-from opgrid.suite.modes import Mode
+from .features import Fact, Feature
 
 MAX_TERMS = 4
 _MAX_CANDIDATES = 40
-_MODE_FAMILIES = {
-    "int8": [mode for mode in Mode if mode.activations == "int8"],
-    "an integer mode": [mode for mode in Mode if mode.is_integer],
-}
 # What a term about each aspect of a parameter says. The order is that of preference.
 _ASPECTS = {
     "value": "{name} {test}",
@@ -34,16 +28,9 @@ _ASPECTS = {
     "uneven": "{name} is uneven",
     "ragged": "last of {name} is no multiple of 8",
     "size": "size of {name} {test}",
+    "tail": "size of {name} is no multiple of 8",
 }
-
-
-class Feature(NamedTuple):  # hashed for each fact of each case
-    kind: Literal["mode", "family", "values", "param", "operator"]
-    name: str
-    aspect: str = "value"
-
-
-Fact = tuple[Feature, Any]
+_RELATIONS = {"=": operator.eq, "!=": operator.ne, ">": operator.gt, "<": operator.lt}
 
 
 @dataclass(frozen=True)
@@ -58,11 +45,21 @@ class Term:
             return name if self.value else f"not {name}"
         if kind == "operator":
             return f"holds {name}"
-        if aspect in ("dynamic", "empty", "uneven", "ragged") and not self.value:
+        if "{test}" not in _ASPECTS[aspect] and not self.value:
             return f"not ({_ASPECTS[aspect].format(name=name)})"
-        value = f"{self.value:g}" if isinstance(self.value, float) else self.value
         named = f"largest of {name}" if aspect == "any" and self.relation != ">" else name
-        return _ASPECTS[aspect].format(name=named, test=f"{self.relation} {value}")
+        return _ASPECTS[aspect].format(name=named, test=f"{self.relation} {self.spelled}")
+
+    @property
+    def spelled(self) -> str:
+        if isinstance(self.value, bool):
+            return str(self.value).lower()
+        return f"{self.value:g}" if isinstance(self.value, float) else str(self.value)
+
+    def holds_for(self, facts: Mapping[Feature, Any]) -> bool:
+        value = facts.get(self.feature)
+        comparable = self.relation in ("=", "!=") or type(value) in (int, float)
+        return value is not None and comparable and _RELATIONS[self.relation](value, self.value)
 
     @property
     def oddness(self) -> float:
@@ -73,7 +70,11 @@ class Term:
         one_shape = self.feature.aspect == "value" and "x" in str(self.value).strip("x")
         shaped = one_shape and str(self.value)[0].isdigit()
         aspect += self.feature.aspect == "any" and self.relation != ">"
-        return aspect + 6 * negative + 1.5 * shaped + 3.5 * (self.feature.kind == "operator")
+        # A set's own parameters are the words that its author knows.
+        remote = {"trait": 5, "operator": 7}.get(self.feature.kind, 0)
+        remote += self.feature.kind == "trait" and self.feature.name.startswith(("input", "output"))
+        remote += self.feature.name.endswith("_family")
+        return aspect + 6 * negative + 1.5 * shaped + remote
 
 
 @dataclass(frozen=True)
@@ -90,20 +91,8 @@ class Condition:
 class Universe:
     """The cases among which a condition is sought."""
 
+    size: int
     features: dict[Feature, dict[Any, int]]  # for each value of each, the cases that have it
-
-    @classmethod
-    def of_records(cls, records: Sequence[Record]) -> "Universe":
-        known: dict[tuple[str, str], list[Fact]] = {}  # a grid repeats its values
-
-        def facts_of(record: Record) -> Iterator[Fact]:
-            yield from _case_facts(record)
-            for name, value in record.params.items():
-                if (key := (name, repr(value))) not in known:
-                    known[key] = list(_parameter_facts(name, value))
-                yield from known[key]
-
-        return cls.of([facts_of(record) for record in records])
 
     @classmethod
     def of(cls, cases: Sequence[Iterable[Fact]]) -> "Universe":
@@ -114,16 +103,22 @@ class Universe:
         found: dict[Feature, dict[Any, int]] = defaultdict(dict)
         for (feature, value), array in bits.items():
             found[feature][value] = int.from_bytes(array, "little")
-        return cls(dict(sorted(found.items())))
+        return cls(len(cases), dict(sorted(found.items())))
 
     def members(self, cases: int) -> list[int]:
         return [i for i, bit in enumerate(reversed(f"{cases:b}")) if bit == "1"]
 
-    def narrowest(self, failing: int, passing: int, most_terms: int = MAX_TERMS) -> Condition:
-        """Find the shortest condition that all failing and the fewest passing cases meet."""
+    def narrowest(
+        self, failing: int, passing: int, most_terms: int = MAX_TERMS, exclusions: bool = True
+    ) -> Condition:
+        """Find the shortest condition that all failing and the fewest passing cases meet.
+
+        Each term has evidence: a passing case that meets all the others, and not this one.
+        Without `exclusions`, no term is a `!=`.
+        """
         by_effect: dict[int, tuple[Term, int]] = {}
         for term, cases in sorted(self._common_terms(failing, passing), key=lambda t: t[0].oddness):
-            if passing & ~cases:
+            if passing & ~cases and (exclusions or term.relation != "!="):
                 by_effect.setdefault(passing & cases, (term, cases))
         ranked = sorted(by_effect.items(), key=lambda entry: entry[0].bit_count())
         candidates = [candidate for _, candidate in ranked[:_MAX_CANDIDATES]]
@@ -136,10 +131,16 @@ class Universe:
             pool = candidates[: _MAX_CANDIDATES // 2] if count > 3 else candidates
             longer = min(combinations(pool, count), key=lambda c: _cost(c, passing), default=best)
             # A further term must remove a quarter of the passes, or it would fit noise.
-            if _cases_meeting(longer, passing).bit_count() <= left * 0.75:
+            shorter = (combinations(longer, len(longer) - 1)) if longer else ()
+            fewest = _cases_meeting(longer, passing).bit_count()
+            needed = all(_cases_meeting(each, passing).bit_count() > fewest for each in shorter)
+            if needed and fewest <= left * 0.75:
                 best = longer
         terms = sorted((term for term, _ in best), key=lambda term: term.feature)
-        return Condition(tuple(terms), _cases_meeting(best, failing | passing))
+        return Condition(tuple(terms), _cases_meeting(best, (1 << self.size) - 1))
+
+    def only(self, *kinds: str) -> "Universe":
+        return Universe(self.size, {f: v for f, v in self.features.items() if f.kind in kinds})
 
     def splits(self, failing: int) -> Iterator[int]:
         """Yield subsets of the failing cases that share a value, the largest first."""
@@ -177,39 +178,3 @@ def _cases_meeting(terms: Sequence[tuple[Term, int]], cases: int) -> int:
 
 def _cost(terms: Sequence[tuple[Term, int]], passing: int) -> tuple[int, float]:
     return _cases_meeting(terms, passing).bit_count(), sum(term.oddness for term, _ in terms)
-
-
-def _case_facts(record: Record) -> Iterator[Fact]:
-    case_id = record.case_id
-    yield Feature("mode", "mode"), case_id.mode
-    yield Feature("values", "values"), case_id.values
-    for name, modes in _MODE_FAMILIES.items():
-        yield Feature("family", name), case_id.mode in modes
-    for kernel in record.operators:
-        yield Feature("operator", kernel.name), True
-        yield Feature("operator", f"{kernel.dtype} {kernel.name}", "any"), True
-
-
-def _parameter_facts(name: str, value: Any) -> Iterator[Fact]:
-    yield Feature("param", name), value if type(value) in (int, float) else spell_loosely(value)
-    if isinstance(value, list):
-        yield from ((Feature("param", name, aspect), v) for aspect, v in _aspects(value))
-
-
-def _aspects(value: list[Any]) -> Iterator[tuple[str, Any]]:
-    """Yield traits such as rank and size, of a shape or window or of several together."""
-    rows = value if value and all(isinstance(item, list) for item in value) else [value]
-    items = [item for row in rows for item in row]
-    if not all(item is None or type(item) is int for item in items):
-        return
-    sizes = [item for item in items if item is not None]
-    yield "rank", max(map(len, rows))
-    yield "dynamic", None in items
-    yield "empty", 0 in items
-    yield "uneven", len(set(map(str, value))) > 1
-    yield "size", max(math.prod(item or 1 for item in row) for row in rows)
-    if sizes:
-        yield "any" if len(items) <= 3 else "largest", max(sizes)
-        yield "smallest", min(sizes)
-    if rows[0] and None not in (rows[0][0], rows[0][-1]):
-        yield from (("first", rows[0][0]), ("last", rows[0][-1]), ("ragged", rows[0][-1] % 8 > 0))

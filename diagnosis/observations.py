@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from opgrid.runners.backends.litert import REFERENCE
 from opgrid.runners.backends.registry import BUILT_IN
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import Record, tested_builtins
 from opgrid.suite.known_bugs import GENERATOR
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
@@ -28,6 +29,25 @@ class Observation:
     unexpected: bool = False
     blame: str = ""
     result: Result | None = None  # of a back end's failure
+
+    @cached_property
+    def builtins(self) -> frozenset[str]:
+        return tested_builtins(self.record.operators)
+
+    @cached_property
+    def lone_builtin(self) -> str:
+        """The model's builtin, if it has just one operator beside QUANTIZE and DEQUANTIZE."""
+        names = [kernel.name for kernel in self.record.operators if kernel.name in self.builtins]
+        return names[0] if len(names) == 1 else ""
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it passed, and would not have passed with any output."""
+        return not (self.failed or self.record.weak)
+
+    @property
+    def resembles(self) -> str:
+        return (self.result or self.record).resembles
 
     @property
     def backend(self) -> str:

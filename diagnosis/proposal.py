@@ -1,11 +1,14 @@
 """Propose a known-bug rule for a cause, ready to paste."""
 
+import copy
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
 
+from opgrid.suite.cases import Record
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.known_bugs import RULE_OUTCOMES
 from opgrid.suite.outcomes import RunOutcome
@@ -20,8 +23,8 @@ def proposed_rule(cause: Cause) -> str:
     if first.known_bug or first.outcome not in RULE_OUTCOMES:
         return ""
     name = re.sub(r"[^a-z0-9]+", "-", f"{cause.backend} {cause.sets[0]} {cause.condition}".lower())
-    rule: dict[str, Any] = {"name": f"{name[:60].strip('-')}-{first.record.case_id.stem[-4:]}"}
-    rule |= _selection(cause) | {"backend": first.backend, "outcome": str(first.outcome)}
+    name = f"{name[:60].strip('-')}-{first.record.case_id.stem[-4:]}"
+    rule: dict[str, Any] = {"backend": first.backend, "outcome": str(first.outcome)}
     if first.signal:
         rule["signal"] = sorted({each.signal for each in cause.failures})
     elif first.outcome.endswith("error") or first.outcome == RunOutcome.CRASH:
@@ -29,7 +32,11 @@ def proposed_rule(cause: Cause) -> str:
     elif first.outcome == RunOutcome.MISMATCH:
         rule |= _limit(cause)
     rule["cause"] = "Say here what is wrong."
-    text = yaml.safe_dump([rule], sort_keys=False, default_flow_style=None, width=90)
+    rules = [{"name": name} | _selection(cause) | rule] if cause.direct else []
+    if cause.in_larger_models:
+        selection = _by_pattern(cause, [each.record for each in cause.in_larger_models])
+        rules.append({"name": f"{name}-in-larger-models"} | selection | copy.deepcopy(rule))
+    text = yaml.safe_dump(rules, sort_keys=False, default_flow_style=None, width=90)
     return "".join(f"  {line}\n" for line in text.splitlines())
 
 
@@ -51,12 +58,12 @@ def _limit(cause: Cause) -> dict[str, Any]:
 
 def _selection(cause: Cause) -> dict[str, Any]:
     """Return the fields that select cases. Rules have no `>`, so failing values are listed."""
-    records = [each.record for each in cause.failures]
-    if not cause.is_clean and len(records) <= _MOST_IDS:
-        return {"cases": [record.id for record in records]}
+    records = [each.record for each in cause.direct]
     features = [term.feature for term in cause.condition.terms]
     kinds = {feature.kind for feature in features}
-    operators = [f.name.rpartition(" ")[2] for f in features if f.kind == "operator"]
+    if (not cause.is_clean and len(records) <= _MOST_IDS) or "trait" in kinds:
+        return _by_pattern(cause, records)  # a rule cannot test an operator's traits
+    held = [f.name.rpartition(" ")[2] for f in features if f.kind == "operator"]
     by_mode = bool(kinds & {"mode", "family", "operator"})
     patterns = {
         f"{i.set}/{i.mode if by_mode else '*'}/{i.values if 'values' in kinds else '*'}/*"
@@ -67,5 +74,14 @@ def _selection(cause: Cause) -> dict[str, Any]:
         for feature in features
         if feature.kind == "param"
     }
-    selection = {"cases": sorted(patterns), "params": params, "operators": operators[:1]}
+    operators = [*held, *cause.operators][:1]
+    selection = {"cases": sorted(patterns), "params": params, "operators": operators}
     return {field: value for field, value in selection.items() if value}
+
+
+def _by_pattern(cause: Cause, records: Sequence[Record]) -> dict[str, Any]:
+    """List the cases if they are few, and else their sets, modes and kinds of values."""
+    if len(records) <= _MOST_IDS:
+        return {"cases": [record.id for record in records]}
+    patterns = sorted({"/".join([*record.id.split("/")[:3], "*"]) for record in records})
+    return {"cases": patterns} | ({"operators": cause.operators[0]} if cause.operators else {})

@@ -1,21 +1,16 @@
 """Count how far cases got, how back ends scored, and which kernels they support."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.suite.cases import Kernel, Record, tested_kernels
+from opgrid.runners.tally import Share
+from opgrid.suite.cases import Record
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from .columns import Column
 from .observations import is_inherited
 
-_DECLINED = (
-    RunOutcome.UNSUPPORTED,
-    RunOutcome.NOT_DELEGATED,
-    RunOutcome.PARTLY,
-    RunOutcome.REFUSED,
-)
 _NAMES = frozenset(BUILTINS.values())
 
 
@@ -61,16 +56,21 @@ class Score:
     outcomes: Counter[str]
     inherited: int  # failures that repeat a known bug of the converter or the reference kernels
     unexpected: int
+    share: Share
 
     @classmethod
     def of(cls, column: Column, records: Iterable[Record]) -> "Score":
         pairs = [(r, column.results[r.id]) for r in records if r.id in column.results]
         failed = [(record, result) for record, result in pairs if result.outcome.failed]
+        share = Share()
+        for _, result in pairs:
+            share.add(result)
         return cls(
             column,
             Counter(result.outcome for _, result in pairs),
             sum(is_inherited(record, result) for record, result in failed),
             sum(result.unexpected for _, result in pairs),
+            share,
         )
 
     @property
@@ -80,51 +80,6 @@ class Score:
     @property
     def only_compiled(self) -> bool:
         return any(self.outcomes[each] for each in ("compiled", "partly", "refused"))
-
-
-@dataclass(frozen=True)
-class Support:
-    """What one back end does with one kernel."""
-
-    level: str  # good, known (it is mixed), bad or none
-    text: str
-
-
-def support_matrix(
-    records: Sequence[Record], columns: Sequence[Column]
-) -> list[tuple[Kernel, int, list[Support]]]:
-    """Rate each kernel on each back end, by its single-operator cases if there are any."""
-    alone, among = (defaultdict[Kernel, list[Record]](list) for _ in range(2))
-    for record in records:
-        kernels = set(record.operators) if record.shipped else set()
-        tested = tested_kernels(kernels)
-        for kernel in kernels:
-            (alone if tested == {kernel} else among)[kernel].append(record)
-    return [
-        (
-            kernel,
-            len(alone[kernel]) + len(among[kernel]),
-            [_support(c, alone[kernel] or among[kernel], bool(alone[kernel])) for c in columns],
-        )
-        for kernel in sorted({*alone, *among}, key=lambda k: (k.name, k.dtype, k.version))
-    ]
-
-
-def _support(column: Column, records: Sequence[Record], alone: bool) -> Support:
-    pairs = ((r, column.results[r.id]) for r in records if r.id in column.results)
-    results = [result for record, result in pairs if not is_inherited(record, result)]
-    counts = Counter[str](result.outcome for result in results)
-    best = RunOutcome.COMPILED if counts[RunOutcome.COMPILED] else RunOutcome.PASS
-    passed, failed = counts[best], sum(result.outcome.failed for result in results)
-    if not (passed or failed):
-        reason = next((o for o in reversed(_DECLINED) if counts[o]), "not run")
-        return Support("none", reason.replace("_", " "))
-    notes = [f"{passed} {best}" if passed else "", f"{failed} fail" if failed else ""]
-    notes += [f"{counts[o]} {o.replace('_', ' ')}" for o in _DECLINED if counts[o]]
-    if part := sum(r.outcome == RunOutcome.PASS and r.delegation == "part" for r in results):
-        notes.append(f"{part} partly delegated")
-    text = ", ".join(filter(None, notes)) + ("" if alone else " *")
-    return Support("good" if not failed else "known" if passed else "bad", text)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from opgrid.runners.support.declaration import Limits, Support, meets
 from opgrid.runners.support.facts import facts_of
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
-from .conditions import Condition, Feature, Term, Universe
+from .conditions import Condition, Term, Universe
+from .features import Feature
 
 # A longer condition, or more of them, would describe the suite rather than the back end.
 _MOST_TERMS, _MOST_EXCEPTIONS = 2, 12

@@ -122,8 +122,10 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
         rules.note_not_run(record)
         return record
     name = rules.note(record, made.failures)
-    if not (name and record.outcome.needs_rule):
+    if not record.outcome.needs_rule:
         return record
+    if not name:
+        return replace(record, resembles=rules.resembled(record, made.failures[0]))
     if record.outcome is not Outcome.DISPUTED and (blame := rules.named(name).blame):
         # Without outputs to compare, the rule knows better than the stage does.
         record = replace(record, blame=Blame.CONVERTER if blame == "converter" else Blame.REFERENCE)

@@ -25,6 +25,7 @@ from opgrid.report.pages import ZipReport
 from opgrid.semantics.bounds.bound import Bound, lattice_bound
 from opgrid.suite.cases import LAYER, WHOLE, Kernel, Record, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
+from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
@@ -92,7 +93,12 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
 def _finished(record: Record, draft: Draft) -> Packed:
     stateful = any(t.is_state or t.dtype == "resource" for t in draft.model.tensors())
     record = replace(record, operators=kernels_of(draft.model))
-    return finish(record, replace(draft, stateful=stateful)).packed
+    made = finish(record, replace(draft, stateful=stateful))
+    if not made.failures:
+        return made.packed
+    rules = RuleMatcher.of(load_rules().bugs, [GENERATOR], tool_versions("ai-edge-litert"))
+    like = rules.resembled(record, made.failures[0])
+    return replace(made.packed, record=replace(made.packed.record, resembles=like))
 
 
 def _layers(model: Model) -> Iterator[tuple[int, Operator, list[Tensor]]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-LEFT, RIGHT, TOP, BOTTOM = 70, 880, 12, 232
+LEFT, RIGHT, TOP, BOTTOM = 0, 100, 0, 100  # in percent
 _MOST_MARKS = 1500
 
 
@@ -15,7 +15,6 @@ class Chart:
     limit: float | None
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-    box = LEFT, RIGHT, TOP, BOTTOM
 
 
 def chart(
@@ -55,6 +54,6 @@ def _axis(
     first, last = math.floor(low / step), max(math.ceil(high / step), math.floor(low / step) + 1)
 
     def place(value: float) -> float:
-        return round(start + (end - start) * (value / step - first) / (last - first), 1)
+        return round(start + (end - start) * (value / step - first) / (last - first), 2)
 
     return place, [round(n * step, 12) for n in range(first, last + 1)]

@@ -1,43 +1,59 @@
-"""The overview, and a page for each set. A zip's `report.html` is its set's page."""
+"""The overview, and a page for each set and operator. A zip's `report.html` is its set's page."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import prepare_folder, prepare_output_folder, whole_file
-from opgrid.diagnosis.causes import Cause
-from opgrid.diagnosis.columns import Column, SetFacts, all_causes, check_digests, read_sets, sets_in
+from opgrid.diagnosis.causes import Cause, most_pressing
+from opgrid.diagnosis.columns import (
+    Column,
+    SetFacts,
+    all_causes,
+    check_digests,
+    generator_causes,
+    read_sets,
+    sets_in,
+)
+from opgrid.diagnosis.kernels import kernel_rows
 from opgrid.diagnosis.latency import latencies
 from opgrid.diagnosis.layers import layers_of
-from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode, support_matrix
+from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode
 from opgrid.runners.rounding import roundings
 from opgrid.semantics.requantization import SCHEMES
+from opgrid.suite.cases import Record
+from opgrid.suite.known_bugs import Rule, shipped_rules
 from opgrid.suite.modes import ALL_MODES
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import Header, Packed
 from opgrid.suite.zips.writer import report_name
-from .rendering import check_is_ours, page_name, render, write_page
+from .operator_data import by_operator, kernel_label, operator_data
+from .rendering import Bug, bugs_of, check_is_ours, page_name, render, write_page
 from .set_data import SetData
 
-INDEX, SETS = "index.html", "sets"
+INDEX, SETS, OPERATORS = "index.html", "sets", "operators"
+
+Rules = (
+    Sequence[Rule] | None
+)  # for the causes and links of known bugs; by default, the shipped ones
 
 
 class ZipReport:
     """The page inside a zip, made as its cases are written."""
 
-    def __init__(self, header: Header) -> None:
-        self._header, self._data = header, SetData()
+    def __init__(self, header: Header, rules: Rules = None) -> None:
+        self._header, self._data, self._bugs = header, SetData(), _bugs(rules)
 
     def add(self, case: Packed) -> None:
         self._data.add(case.record, case.files.__getitem__)
 
     def render(self) -> Iterator[str]:
-        causes = all_causes(self._data.records, ())
-        return render("set.html", **_set_values(self._header, self._data, (), causes))
+        causes = generator_causes(self._data.records)
+        return render("set.html", **_set_values(self._header, self._data, (), causes, self._bugs))
 
 
 def prepare_report(out: Path) -> None:
@@ -45,14 +61,17 @@ def prepare_report(out: Path) -> None:
     prepare_output_folder(out)
 
 
-def write_report(sources: Sequence[SuiteLocation], columns: Sequence[Column], out: Path) -> None:
+def write_report(
+    sources: Sequence[SuiteLocation], columns: Sequence[Column], out: Path, rules: Rules = None
+) -> None:
     prepare_report(out)
+    bugs = _bugs(rules)
     sets = list(read_sets(sources))
     for name, count in Counter(facts.header.set for facts in sets).most_common(1):
         if count > 1:
             raise InputError(f"the set {name} is in two suites; report on them apart")
     check_digests(sets, columns)
-    causes = all_causes([record for facts in sets for record in facts.records], columns)
+    causes = all_causes(sets, columns)
     prepare_folder(out / SETS)
     for source, own in groupby(sets, lambda facts: facts.source):
         with source.open() as suite:
@@ -60,13 +79,14 @@ def write_report(sources: Sequence[SuiteLocation], columns: Sequence[Column], ou
             for record in suite.records():
                 pages[record.case_id.set][1].add(record, suite.archive.read)
         for name, (header, data) in pages.items():
-            values = _set_values(header, data, columns, [c for c in causes if name in c.sets])
+            own_causes = most_pressing(c.within(name) for c in causes if name in c.sets)
+            values = _set_values(header, data, columns, own_causes, bugs)
             check_is_ours(out / SETS / page_name(name))
             write_page(out / SETS / page_name(name), "set.html", **values)
-    _write_overview(sets, columns, causes, out)
+    _write_overview(sets, columns, causes, bugs, out)
 
 
-def write_index(folder: Path) -> None:
+def write_index(folder: Path, rules: Rules = None) -> None:
     """Write the index of all suite zips in the folder, older ones too, and copy their pages."""
     sets: list[SetFacts] = []
     prepare_folder(folder / SETS)
@@ -83,12 +103,19 @@ def write_index(folder: Path) -> None:
                 sets.append(facts)
                 with whole_file(folder / SETS / page_name(facts.header.set), False) as file:
                     file.write(page)
-    causes = all_causes([record for facts in sets for record in facts.records], ())
-    _write_overview(sets, (), causes, folder)
+    _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder)
+
+
+def _bugs(rules: Rules) -> dict[str, Bug]:
+    return bugs_of(shipped_rules().bugs if rules is None else rules)
 
 
 def _set_values(
-    header: Header, data: SetData, columns: Sequence[Column], causes: Sequence[Cause]
+    header: Header,
+    data: SetData,
+    columns: Sequence[Column],
+    causes: Sequence[Cause],
+    bugs: Mapping[str, Bug],
 ) -> dict[str, Any]:
     return {
         "header": header,
@@ -97,16 +124,22 @@ def _set_values(
         "run_outcomes": list(RunOutcome),
         "causes": causes,
         "layers": layers_of(data.records, columns),
-        "data": data.content(header.seed),
+        "bugs": bugs,
+        "data": data.content(header.seed, bugs),
     }
 
 
 def _write_overview(
-    sets: Sequence[SetFacts], columns: Sequence[Column], causes: Sequence[Cause], out: Path
+    sets: Sequence[SetFacts],
+    columns: Sequence[Column],
+    causes: Sequence[Cause],
+    bugs: Mapping[str, Bug],
+    out: Path,
 ) -> None:
     records = [record for facts in sets for record in facts.records]
     matrix = {facts.header.set: stages_by_mode(facts.records) for facts in sets}
     present = {mode for stages in matrix.values() for mode in stages}
+    _write_operators(records, columns, out / OPERATORS)
     write_page(
         out / INDEX,
         "overview.html",
@@ -116,9 +149,15 @@ def _write_overview(
         layers=[table for facts in sets for table in layers_of(facts.records, columns)],
         scores=[Score.of(column, records) for column in columns],
         run_outcomes=list(RunOutcome),
+        bugs=bugs,
         matrix=matrix,
+        set_scores={f.header.set: [Score.of(c, f.records) for c in columns] for f in sets},
+        set_operators={
+            f.header.set: sorted({kernel.name for r in f.records for kernel in r.operators})
+            for f in sets
+        },
         modes=[mode for mode in ALL_MODES if mode in present],
-        support=support_matrix(records, columns),
+        kernels=[(row, kernel_label(row.kernel)) for row in kernel_rows(records, columns)],
         roundings={c.label: found for c in columns if (found := roundings(c.results.values()))},
         schemes=SCHEMES,
         timed=(timed := [column for column in columns if column.times]),
@@ -132,3 +171,12 @@ def _write_overview(
         coverage=Coverage.of(records),
         tools=sorted({(f.header.seed, *f.header.tools.items()) for f in sets if f.header.tools}),
     )
+
+
+def _write_operators(records: Sequence[Record], columns: Sequence[Column], folder: Path) -> None:
+    prepare_folder(folder)
+    for name, own in by_operator(records):
+        check_is_ours(path := folder / page_name(name))
+        sets = Counter(record.case_id.set for record in own)
+        data = operator_data(name, own, columns)
+        write_page(path, "operator.html", name=name, sets=sorted(sets.items()), data=data)

@@ -2,9 +2,9 @@
 
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
@@ -15,9 +15,24 @@ from opgrid.base.files import cannot, whole_file
 from opgrid.base.versions import VERSION
 from opgrid.diagnosis.latency import duration
 from opgrid.diagnosis.proposal import proposed_rule
+from opgrid.diagnosis.wording import at_fault, listed, title, verdict
+from opgrid.runners.tally import percent
+from opgrid.suite.known_bugs import Rule
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MARK = b'<meta name="generator" content="opgrid'
+
+
+class Bug(NamedTuple):
+    cause: str
+    link: str  # empty unless it is safe to follow
+
+
+def bugs_of(rules: Iterable[Rule]) -> dict[str, Bug]:
+    def link(rule: Rule) -> str:
+        return rule.link if rule.link and rule.link.startswith(("https://", "http://")) else ""
+
+    return {rule.name: Bug(rule.cause, link(rule)) for rule in rules}
 
 
 def render(template: str, **values: Any) -> Iterator[str]:
@@ -42,7 +57,7 @@ def check_is_ours(path: Path) -> None:
 
 
 def page_name(set_name: str) -> str:
-    """Return a safe file name for a set. The name comes from a suite, so it may be any text."""
+    """Return a safe file name for a set or an operator, whose name may be any text."""
     return f"{quote(set_name, safe='').replace('%', '-').replace('.', '-2E')[:200]}.html"
 
 
@@ -61,6 +76,11 @@ def _environment() -> jinja2.Environment:
         "proposed_rule": proposed_rule,
         "page_name": page_name,
         "duration": duration,
+        "sentence": title,
+        "verdict": verdict,
+        "at_fault": at_fault,
+        "listed": listed,
+        "percent": percent,
     }
     return environment
 

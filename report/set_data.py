@@ -1,10 +1,11 @@
 """What a set's page holds as JSON, for its script to show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 from opgrid.diagnosis.columns import Column
+from opgrid.diagnosis.observations import is_inherited
 from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
@@ -13,6 +14,7 @@ from opgrid.suite.ids import spell_loosely
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import unpack
+from .rendering import Bug
 
 MAX_OPERATORS_DRAWN = 80
 
@@ -35,7 +37,7 @@ class SetData:
             "params": {name: spell_loosely(value) for name, value in record.params.items()},
             "operators": list(dict.fromkeys(kernel.name for kernel in record.operators)),
             "unexpected": record.unexpected,
-            "results": [_result(column.results.get(record.id)) for column in self._columns],
+            "results": [_result(record, column.results.get(record.id)) for column in self._columns],
         }
         shown = (
             "outcome",
@@ -43,6 +45,7 @@ class SetData:
             "stage",
             "log",
             "known_bug",
+            "resembles",
             "weak",
             "rewritten",
             "grid",
@@ -61,17 +64,27 @@ class SetData:
             case["graph"] = len(self._graphs) - 1
         self._cases.append(case)
 
-    def content(self, seed: int) -> dict[str, Any]:
-        backends = [column.label for column in self._columns]
-        return {"seed": seed, "backends": backends, "cases": self._cases, "graphs": self._graphs}
+    def content(self, seed: int, bugs: Mapping[str, Bug]) -> dict[str, Any]:
+        verdicts = (
+            each for case in self._cases for each in (case, *case.get("results", ())) if each
+        )
+        named = {each.get(field) for each in verdicts for field in ("known_bug", "resembles")}
+        return {
+            "seed": seed,
+            "backends": [column.label for column in self._columns],
+            "bugs": {name: bug._asdict() for name, bug in sorted(bugs.items()) if name in named},
+            "cases": self._cases,
+            "graphs": self._graphs,
+        }
 
 
-def _result(result: Result | None) -> dict[str, Any] | None:
+def _result(record: Record, result: Result | None) -> dict[str, Any] | None:
     if result is None:
         return None
     shown = ("outcome", "message", "stage", "log", "known_bug", "unexpected", "delegation")
     data = {name: getattr(result, name) for name in (*shown, "reference", "repeat", "figures")}
     data["blame"], data["unstable"] = result.blame, ", ".join(result.unstable)
+    data["resembles"], data["inherited"] = result.resembles, is_inherited(record, result)
     data["more"] = [mismatch.text for mismatch in result.mismatches[1:5]]
     data["close_ups"] = [
         {"output": each.output} | asdict(each.close_up)

@@ -50,7 +50,7 @@ class Policy:
         )
         # Beside other wrong elements, those that would be excused alone need no rule.
         to_explain = replace(result, mismatches=counted) if counted else result
-        known_bug = self._known_bug(record, to_explain)
+        known_bug, resembles = self._known_bug(record, to_explain)
         was = before.outcome if before else None
         regressed = was is not None and was.succeeded and result.outcome.rank < was.rank
         as_before = was is result.outcome
@@ -70,18 +70,20 @@ class Policy:
         return replace(
             result,
             known_bug=known_bug,
+            resembles=resembles,
             excuse=excuse,
             regressed=regressed,
             worse=worse,
             unexpected=(regressed or result.outcome.failed) and not excuse,
         )
 
-    def _known_bug(self, record: Record, result: Result) -> str:
+    def _known_bug(self, record: Record, result: Result) -> tuple[str, str]:
+        """Return the rule that explains a failure, or else one that it resembles."""
         if not (result.outcome.failed or result.outcome.computed):
             self.own.note_not_run(record)
-            return result.known_bug
+            return result.known_bug, ""
         if not result.outcome.failed:
-            return self.own.note(record, ())
+            return self.own.note(record, ()), ""
         failures = [
             Failure(
                 result.outcome, m.text, "", m.error or math.inf, m.output, m.check, m.got, m.want
@@ -93,6 +95,9 @@ class Policy:
             failures = [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]
         if not failures:
             self.own.note_not_run(record)
-            return record.reference_bug or record.known_bug
+            return record.reference_bug or record.known_bug, ""
         own = self.own.note(record, failures)
-        return own or (self.host.note(record, failures) if result.delegation == "none" else "")
+        if own := own or (self.host.note(record, failures) if result.delegation == "none" else ""):
+            return own, ""
+        as_reference = any(each.as_reference for each in result.mismatches)
+        return "", record.resembles if as_reference else self.own.resembled(record, failures[0])

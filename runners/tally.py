@@ -11,7 +11,22 @@ from opgrid.suite.results import Result
 
 
 @dataclass
+class Share:
+    """How many cases a back end took on, and in how many of those it was right."""
+
+    cases: int = 0
+    taken: int = 0
+    right: int = 0
+
+    def add(self, result: Result) -> None:
+        self.cases += 1
+        self.taken += not result.outcome.declined and result.delegation != "none"
+        self.right += result.outcome == RunOutcome.PASS
+
+
+@dataclass
 class Tally:
+    shares: dict[str, Share] = field(default_factory=lambda: defaultdict(Share))  # by back end
     by_set: dict[tuple[str, str], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
@@ -34,6 +49,7 @@ class Tally:
         counts[result.outcome] += 1
         counts["unexpected"] += result.unexpected
         self.total += 1
+        self.shares[result.backend].add(result)
         self.judged[result.backend] += result.judged
         if result.schemes:
             self.with_schemes[result.backend].append(result)
@@ -63,9 +79,13 @@ def parse_share(text: str | None) -> float:
     raise InputError(f"--require {text}: write a share up to 100%, such as 80% or 0.8")
 
 
+def percent(part: int, whole: int) -> str:
+    """Round down, so that 100% means all."""
+    return f"{1000 * part // whole / 10:g}%"
+
+
 def judged_share(backend: str, judged: int, total: int) -> str:
-    percent = 1000 * judged // total / 10
-    return f"only {judged:,} of {total:,} cases ({percent:g}%) were judged on {backend}"
+    return f"only {judged:,} of {total:,} cases ({percent(judged, total)}) were judged on {backend}"
 
 
 def too_few_judged(backend: str, judged: int, total: int, required: float) -> str:

@@ -1,8 +1,7 @@
 """A case, as its line in a zip's index and as arrays in memory."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from opgrid.flatmodel.arrays import Feed
@@ -45,10 +44,15 @@ def kernels_of(model: Model) -> tuple[Kernel, ...]:
     return tuple(map(Kernel.of, model.operators()))
 
 
-def tested_kernels(kernels: Iterable[Kernel]) -> set[Kernel]:
+@lru_cache(maxsize=8192)
+def tested_kernels(kernels: tuple[Kernel, ...]) -> frozenset[Kernel]:
     """Leave out QUANTIZE and DEQUANTIZE, unless there is nothing else."""
-    every = set(kernels)
-    return {kernel for kernel in every if kernel.name not in PLUMBING} or every
+    return frozenset([kernel for kernel in kernels if kernel.name not in PLUMBING] or kernels)
+
+
+@lru_cache(maxsize=8192)
+def tested_builtins(kernels: tuple[Kernel, ...]) -> frozenset[str]:
+    return frozenset(kernel.name for kernel in tested_kernels(kernels))
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ class Record:
     blame: Blame = Blame.NOBODY
     known_bug: str = ""
     reference_bug: str = ""  # the rule for the reference kernels, if the converter is wrong too
+    resembles: str = ""  # a known bug whose rule would explain it, but names other sets
     operators: tuple[Kernel, ...] = ()
     optimized: bool = False  # the reference kernels refuse it, and the optimized ones ran it
     rewritten: bool = False

@@ -1,5 +1,6 @@
 """Rules that explain failures: one rule for each bug, as narrow as the bug."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -221,6 +222,14 @@ class Rule(CaseMatch):
             and (self.max_error is None or failure.error is None or failure.error <= self.max_error)
         )
 
+    def would_cover(self, record: Record) -> bool:
+        """Whether the case has the rule's operators and mode, whatever its set and parameters."""
+        modes = [each.split("/")[1] if "/" in each else "*" for each in self.cases]
+        held = any(kernel.name in self.operators for kernel in record.operators)
+        if not record.operators or not self.operators:  # then only a message can tell
+            held = bool(self.message)
+        return held and selected(modes, record.case_id.mode)
+
     def _explains_output(self, failure: Failure) -> bool:
         cap = self.max_absolute_error
         # A rule about values must not excuse a wrong shape or dtype, unless `check` says so.
@@ -275,6 +284,7 @@ class RuleMatcher:
     rules: Sequence[Rule]
     passed: set[str] = field(default_factory=set)
     not_passed: set[str] = field(default_factory=set)
+    all_rules: Sequence[Rule] = ()  # if `rules` are only those that may cover one set
 
     @classmethod
     def of(cls, rules: Iterable[Rule], names: Sequence[str], versions: Mapping[str, str]) -> Self:
@@ -291,6 +301,14 @@ class RuleMatcher:
         self.not_passed.update(rule.name for rule in covering)
         names = [next((r.name for r in covering if r.explains(f)), "") for f in failures]
         return names[0] if all(names) else ""
+
+    def resembled(self, record: Record, failure: Failure) -> str:
+        """Name a rule that would explain the failure in other sets. That excuses nothing."""
+        alike = (
+            r for r in self.all_rules or self.rules if r.explains(failure) and r.would_cover(record)
+        )
+        narrowest = min(alike, key=lambda rule: len(rule.operators), default=None)
+        return narrowest.name if narrowest else ""
 
     def named(self, name: str) -> Rule:
         return next(rule for rule in self.rules if rule.name == name)
@@ -312,12 +330,16 @@ def load_rules(extra_files: Iterable[Path] = ()) -> RuleBook:
     """Load the user's rules, then the ones that ship with opgrid."""
     rules: dict[str, Rule] = {}
     refusals: list[Refusal] = []
-    for path in (*extra_files, PACKAGE / "known_bugs.yaml"):
-        book = read_rules(path)
+    for book in (*map(read_rules, extra_files), shipped_rules()):
         refusals += book.unsupported
         for rule in book.bugs:
             rules.setdefault(rule.name, rule)
     return RuleBook(version=RULES_VERSION, bugs=list(rules.values()), unsupported=refusals)
+
+
+@functools.cache
+def shipped_rules() -> RuleBook:
+    return read_rules(PACKAGE / "known_bugs.yaml")
 
 
 def read_rules(path: Path) -> RuleBook:

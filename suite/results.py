@@ -55,6 +55,7 @@ class Result:
     reference: str = ""
     blame: Blame = Blame.NOBODY
     known_bug: str = ""
+    resembles: str = ""
     excuse: str = ""
     regressed: bool = False
     worse: str = ""
@@ -107,6 +108,8 @@ class Result:
             lines.append("The reference kernels pass it.")
         elif self.reference:
             lines.append(f"The reference kernels fail it too ({self.reference}).")
+        if self.resembles:
+            lines.append(f"It looks like the known bug {self.resembles}.")
         if self.unstable:
             lines.append(f"These outputs changed between runs: {', '.join(self.unstable)}.")
         if self.regressed:

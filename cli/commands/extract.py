@@ -57,6 +57,7 @@ def command(
     for record in (record for record in layers if not record.shipped):
         print(f"  layer {record.layer} ({record.params['op']}) has no case: {record.message}")
     for record in (record for record in records if record.shipped and record.message):
-        print(f"  layer {record.params[LAYER]}: {record.message}")
+        like = f"; it looks like the known bug {record.resembles}" if record.resembles else ""
+        print(f"  layer {record.params[LAYER]}: {record.message}{like}")
     print(f"Report: {out / INDEX}")
     print(f"Next: opgrid run {out} --backend NAME --report DIR")

@@ -1,5 +1,6 @@
 """`opgrid generate`"""
 
+import shlex
 import time
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 
 from opgrid.base.errors import InputError
 from opgrid.cli import options
-from opgrid.cli.generate_summary import print_counts, print_hints, print_problems
+from opgrid.cli.generate_summary import print_counts, print_hints, print_problems, print_table
 from opgrid.cli.progress import progress_bar
 
 
@@ -48,6 +49,7 @@ def command(
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
     source: options.Source = None,
     large: options.Large = False,
+    by_set: options.BySet = False,
 ) -> None:
     """Write a zip of cases for each set, and index.html."""
     from opgrid.base.files import prepare_output_folder
@@ -85,11 +87,20 @@ def command(
             remember_run(out, request, summary)
         summary.problems += errors
 
+    zips = [out / combine] if combine else [out / f"{name}.zip" for name in sorted(summary.sets)]
+    if by_set:
+        print_table(zips)
     print_counts(summary, time.monotonic() - started)
     if not selection:
         print_hints(
             summary, whole_catalogue=not (sets or source or flags.chosen()) and part[1] == 1
         )
     print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
-    if print_problems(summary, known_bugs_are_errors=known_bugs_are_errors):
+    if print_problems(summary, zips, known_bugs_are_errors=known_bugs_are_errors):
+        if real := [record for record in summary.unexpected if not record.outcome.invalid]:
+            given = [word for path in ops or () for word in ("--ops", str(path))]
+            given += ["--seed", str(seed)] * bool(seed)
+            print("Next:", shlex.join(["opgrid", "repro", real[0].id, *given, "--out", "repro"]))
         raise typer.Exit(1)
+    suite = zips[0] if combine else out
+    print("Next:", shlex.join(["opgrid", "run", str(suite), "--backend", "litert-xnnpack"]))

@@ -83,5 +83,5 @@ def command(
     if summary.sets:
         print_counts(summary, time.monotonic() - started)
         print(f"Zip: {output_path / zip_to_output}")
-    if print_problems(summary, every_set_must_ship=False):
+    if print_problems(summary, [output_path / zip_to_output], every_set_must_ship=False):
         raise typer.Exit(1)

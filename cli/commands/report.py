@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from opgrid.base.errors import InputError
+from opgrid.cli import options
 
 
 def command(
@@ -17,13 +18,16 @@ def command(
         typer.Argument(metavar="RESULTS", help="Files of `opgrid run --results`."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the pages go.")] = Path("report"),
+    known_bugs: options.KnownBugs = None,
 ) -> None:
     """Explain a suite and its results in HTML pages."""
     from opgrid.diagnosis.columns import read_columns
     from opgrid.report.pages import INDEX, write_report
+    from opgrid.suite.known_bugs import load_rules
     from opgrid.suite.zips.locations import find_suites
 
     if suite.suffix == ".jsonl" or any(path.suffix == ".zip" for path in results or ()):
         raise InputError("give one suite first, which may be a folder of zips, and then results")
-    write_report(find_suites([suite]), read_columns(results or ()), out)
+    rules = load_rules(known_bugs or ()).bugs
+    write_report(find_suites([suite]), read_columns(results or ()), out, rules)
     print(f"Report: {out / INDEX}")

@@ -81,7 +81,11 @@ def command(
         str | None,
         typer.Option(metavar="SHARE", help="Fail if fewer of the cases are judged, such as 80%."),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on stale rules.")] = False,
+    stale_rules_are_errors: Annotated[
+        bool,
+        typer.Option("--stale-rules-are-errors", help="Fail on a rule whose cases all passed."),
+    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", hidden=True)] = False,  # its former name
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fail only on what is worse than this.")
     ] = None,
@@ -96,6 +100,7 @@ def command(
     ] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="JUnit XML.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="DIR", help="HTML pages.")] = None,
+    by_set: options.BySet = False,
 ) -> None:
     """Run suites on back ends, and judge every output."""
     from opgrid.base.workers.pool import start_fork_server
@@ -123,6 +128,7 @@ def command(
     from opgrid.runners.tally import Tally
     from opgrid.runners.worker import Procedure
     from opgrid.suite.completeness import stopped_after
+    from opgrid.suite.known_bugs import load_rules
 
     cases = options.chosen_cases(suites, only, shard, modes, operators)
     strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors, reference_bugs_are_errors)
@@ -166,12 +172,13 @@ def command(
     stale = run.stale_rules() if finished else []
     absent = run.absent(outcomes) if finished and not write_baseline else []
     accepting = bool(write_baseline)
-    problems = run_problems(run, tally, absent, stale if strict else [], accepting, required)
-    print_summary(run, tally, stale, collector.unexpected_causes(cases.sources))
+    refused = stale if stale_rules_are_errors or strict else []
+    problems = run_problems(run, tally, absent, refused, accepting, required)
+    print_summary(run, tally, stale, collector.unexpected_causes(cases.sources), by_set)
     if resume:
         print(f"Reused {reused:,} of {run.size:,} results from {results}")
     if report:
-        write_report(cases.sources, collector.columns, report)
+        write_report(cases.sources, collector.columns, report, load_rules(known_bugs or ()).bugs)
         print(f"\nReport: {report / INDEX}")
     if xml:
         for problem in problems:

@@ -14,6 +14,7 @@ from opgrid.cli.progress import counted, search_bar
 if TYPE_CHECKING:
     from opgrid.base.trials import Trial
     from opgrid.networks.data import Sizes
+    from opgrid.networks.tuning.recipe import Recipe
     from opgrid.networks.tuning.results import MetricOnSplit
     from opgrid.networks.tuning.tune import Tuning
 
@@ -111,13 +112,23 @@ def command(
     file = ModelFile(model, signature, inputs or (), outputs or ())
     sizes = Sizes.parse(batch_size, shapes)
     flatbuffer = load_network(file)
+    criterion = Criterion(amounts[0] if amounts else 0.01, relative=absolute is None)
+    goal = Goal(metric, criterion, objective, holdout, calibration_samples, seed)
     if apply:
-        _apply(flatbuffer, apply, sizes, out)
+        recipe = _apply(flatbuffer, apply, sizes, out)
+        if not data:
+            print("Its accuracy was not measured. Give samples with --data for that.")
+            return
+        sizes = sizes if sizes.batch or sizes.shapes else Sizes(None, recipe.shapes)
+        samples = load_data(data, flatbuffer, sizes, 0, seed)
+        with open_tuning(prepared(flatbuffer, samples), samples, spec, goal) as tuning:
+            if (applied := tuning.evaluate(recipe)).failure:
+                print(f"FAILED: the model does not run on {probe(spec).name}: {applied.failure}")
+                raise typer.Exit(1)
+            _print_accuracy(tuning, results.metric_on_splits(tuning, applied))
         return
     samples = load_data(data, flatbuffer, sizes, 0, seed)
     flatbuffer, identity = prepared(flatbuffer, samples), probe(spec)
-    criterion = Criterion(amounts[0] if amounts else 0.01, relative=absolute is None)
-    goal = Goal(metric, criterion, objective, holdout, calibration_samples, seed)
     layers, varied = layers_of(flatbuffer), [name for name in OPTIONS if name not in kept]
     with open_tuning(flatbuffer, samples, spec, goal) as tuning:
         subject = identity.for_study() | {
@@ -153,7 +164,7 @@ def command(
     _print_outcome(tuning, best, parts, out)
 
 
-def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> None:
+def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> "Recipe":
     from opgrid.base.files import claim_folder, whole_file
     from opgrid.base.trials import TRIALS
     from opgrid.base.workers.isolated import in_isolation
@@ -177,6 +188,7 @@ def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> None:
     if layers := ", ".join(quantized_anyway(model, recipe)):
         print(f"Quantized all the same, as their neighbours are: {layers}")
     print(f"Model: {out / MODEL}, {len(model):,} bytes")
+    return recipe
 
 
 def _warm_start(earlier: list["Trial"], tuning: "Tuning", kept: list[str]) -> list[dict[str, Any]]:
@@ -195,13 +207,25 @@ def _print_outcome(
     levels = list(best.point["layers"].values())
     size, latency = best.details["size"], best.details["latency"]
     chosen = ", ".join(f"{k} {v}".lower() for k, v in best.point.items() if k != "layers")
+    _print_accuracy(tuning, parts)
     print(f"  {size:,} bytes ({len(tuning.in_float.model):,} in float), {latency:,.0f} µs")
     print(f"  {levels.count('quantized')} of {len(levels)} layers quantized; {chosen}")
-    for part in parts:
-        figures = f"{part.tuned:.4g} (float {part.in_float:.4g})"
-        missed = "" if part.meets else ", which misses the criterion"
-        print(f"  {tuning.metric} on {part.samples:,} {part.part} samples: {figures}{missed}")
     print(f"Model: {out / 'model.tflite'}\nReport: {out / 'index.html'}")
-    if not parts[0].meets:
+    if not parts[-1].meets:
         print(f"FAILED: no model kept the loss within {tuning.allowed:.4g}; this one came nearest")
         raise typer.Exit(1)
+    if not parts[0].meets:
+        print("WARNING: the model meets your budget only on the samples that it was tuned on.")
+        print("Try more data, or a smaller --relative or --absolute.")
+
+
+def _print_accuracy(tuning: "Tuning", parts: list["MetricOnSplit"]) -> None:
+    for part in parts:
+        figures = f"{part.tuned:.4g} (float {part.in_float:.4g})"
+        side = "most" if tuning.metric == "error" else "least"
+        budget = f"{'meets' if part.meets else 'misses'} the budget of at {side} {part.limit:.4g}"
+        print(
+            f"  {tuning.metric} on {part.samples:,} {part.part} samples: {figures}, which {budget}"
+        )
+    if len(parts) == 1:
+        print("  No sample was held out, so that figure may flatter the model.")

@@ -90,10 +90,12 @@ def generate(
     prepare_report(out)
     for op_set, cases, summary, read in _generated_sets(generation, plan, executor, progress):
         path = out / f"{op_set.name}.zip"
-        write_zip(path, generation.header(op_set.name), cases, ZipReport)
+        write_zip(
+            path, generation.header(op_set.name), cases, partial(ZipReport, rules=generation.rules)
+        )
         total.merge(summary)
         remember(path, stale[op_set.name], read, summary)
-    _refresh_index(out)
+    _refresh_index(out, generation.rules)
     return total
 
 
@@ -112,7 +114,7 @@ def generate_one_zip(
 
     name = plan.sets[0].name if len(plan.sets) == 1 else path.stem
     with closing(every_case()) as cases:
-        write_zip(path, generation.header(name), cases, ZipReport)
+        write_zip(path, generation.header(name), cases, partial(ZipReport, rules=generation.rules))
     return total
 
 
@@ -131,7 +133,7 @@ def _generated_sets(
             summary = Summary(sets=[op_set.name])
             read = {} if op_set.built_in else dict(files_read())
             own = _rules_for(op_set, rules)
-            matcher = RuleMatcher(own, summary.rules_passed, summary.rules_not_passed)
+            matcher = RuleMatcher(own, summary.rules_passed, summary.rules_not_passed, rules)
             cases = _with_known_bugs(op_set, islice(results, size), matcher, summary, read, advance)
             if not generation.selection:
                 cases = _with_set_review(op_set, cases, summary)
@@ -177,10 +179,10 @@ def _rules_for(op_set: OpSet, rules: Sequence[Rule]) -> list[Rule]:
     return [rule for rule in rules if rule.may_cover(op_set.name)]
 
 
-def _refresh_index(out: Path) -> None:
+def _refresh_index(out: Path, rules: Sequence[Rule]) -> None:
     key = folder_key(out)
     if not recall(out / "index.html", key):
-        write_index(out)
+        write_index(out, rules)
         remember(out / "index.html", key, {}, Summary())
 
 

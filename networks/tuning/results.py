@@ -26,6 +26,7 @@ class MetricOnSplit:
     in_float: float
     tuned: float
     meets: bool
+    limit: float  # the worst value that meets the criterion
 
 
 def write_model(out: Path, recipe: Recipe, model: bytes) -> None:
@@ -35,12 +36,17 @@ def write_model(out: Path, recipe: Recipe, model: bytes) -> None:
 
 
 def metric_on_splits(tuning: Tuning, tuned: Evaluated) -> list[MetricOnSplit]:
+    """The held-out samples come first, since the search has fitted the model to the others."""
     found = []
-    for part, rows in (("searched", tuning.searched), ("held out", tuning.held_out)):
+    for part, rows in (("held out", tuning.held_out), ("searched", tuning.searched)):
         if len(rows):
             before, after = (tuning.measured(each, rows) for each in (tuning.in_float, tuned))
-            meets = loss(tuning.metric, after, before) <= tuning.allowed + 1e-12
-            found.append(MetricOnSplit(part, len(rows), before, after, meets))
+            allowed = (
+                tuning.allowed if tuning.metric == "error" else tuning.criterion.allowed(before)
+            )
+            meets = loss(tuning.metric, after, before) <= allowed + 1e-12
+            limit = allowed if tuning.metric == "error" else before - allowed
+            found.append(MetricOnSplit(part, len(rows), before, after, meets, limit))
     return found
 
 

@@ -1,19 +1,6 @@
 // One case, in a dialog.
 
-const FINE = ["ok", "pass", "compiled"];
-const NEUTRAL = ["unverified", "not_emitted", "unconvertible", "unsupported", "not_delegated", "skipped", "partly", "refused"];
-const BLAMED = {
-  converter: "the converter",
-  reference: "the reference kernels",
-  backend: "this back end",
-  set: "the op set",
-};
-
-function levelOf(verdict) {
-  if (verdict.unexpected) return "bad";
-  if (FINE.includes(verdict.outcome)) return "good";
-  return NEUTRAL.includes(verdict.outcome) ? "none" : "known";
-}
+const BLAMED = { converter: "the converter", reference: "LiteRT's reference kernels", set: "the op set" };
 
 function shellWord(word) {
   return /^[\w.,/=+-]+$/.test(word) && word[0] !== "-" ? word : `'${word.replaceAll("'", "'\\''")}'`;
@@ -31,13 +18,18 @@ function closeUp(view, [got, wanted]) {
     element("thead", {}, row("th", [`Worst of ${view.output}`, got, wanted, "error", "bound"])),
     element("tbody", {}, view.worst.map((cells) => row("td", cells))),
   );
-  return [scrolling("Worst elements", table), scrolling("Error against bound", drawErrors(view))];
+  return [scrolling("Worst elements", table), drawErrors(view)];
+}
+
+function knownBug(lead, name) {
+  const { cause, link } = data.bugs[name] ?? {};
+  const report = link && element("a", { href: link, rel: "noreferrer" }, "Bug report");
+  return element("p", {}, lead, element("b", {}, name), ". ", cause, " ", report);
 }
 
 function verdictSection(title, verdict, columns, command) {
   const notes = [
-    verdict.blame && `At fault: ${BLAMED[verdict.blame] ?? verdict.blame}.`,
-    verdict.known_bug && `Known bug: ${verdict.known_bug}.`,
+    verdict.blame && `At fault: ${verdict.blame === "backend" ? title : (BLAMED[verdict.blame] ?? verdict.blame)}.`,
     verdict.delegation && `Delegated: ${verdict.delegation}.`,
     verdict.reference &&
       (verdict.reference === "pass" ? "The reference kernels pass it." : "The reference kernels fail it too."),
@@ -53,6 +45,8 @@ function verdictSection(title, verdict, columns, command) {
   return [
     element("h3", {}, `${title}: `, element("span", { class: levelOf(verdict) }, outcome)),
     notes.length > 0 && element("p", { class: "faint" }, notes.join(" ")),
+    verdict.known_bug && knownBug("Known bug: ", verdict.known_bug),
+    verdict.resembles && knownBug("It looks like the known bug ", verdict.resembles),
     verdict.message && element("pre", {}, [verdict.message, ...(verdict.more ?? [])].join("\n")),
     (verdict.close_ups ?? []).map((view) => closeUp(view, columns)),
     verdict.log && element("details", {}, element("summary", {}, "Log"), element("pre", {}, verdict.log)),

@@ -66,31 +66,31 @@ function drawGraph(graph) {
 }
 
 // Each ratio is the largest error over its bound in a run of elements; null is infinite.
+// Places are percentages, so the plot fits any width and its text keeps its size.
 function drawErrors({ ratios, size }) {
-  const [left, right, top, bottom] = [78, 740, 14, 164];
   const finite = ratios.filter((ratio) => ratio !== null);
   const [low, high] = [-2, Math.max(1, Math.ceil(Math.log10(Math.max(1, ...finite))))];
-  const yOf = (power) => bottom - ((bottom - top - 22) * (Math.max(power, low) - low)) / (high - low);
+  const yOf = (power) => `${100 - (85 * (Math.max(power, low) - low)) / (high - low)}%`;
   const rule = (y, text, kind) => [
-    element("line", { class: kind, x1: left, x2: right, y1: y, y2: y }),
-    element("text", { class: "note", x: left - 8, y: y + 4, "text-anchor": "end" }, text),
+    element("line", { class: kind, x2: "100%", y1: y, y2: y }),
+    element("text", { class: "note", x: -6, y, dy: 4, "text-anchor": "end" }, text),
   ];
   const marks = ratios.map((ratio, position) => {
-    const x = left + ((right - left) * (position + 0.5)) / ratios.length;
-    const y = ratio === null ? top : yOf(Math.log10(ratio));
+    const x = `${(100 * (position + 0.5)) / ratios.length}%`;
+    const y = ratio === null ? 0 : yOf(Math.log10(ratio));
     return ratio !== null && ratio <= 1
       ? element("circle", { class: "within", cx: x, cy: y, r: 2.6 })
-      : element("path", { class: "beyond", d: `M${x - 3},${y - 3} l6,6 m0,-6 l-6,6` });
+      : element("text", { class: "beyond", x, y }, "\u00d7");
   });
-  const caption = `elements 0 to ${size - 1}; \u00d7 is beyond the bound`;
-  return element(
+  const plot = element(
     "svg",
-    { class: "plot", viewBox: "0 0 760 196", role: "img", "aria-label": "Error over bound" },
-    rule(top, "infinite", "grid"),
+    { class: "plot", height: 150, role: "img", "aria-label": "Error over bound" },
+    rule(0, "infinite", "grid"),
     rule(yOf(high), `1e${high} \u00d7`, "grid"),
     rule(yOf(0), "bound", "limit"),
-    high < 12 && rule(bottom, "\u2264 1%", "axis"),
+    high < 12 && rule("100%", "\u2264 1%", "axis"),
     marks,
-    element("text", { class: "note", x: (left + right) / 2, y: 188, "text-anchor": "middle" }, caption),
   );
+  const caption = `elements 0 to ${size - 1}; \u00d7 is beyond the bound`;
+  return element("div", { class: "figure" }, plot, element("p", { class: "faint" }, caption));
 }

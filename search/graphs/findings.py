@@ -11,7 +11,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.files import prepare_folder, whole_file
 from opgrid.generators.graphs.description import operators
 from opgrid.report.pages import INDEX
-from opgrid.report.rendering import write_page
+from opgrid.report.rendering import bugs_of, write_page
 from opgrid.search.hunt.findings import write_findings
 from opgrid.search.repro.choose import repro_files
 from opgrid.search.repro.runtime import SCRIPT
@@ -65,6 +65,7 @@ def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
         backend=hunt.tester.target.name if hunt.tester.target else "",
         outcomes=Counter(trial.outcome for trial in hunt.study.trials).most_common(),
         trials=len(hunt.study.trials),
+        bugs=bugs_of(hunt.tester.generation.rules),
         findings=[(each, (out / each.op_set).read_text()) for each in findings],
     )
     return findings

@@ -56,4 +56,4 @@ def write_findings(tester: CaseTester, cases: Sequence[TestedCase], out: Path) -
         with whole_file(out / RESULTS) as file:
             file.writelines(map(result_line, results))
     columns = read_columns([out / RESULTS] if results else [])
-    write_report(find_suites([out / SUITE]), columns, out / REPORT)
+    write_report(find_suites([out / SUITE]), columns, out / REPORT, tester.generation.rules)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from opgrid.base.trials import Budget, Study, Trial
-from opgrid.diagnosis.causes import Cause, find_causes
+from opgrid.diagnosis.causes import Cause
+from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import Observation
 from opgrid.generators.declare.expand import case_at
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.search.tester import CaseTester, TestedCase
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import Kernel, Record, tested_builtins
 from opgrid.suite.ids import CaseId, typed
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from .guide import Point, Sampler
@@ -84,7 +85,11 @@ class Hunt:
     def _record(self, at: Point | None, tested: TestedCase) -> Trial:
         record, result, verdict = tested.packed.record, tested.result, tested.verdict
         outcome = verdict.outcome if verdict else (result or record).outcome
-        details = {"at": at and [at[0], str(at[1])], "mean": result and result.figures.get("mean")}
+        details: dict[str, object] = {
+            "at": at and [at[0], str(at[1])],
+            "mean": result and result.figures.get("mean"),
+        }
+        details |= {"weak": record.weak, "builtins": sorted(tested_builtins(record.operators))}
         if verdict and verdict.failed:
             details |= {name: getattr(verdict, name) for name in ("message", "known_bug", "blame")}
         details = {name: value for name, value in details.items() if value}
@@ -107,7 +112,9 @@ def is_finding(trial: Trial) -> bool:
 
 
 def _as_observation(trial: Trial) -> Observation:
-    record, found = Record(trial.key, Outcome.OK, trial.point), is_finding(trial)
+    kernels = tuple(Kernel(name, 0, "") for name in trial.details.get("builtins", ()))
+    weak, found = "weak" in trial.details, is_finding(trial)
+    record = Record(trial.key, Outcome.OK, trial.point, operators=kernels, weak=weak)
     said = {name: trial.details.get(name, "") for name in ("message", "blame")}
     return Observation(record, trial.outcome, found, unexpected=found, **said)
 

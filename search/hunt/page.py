@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opgrid.report.curves import chart
 from opgrid.report.pages import INDEX
-from opgrid.report.rendering import write_page
+from opgrid.report.rendering import bugs_of, write_page
 from .findings import Finding
 from .loop import Hunt, is_finding
 
@@ -28,5 +28,6 @@ def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], out: Path) -> None:
         trials=len(trials),
         known=sum("known_bug" in trial.details for trial in trials),
         findings=findings,
+        bugs=bugs_of(hunt.tester.generation.rules),
         curve=chart(points, steps[1:], 1, logarithmic=(1e-4, 1e3)),
     )

@@ -136,6 +136,7 @@ def test_rules_excuse_failures_and_go_stale(sample, tmp_path):
         True,
     )
     assert floats(tmp_path, sample, "right", *rules, "--strict").returncode == 1
+    assert floats(tmp_path, sample, "right", *rules, "--stale-rules-are-errors").returncode == 1
     assert (
         floats(tmp_path, sample, "wrong", *rules, "--strict", "--only", h.ABS_INT).returncode == 0
     )

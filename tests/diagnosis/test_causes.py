@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from helpers import opgrid, write
 from opgrid.diagnosis.columns import all_causes, read_columns, read_sets
 from opgrid.diagnosis.conditions import Universe
+from opgrid.diagnosis.features import case_facts
 from opgrid.diagnosis.proposal import proposed_rule
+from opgrid.diagnosis.wording import title, verdict
 from opgrid.suite.cases import Record
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.locations import find_suites
@@ -14,8 +16,8 @@ from opgrid.suite.zips.locations import find_suites
 @pytest.fixture(scope="module")
 def causes(planted):
     folder, _ = planted
-    records = [r for facts in read_sets(find_suites([folder / "zips"])) for r in facts.records]
-    found = all_causes(records, read_columns([folder / "results.jsonl"]))
+    sets = list(read_sets(find_suites([folder / "zips"])))
+    found = all_causes(sets, read_columns([folder / "results.jsonl"]))
     return lambda name: [c for c in found if c.backend.removeprefix("planted:") == name]
 
 
@@ -33,10 +35,19 @@ def test_the_inferred_condition_is_the_planted_one(causes, planted, fault, condi
     (cause,) = causes(fault)
     assert str(cause.condition) == condition
     assert cause.is_clean
-    assert len(cause.failures) + cause.passing_outside == 384
+    assert len(cause.failures) + cause.counts.outside == 384
     assert cause.blame == "this back end"
     assert "," not in cause.difference  # the neighbour differs in one thing
-    assert cause.verdict in planted[1]
+    assert verdict(cause) in planted[1]
+
+
+def test_a_title_is_a_sentence(causes):
+    assert title(causes("strided")[0]) == (
+        "CONV_2D on float32, int16 or int8 gives wrong values when stride is above 1 on some axis"
+    )
+    assert title(causes("deep")[0]).endswith(
+        "fails to run when padding is VALID and the last size in shape is above 8"
+    )
 
 
 def test_two_bugs_with_one_symptom_are_told_apart(causes):
@@ -47,7 +58,7 @@ def test_two_bugs_with_one_symptom_are_told_apart(causes):
 
 def test_noise_gets_no_condition(causes):
     (cause,) = causes("erratic")
-    assert cause.verdict.startswith("No clean condition")
+    assert verdict(cause).startswith("No clean condition")
 
 
 def test_a_known_bug_of_the_generator_is_one_cause_and_no_back_ends(causes):
@@ -76,9 +87,8 @@ def test_a_planted_conjunction_is_found_with_no_term_to_spare(limit, letter, use
     tests = {"a": lambda v: v > limit, "b": lambda v: v == letter, "c": bool}
     fails = [all(tests[name](point[name]) for name in used) for point in POINTS]
     failing = sum(fail << i for i, fail in enumerate(fails))
-    universe = Universe.of_records(
-        [Record("s/float/random/", Outcome.OK, point) for point in POINTS]
-    )
+    records = (Record("s/float/random/", Outcome.OK, point) for point in POINTS)
+    universe = Universe.of([case_facts(record, "abc") for record in records])
     condition = universe.narrowest(failing, (1 << len(POINTS)) - 1 - failing)
     assert condition.cases == failing
     assert sorted(term.feature.name for term in condition.terms) == sorted(used)

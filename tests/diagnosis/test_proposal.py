@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from opgrid.diagnosis.causes import find_causes
+from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import backend_observations
 from opgrid.diagnosis.proposal import proposed_rule
 from opgrid.suite.cases import Record

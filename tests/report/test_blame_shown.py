@@ -11,6 +11,6 @@ def test_a_page_holds_the_blame_and_the_checked_share():
     failed = Result(record.id, "mine", RunOutcome.ERROR, "", Profile.STRICT, blame=Blame.BACKEND)
     data = SetData([Column("mine", failed, {record.id: failed})])
     data.add(record, {}.__getitem__)
-    (case,) = data.content(0)["cases"]
+    (case,) = data.content(0, {})["cases"]
     assert (case["blame"], case["checked"]) == ("converter", "25.0%")
     assert case["results"][0]["blame"] == "backend"

@@ -1,37 +1,10 @@
 """The pages in a real browser, opened from disk."""
 
 import json
-import shutil
 
-import pytest
-
-from helpers import DISPUTED, members, opgrid, require, rezip
+from helpers import DISPUTED, members, opgrid, rezip
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(chromium, "Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a console error, an alert, or a request for anything but a page."""
-    page, faults = browser.new_page(), []
-    page.set_default_timeout(20_000)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("request", lambda r: r.is_navigation_request() or faults.append(r.url))
-    yield page
-    page.close()
-    assert not faults
 
 
 def visit(page, path, fragment=""):
@@ -123,7 +96,7 @@ def test_markup_stays_text(page, planted, tmp_path):
     assert opgrid("report", tmp_path / "odd.zip", "--out", tmp_path / "report").returncode == 0
     visit(page, tmp_path / "report/index.html")
     assert MARKUP in page.locator(".cause").text_content()
-    page.locator(".cause a").click()
+    page.locator(".cause a.id").click()
     assert page.get_by_role("dialog").text_content().count(MARKUP) == 4
     assert page.locator("img, i, main b b").count() == 0
     visit(page, planted[0] / "report/sets/window.html")
@@ -144,6 +117,7 @@ def test_dark_and_narrow(page, planted):
         assert background() != light
         page.get_by_role("button", name="Light / dark").click()
         assert background() == light
+        page.evaluate("localStorage.clear()")
 
 
 def test_report_gives_the_pages_of_run_and_refuses_bad_input(planted, sample, tmp_path):

@@ -1,0 +1,113 @@
+"""Tell one group of failures from the passing cases around it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+
+from opgrid.suite.cases import Record
+from .causes import Cause, Counts
+from .conditions import Condition, Universe
+from .features import OUTPUT_SIZE, Fact, Traits, case_facts
+from .observations import Observation
+
+# If no one condition fits, failures split into this many groups, of a few cases or more.
+_MOST_PARTS, _FEWEST_IN_A_PART, _SPLITS_TRIED = 3, 2, 12
+# A few passes may be luck. They get no clause if their outputs are tiny, or if it only lists them.
+_TINY, _MOST_LUCKY, _LUCKY_SHARE = 3, 4, 1 / 9
+
+TraitsOf = Callable[[Record], Traits]
+
+
+class Separation:
+    """`scope` is all cases of some sets. With `traits`, evidence must hold just one operator."""
+
+    def __init__(
+        self,
+        backend: str,
+        operators: frozenset[str],
+        failures: Sequence[Observation],
+        scope: Sequence[Observation],
+        traits: TraitsOf | None = None,
+    ) -> None:
+        self._backend, self._operators, self._scope = backend, operators, scope
+        ids = {each.record.id for each in failures}
+        self.failing = self._where(lambda each: each.record.id in ids)
+        self._holding = self._where(
+            lambda each: each.lone_builtin in operators if traits else each.builtins >= operators
+        )
+        self._evidence = self._holding & self._where(lambda each: each.is_evidence)
+        self._failed = self._where(lambda each: each.failed)
+        self._weak = self._where(lambda each: not (each.failed or each.is_evidence))
+        self._sets = defaultdict[str, int](int)
+        for position, each in enumerate(scope):
+            self._sets[each.record.case_id.set] |= 1 << position
+        # A case without a parameter is no evidence about it.
+        params = set.intersection(*map(set, {tuple(each.record.params) for each in scope}))
+
+        def facts(each: Observation) -> Iterator[Fact]:
+            if each.builtins >= operators:
+                yield from case_facts(each.record, params)
+            if traits and each.lone_builtin in operators:
+                yield from next(iter(traits(each.record).get(each.lone_builtin, ())), ())
+
+        self._universe = Universe.of([facts(each) for each in scope])
+        by_size = self._universe.features.get(OUTPUT_SIZE, {})
+        self._tiny = sum(cases for size, cases in by_size.items() if size <= _TINY)
+
+    def cause(self, failing: int) -> Cause:
+        condition = self._universe.narrowest(failing, self._evidence)
+        rough = self._universe.narrowest(failing, self._evidence & ~self._tiny, exclusions=False)
+        lucky = (rough.cases & ~condition.cases & self._evidence).bit_count()
+        if 0 < lucky <= min(_MOST_LUCKY, _LUCKY_SHARE * failing.bit_count()):
+            condition = rough
+        inside = condition.cases & self._holding
+        return Cause(
+            self._backend,
+            tuple(sorted(self._operators)),
+            condition,
+            (inside & self._evidence).bit_count(),
+            self._members(failing),
+            [each.record for each in self._members(self._evidence)],
+            {
+                name: self._counts(cases & inside, cases & ~inside)
+                for name, cases in self._sets.items()
+            },
+        )
+
+    def clean_parts(self) -> list[int]:
+        """Split the failures into a few parts that each have a clean condition, or return []."""
+        left, parts = self.failing, list[int]()
+        while left and len(parts) < _MOST_PARTS:
+            tried = [left] * bool(parts) + list(islice(self._universe.splits(left), _SPLITS_TRIED))
+            part = next(filter(self._is_clean, tried), 0)
+            if not part:
+                return []
+            left, parts = left & ~part, [*parts, part]
+        return [] if left else parts
+
+    def of_the_operator(self, failing: int) -> Condition | None:
+        """Return a condition that any model can meet, and under which most cases fail."""
+        for kinds in (("trait",), ("trait", "values")):
+            condition = self._universe.only(*kinds).narrowest(failing, self._evidence)
+            if (condition.cases & self._evidence).bit_count() <= failing.bit_count():
+                return condition
+        return None
+
+    def _is_clean(self, part: int) -> bool:
+        if part.bit_count() < _FEWEST_IN_A_PART:
+            return False
+        return not self._universe.narrowest(part, self._evidence, 3).cases & self._evidence
+
+    def _counts(self, inside: int, outside: int) -> Counts:
+        groups = inside, inside & self._failed, inside & self._weak, outside, outside & self._failed
+        return Counts(*(cases.bit_count() for cases in groups))
+
+    def _where(self, test: Callable[[Observation], bool]) -> int:
+        return _bits(map(test, reversed(self._scope)))
+
+    def _members(self, cases: int) -> list[Observation]:
+        return [self._scope[position] for position in self._universe.members(cases)]
+
+
+def _bits(highest_first: Iterable[bool]) -> int:
+    return int("".join("01"[bit] for bit in highest_first), 2)
