@@ -90,7 +90,7 @@ def baseline_rate(ids: list[str]) -> float:
 
 def where_the_time_goes(ids: list[str]) -> None:
     from opgrid.generators import pipeline
-    from opgrid.generators.converter import source
+    from opgrid.generators.converter import evaluate, source
     from opgrid.generators.driver.sources import source_named
     from opgrid.generators.settings import Settings
     from opgrid.suite.ids import CaseId
@@ -102,8 +102,8 @@ def where_the_time_goes(ids: list[str]) -> None:
     steps = [
         ("graph", source, "build_graph"),
         ("converter", source, "convert"),
-        ("TensorFlow", source.GraphEvaluator, "__init__"),
-        ("TensorFlow", source.GraphEvaluator, "run"),
+        ("TensorFlow", evaluate.GraphEvaluator, "__init__"),
+        ("TensorFlow", evaluate.GraphEvaluator, "run"),
         ("reference kernels", pipeline, "reference_outputs"),
         ("meaning", pipeline, "meaning_of"),
         ("cross-check", pipeline, "cross_check"),

@@ -1,6 +1,8 @@
 """The entry point of the `opgrid` command."""
 
+import gc
 import io
+import os
 import signal
 import sys
 
@@ -12,6 +14,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' text need not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The workers fill the cores, where BLAS's own threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # records and results hold no cycles, and are many
     try:
         from .app import app
 

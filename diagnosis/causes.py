@@ -1,7 +1,7 @@
 """A cause: failures that belong together, and the condition under which they occur."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
@@ -66,8 +66,15 @@ class Cause:
         return sum(each.unexpected for each in self.failures)
 
     @cached_property
+    def ids_by_set(self) -> dict[str, list[str]]:
+        by_set = defaultdict(list)
+        for each in self.failures:
+            by_set[each.record.case_id.set].append(each.record.id)
+        return dict(sorted(by_set.items()))
+
+    @property
     def sets(self) -> list[str]:
-        return sorted({each.record.case_id.set for each in self.failures})
+        return list(self.ids_by_set)
 
     @property
     def blame(self) -> str:

@@ -7,6 +7,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal
 
@@ -61,20 +62,20 @@ class Term:
         comparable = self.relation in ("=", "!=") or type(value) in (int, float)
         return value is not None and comparable and _RELATIONS[self.relation](value, self.value)
 
-    @property
+    @cached_property
     def oddness(self) -> float:
         """How complex the term is. Of two that fit, the simpler is the likelier cause."""
         aspect = list(_ASPECTS).index(self.feature.aspect)
         negative = self.relation == "!=" or self.value is False
         # One exact shape explains less than a trait that it shares with other shapes.
-        one_shape = self.feature.aspect == "value" and "x" in str(self.value).strip("x")
-        shaped = one_shape and str(self.value)[0].isdigit()
+        exact = self.feature.aspect == "value" and str(self.value)[:1].isdigit()
+        shaped = min(str(self.value).count("x"), 2) ** 2 * 1.75 if exact else 0
         aspect += self.feature.aspect == "any" and self.relation != ">"
         # A set's own parameters are the words that its author knows.
         remote = {"trait": 5, "operator": 7}.get(self.feature.kind, 0)
         remote += self.feature.kind == "trait" and self.feature.name.startswith(("input", "output"))
         remote += self.feature.name.endswith("_family")
-        return aspect + 6 * negative + 1.5 * shaped + remote
+        return aspect + 6 * negative + shaped + remote
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ class Universe:
             others = [v for v, cases in by_value.items() if cases & passing and v not in taken]
             if len(taken) == 1:
                 yield Term(feature, "=", taken[0]), by_value[taken[0]]
-            elif feature.aspect == "value":
+            elif feature.aspect in ("value", "rank"):
                 yield from ((Term(feature, "!=", v), present & ~by_value[v]) for v in others)
             numbers = {v: cases for v, cases in by_value.items() if type(v) in (int, float)}
             if numbers.keys() >= set(taken) and (len(taken) > 1 or feature.aspect != "value"):

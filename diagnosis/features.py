@@ -70,8 +70,12 @@ def _id_facts(mode: Mode, values: str, kernels: Sequence[Kernel]) -> list[Fact]:
 def _parameter_facts(name: str, as_json: str) -> list[Fact]:
     value = json.loads(as_json)
     whole = value if type(value) in (int, float) else spell_loosely(value)
-    aspects = _aspects(value) if isinstance(value, list) else ()
-    return [(Feature("param", name, aspect), v) for aspect, v in (("value", whole), *aspects)]
+    aspects = dict(_aspects(value) if isinstance(value, list) else ())
+    if "shape" not in name:  # then a product of its numbers counts nothing
+        aspects = {a: v for a, v in aspects.items() if a not in ("size", "tail")}
+    return [
+        (Feature("param", name, aspect), v) for aspect, v in (("value", whole), *aspects.items())
+    ]
 
 
 def _operator_facts(operator: Operator, ran_at: Shape | None) -> Iterator[Fact]:

@@ -9,23 +9,14 @@ from opgrid.suite.outcomes import RunOutcome
 from .columns import Column
 from .observations import is_inherited
 
-FAIL, IN_PART = "fail", "partly delegated"
-_ORDER = (
-    "pass",
-    "compiled",
-    FAIL,
-    "unsupported",
-    "not_delegated",
-    "partly",
-    "refused",
-    "skipped",
-    IN_PART,
-)
+FAIL, INHERITED, IN_PART = "fail", "as the reference", "partly delegated"
+_DECLINED = ("unsupported", "not_delegated", "partly", "refused", "skipped")
+_ORDER = ("pass", "compiled", FAIL, INHERITED, *_DECLINED, IN_PART)
 
 
 @dataclass(frozen=True)
 class KernelScore:
-    counts: dict[str, int]  # by outcome, `FAIL` and `IN_PART`
+    counts: dict[str, int]  # by outcome and by the three words above
 
     @property
     def level(self) -> str:
@@ -67,7 +58,8 @@ def stands_alone(record: Record, kernel: Kernel) -> bool:
 def _score(column: Column, records: Sequence[Record]) -> KernelScore:
     counts = Counter[str]()
     for record in records:
-        if (result := column.results.get(record.id)) and not is_inherited(record, result):
-            counts[FAIL if result.outcome.failed else result.outcome] += 1
+        if result := column.results.get(record.id):
+            failure = INHERITED if is_inherited(record, result) else FAIL
+            counts[failure if result.outcome.failed else result.outcome] += 1
             counts[IN_PART] += result.outcome == RunOutcome.PASS and result.delegation == "part"
     return KernelScore({word: counts[word] for word in _ORDER if counts[word]})

@@ -8,7 +8,6 @@ from opgrid.suite.cases import tested_kernels
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from .causes import Cause
 from .conditions import Term
-from .features import Feature
 
 _RELATIONS = {"=": "is", "!=": "is not", ">": "is above", "<": "is below"}
 _MEASURES = {
@@ -28,7 +27,7 @@ _QUALITIES = {  # if true, and if false
     "ragged": tuple(f"the last size in {{name}} is {a} multiple of 8" for a in ("no", "a")),
     "tail": tuple(f"{{name}} holds {a} multiple of 8 elements" for a in ("no", "a")),
 }
-_INT8_MODES = Term(Feature("family", "int8"), "=", True)
+_QUANTIZABLE = {"int8", "uint8", "int16"}
 _ADJECTIVES = ("dynamic", "empty", "quantized", "constant", "sparse", "repeated", "all zeros")
 _CULPRITS = {
     "converter": "the converter",
@@ -56,9 +55,13 @@ def title(cause: Cause) -> str:
     types = sorted({kernel.dtype for kernel in own} - {""})
     # A term that names the one type is said with the operator.
     terms = [t for t in cause.condition.terms if [t.value] != types or t.relation != "="]
-    if types == ["int8"] and _INT8_MODES in terms:
-        terms, types = [term for term in terms if term != _INT8_MODES], ["quantized int8"]
     on = f" on {listed(types, 'or', 'other types')}" if types else ""
+    if types and set(types) <= _QUANTIZABLE:
+        quantized = {each.record.case_id.mode.is_integer for each in cause.direct or cause.failures}
+        if quantized == {True}:
+            terms = [term for term in terms if term.feature.kind != "family"]
+        if len(quantized) == 1 and cause.operators != ("DEQUANTIZE",):
+            on = on.replace(" on ", " on quantized " if quantized.pop() else " on unquantized ")
     clauses = listed(list(map(_clause, terms)), most=4)
     most = 2 * cause.counts.failing_inside > cause.counts.inside
     share = "" if cause.is_clean else f" in {'most' if most else 'some'} cases"
@@ -73,8 +76,11 @@ def at_fault(blame: str, backend: str) -> str:
 def verdict(cause: Cause) -> str:
     """Return the condition, with counts over every case of the sets that were compared."""
     counts, condition, sentences = cause.counts, str(cause.condition), []
-    if not cause.condition.terms and cause.operators and counts.outside:
-        condition = f"every case of {listed(cause.operators)}"
+    if cause.operators and cause.direct and not all(each.lone_builtin for each in cause.direct):
+        scope = f"with {listed(cause.operators)}"
+        condition = f"{scope}, {condition}" if cause.condition.terms else f"every model {scope}"
+    elif cause.operators and not cause.condition.terms and counts.outside:
+        condition = f"every lone {cause.operators[0]}"
     if not cause.is_nearly_clean:
         condition = "No clean condition" + f"; the nearest is {condition}" * bool(
             cause.condition.terms

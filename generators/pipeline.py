@@ -171,7 +171,7 @@ def _nothing_to_test(draft: Draft, mode: Mode) -> str:
 
 def _is_weak(outputs: Sequence[Expected]) -> bool:
     """Whether a kernel that writes only zeros would pass."""
-    return not any(e.check(blank(dtype_name(e.right), e.right.shape))[0] for e in outputs)
+    return all(each.accepts(blank(dtype_name(each.right), each.right.shape)) for each in outputs)
 
 
 def _checked_share(outputs: Sequence[Expected]) -> float | None:

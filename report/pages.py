@@ -1,7 +1,7 @@
 """The overview, and a page for each set and operator. A zip's `report.html` is its set's page."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import Header, Packed
 from opgrid.suite.zips.writer import report_name
+from .drawings import Drawing, drawings_in, key_of
 from .operator_data import by_operator, kernel_label, operator_data
 from .rendering import Bug, bugs_of, check_is_ours, page_name, render, write_page
 from .set_data import SetData
@@ -74,16 +75,28 @@ def write_report(
     causes = all_causes(sets, columns)
     prepare_folder(out / SETS)
     for source, own in groupby(sets, lambda facts: facts.source):
-        with source.open() as suite:
-            pages = {facts.header.set: (facts.header, SetData(columns)) for facts in own}
-            for record in suite.records():
-                pages[record.case_id.set][1].add(record, suite.archive.read)
-        for name, (header, data) in pages.items():
-            own_causes = most_pressing(c.within(name) for c in causes if name in c.sets)
+        for name, (header, data) in _set_data(source, list(own), columns).items():
+            own_causes = most_pressing(c.within(name) for c in causes if name in c.ids_by_set)
             values = _set_values(header, data, columns, own_causes, bugs)
             check_is_ours(out / SETS / page_name(name))
             write_page(out / SETS / page_name(name), "set.html", **values)
     _write_overview(sets, columns, causes, bugs, out)
+
+
+def _set_data(
+    source: SuiteLocation, sets: Sequence[SetFacts], columns: Sequence[Column]
+) -> dict[str, tuple[Header, SetData]]:
+    pages = {facts.header.set: (facts.header, SetData(columns)) for facts in sets}
+    records: Iterable[Record] = [record for facts in sets for record in facts.records]
+    with source.open() as suite:
+        archive, drawn = suite.archive, dict[str, Drawing]()
+        for name in filter(archive.has, (report_name(name, len(sets)) for name in pages)):
+            drawn |= drawings_in(archive.read(name))
+        if any(record.shipped and key_of(record) not in drawn for record in records):
+            records = suite.records()  # with their tensors' places
+        for record in records:
+            pages[record.case_id.set][1].add(record, archive.read, drawn.get(key_of(record)))
+    return pages
 
 
 def write_index(folder: Path, rules: Rules = None) -> None:
@@ -125,7 +138,7 @@ def _set_values(
         "causes": causes,
         "layers": layers_of(data.records, columns),
         "bugs": bugs,
-        "data": data.content(header.seed, bugs),
+        "data": data.content(header.seed, bugs, causes),
     }
 
 

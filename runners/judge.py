@@ -150,14 +150,14 @@ def _wrong_outputs(
     disputed = case.record.outcome == Outcome.DISPUTED
     for name, expected in case.invocations[number].outputs.items():
         got, right = outputs[name], expected.right
-        if expected.check(got, profile, disputed)[0] is None:
+        if expected.accepts(got, profile, disputed):
             continue
         parts = [(got, False)]
         alike = (got.shape, got.dtype) == (right.shape, right.dtype)
         if alike and case.record.case_id.values == "nonfinite":
             touched = expected_nonfinite(expected, got.shape)
             # Evaluating the model is slow, and mostly needless.
-            if expected.check(np.where(touched, right, got), profile, disputed)[0]:
+            if not expected.accepts(np.where(touched, right, got), profile, disputed):
                 more = dependent()[number].get(name, touched)
                 touched = touched | more if more.shape == got.shape else touched
             parts = [(np.where(touched, right, got), False), (np.where(touched, got, right), True)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.suite.cases import Record
@@ -43,7 +44,8 @@ class Policy:
             own, RuleMatcher.of(host_rules, [backend.host], backend.versions), strictness, baseline
         )
 
-    def apply(self, record: Record, result: Result) -> Result:
+    def verdict(self, record: Record, result: Result) -> dict[str, Any]:
+        """Return the fields of the result that say whether it fails the run, and why."""
         strictness, before = self.strictness, self.baseline.get(result.id)
         counted = tuple(
             m for m in result.mismatches if strictness.nonfinite_are_errors or not m.nonfinite
@@ -67,15 +69,14 @@ class Policy:
             excuse = "baseline"
         elif known_bug and not (refused or regressed or worse):
             excuse = "known_bug"
-        return replace(
-            result,
-            known_bug=known_bug,
-            resembles=resembles,
-            excuse=excuse,
-            regressed=regressed,
-            worse=worse,
-            unexpected=(regressed or result.outcome.failed) and not excuse,
-        )
+        return {
+            "known_bug": known_bug,
+            "resembles": resembles,
+            "excuse": excuse,
+            "regressed": regressed,
+            "worse": worse,
+            "unexpected": (regressed or result.outcome.failed) and not excuse,
+        }
 
     def _known_bug(self, record: Record, result: Result) -> tuple[str, str]:
         """Return the rule that explains a failure, or else one that it resembles."""

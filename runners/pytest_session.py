@@ -137,7 +137,8 @@ class SuiteSession:
             raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
         profile = self._options["profile"]
         result = judge(case, lambda _: _Given(iter(each)), self._own, profile)
-        return self._own_policy.apply(case.record, replace(result, stage=Stage.NONE))
+        result = replace(result, stage=Stage.NONE)
+        return replace(result, **self._own_policy.verdict(case.record, result))
 
     def _fetch(self, case_id: str) -> RawCase:
         source, record = self._index[case_id]

@@ -25,7 +25,7 @@ from .support.declaration import declared_support, read_support
 from .worker import Judge, Procedure, probe
 
 # A batch should outweigh its trip to a worker, yet results should come steadily.
-_BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.05, 32, 1 << 20
+_BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.1, 128, 1 << 20
 _KEY_PARTS = {
     "opgrid": "another version of opgrid or of its libraries",
     "code": "another build of the back end",
@@ -49,13 +49,11 @@ class BackendUnderTest:
     def name(self) -> str:
         return self.judge.backend.name
 
-    def finish(self, given: Path, record: Record, result: Result) -> Result:
+    def finish(self, given: Path, record: Record, result: Result, **about: Any) -> Result:
         """Add what the parent knows: the rules' verdict, and how to repeat a failure."""
         backend = self.judge.backend
-        result = self.policy.apply(record, result)
-        result = replace(
-            result, versions=backend.versions, settings=backend.settings, suite=str(given)
-        )
+        about |= {"versions": backend.versions, "settings": backend.settings, "suite": str(given)}
+        result = replace(result, **self.policy.verdict(record, result), **about)
         if not (result.outcome.failed or result.regressed or result.unstable):
             return result
         words = ["opgrid", "run", str(given), *self.judge.spec.arguments()]
@@ -130,7 +128,7 @@ class Run:
                 raise InputError(
                     f"cannot resume: {path} was made with {difference}; start anew without --resume"
                 )
-            yield self._finish(target, entry.source.given, entry.record, result)
+            yield target.finish(entry.source.given, entry.record, result, planned=self.size)
 
     def results(self, done: int = 0) -> Generator[Result, None, None]:
         for position, target in enumerate(self.targets):
@@ -179,7 +177,7 @@ class Run:
             batch, size = [], 0
             for entry in entries:
                 batch.append(entry.suite.fetch(entry.record))
-                waiting.append((entry.source.given, replace(entry.record, invocations=())))
+                waiting.append((entry.source.given, entry.record))
                 size += len(batch[-1].model) + len(batch[-1].data)
                 if len(batch) >= min(_BATCH_CASES, _BATCH_SECONDS / pace) or size > _BATCH_BYTES:
                     yield batch
@@ -187,16 +185,11 @@ class Run:
             if batch:
                 yield batch
 
-        about: Any = {"cases": self.cases.digest, "key": self._key(target)}
+        about: Any = {"cases": self.cases.digest, "key": self._key(target), "planned": self.size}
         with self.executor.start(target.judge.job(self.timeout)) as workers:
             for result in workers.map(batches()):
                 pace = 0.8 * pace + 0.2 * max(result.seconds, 1e-5)
-                yield self._finish(target, *waiting.popleft(), replace(result, **about))
-
-    def _finish(
-        self, target: BackendUnderTest, given: Path, record: Record, result: Result
-    ) -> Result:
-        return target.finish(given, record, replace(result, planned=self.size))
+                yield target.finish(*waiting.popleft(), result, **about)
 
     def _key(self, target: BackendUnderTest) -> dict[str, str]:
         """Return what decides a result besides the case, profile, versions and settings."""

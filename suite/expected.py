@@ -58,6 +58,13 @@ class Expected:
             rest = compare_within(got, either, self.bound, profile)
         return (difference, True) if rest is None and (disputed or self.accepted) else (rest, False)
 
+    def accepts(self, got: Array, profile: Profile = Profile.STRICT, disputed: bool = True) -> bool:
+        """As `check`, but quick for a wrong answer, since it need not say how that is wrong."""
+        right = self.accepted
+        if right and not form_difference(got, right.ideal) and outside(got, right).any():
+            return False
+        return self.check(got, profile, disputed)[0] is None
+
     def errors(self, got: Array, profile: Profile = Profile.STRICT) -> Errors | None:
         """Return None if the elements cannot be measured one by one."""
         if not self.accepted:

@@ -75,9 +75,13 @@ def plain(value: Any) -> Any:
 
 def spell(value: Any) -> str:
     """Format a parameter as ids write it: `2x3`, `scalar`, `none`, `true`, `1x1_0x2`."""
-    value = plain(value)
+    if type(value) is int:  # most are
+        return str(value)
+    value = value if type(value) is list else plain(value)
     if isinstance(value, list):
-        nested = any(isinstance(item, list | str) for item in value)
+        nested = any(
+            type(item) is not int and isinstance(plain(item), list | str) for item in value
+        )
         return ("_" if nested else "x").join(map(spell, value)) or "scalar"
     text = value if isinstance(value, str) else repr(value).lower()
     if not _SPELLING.fullmatch(text):

@@ -284,7 +284,7 @@ class RuleMatcher:
     rules: Sequence[Rule]
     passed: set[str] = field(default_factory=set)
     not_passed: set[str] = field(default_factory=set)
-    all_rules: Sequence[Rule] = ()  # if `rules` are only those that may cover one set
+    _last_set: tuple[str, Sequence[Rule]] = field(default=("", ()), repr=False, compare=False)
 
     @classmethod
     def of(cls, rules: Iterable[Rule], names: Sequence[str], versions: Mapping[str, str]) -> Self:
@@ -294,19 +294,17 @@ class RuleMatcher:
     def note(self, record: Record, failures: Sequence[Failure]) -> str:
         """Return the name of the first failure's rule if every failure has a rule, or else ""."""
         if not failures:
-            undecided = (rule for rule in self.rules if rule.name not in self.passed)
+            undecided = (rule for rule in self._near(record) if rule.name not in self.passed)
             self.passed.update([rule.name for rule in undecided if rule.covers(record)])
             return ""
-        covering = [rule for rule in self.rules if rule.covers(record)]
+        covering = [rule for rule in self._near(record) if rule.covers(record)]
         self.not_passed.update(rule.name for rule in covering)
         names = [next((r.name for r in covering if r.explains(f)), "") for f in failures]
         return names[0] if all(names) else ""
 
     def resembled(self, record: Record, failure: Failure) -> str:
         """Name a rule that would explain the failure in other sets. That excuses nothing."""
-        alike = (
-            r for r in self.all_rules or self.rules if r.explains(failure) and r.would_cover(record)
-        )
+        alike = (r for r in self.rules if r.explains(failure) and r.would_cover(record))
         narrowest = min(alike, key=lambda rule: len(rule.operators), default=None)
         return narrowest.name if narrowest else ""
 
@@ -315,11 +313,21 @@ class RuleMatcher:
 
     def skips(self, record: Record) -> Rule | None:
         """Return the rule that says not to run this case, if there is one."""
-        return next((rule for rule in self.rules if rule.skip and rule.covers(record)), None)
+        return next((r for r in self._near(record) if r.skip and r.covers(record)), None)
 
     def note_not_run(self, record: Record) -> None:
-        undecided = (rule for rule in self.rules if rule.name not in self.not_passed)
+        undecided = (rule for rule in self._near(record) if rule.name not in self.not_passed)
         self.not_passed.update([rule.name for rule in undecided if rule.covers(record)])
+
+    def near(self, set_name: str) -> Sequence[Rule]:
+        """Return the rules that may cover a set. Cases come set by set, so the last is kept."""
+        last = self._last_set
+        if last[0] != set_name:
+            last = self._last_set = set_name, [r for r in self.rules if r.may_cover(set_name)]
+        return last[1]
+
+    def _near(self, record: Record) -> Sequence[Rule]:
+        return self.near(record.id.partition("/")[0])
 
     def stale(self) -> list[str]:
         """List the rules whose cases all ran and passed."""

@@ -214,9 +214,6 @@ def _print_outcome(
     if not parts[-1].meets:
         print(f"FAILED: no model kept the loss within {tuning.allowed:.4g}; this one came nearest")
         raise typer.Exit(1)
-    if not parts[0].meets:
-        print("WARNING: the model meets your budget only on the samples that it was tuned on.")
-        print("Try more data, or a smaller --relative or --absolute.")
 
 
 def _print_accuracy(tuning: "Tuning", parts: list["MetricOnSplit"]) -> None:
@@ -227,5 +224,8 @@ def _print_accuracy(tuning: "Tuning", parts: list["MetricOnSplit"]) -> None:
         print(
             f"  {tuning.metric} on {part.samples:,} {part.part} samples: {figures}, which {budget}"
         )
+    if parts[-1].meets and not parts[0].meets:
+        print("  WARNING: it meets the budget only on the samples that it was tuned on.")
+        print("  Try more data, or a smaller --relative or --absolute.")
     if len(parts) == 1:
         print("  No sample was held out, so that figure may flatter the model.")

@@ -19,6 +19,7 @@ from .graph import BuiltGraph, nodes, session_config
 from .tf_import import tf
 from .tf_private import BareSession
 
+_NO_KERNEL = "No OpKernel was registered"
 _NARROW = ("float16", "bfloat16", "float32")
 _WIDER = {tf.as_dtype(name).as_datatype_enum: tf.float64.as_datatype_enum for name in _NARROW}
 _WIDER[tf.complex64.as_datatype_enum] = tf.complex128.as_datatype_enum
@@ -44,8 +45,12 @@ class GraphEvaluator:
     def run(self, invocations: Sequence[Feed]) -> list[Feed]:
         """Return the outputs of each invocation, starting from fresh state."""
         if self._wide:
-            with suppress(tf.errors.OpError):
+            try:
                 return self._run(self._wide, invocations, wide=True)
+            except tf.errors.OpError as error:
+                if _NO_KERNEL in error.message:  # that holds for any input
+                    self._wide.close()
+                    self._wide = None
         return self.run_in_own_types(invocations)
 
     def run_in_own_types(self, invocations: Sequence[Feed]) -> list[Feed]:
@@ -68,6 +73,24 @@ class GraphEvaluator:
             outputs = map(as_tensor, session.run(self._fetches, feed))
             results.append(dict(zip(self._built.outputs, outputs, strict=True)))
         return results
+
+
+class Evaluators:
+    """Keeps the last graph's sessions, since a point's modes follow each other and may share it."""
+
+    def __init__(self) -> None:
+        self._last: tuple[BuiltGraph, GraphEvaluator] | None = None
+
+    def of(self, built: BuiltGraph, float64: bool) -> GraphEvaluator:
+        if not (self._last and self._last[0].definition is built.definition):
+            self.close()
+            self._last = built, GraphEvaluator(built, float64)
+        return self._last[1]
+
+    def close(self) -> None:
+        last, self._last = self._last, None
+        if last:
+            last[1].close()
 
 
 def _widened(definition: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ from opgrid.suite.outcomes import Stage
 from .audit import audited
 from .calibration import calibration_samples
 from .convert import Converted, Request, convert, convert_publicly
-from .evaluate import GraphEvaluator
+from .evaluate import Evaluators
 from .export import export
 from .flags import flag_options, horizon
 from .graph import BuiltGraph, build_graph
@@ -38,29 +38,44 @@ class Prepared:
     attempts: Callable[[Converted], Iterator[Attempt]]
 
 
-Graphs = dict[tuple[str, str], BuiltGraph]  # those that serve every mode, by set and parameters
+@dataclass(frozen=True)
+class Shared:
+    """What the tasks of one batch have in common."""
+
+    # The graphs that serve every mode, by set and parameters.
+    graphs: dict[tuple[str, str], BuiltGraph] = field(default_factory=dict)
+    evaluators: Evaluators = field(default_factory=Evaluators)
 
 
-def prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared:
+def prepare(task: Task, settings: Settings, shared: Shared) -> Prepared:
     if task.op_set.script:
         return task.op_set.script.prepare(task, settings)
     case, seed = task.cases[0], settings.seed
     key = case.id.set, case.id.params
-    built = graphs.get(key) or build_graph(task.op_set, case, seed)
+    built = shared.graphs.get(key) or build_graph(task.op_set, case, seed)
     # Only constants depend on the mode, and only an export of state changes the graph.
     if not (built.constants or built.initializers):
-        graphs[key] = built
+        shared.graphs[key] = built
     if options := flag_options(settings.flags, case.id.mode):
         built = replace(built, converter_options=options | dict(built.converter_options))
     samples = calibration_samples(built, case, seed)
     write = partial(export, built, case.own("export"))
     model = Request(built, case.id.mode, samples, write, task.position)
-    return Prepared(model, built.definition, partial(_attempts, task, built, seed))
+    return Prepared(
+        model, built.definition, partial(_attempts, task, built, seed, shared.evaluators)
+    )
 
 
 def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Attempt]:
-    graphs: Graphs = {}
-    prepared = [_try_prepare(task, settings, graphs) for task in tasks]
+    shared = Shared()
+    with closing(shared.evaluators):
+        yield from _attempts_of_all(tasks, settings, shared)
+
+
+def _attempts_of_all(
+    tasks: Sequence[Task], settings: Settings, shared: Shared
+) -> Iterator[Attempt]:
+    prepared = [_try_prepare(task, settings, shared) for task in tasks]
     models = [each.model for each in prepared if isinstance(each, Prepared)]
     converted = iter(convert(models, settings.batch))
     for task, each in zip(tasks, prepared, strict=True):
@@ -69,7 +84,7 @@ def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Atte
             continue
         model, audit = next(converted), None
         if settings.audit:
-            rebuilt = _try_prepare(task, settings, {})
+            rebuilt = _try_prepare(task, settings, Shared())
             alone = rebuilt if isinstance(rebuilt, CaseFailure) else convert_publicly(rebuilt.model)
             model, audit = audited(model, alone)
         in_worker.begin(task.position)
@@ -90,7 +105,7 @@ def checked_model(flatbuffer: bytes, built: BuiltGraph) -> Model:
     return model
 
 
-def _try_prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared | CaseFailure:
+def _try_prepare(task: Task, settings: Settings, shared: Shared) -> Prepared | CaseFailure:
     op_set = task.op_set
     in_worker.begin(task.position)
     try:
@@ -99,64 +114,66 @@ def _try_prepare(task: Task, settings: Settings, graphs: Graphs) -> Prepared | C
             watching(not op_set.built_in),
             horizon(settings.flags),
         ):
-            return prepare(task, settings, graphs)
+            return prepare(task, settings, shared)
     except CaseFailure as failure:
         return failure
 
 
-def _attempts(task: Task, built: BuiltGraph, seed: int, converted: Converted) -> Iterator[Attempt]:
+def _attempts(
+    task: Task, built: BuiltGraph, seed: int, evaluators: Evaluators, converted: Converted
+) -> Iterator[Attempt]:
     op_set = task.op_set
     in_worker.announce(Stage.TENSORFLOW)
-    with closing(GraphEvaluator(built, op_set.float64)) as evaluator:
+    evaluator = evaluators.of(built, op_set.float64)
+    try:
+        if isinstance(converted, CaseFailure):
+            # The converter is to blame only for a graph that TensorFlow itself can run.
+            with in_stage(Stage.TENSORFLOW):
+                evaluator.run(
+                    case_inputs(built.inputs, built.invocations, task.cases[0], seed, None)
+                )
+            raise converted
+        model = checked_model(converted, built)
+        with in_stage(Stage.CONVERTER):
+            if problem := illegal_weights(model):
+                raise CaseFailure(Stage.CONVERTER, problem)
+    except CaseFailure as failure:
+        yield from (Attempt(case.as_record(), failure) for case in task.cases)
+        return
+
+    def as_outputs(feeds: Sequence[Feed]) -> list[Feed]:
+        return [{n: _as_output(f[n], n, built, model) for n in model.outputs} for f in feeds]
+
+    def draft(case: CaseSpec) -> Draft:
+        real = case_inputs(built.inputs, built.invocations, case, seed, model)
+        exact = evaluator.run(real)
+        opinion = Opinion(
+            as_outputs(exact),
+            exact,
+            [{**case.params, **built.constants, **feed} for feed in real],
+            built.folding_error,
+            built.is_one_function,
+            lambda: as_outputs(evaluator.run_in_own_types(real)),
+        )
+        inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
+        about = (
+            op_set.bound,
+            op_set.allowance,
+            op_set.emitted_by(case),
+            built.stateful,
+            case.skipped_by,
+            op_set.place,
+        )
+        return Draft(converted, model, inputs, opinion, None, *about)
+
+    for position, case in enumerate(task.cases, task.position):
+        in_worker.begin(position)
         try:
-            if isinstance(converted, CaseFailure):
-                # The converter is to blame only for a graph that TensorFlow itself can run.
-                with in_stage(Stage.TENSORFLOW):
-                    evaluator.run(
-                        case_inputs(built.inputs, built.invocations, task.cases[0], seed, None)
-                    )
-                raise converted
-            model = checked_model(converted, built)
-            with in_stage(Stage.CONVERTER):
-                if problem := illegal_weights(model):
-                    raise CaseFailure(Stage.CONVERTER, problem)
+            with in_stage(Stage.TENSORFLOW):
+                made: Draft | CaseFailure = draft(case)
         except CaseFailure as failure:
-            yield from (Attempt(case.as_record(), failure) for case in task.cases)
-            return
-
-        def as_outputs(feeds: Sequence[Feed]) -> list[Feed]:
-            return [{n: _as_output(f[n], n, built, model) for n in model.outputs} for f in feeds]
-
-        def draft(case: CaseSpec) -> Draft:
-            real = case_inputs(built.inputs, built.invocations, case, seed, model)
-            exact = evaluator.run(real)
-            opinion = Opinion(
-                as_outputs(exact),
-                exact,
-                [{**case.params, **built.constants, **feed} for feed in real],
-                built.folding_error,
-                built.is_one_function,
-                lambda: as_outputs(evaluator.run_in_own_types(real)),
-            )
-            inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
-            about = (
-                op_set.bound,
-                op_set.allowance,
-                op_set.emitted_by(case),
-                built.stateful,
-                case.skipped_by,
-                op_set.place,
-            )
-            return Draft(converted, model, inputs, opinion, None, *about)
-
-        for position, case in enumerate(task.cases, task.position):
-            in_worker.begin(position)
-            try:
-                with in_stage(Stage.TENSORFLOW):
-                    made: Draft | CaseFailure = draft(case)
-            except CaseFailure as failure:
-                made = failure
-            yield Attempt(replace(case.as_record(), operators=kernels_of(model)), made)
+            made = failure
+        yield Attempt(replace(case.as_record(), operators=kernels_of(model)), made)
 
 
 def _as_output(exact: Array, name: str, built: BuiltGraph, model: Model) -> Array:

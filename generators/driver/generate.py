@@ -132,8 +132,7 @@ def _generated_sets(
         for op_set, size in zip(plan.sets, plan.sizes, strict=True):
             summary = Summary(sets=[op_set.name])
             read = {} if op_set.built_in else dict(files_read())
-            own = _rules_for(op_set, rules)
-            matcher = RuleMatcher(own, summary.rules_passed, summary.rules_not_passed, rules)
+            matcher = RuleMatcher(rules, summary.rules_passed, summary.rules_not_passed)
             cases = _with_known_bugs(op_set, islice(results, size), matcher, summary, read, advance)
             if not generation.selection:
                 cases = _with_set_review(op_set, cases, summary)
@@ -143,7 +142,8 @@ def _generated_sets(
 def with_skips(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[CaseSpec]:
     matcher = RuleMatcher([rule for rule in rules if rule.skip])
     for case in cases:
-        rule = None if case.label else matcher.skips(case.as_record())
+        may = not case.label and matcher.near(case.id.set)
+        rule = matcher.skips(case.as_record()) if may else None
         yield replace(case, skipped_by=rule.name) if rule else case
 
 

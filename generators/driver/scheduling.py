@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from opgrid.generators.declare.sets import CaseSpec
-from opgrid.suite.known_bugs import Rule
+from opgrid.suite.known_bugs import Rule, RuleMatcher
 from opgrid.suite.outcomes import Outcome
 
 _FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 1280, 4 << 20
@@ -17,14 +17,14 @@ def batches(
 ) -> Iterator[list[CaseSpec]]:
     """Yield batches, smaller towards the end of `count` cases, so workers finish together."""
     fatal_rules = [r.model_copy(update={"operators": []}) for r in rules if _kills_the_worker(r)]
-    fatal_rules = [rule for rule in fatal_rules if rule.cases or rule.params]
+    fatal = RuleMatcher([rule for rule in fatal_rules if rule.cases or rule.params])
     batch: list[CaseSpec] = []
     elements = 0
     for _, same_model in groupby(cases, lambda case: case.id.model_key):
         group = list(same_model)
         count -= len(group)
-        record = group[0].as_record()
-        if any(rule.covers(record) for rule in fatal_rules):  # a death costs its whole batch's work
+        # A death costs its whole batch's work.
+        if any(rule.covers(group[0].as_record()) for rule in fatal.near(group[0].id.set)):
             yield from filter(None, (batch, group))
             batch, elements = [], 0
             continue

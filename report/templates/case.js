@@ -36,7 +36,7 @@ function verdictSection(title, verdict, columns, command) {
     verdict.unstable && `These outputs changed between runs: ${verdict.unstable}.`,
     verdict.rewritten && "The converter rewrote it.",
     verdict.checked && `Checked: ${verdict.checked} of the elements. The rest accept any value.`,
-    verdict.weak && "Weak: an output of zeros would pass.",
+    verdict.weak && (verdict.params?.layer === "all" && verdict.measure ? "Its error is measured, and any size passes." : "Weak: an output of zeros would pass."),
     ...Object.entries(verdict.figures ?? {})
       .filter(([name]) => !name.startsWith("error of"))
       .map(([name, value]) => `${name}: ${value}.`),
@@ -50,6 +50,7 @@ function verdictSection(title, verdict, columns, command) {
     verdict.message && element("pre", {}, [verdict.message, ...(verdict.more ?? [])].join("\n")),
     (verdict.close_ups ?? []).map((view) => closeUp(view, columns)),
     verdict.log && element("details", {}, element("summary", {}, "Log"), element("pre", {}, verdict.log)),
+    command && element("p", { class: "faint" }, verdict.repeat ? "To repeat it, in the folder where it was run:" : "To make it again:"),
     command && withCopyButton(element("pre", { class: "command" }, command)),
   ];
 }
@@ -59,7 +60,7 @@ function caseContent(data, item, close) {
   const seed = data.seed ? ` --seed ${data.seed}` : "";
   const generate = `opgrid generate ${shellWord(item.set)} --only ${shellWord(item.id)}${seed} --out case`;
   const verdicts = [
-    [item, verdictSection("Generated", item, ["reference kernels", "TensorFlow"], generate)],
+    [item, verdictSection("Generated", item, ["reference kernels", "TensorFlow"], !item.measure && generate)],
     ...data.backends.flatMap((name, column) => {
       const result = item.results[column];
       return result ? [[result, verdictSection(name, result, ["got", "wanted"], result.repeat)]] : [];

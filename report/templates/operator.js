@@ -13,7 +13,7 @@ startTable({
     { name: "values", value: (item) => item.values },
     { name: "parameters", value: (item) => item.id.split("/").slice(3).join("/") },
   ],
-  link: (item) => `../sets/${pages.get(item.set)}#${new URLSearchParams({ case: item.id })}`,
+  link: (item) => `../sets/${pages.get(item.set)}#${new URLSearchParams({ case: item.id, listed: 1 })}`,
   keeps: (item, filters) =>
     (!filters.get("kernel") || item.kernels.includes(filters.get("kernel"))) && (!filters.get("models") || item.alone),
 });

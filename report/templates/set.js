@@ -7,10 +7,22 @@ for (const item of data.cases) {
   item.params = new Map(Object.entries(item.params ?? {}));
   item.operators ??= [];
   const said = verdictsOf(item).flatMap((verdict) => [verdict.message, verdict.known_bug]);
-  item.text = [item.id, ...[...item.params].map((pair) => pair.join("=")), item.grid, item.operators, ...said].join(" ");
+  item.text = [item.id, ...[...item.params].map((pair) => pair.join("=")), item.grid, item.weak && "weak", item.operators, ...said].join(" ");
+}
+
+// `like` names a case, and keeps those that have its cause on the chosen back end.
+const causes = data.causes.map(({ backend, cases }) => ({ backend, ids: new Set(cases.map((i) => data.cases[i].id)) }));
+
+function hasCause(item, filters) {
+  const [like, backend] = [filters.get("like"), filters.get("backend")];
+  const isIt = (cause) => (!backend || cause.backend === backend) && cause.ids.has(like);
+  return !like || causes.some((cause) => isIt(cause) && cause.ids.has(item.id));
 }
 
 function showCase(filters, change) {
+  const like = document.getElementById("like");
+  like.hidden = !filters.get("like");
+  like.onclick = () => change({ like: "" });
   const id = filters.get("case"), item = data.cases.find((each) => each.id === id);
   gone.hidden = !id || Boolean(item);
   if (!gone.hidden) {
@@ -27,7 +39,8 @@ function showCase(filters, change) {
   // Closing takes back the step that opening added, so Back then leaves the page.
   dialog.onclose = () => {
     if (dialog.open || !opened) return;
-    history.state?.openedHere ? history.back() : change({ case: "" });
+    const fromList = filters.has("listed") && history.length > 1; // on an operator's page
+    history.state?.openedHere || fromList ? history.back() : change({ case: "", listed: "" });
   };
 }
 
@@ -58,6 +71,7 @@ startTable({
     { name: "operators", value: (item) => item.operators.slice(0, 5).join(" ") },
   ],
   link: (item) => fragment({ case: item.id }),
-  keeps: (item, filters) => !filters.get("operator") || item.operators.includes(filters.get("operator")),
+  keeps: (item, filters) =>
+    (!filters.get("operator") || item.operators.includes(filters.get("operator"))) && hasCause(item, filters),
   after: showCase,
 });

@@ -10,6 +10,7 @@ const KINDS = {
   excused: (verdict) => levelOf(verdict) === "known",
   failing: (verdict) => ["bad", "known"].includes(levelOf(verdict)),
   fail: (verdict) => FAILED.includes(verdict.outcome) && !verdict.inherited,
+  "as the reference": (verdict) => verdict.inherited,
   "partly delegated": (verdict) => verdict.outcome === "pass" && verdict.delegation === "part",
 };
 const LABELS = { fail: "failing, but not as the reference", alone: "with this operator alone" };

@@ -1,6 +1,7 @@
 """LiteRT's three kernel sets and tflite-runtime, alone or with an external delegate."""
 
 import re
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module, metadata
@@ -64,7 +65,7 @@ class Interpreter:
             self._check_delegate()
 
     def load(self, model: bytes) -> Session:
-        if holds_bfloat16(model):
+        if "ml_dtypes" not in sys.modules and holds_bfloat16(model):
             with suppress(ImportError):
                 import ml_dtypes  # noqa: F401  (slow, but NumPy must know the type)
         kernels = self.settings["kernels"]

@@ -47,9 +47,10 @@ class InterpreterSession:
         # The signature runner demands unread inputs and cannot return an empty tensor, so we
         # take only its names. It must be gone before tensors are allocated.
         runner = self._interpreter.get_signature_runner(SIGNATURE)
-        self._inputs = {name: d["index"] for name, d in runner.get_input_details().items()}
+        inputs = runner.get_input_details()
+        self._inputs = {name: d["index"] for name, d in inputs.items()}
         self._outputs = {name: d["index"] for name, d in runner.get_output_details().items()}
-        self._shapes = {name: tuple(d["shape"]) for name, d in runner.get_input_details().items()}
+        self._shapes = {name: tuple(d["shape"]) for name, d in inputs.items()}
 
     def compile(self) -> None:
         """LiteRT prepares kernels, and applies its default delegate, only when it allocates."""

@@ -9,7 +9,7 @@ from typing import Any
 from opgrid.base.versions import tool_versions
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.converter.convert import configure
-from opgrid.generators.converter.source import converter_source, prepare
+from opgrid.generators.converter.source import Shared, converter_source, prepare
 from opgrid.generators.converter.tf_import import quietly, tf
 from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.settings import Settings
@@ -39,7 +39,7 @@ _SAMPLES = (
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
     record = tested.packed.record
     task = Task(op_set, [tested.case])
-    request = prepare(task, settings, {}).model
+    request = prepare(task, settings, Shared()).model
     with tempfile.TemporaryDirectory() as name:
         request.export(Path(name, "saved_model"))
         paths = (path for path in Path(name).rglob("*") if path.is_file())

@@ -12,6 +12,8 @@ from opgrid.suite.ids import CaseId
 from .archives import Archive
 from .packing import FORMAT_VERSION, HEADER, INDEX, RECORD, Header, unpack
 
+_HEADER = TypeAdapter(Header)
+
 
 @dataclass(frozen=True)
 class RawCase:
@@ -38,7 +40,7 @@ class OwnSuite:
         try:
             content = json.loads(self.archive.read(HEADER))
             check_version(self.archive, content["format"], FORMAT_VERSION)
-            return TypeAdapter(Header).validate_python(content)
+            return _HEADER.validate_python(content)
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{self.archive}: {HEADER} is not valid: {why(error)}") from error
 

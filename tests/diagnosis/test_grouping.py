@@ -31,7 +31,7 @@ def test_a_weak_pass_is_no_evidence_but_is_counted():
     ]
     (cause,) = find_causes("npu", cases)
     assert verdict(cause) == "dtype = int16: 3 of 4 fail (1 too weak to show it), 0 of 4 others"
-    assert title(cause) == "MUL on int16 gives wrong values"
+    assert title(cause) == "MUL on unquantized int16 gives wrong values"
     assert cause.smallest.record.params["shape"] == []
 
 

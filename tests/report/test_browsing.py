@@ -150,6 +150,8 @@ def test_each_count_of_a_kernel_leads_to_that_many_cases(overview):
     assert overview.locator("#sets").inner_text() == "In 1 set: window (384)"
     overview.locator("#table tbody a").first.click()
     assert "CONV_2D" in overview.get_by_role("dialog").inner_text()
+    overview.keyboard.press("Escape")
+    overview.wait_for_url("**/operators/CONV_2D.html*")
 
 
 def test_on_a_phone_labels_keep_their_size_and_a_kernel_its_name(overview):
@@ -161,3 +163,15 @@ def test_on_a_phone_labels_keep_their_size_and_a_kernel_its_name(overview):
     overview.locator(".cause[open] a.id").first.click()
     label = overview.locator("svg.plot text", has_text="bound").first.bounding_box()
     assert (label["height"] >= 12, label["x"] > 0) == (True, True)
+
+
+def test_a_cause_leads_to_just_its_own_cases(overview):
+    for number in range(2):
+        cause = overview.locator(".cause", has_text="planted:two_bugs").nth(number)
+        count = int(cause.locator(".count").text_content())
+        cause.locator("summary").first.click()
+        cause.get_by_role("link", name=f"{count} in window").click()
+        assert overview.locator("#shown").text_content().startswith(f"{count} of 384")
+        overview.get_by_role("button", name="show all").click()
+        assert overview.locator("#shown").text_content().startswith("384 of 384")
+        overview.go_back()

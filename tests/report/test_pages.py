@@ -3,6 +3,7 @@
 import json
 
 from helpers import DISPUTED, members, opgrid, rezip
+from opgrid.report.drawings import drawings_in
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
@@ -100,7 +101,7 @@ def test_markup_stays_text(page, planted, tmp_path):
     assert page.get_by_role("dialog").text_content().count(MARKUP) == 4
     assert page.locator("img, i, main b b").count() == 0
     visit(page, planted[0] / "report/sets/window.html")
-    assert "<b>tile N</b> overflows </script>" in page.locator("#causes").text_content()
+    assert "</b> overflows </script>" in page.locator("#causes").text_content()
 
 
 def test_dark_and_narrow(page, planted):
@@ -139,3 +140,13 @@ def test_a_report_has_an_overview_and_a_page_for_each_set(sample, tmp_path):
     names = {path.stem for path in sample.glob("*.zip")}
     assert {path.stem for path in (tmp_path / "sets").iterdir()} == names
     assert all(f"sets/{name}.html" in (tmp_path / "index.html").read_text() for name in names)
+
+
+def test_a_report_is_the_same_with_and_without_the_zips_own_drawings(planted, tmp_path):
+    files = members(planted[0] / "zips/softplus.zip")
+    assert len(drawings_in(files["report.html"])) > 10
+    for name, page in (("kept", files["report.html"]), ("anew", b"<p>An older page")):
+        rezip(tmp_path / f"{name}.zip", files | {"report.html": page})
+        assert opgrid("report", tmp_path / f"{name}.zip", "--out", tmp_path / name).returncode == 0
+    kept, anew = (tmp_path / name / "sets/softplus.html" for name in ("kept", "anew"))
+    assert kept.read_bytes() == anew.read_bytes()

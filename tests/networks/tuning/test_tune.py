@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -85,7 +86,9 @@ def test_a_killed_search_goes_on_and_its_configuration_rebuilds_the_model(files,
     assert result.returncode == 0, result.stdout
     keys = [json.loads(line)["key"] for line in log.read_text().splitlines()]
     assert (keys[: len(before)], len(set(keys))) == (before, len(before) + 20)
-    assert "on 20 held out samples" in result.stdout
+    lead = result.stdout.splitlines()[1]
+    assert re.search("on 20 held out samples: .* (meets|misses) the budget", lead)
+    assert ("misses" in lead) == ("WARNING" in result.stdout)
 
     model = (out / "model.tflite").read_bytes()
     rows = list(csv.DictReader((out / "trials.csv").read_text().splitlines()))
@@ -94,7 +97,9 @@ def test_a_killed_search_goes_on_and_its_configuration_rebuilds_the_model(files,
     assert opgrid("run", out / "conformance.zip", "--backend", "litert-builtin").returncode == 0
 
     applying = ["tune", "net.tflite", "--apply", out / "config.yaml", "--out", tmp_path / "again"]
-    assert opgrid(*applying, cwd=files).returncode == 0
+    assert "accuracy was not measured" in opgrid(*applying, cwd=files).stdout
+    measuring = [*arguments[: arguments.index("--out")], *arguments[arguments.index("--out") + 2 :]]
+    assert lead in opgrid(*measuring, *applying[2:], cwd=files).stdout
     assert (tmp_path / "again/model.tflite").read_bytes() == model
     config = yaml.safe_load((out / "config.yaml").read_text())
     config["layers"] = dict.fromkeys(config["layers"], "float")
