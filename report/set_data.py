@@ -13,8 +13,9 @@ from opgrid.suite.results import Result
 from .drawings import DRAWINGS_VERSION, Drawing, draw, key_of
 from .rendering import Bug
 
-_OF_RECORDS = "outcome message stage log known_bug resembles weak measure rewritten grid blame"
-_OF_RESULTS = "outcome message stage log known_bug resembles unexpected delegation reference repeat figures blame"
+_OF_BOTH = "outcome message stage log blame known_bug resembles"
+_OF_RECORDS = f"{_OF_BOTH} weak measure rewritten grid"
+_OF_RESULTS = f"{_OF_BOTH} unexpected delegation reference repeat figures"
 
 
 class SetData:
