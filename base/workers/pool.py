@@ -29,7 +29,7 @@ from itertools import count, islice
 from multiprocessing.connection import wait
 from multiprocessing.util import Finalize
 from pathlib import Path
-from queue import SimpleQueue
+from queue import PriorityQueue
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from opgrid.base.errors import InputError
@@ -124,7 +124,8 @@ class Workers(Generic[Item, Result]):
         self._forgiving, self._most = forgiving, window * jobs
         start_fork_server()
         self._folder, self._numbers = Path(tempfile.mkdtemp(dir=scratch_folder())), count()
-        self._queue: SimpleQueue[_Task[Item] | None] = SimpleQueue()
+        # Retries go first, since all later results wait for them.
+        self._queue: PriorityQueue[tuple[bool, int, _Task[Item] | None]] = PriorityQueue()
         self._closed = threading.Event()
         self._threads = [threading.Thread(target=self._dispatch, daemon=True) for _ in range(jobs)]
         # At exit, multiprocessing would wait for the workers of a pool that is still open.
@@ -141,7 +142,7 @@ class Workers(Generic[Item, Result]):
     def close(self) -> None:
         self._closed.set()
         for _ in self._threads:
-            self._queue.put(None)
+            self._queue.put((True, next(self._numbers), None))
         for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
         self._at_exit.cancel()
@@ -175,29 +176,33 @@ class Workers(Generic[Item, Result]):
     def _task(self, items: Sequence[Item], earlier_death: Death | None = None) -> _Task[Item]:
         return _Task(items, self._folder / f"{next(self._numbers)}.log", earlier_death)
 
-    def _submit(self, items: Sequence[Item], earlier_death: Death | None = None) -> _Task[Item]:
-        self._queue.put(task := self._task(items, earlier_death))
+    def _submit(
+        self, items: Sequence[Item], earlier_death: Death | None = None, is_new: bool = True
+    ) -> _Task[Item]:
+        task = self._task(items, earlier_death)
+        self._queue.put((is_new, next(self._numbers), task))
         if self._closed.is_set():  # no thread may be left to take it
             raise CancelledError("the pool is closed")
         return task
 
     def _retries(self, items: Sequence[Item], death: Death, at: int | None) -> list[_Task[Item]]:
+        retry = functools.partial(self._submit, is_new=False)
         if at is None:
-            return [self._submit(items[: len(items) // 2]), self._submit(items[len(items) // 2 :])]
+            return [retry(items[: len(items) // 2]), retry(items[len(items) // 2 :])]
         before, suspect, after = items[:at], items[at], items[at + 1 :]
         if death.outcome == "timeout":
             alone = self._task([suspect])
             alone.ending.set_result((death, 0))
         else:  # an earlier item may have damaged the heap, so this one is retried alone
             message = f"{death.message}, but not when run alone; an earlier case may be the cause"
-            alone = self._submit([suspect], replace(death, message=message))
-        others = [[self._submit(part)] if part else [] for part in (before, after)]
+            alone = retry([suspect], replace(death, message=message))
+        others = [[retry(part)] if part else [] for part in (before, after)]
         return [*others[0], alone, *others[1]]
 
     def _dispatch(self) -> None:
         """Keep one worker busy, whatever the reader of the results is doing."""
         worker = _Worker(self._folder, self._closed)
-        while task := self._queue.get():
+        while task := self._queue.get()[2]:
             try:
                 task.ending.set_result(self._attempt(worker, task))
             except Exception as error:
