@@ -86,6 +86,9 @@ def _print_causes(summary: "Summary", zips: Sequence[Path]) -> None:
     causes = generator_causes([record for facts in _sets(own) for record in facts.records])
     shown = [cause for cause in causes if any(each.record.id in ids for each in cause.failures)]
     print_causes(shown, _CAUSES_SHOWN)
+    # By upstream's rules, an op without a builtin is an error too.
+    for record in [each for each in summary.unexpected if not each.outcome.failed][:_NAMES_SHOWN]:
+        print(f"\n{record.id}\n  {record.outcome} ({record.stage}): {record.message}")
 
 
 def _sets(zips: Sequence[Path]) -> "Iterator[SetFacts]":

@@ -26,6 +26,7 @@ def test_it_is_quiet_and_writes_zips_and_an_index(suite):
     assert sorted(path.name for path in out.iterdir()) == [
         ".stamps",
         "index.html",
+        "operators",
         "sets",
         *(f"{s}.zip" for s in SETS),
     ]

@@ -84,9 +84,12 @@ def test_an_interrupted_run(tmp_path, how):
     assert len(index(out / "first.zip")) == 48
     if how == signal.SIGKILL:
         assert opgrid("generate", "first", *arguments, env=environment).returncode == 0
-    assert {path.name for path in out.iterdir()} - {"index.html", ".stamps", "sets"} == {
-        "first.zip"
-    }
+    assert {path.name for path in out.iterdir()} - {
+        "index.html",
+        ".stamps",
+        "sets",
+        "operators",
+    } == {"first.zip"}
     assert not list(temporary.iterdir())
 
 

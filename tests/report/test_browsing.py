@@ -1,6 +1,9 @@
 """What a person does in a report, with mouse, keyboard and the Back button."""
 
+import re
+
 import pytest
+from playwright.sync_api import expect
 
 from helpers import in_process, op_file, opgrid
 
@@ -35,8 +38,9 @@ def overview(page, planted):
     return page
 
 
-def rows(page):
-    return page.locator("#table tbody tr").count()
+def shows(page, start):
+    """Wait until the table of cases says this of its rows."""
+    expect(page.locator("#shown")).to_contain_text(re.compile(f"^{start}"), timeout=20_000)
 
 
 @pytest.mark.slow
@@ -81,13 +85,14 @@ def test_the_headline_and_the_sets_count_the_run(overview):
     assert "planted:deep · " in (headline := overview.locator("#headline").inner_text())
     assert " 96 error" in headline
     overview.locator("#sets").get_by_role("link", name="16 unexpected").click()
-    assert rows(overview) == 16
+    shows(overview, "16 of 384")
 
 
 def test_filters_and_open_causes_outlast_back(overview):
     overview.locator(".cause > summary", has_text="planted:dilated_int8").click()
     overview.get_by_label("Filter sets").fill("conv_2d")
     overview.locator("#sets").get_by_role("link", name="window").click()
+    shows(overview, "384 of")
     overview.go_back()
     assert overview.get_by_label("Filter sets").input_value() == "conv_2d"
     assert overview.locator("#sets tbody tr:not([hidden]) th").all_text_contents() == ["window"]
@@ -112,7 +117,7 @@ def test_the_length_and_the_theme_outlast_a_reload(overview):
     overview.get_by_role("button", name="Show more").click()
     overview.get_by_role("button", name="Light / dark").click()
     overview.reload()
-    assert rows(overview) == 384
+    shows(overview, "384 of 384 cases$")
     assert overview.evaluate("document.documentElement.style.colorScheme") == "dark"
 
 
@@ -144,9 +149,10 @@ def test_each_count_of_a_kernel_leads_to_that_many_cases(overview):
     for number in range(links.count()):
         count = int(links.nth(number).text_content().split()[0])
         links.nth(number).click()
-        assert overview.locator("#shown").text_content().startswith(f"{count} of ")
+        shows(overview, f"{count} of ")
         overview.go_back()
     overview.locator("#kernels tbody tr:not([hidden]) th a").click()
+    shows(overview, "384 of")
     assert overview.locator("#sets").inner_text() == "In 1 set: window (384)"
     overview.locator("#table tbody a").first.click()
     assert "CONV_2D" in overview.get_by_role("dialog").inner_text()
@@ -171,7 +177,7 @@ def test_a_cause_leads_to_just_its_own_cases(overview):
         count = int(cause.locator(".count").text_content())
         cause.locator("summary").first.click()
         cause.get_by_role("link", name=f"{count} in window").click()
-        assert overview.locator("#shown").text_content().startswith(f"{count} of 384")
+        shows(overview, f"{count} of 384")
         overview.get_by_role("button", name="show all").click()
-        assert overview.locator("#shown").text_content().startswith("384 of 384")
+        shows(overview, "384 of 384")
         overview.go_back()

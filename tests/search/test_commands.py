@@ -64,7 +64,9 @@ def trials(out):
 
 
 def script(out, python=sys.executable):
-    return subprocess.run([python, "-E", "-c", ALONE], cwd=out, capture_output=True, text=True)
+    ran = subprocess.run([python, "-E", "-c", ALONE], cwd=out, capture_output=True, text=True)
+    assert not ran.stderr or ran.returncode < 0 or "Traceback" in ran.stderr, "it is not quiet"
+    return ran
 
 
 @pytest.mark.slow
