@@ -73,6 +73,8 @@ def _parameter_facts(name: str, as_json: str) -> list[Fact]:
     aspects = dict(_aspects(value) if isinstance(value, list) else ())
     if "shape" not in name:  # then a product of its numbers counts nothing
         aspects = {a: v for a, v in aspects.items() if a not in ("size", "tail")}
+    elif "any" in aspects:  # "shape > 1" would say little
+        aspects["largest"] = aspects.pop("any")
     return [
         (Feature("param", name, aspect), v) for aspect, v in (("value", whole), *aspects.items())
     ]

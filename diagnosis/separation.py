@@ -12,8 +12,8 @@ from .observations import Observation
 
 # If no one condition fits, failures split into this many groups, of a few cases or more.
 _MOST_PARTS, _FEWEST_IN_A_PART, _SPLITS_TRIED = 3, 2, 12
-# A few passes may be luck. They get no clause if their outputs are tiny, or if it only lists them.
-_TINY, _MOST_LUCKY, _LUCKY_SHARE = 3, 4, 1 / 9
+_LUCKY_SHARE = 1 / 9  # of the failures
+_TINY, _MOST_TINY_PASSES = 3, 4  # an output of so few elements may be right by chance
 
 TraitsOf = Callable[[Record], Traits]
 
@@ -55,11 +55,7 @@ class Separation:
         self._tiny = sum(cases for size, cases in by_size.items() if size <= _TINY)
 
     def cause(self, failing: int) -> Cause:
-        condition = self._universe.narrowest(failing, self._evidence)
-        rough = self._universe.narrowest(failing, self._evidence & ~self._tiny, exclusions=False)
-        lucky = (rough.cases & ~condition.cases & self._evidence).bit_count()
-        if 0 < lucky <= min(_MOST_LUCKY, _LUCKY_SHARE * failing.bit_count()):
-            condition = rough
+        condition = self._condition(failing)
         inside = condition.cases & self._holding
         return Cause(
             self._backend,
@@ -92,6 +88,19 @@ class Separation:
             if (condition.cases & self._evidence).bit_count() <= failing.bit_count():
                 return condition
         return None
+
+    def _condition(self, failing: int) -> Condition:
+        """A few passes may be luck, so no clause is added just to list them or their size."""
+        exact = best = self._universe.narrowest(failing, self._evidence)
+        few = _LUCKY_SHARE * failing.bit_count()
+        for ignored, most in ((0, few), (self._tiny, min(few, _MOST_TINY_PASSES))):
+            if exact.terms and most >= 1:
+                rough = self._universe.narrowest(
+                    failing, self._evidence & ~ignored, exclusions=False
+                )
+                if 0 < (rough.cases & ~exact.cases & self._evidence).bit_count() <= most:
+                    best = rough
+        return best
 
     def _is_clean(self, part: int) -> bool:
         if part.bit_count() < _FEWEST_IN_A_PART:
