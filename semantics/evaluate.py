@@ -22,6 +22,7 @@ from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, is_inexact,
 from opgrid.flatmodel.model import Model, Operator, Tensor
 from opgrid.semantics.operators import RECORDS
 from .activations import activated
+from .half import check_fits_half, past_overflow
 from .interval import (
     HALF,
     SINGLE,
@@ -219,8 +220,13 @@ class _Machine:
             for x, tensor in zip(operands, operator.inputs, strict=True)
         ]
         activation = node.option("fusedActivationFunction")
-        results = []
-        for result, tensor in zip(_meant(record, node, prepared), operator.outputs, strict=True):
+        meant, results = _meant(record, node, prepared), []
+        if any(
+            tensor and self._is_halved(tensor) for tensor in (*operator.inputs, *operator.outputs)
+        ):
+            check_fits_half(operator)
+            meant = meant if record.moves else [past_overflow(operator, prepared, x) for x in meant]
+        for result, tensor in zip(meant, operator.outputs, strict=True):
             if not record.moves and result.or_nan is None and is_inexact(tensor.dtype):
                 # A record that works on the ends alone has lost track of which may be NaN.
                 result = result.nan_too(np.array(any(x.or_nan is not None for x in given)))

@@ -138,6 +138,20 @@ def test_float16_arithmetic_holds_both_precisions(values):
         assert not outside(got.astype(np.float32), right).any()
 
 
+def test_in_float16_only_what_an_overflowed_operand_touches_is_open():
+    built = chain(tensor(), ("MUL", tensor(), tensor(constant=0)))
+    right = answer(built, [1e30, 2], arithmetic="float16")
+    assert outside(np.float32([-1, -1]), right).tolist() == [False, True]
+    assert outside(np.float32([-1, -1]), answer(built, [1e30, 2])).all()
+
+
+@pytest.mark.parametrize("step", [("BITCAST", tensor("int32")), ("QUANTIZE", tensor("int8", 4e-6))])
+def test_float16_holds_neither_the_bits_of_a_float_nor_a_tiny_scale(step):
+    answer(chain(tensor(), step), [0.5])
+    with pytest.raises(NoMeaning):
+        answer(chain(tensor(), step), [0.5], arithmetic="float16")
+
+
 @given(weight=st.floats(-1, 1), x=st.floats(-3, 3, width=32))
 def test_the_original_graph_lies_within_what_was_quantized(weight, x):
     stored = tensor("int8", 1 / 127, constant=round(weight * 127))
