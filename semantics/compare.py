@@ -27,6 +27,17 @@ def compare(got: Array, right: Accepted, scale: float = 0) -> Difference | None:
             return wrong_elements(got, right.ideal, wrong, *errors_of(got, right)[:2], scale)
         ends = f"{right.low.min():g} to {right.high.max():g}"
         return Difference("range", f"{got.min():g} to {got.max():g}", ends)
+    return _statistical_difference(got, right)
+
+
+def is_accepted(got: Array, right: Accepted) -> bool:
+    """As `compare`, but quick for a wrong answer, since it need not say how that is wrong."""
+    if form_difference(got, right.ideal):
+        return False
+    return not (got.size and (outside(got, right).any() or _statistical_difference(got, right)))
+
+
+def _statistical_difference(got: Array, right: Accepted) -> Difference | None:
     if moment := wrong_moment(got, right):
         name, value, wanted, slack = moment
         check: Check = "mean" if name == "mean" else "deviation"

@@ -8,7 +8,7 @@ from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, w
 from opgrid.semantics.accepted import Accepted, outside
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.bounds.compare import blended, compare_within, errors_within
-from opgrid.semantics.compare import compare, errors_of, width
+from opgrid.semantics.compare import compare, errors_of, is_accepted, width
 from opgrid.semantics.difference import (
     CloseUp,
     Difference,
@@ -59,10 +59,8 @@ class Expected:
         return (difference, True) if rest is None and (disputed or self.accepted) else (rest, False)
 
     def accepts(self, got: Array, profile: Profile = Profile.STRICT, disputed: bool = True) -> bool:
-        """As `check`, but quick for a wrong answer, since it need not say how that is wrong."""
-        right = self.accepted
-        if right and not form_difference(got, right.ideal) and outside(got, right).any():
-            return False
+        if self.accepted:
+            return is_accepted(got, self.accepted)
         return self.check(got, profile, disputed)[0] is None
 
     def errors(self, got: Array, profile: Profile = Profile.STRICT) -> Errors | None:

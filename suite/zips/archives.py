@@ -1,5 +1,6 @@
 """Read-only access to the files of a suite, in a zip or in a folder, within stated limits."""
 
+import io
 import lzma
 import posixpath
 import re
@@ -17,12 +18,15 @@ from opgrid.base.json_lines import MAX_LINE_BYTES
 
 MAX_MEMBER_BYTES = 1 << 30
 MAX_MEMBERS = 2_000_000
+_PLAIN_NAME = re.compile(r"\w[\w.-]*", re.ASCII)  # as nearly all are
 
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
 
 
 def inside(name: str, archive: object) -> str:
     """Normalize a member's name. Refuse a name that points out of the archive."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
     normal = posixpath.normpath(name.replace("\\", "/"))
     if normal.startswith("/") or normal.split("/")[0] == ".." or re.match("[A-Za-z]:/", normal):
         raise InputError(f"{archive}: the member {name!r} points outside the suite")
@@ -67,7 +71,8 @@ class Archive(ABC):
     def lines(self, name: str) -> Iterator[tuple[int, bytes]]:
         """Yield numbered lines, without blank ones, line ends or a byte order mark."""
         with self._reading(name) as member:
-            for number, line in enumerate(iter(lambda: member.readline(MAX_LINE_BYTES), b""), 1):
+            text = io.BufferedReader(member, 1 << 16)  # type: ignore[type-var]  # zipfile's is slow
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), b""), 1):
                 if len(line) >= MAX_LINE_BYTES:
                     raise InputError(f"{self}: {name}, line {number}: the limit is 16 MiB a line")
                 if line := line.removeprefix(b"\xef\xbb\xbf").strip():
