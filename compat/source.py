@@ -4,7 +4,7 @@ import copy
 import random
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from opgrid.base.workers.lockstep import Steps, no_steps
 from opgrid.flatmodel.arrays import Array, Feed, as_tensor, blank, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds
 from opgrid.generators.converter.convert import Converted, Request, conversion_failure
 from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
 from opgrid.generators.converter.graph import BuiltGraph, new_session, without_counters
-from opgrid.generators.converter.source import Prepared, checked_model
+from opgrid.generators.converter.source import Prepared, all_failed, checked_model
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.declare.tensors import InputSpec
@@ -111,7 +112,7 @@ def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
 
 def _attempts(
     case: CaseSpec, built: BuiltGraph, options: Options, fed: Feed, wanted: Feed, made: Converted
-) -> Iterator[Attempt]:
+) -> list[Steps[Attempt]]:
     """Make a draft from the op file's inputs and outputs, with upstream's tolerance."""
     try:
         if isinstance(made, CaseFailure):
@@ -129,16 +130,14 @@ def _attempts(
                 [{n: as_tensor_holds(v, model.outputs[n]) for n, v in wanted.items()}]
             )
     except CaseFailure as failure:
-        yield Attempt(case.as_record(), failure)
-        return
+        return all_failed([case], failure)
     loose = case.id.mode.is_integer
     bounds = {n: lattice_bound(t.lattice, fully_quantized=loose) for n, t in model.outputs.items()}
     draft = Draft(made, model, [inputs], opinion, bounds)
     if options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
         draft = replace(draft, inputs=[_full_range_inputs(model)], opinion=None)
-    yield Attempt(
-        replace(case.as_record(), operators=kernels_of(model), upstream_tolerance=True), draft
-    )
+    record = replace(case.as_record(), operators=kernels_of(model), upstream_tolerance=True)
+    return [no_steps(Attempt(record, draft))]
 
 
 def _without_uuids(definition: Any) -> Any:

@@ -12,6 +12,7 @@ from itertools import groupby
 import numpy as np
 
 from opgrid.base.workers import in_worker
+from opgrid.base.workers.lockstep import Steps, at_once, in_lockstep
 from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
@@ -26,7 +27,7 @@ from opgrid.suite.outcomes import Blame, Outcome, Stage
 from opgrid.suite.zips.packing import Packed, pack
 from .crosscheck import cross_check, cross_check_by_bounds, meaning_of
 from .failure import CaseFailure, in_stage
-from .reads import files_read
+from .reads import files_read, watching
 from .reference import reference_outputs
 from .settings import Settings
 from .source import Attempt, Draft, Source, Task
@@ -59,16 +60,23 @@ def make_cases(
     made = {}
     for source, own in by_source.items():
         places = [task.position + number for task in own for number in range(len(task.cases))]
-        for place, attempt in zip(places, sources(source)(own, settings), strict=True):
-            skip_reads = sets()[attempt.record.case_id.set].built_in or in_worker.is_remote()
-            read = {} if skip_reads else files_read()
-            made[place] = replace(_finish_attempt(attempt), files_read=read)
+        finishing = map(_finish_attempt, sources(source)(own, settings))
+        with watching(not all(task.op_set.built_in for task in own)):
+            made |= zip(places, in_lockstep(zip(places, finishing, strict=True)), strict=True)
+    for place, case in enumerate(cases):
+        if not (sets()[case.id.set].built_in or in_worker.is_remote()):
+            made[place] = replace(made[place], files_read=files_read())
     return [made[place] for place in range(len(cases))]
 
 
 def finish(record: Record, draft: Draft) -> GeneratedCase:
     """Give a draft its expected outputs, bounds and outcome. Raise CaseFailure if it fails."""
+    return at_once(_finish(record, draft))
+
+
+def _finish(record: Record, draft: Draft) -> Steps[GeneratedCase]:
     reference, remark = reference_outputs(draft)
+    yield Stage.BOUND
     values, mode, meaning = reference.outputs if reference else None, record.case_id.mode, None
     with in_stage(Stage.BOUND, draft.place):
         try:
@@ -81,6 +89,8 @@ def finish(record: Record, draft: Draft) -> GeneratedCase:
             record = replace(
                 record, upstream_tolerance=draft.formula is None or draft.model.is_quantized
             )
+    yield Stage.BOUND
+    with in_stage(Stage.BOUND, draft.place):
         if meaning:
             outputs, disputes = cross_check(draft, meaning, values, mode)
         else:
@@ -97,11 +107,13 @@ def finish(record: Record, draft: Draft) -> GeneratedCase:
     else:
         outcome = Outcome.OK if reference else Outcome.UNVERIFIED
         record = replace(record, outcome=outcome, message=remark, known_bug=draft.skipped_by)
+    yield Stage.BOUND
     rewritten = not set(draft.emits or ()) <= {kernel.name for kernel in record.operators}
     expected = [each for own in outputs for each in own.values()]
     optimized = bool(reference and reference.optimized)
     record = replace(record, optimized=optimized, rewritten=rewritten, stateful=draft.stateful)
     record = replace(record, weak=_is_weak(expected), checked=_checked_share(expected))
+    yield Stage.BOUND
     invocations = tuple(map(Invocation, draft.inputs, outputs))
     packed = pack(Case(record, draft.flatbuffer, invocations), as_text_too=not draft.large)
     return GeneratedCase(packed, tuple(disputes))
@@ -135,10 +147,12 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
     )
 
 
-def _finish_attempt(attempt: Attempt) -> GeneratedCase:
+def _finish_attempt(attempt: Attempt) -> Steps[GeneratedCase]:
     record, draft = attempt.record, attempt.draft
     try:
-        made = finish(record, draft) if isinstance(draft, Draft) else failed(record, draft)
+        if isinstance(draft, CaseFailure):
+            raise draft
+        made = yield from _finish(record, draft)
     except CaseFailure as failure:
         if failure.blame is Blame.REFERENCE and isinstance(draft, Draft) and _is_illegal(draft):
             failure.blame = Blame.CONVERTER if draft.opinion else Blame.SET

@@ -51,9 +51,6 @@ class GraphEvaluator:
                 if _NO_KERNEL in error.message:  # that holds for any input
                     self._wide.close()
                     self._wide = None
-        return self.run_in_own_types(invocations)
-
-    def run_in_own_types(self, invocations: Sequence[Feed]) -> list[Feed]:
         self._native = self._native or BareSession(self._built.definition, session_config())
         return self._run(self._native, invocations, wide=False)
 

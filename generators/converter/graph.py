@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,7 @@ def new_session(graph: Any) -> Any:
     return tf.compat.v1.Session(graph=graph, config=session_config())
 
 
+@cache
 def session_config() -> Any:
     """Use one thread, so that sums have one order, and no Grappler, so ops run as written."""
     config = tf.compat.v1.ConfigProto(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opgrid.base.workers import in_worker
+from opgrid.base.workers.lockstep import Steps, in_lockstep, no_steps
 from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds, read_model
 from opgrid.generators.declare.inputs import case_inputs
@@ -23,7 +24,7 @@ from opgrid.suite.outcomes import Stage
 from .audit import audited
 from .calibration import calibration_samples
 from .convert import Converted, Request, convert, convert_publicly
-from .evaluate import Evaluators
+from .evaluate import Evaluators, GraphEvaluator
 from .export import export
 from .flags import flag_options, horizon
 from .graph import BuiltGraph, build_graph
@@ -35,7 +36,7 @@ class Prepared:
 
     model: Request
     graphdef: Any
-    attempts: Callable[[Converted], Iterator[Attempt]]
+    attempts: Callable[[Converted], Sequence[Steps[Attempt]]]  # one for each case
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,18 @@ def prepare(task: Task, settings: Settings, shared: Shared) -> Prepared:
 def converter_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Attempt]:
     shared = Shared()
     with closing(shared.evaluators):
-        yield from _attempts_of_all(tasks, settings, shared)
+        yield from in_lockstep(_attempts_of_all(tasks, settings, shared))
 
 
 def _attempts_of_all(
     tasks: Sequence[Task], settings: Settings, shared: Shared
-) -> Iterator[Attempt]:
+) -> Iterator[tuple[int, Steps[Attempt]]]:
     prepared = [_try_prepare(task, settings, shared) for task in tasks]
     models = [each.model for each in prepared if isinstance(each, Prepared)]
     converted = iter(convert(models, settings.batch))
     for task, each in zip(tasks, prepared, strict=True):
         if isinstance(each, CaseFailure):
-            yield from (Attempt(case.as_record(), each) for case in task.cases)
+            yield from enumerate(all_failed(task.cases, each), task.position)
             continue
         model, audit = next(converted), None
         if settings.audit:
@@ -88,12 +89,21 @@ def _attempts_of_all(
             alone = rebuilt if isinstance(rebuilt, CaseFailure) else convert_publicly(rebuilt.model)
             model, audit = audited(model, alone)
         in_worker.begin(task.position)
-        with watching(not task.op_set.built_in):
-            for attempt in each.attempts(model):
-                name = f"{attempt.record.case_id.stem}.pbtxt"
-                files = {name: str(each.graphdef).encode()} if settings.save_graphdefs else {}
-                yield replace(attempt, files=files, audit=audit)
-                audit = None
+        text = str(each.graphdef).encode() if settings.save_graphdefs else None
+        for number, steps in enumerate(each.attempts(model)):
+            yield task.position + number, _with_extras(steps, text, None if number else audit)
+
+
+def _with_extras(
+    steps: Steps[Attempt], graphdef: bytes | None, audit: str | None
+) -> Steps[Attempt]:
+    attempt = yield from steps
+    files = {} if graphdef is None else {f"{attempt.record.case_id.stem}.pbtxt": graphdef}
+    return replace(attempt, files=files, audit=audit)
+
+
+def all_failed(cases: Sequence[CaseSpec], failure: CaseFailure) -> list[Steps[Attempt]]:
+    return [no_steps(Attempt(case.as_record(), failure)) for case in cases]
 
 
 def checked_model(flatbuffer: bytes, built: BuiltGraph) -> Model:
@@ -121,39 +131,37 @@ def _try_prepare(task: Task, settings: Settings, shared: Shared) -> Prepared | C
 
 def _attempts(
     task: Task, built: BuiltGraph, seed: int, evaluators: Evaluators, converted: Converted
-) -> Iterator[Attempt]:
+) -> list[Steps[Attempt]]:
     op_set = task.op_set
-    in_worker.announce(Stage.TENSORFLOW)
-    evaluator = evaluators.of(built, op_set.float64)
     try:
         if isinstance(converted, CaseFailure):
             # The converter is to blame only for a graph that TensorFlow itself can run.
             with in_stage(Stage.TENSORFLOW):
-                evaluator.run(
-                    case_inputs(built.inputs, built.invocations, task.cases[0], seed, None)
-                )
+                real = case_inputs(built.inputs, built.invocations, task.cases[0], seed, None)
+                evaluators.of(built, op_set.float64).run(real)
             raise converted
         model = checked_model(converted, built)
         with in_stage(Stage.CONVERTER):
             if problem := illegal_weights(model):
                 raise CaseFailure(Stage.CONVERTER, problem)
     except CaseFailure as failure:
-        yield from (Attempt(case.as_record(), failure) for case in task.cases)
-        return
+        return all_failed(task.cases, failure)
 
     def as_outputs(feeds: Sequence[Feed]) -> list[Feed]:
         return [{n: _as_output(f[n], n, built, model) for n in model.outputs} for f in feeds]
 
-    def draft(case: CaseSpec) -> Draft:
-        real = case_inputs(built.inputs, built.invocations, case, seed, model)
-        exact = evaluator.run(real)
+    def in_own_types(real: Sequence[Feed]) -> list[Feed]:
+        with closing(GraphEvaluator(built, float64=False)) as evaluator:
+            return as_outputs(evaluator.run(real))
+
+    def draft(case: CaseSpec, real: Sequence[Feed], exact: Sequence[Feed]) -> Draft:
         opinion = Opinion(
             as_outputs(exact),
             exact,
             [{**case.params, **built.constants, **feed} for feed in real],
             built.folding_error,
             built.is_one_function,
-            lambda: as_outputs(evaluator.run_in_own_types(real)),
+            partial(in_own_types, real),
         )
         inputs = [{n: as_tensor_holds(f[n], t) for n, t in model.inputs.items()} for f in real]
         about = (
@@ -166,14 +174,21 @@ def _attempts(
         )
         return Draft(converted, model, inputs, opinion, None, *about)
 
-    for position, case in enumerate(task.cases, task.position):
-        in_worker.begin(position)
+    def attempt(case: CaseSpec) -> Steps[Attempt]:
+        record = replace(case.as_record(), operators=kernels_of(model))
         try:
             with in_stage(Stage.TENSORFLOW):
-                made: Draft | CaseFailure = draft(case)
+                real = case_inputs(built.inputs, built.invocations, case, seed, model)
+            yield Stage.TENSORFLOW
+            with in_stage(Stage.TENSORFLOW):
+                exact = evaluators.of(built, op_set.float64).run(real)
+            yield Stage.TENSORFLOW
+            with in_stage(Stage.TENSORFLOW):
+                return Attempt(record, draft(case, real, exact))
         except CaseFailure as failure:
-            made = failure
-        yield Attempt(replace(case.as_record(), operators=kernels_of(model)), made)
+            return Attempt(record, failure)
+
+    return list(map(attempt, task.cases))
 
 
 def _as_output(exact: Array, name: str, built: BuiltGraph, model: Model) -> Array:

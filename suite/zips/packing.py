@@ -100,7 +100,9 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
         raise ValueError(f"{record.model} does not match its digest")
 
     def load(stored: Stored) -> Array:
-        return from_bytes(blob[stored.offset : stored.offset + stored.size], stored.dtype, stored.shape)
+        return from_bytes(
+            blob[stored.offset : stored.offset + stored.size], stored.dtype, stored.shape
+        )
 
     def ingredient(amount: Any) -> Any:
         if isinstance(amount, dict):
