@@ -29,6 +29,8 @@ DRAWN, SEEDS = 60, range(6)  # graphs for each mode
 BACKENDS = ["litert-reference", "litert-builtin", "litert-xnnpack"]
 # XNNPACK's known errors in these depend on the CPU, so passing here would promise nothing.
 BY_CPU = {"sin", "cos", "log", "rsqrt"}
+# These leave an output unread, and then the converter's int8 model varies from run to run.
+VARYING = {"second_half", "unstack"}
 
 
 def drawn(source):
@@ -36,7 +38,10 @@ def drawn(source):
         rng = np.random.default_rng([number, len(source)])
         stream = examples(graphs(Mode(mode), source == "direct"), rng)
         usable = (graph for graph in stream if not BY_CPU & set(operators(graph)))
-        yield from ((mode, text_of(graph)) for graph in islice(usable, DRAWN))
+        varies = source == "converter" and Mode(mode).activations == "int8"
+        for graph in islice(usable, DRAWN):
+            if not (varies and VARYING & set(operators(graph))):
+                yield mode, text_of(graph)
 
 
 def passing(seed, folder):

@@ -52,8 +52,8 @@ class Calls:
                 outputs = self._invoke(invocation.inputs)
                 if not run:
                     # A back end may return its own buffers, and fill them again.
-                    first += [{n: x.copy() for n, x in outputs.items()}] if repeat > 1 else []
-                    yield number, outputs
+                    first.append({name: value.copy() for name, value in outputs.items()})
+                    yield number, first[-1]
                 elif changed := _changed(first[number], outputs):
                     self._unstable |= dict.fromkeys([] if is_random else changed)
                     yield number, outputs

@@ -1,6 +1,5 @@
 """Run one case on a back end and judge its outputs, for the command line and for pytest."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ import numpy as np
 from opgrid.base.errors import InputError
 from opgrid.base.logs import scrub
 from opgrid.base.workers import in_worker
+from opgrid.base.workers.lockstep import Steps, at_once
 from opgrid.flatmodel.arrays import Feed, dtype_name
 from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import BackendInfo, Session, Unsupported
@@ -48,6 +48,18 @@ def judge(
     refusals: Sequence[Refusal] = (),
     repeat: int = 1,
 ) -> Result:
+    return at_once(judge_in_steps(case, load, backend, profile, refusals, repeat))
+
+
+def judge_in_steps(
+    case: Case,
+    load: Callable[[Case], Session],
+    backend: BackendInfo,
+    profile: Profile,
+    refusals: Sequence[Refusal],
+    repeat: int,
+) -> Steps[Result]:
+    """The back end does all its work in the first step, so it never holds two models."""
     result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
     profile = _profile_for(case.record, profile)
     if backend.stateless and case.record.stateful:
@@ -60,27 +72,25 @@ def judge(
         return replace(
             result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
         )
-    calls = Calls(case, load)
-    wrong: list[Mismatch] = []
-    measured: list[Feed] = []
-    dependent = functools.cache(lambda: dependent_elements(case))
+    calls, answers, failed = Calls(case, load), _Answers(case, profile), None
     try:
         for number, outputs in calls.outputs(repeat):
-            if not any(mismatch.invocation == number for mismatch in wrong):
-                wrong += _wrong_outputs(case, number, outputs, profile, dependent)
-            if len(measured) == number and (case.record.measure or tells_rounding(case.record)):
-                measured.append(outputs)
+            answers.add(number, outputs)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         failed = _failed(result, calls.stage, error, backend, refusals)
-        # A refusal undoes no wrong answer.
-        if not wrong or failed.outcome != RunOutcome.UNSUPPORTED:
-            return replace(failed, delegation=_delegation_after_error(calls.session, failed))
+        failed = replace(failed, delegation=_delegation_after_error(calls.session, failed))
+    calls.session = None
+    yield calls.stage
+    wrong = answers.wrong()
+    if failed and not (wrong and failed.outcome == RunOutcome.UNSUPPORTED):
+        return failed  # but a refusal undoes no wrong answer
+    measured = answers.first
     result = calls.noted_in(result)
     if measured and case.record.measure:
         result = replace(result, figures=figures_of(case, measured, profile))
-    elif measured and result.delegation != "none":  # else the rounding would be the CPU kernels'
+    elif measured and tells_rounding(case.record) and result.delegation != "none":
         result = replace(result, schemes=matched_schemes(case, measured))
     if wrong:
         wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first
@@ -90,6 +100,36 @@ def judge(
     if result.delegation == "none":
         return replace(result, outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
     return result
+
+
+class _Answers:
+    """A back end's outputs for one case. Those of its first run are compared only when asked."""
+
+    def __init__(self, case: Case, profile: Profile) -> None:
+        self.first: list[Feed] = []  # for each invocation
+        self._case, self._profile, self._compared = case, profile, 0
+        self._wrong: list[Mismatch] = []
+        self._dependent: list[Feed] | None = None
+
+    def add(self, number: int, outputs: Feed) -> None:
+        _check_names(self._case, number, outputs)
+        if number == len(self.first):
+            self.first.append(outputs)
+        elif not any(mismatch.invocation == number for mismatch in self.wrong()):
+            self._compare(number, outputs)  # at once, since repeats may be many
+
+    def wrong(self) -> list[Mismatch]:
+        for number in range(self._compared, len(self.first)):
+            self._compare(number, self.first[number])
+        self._compared = len(self.first)
+        return self._wrong
+
+    def _compare(self, number: int, outputs: Feed) -> None:
+        self._wrong += _wrong_outputs(self._case, number, outputs, self._profile, self._depending)
+
+    def _depending(self) -> list[Feed]:
+        self._dependent = self._dependent or dependent_elements(self._case)
+        return self._dependent
 
 
 def judge_compiling(
@@ -146,7 +186,6 @@ def _wrong_outputs(
     case: Case, number: int, outputs: Feed, profile: Profile, dependent: Callable[[], list[Feed]]
 ) -> list[Mismatch]:
     wrong: list[Mismatch] = []
-    _check_names(case, number, outputs)
     disputed = case.record.outcome == Outcome.DISPUTED
     for name, expected in case.invocations[number].outputs.items():
         got, right = outputs[name], expected.right

@@ -10,7 +10,9 @@ from typing import Any
 from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job, Local
+from opgrid.base.workers.lockstep import Steps, in_lockstep, timed
 from opgrid.base.workers.pool import Death
+from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import read_model
 from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec, Session, identify
@@ -25,7 +27,7 @@ from opgrid.suite.known_bugs import Refusal, RuleMatcher
 from opgrid.suite.outcomes import Blame, Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
-from .judge import blank_result, judge, judge_compiling
+from .judge import blank_result, judge, judge_compiling, judge_in_steps
 from .support.declaration import Support
 
 
@@ -61,25 +63,28 @@ class Judge:
         backend = open_backend(self.spec)
         if in_worker.is_remote() and (own := identify(backend, self.spec)) != self.backend:
             raise InputError(f"a worker is refused: it has {own}, and another has {self.backend}")
-        return [self._judge_one(backend, position, raw) for position, raw in enumerate(cases)]
+        steps = (self._judge_one(backend, raw) for raw in cases)
+        return list(in_lockstep(enumerate(steps)))
 
-    def _judge_one(self, backend: Any, position: int, raw: RawCase) -> Result:
+    def _judge_one(self, backend: Any, raw: RawCase) -> Steps[Result]:
         if rule := self.skipping.skips(raw.record):
             return replace(self._skipped(raw, rule.cause), known_bug=rule.name)
         in_worker.allow_start_up()
         case = raw.parse()
         if self.support and (why := self.support.excludes_model(read_model(case.model))):
             return self._skipped(raw, f"outside the declared support: {why}")
+        yield Stage.LOAD
         if isinstance(backend, Remote):  # the case before may have ended it
+            in_worker.allow_start_up()
             backend.connect()
-        in_worker.begin(position)
-        started = time.perf_counter()
+            in_worker.renew()
         how = _loader(backend), self.backend, self.profile, self.refusals
         if self.procedure.compile_only:
-            result = judge_compiling(case, *how)
+            started = time.perf_counter()
+            result, seconds = judge_compiling(case, *how), time.perf_counter() - started
         else:
-            result = judge(case, *how, self.procedure.repeat)
-        result = replace(result, seconds=round(time.perf_counter() - started, 5))
+            result, seconds = yield from timed(judge_in_steps(case, *how, self.procedure.repeat))
+        result = replace(result, seconds=round(seconds, 5))
         if self.support and result.is_refusal and not result.outcome.failed:
             return _broken_promise(result)
         if result.outcome.failed:
@@ -96,7 +101,9 @@ class Judge:
             return result.outcome
         if case.record.checked is not None and case.record.outcome is not Outcome.DISPUTED:
             return RunOutcome.PASS if case.record.outcome is Outcome.OK else ""  # the generator saw
-        kernels, load = BackendInfo(REFERENCE), load_reference
+        # Of a disputed case with a meaning, the zip holds what the reference kernels gave.
+        stored = case.record.checked is not None and not case.record.optimized
+        kernels, load = BackendInfo(REFERENCE), _StoredAnswers if stored else load_reference
         try:
             theirs = judge(case, load, kernels, self.profile, self.refusals)
         except InputError:  # they are not to be had, which is no fault of this case
@@ -135,6 +142,14 @@ def _blamed(result: Result, reference: str) -> Result:
         or (reference == result.outcome and not result.mismatches)
     )
     return replace(result, reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
+
+
+class _StoredAnswers:
+    def __init__(self, case: Case) -> None:
+        self._invocations = iter(case.invocations)
+
+    def invoke(self, inputs: Feed) -> Feed:
+        return {name: each.value for name, each in next(self._invocations).outputs.items()}
 
 
 def load_reference(case: Case) -> Session:

@@ -25,4 +25,8 @@ def required_lattice(builtin: str, data: Lattice) -> Lattice | None:
     """Return the lattice that the output must have for such data, or None if it is free."""
     if fixed := _FIXED.get(builtin, {}).get(data.dtype):
         return Lattice(data.dtype, np.array(fixed[0]), np.array(float(fixed[1])))
-    return data if builtin in _KEEPING or RECORDS[builtin].moves else None
+    return data if keeps_lattice(builtin) else None
+
+
+def keeps_lattice(builtin: str) -> bool:
+    return builtin in _KEEPING or (builtin in RECORDS and RECORDS[builtin].moves)

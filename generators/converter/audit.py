@@ -1,6 +1,6 @@
 """Compare a model that was converted in a batch with the same graph converted alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,17 @@ from opgrid.flatmodel.codec import unpack_model
 from opgrid.generators.failure import CaseFailure
 from .convert import Converted
 
+# If an output of SPLIT or UNPACK is unread, the quantizer gives one of two models by chance.
+_TRIES = 16
 
-def audited(ours: Converted, alone: Converted) -> tuple[Converted, str]:
+
+def audited(ours: Converted, convert_alone: Callable[[], Converted]) -> tuple[Converted, str]:
     """Return the conversion to keep, and the first difference between the two or ""."""
+    alone = convert_alone()
     if isinstance(ours, CaseFailure) or isinstance(alone, CaseFailure):
         first, second = (getattr(each, "outcome", "a model") for each in (ours, alone))
         return (ours, "") if first == second else (alone, f"{first}, but alone {second}")
-    if ours == alone:
+    if ours == alone or any(ours == convert_alone() for _ in range(_TRIES)):
         return ours, ""
     return alone, next(differences(unpack_model(ours), unpack_model(alone)), "the bytes differ")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from opgrid.base.workers import in_worker
+from opgrid.base.workers.lockstep import Steps, in_lockstep
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.suite.modes import Mode
@@ -52,6 +53,7 @@ class Request:
     export: Callable[[Path], None]  # writes its SavedModel to this folder
     position: int  # of its first case, in the worker's batch
     own_converter: Callable[[Path], bytes] | None = None
+    may_fail: bool = False  # so it would spoil a batch
 
     def configure(self, converter: Any) -> None:
         configure(converter, self.mode, self.calibration, self.built.converter_options)
@@ -66,7 +68,7 @@ def convert(requests: Sequence[Request], together: bool = True) -> list[Converte
     if together and version_stamper():
         groups = defaultdict(list)
         for request in requests:
-            if can_share(request.built) and not request.own_converter:
+            if can_share(request.built) and not (request.own_converter or request.may_fail):
                 groups[request.mode, kind_of(request.built)].append(request)
         for group in groups.values():
             done |= _convert_together(group)
@@ -108,22 +110,34 @@ def _convert_batch(requests: Sequence[Request]) -> dict[Request, bytes]:
     parts = Parts(flatbuffer, len(requests))
     if lenient:
         return {r: parts.model(i) for i, r in enumerate(requests) if not parts.has_custom_op(i)}
-    apart: Sequence[int] = ()
-    if mode.is_integer:
-        # The old quantizer, which 16x8 uses, gives one case's scale to another's equal bias.
-        is_old = mode.activations == "int16" or not converter.experimental_new_quantizer
-        apart = range(len(requests)) if is_old else parts.entangled()
-    together = parts
-    if mode.is_integer and len(apart) < len(requests):
+    if not mode.is_integer:
+        return {request: parts.model(i) for i, request in enumerate(requests)}
+    usable = [i for i in range(len(requests)) if not parts.has_contested_scale(i)]
+    # The old quantizer, which 16x8 uses, gives one case's scale to another's equal bias.
+    is_old = mode.activations == "int16" or not converter.experimental_new_quantizer
+    apart = set(usable if is_old else parts.entangled())
+    done = {}
+    if together := [i for i in usable if i not in apart]:
         samples = in_input_order(flatbuffer, merge_samples([r.calibration for r in requests]))
-        together = Parts(converter.finish(flatbuffer, samples), len(requests))
-    done = {r: together.model(i) for i, r in enumerate(requests) if i not in apart}
-    for position in (each for each in apart if not parts.reuses_a_constant(each)):
+        quantized = Parts(converter.finish(flatbuffer, samples), len(requests))
+        done = {requests[i]: quantized.model(i) for i in together}
+
+    def quantized_apart(position: int) -> Steps[dict[Request, bytes]]:
         request, part = requests[position], parts.model(position)
-        in_worker.begin(request.position)
-        with suppress(CaseFailure), in_stage(Stage.CONVERTER):
-            samples = in_input_order(part, request.calibration)
-            done[request] = as_if_cut(converter.finish(part, samples))
+        with suppress(CaseFailure):
+            with in_stage(Stage.CONVERTER):
+                samples = in_input_order(part, request.calibration)
+            yield Stage.CONVERTER
+            with in_stage(Stage.CONVERTER):
+                whole = converter.finish(part, samples)
+            yield Stage.CONVERTER
+            with in_stage(Stage.CONVERTER):
+                return {request: as_if_cut(whole)}
+        return {}
+
+    left = (i for i in usable if i in apart and not parts.reuses_a_constant(i))
+    for own in in_lockstep((requests[i].position, quantized_apart(i)) for i in left):
+        done |= own
     return done
 
 

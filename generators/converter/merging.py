@@ -1,7 +1,7 @@
 """Merge many cases' graphs into one, and cut the converted model apart again."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,8 @@ from opgrid.flatmodel.cutting import (
     drop_unread_buffers,
     signature_of,
 )
+from opgrid.flatmodel.model import operator_name
+from opgrid.semantics.output_scales import keeps_lattice
 from .export import Ports, ports_of
 from .graph import BuiltGraph
 from .tf_private import (
@@ -158,6 +160,20 @@ class Parts:
         """Check for a constant read twice: its last reader sets its scale, and cuts reorder."""
         reads = _float_constants(self._parts[position])
         return len(set(reads)) < len(reads)
+
+    def has_contested_scale(self, position: int) -> bool:
+        """Check for a tensor with two readers, of which one passes its scale on.
+
+        The quantizer settles such scales in the operators' order, which a batch changes.
+        """
+        part, readers = self._parts[position], defaultdict(list)
+        graph = part.subgraphs[0]
+        for op in graph.operators:
+            for index in set(op.inputs) - {-1}:
+                tensor = graph.tensors[index]
+                if tensor.type == TensorType.FLOAT32 and part.buffers[tensor.buffer].data is None:
+                    readers[index].append(operator_name(part.operatorCodes[op.opcodeIndex]))
+        return any(len(names) > 1 and any(map(keeps_lattice, names)) for names in readers.values())
 
 
 def as_if_cut(flatbuffer: bytes) -> bytes:

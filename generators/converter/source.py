@@ -61,7 +61,9 @@ def prepare(task: Task, settings: Settings, shared: Shared) -> Prepared:
         built = replace(built, converter_options=options | dict(built.converter_options))
     samples = calibration_samples(built, case, seed)
     write = partial(export, built, case.own("export"))
-    model = Request(built, case.id.mode, samples, write, task.position)
+    model = Request(
+        built, case.id.mode, samples, write, task.position, may_fail=case.may_not_convert
+    )
     return Prepared(
         model, built.definition, partial(_attempts, task, built, seed, shared.evaluators)
     )
@@ -85,13 +87,16 @@ def _attempts_of_all(
             continue
         model, audit = next(converted), None
         if settings.audit:
-            rebuilt = _try_prepare(task, settings, Shared())
-            alone = rebuilt if isinstance(rebuilt, CaseFailure) else convert_publicly(rebuilt.model)
-            model, audit = audited(model, alone)
+            model, audit = audited(model, partial(_converted_afresh, task, settings))
         in_worker.begin(task.position)
         text = str(each.graphdef).encode() if settings.save_graphdefs else None
         for number, steps in enumerate(each.attempts(model)):
             yield task.position + number, _with_extras(steps, text, None if number else audit)
+
+
+def _converted_afresh(task: Task, settings: Settings) -> Converted:
+    rebuilt = _try_prepare(task, settings, Shared())
+    return rebuilt if isinstance(rebuilt, CaseFailure) else convert_publicly(rebuilt.model)
 
 
 def _with_extras(

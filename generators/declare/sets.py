@@ -68,6 +68,7 @@ class CaseSpec:
     label: str = ""  # upstream's name for a case of a script
     place: tuple[int, ...] = ()  # by which the script finds its point again
     grid: str = ""
+    may_not_convert: bool = False  # a rule says that the converter fails on such cases
 
     def as_record(self) -> Record:
         params = {name: plain(self.params[name]) for name in sorted(self.params)}

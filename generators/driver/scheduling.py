@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -18,6 +19,7 @@ def batches(
     """Yield batches, smaller towards the end of `count` cases, so workers finish together."""
     fatal_rules = [r.model_copy(update={"operators": []}) for r in rules if _kills_the_worker(r)]
     fatal = RuleMatcher([rule for rule in fatal_rules if rule.cases or rule.params])
+    refused = RuleMatcher([rule for rule in rules if _fails_to_convert(rule)])
     batch: list[CaseSpec] = []
     elements = 0
     for _, same_model in groupby(cases, lambda case: case.id.model_key):
@@ -28,6 +30,8 @@ def batches(
             yield from filter(None, (batch, group))
             batch, elements = [], 0
             continue
+        if any(rule.covers(group[0].as_record()) for rule in refused.near(group[0].id.set)):
+            group = [replace(case, may_not_convert=True) for case in group]
         batch += group
         elements += len(group) * _elements(tuple(group[0].params.values()))
         most = min(max((count + len(batch)) // (2 * slots), _FEWEST_CASES), _MOST_CASES)
@@ -40,6 +44,12 @@ def batches(
 
 def _kills_the_worker(rule: Rule) -> bool:
     return not rule.skip and (Outcome.CRASH in rule.outcome or Outcome.TIMEOUT in rule.outcome)
+
+
+def _fails_to_convert(rule: Rule) -> bool:
+    """A rule for any set may cover thousands of cases, of which nearly all convert."""
+    for_any_set = not rule.cases or any(pattern.startswith("*") for pattern in rule.cases)
+    return Outcome.CONVERTER_ERROR in rule.outcome and not for_any_set
 
 
 def _elements(value: Any) -> int:
