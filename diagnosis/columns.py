@@ -47,7 +47,7 @@ class Column:
             result.figures or result.schemes or result.unstable or result.outcome in _LEFT_TO_CPU
         )
         if result.outcome.failed or result.unexpected or details:
-            self.results[case_id] = replace(result, versions={}, settings={}, key={})
+            self.results[case_id] = result.but(versions={}, settings={}, key={})
         else:
             fields = result.backend, result.outcome, result.delegation, result.message
             self.results[case_id] = _interned(*fields, result.known_bug)

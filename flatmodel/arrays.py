@@ -109,14 +109,11 @@ def to_bytes(array: Array) -> bytes:
 def from_bytes(data: bytes, dtype: str, shape: Sequence[int]) -> Array:
     """Undo `to_bytes`. Raise ValueError if the bytes do not fit the type and shape."""
     count = math.prod(shape)
+    is_shape, target = min(shape, default=0) >= 0, numpy_dtype(dtype)
+    if is_shape and dtype != "string" and len(data) == count * target.itemsize:
+        return np.frombuffer(data, target).reshape(shape).copy()
     misfit = ValueError(f"{len(data)} bytes do not hold a {dtype} tensor of shape {list(shape)}")
-    if any(size < 0 for size in shape):
-        raise misfit
-    if dtype != "string":
-        if len(data) != count * numpy_dtype(dtype).itemsize:
-            raise misfit
-        return np.frombuffer(data, numpy_dtype(dtype)).reshape(shape).copy()
-    if len(data) < 4 * (count + 2):
+    if not is_shape or dtype != "string" or len(data) < 4 * (count + 2):
         raise misfit
     stated, *offsets = struct.unpack_from(f"<{count + 2}i", data)
     if stated != count or offsets != sorted(offsets) or offsets[0] < 0 or offsets[-1] > len(data):

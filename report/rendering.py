@@ -92,4 +92,5 @@ def _inline(name: str) -> Markup:
 
 def _script_json(value: Any) -> Markup:
     """Return JSON with `<` escaped, so that no text can end the script element."""
-    return Markup(json.dumps(value, separators=(",", ":")).replace("<", "\\u003c"))
+    text = json.dumps(value, separators=(",", ":"), check_circular=False)
+    return Markup(text.replace("<", "\\u003c"))

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Feed, to_bytes
@@ -62,8 +62,7 @@ class Calls:
     def noted_in(self, result: Result) -> Result:
         """Add the delegation, the times and the unstable outputs to a result."""
         shares = self._delegations
-        return replace(
-            result,
+        return result.but(
             delegation="part" if len(shares) > 1 else "".join(shares),
             load_seconds=_typical(self._loads),
             invoke_seconds=_typical(self._runs),

@@ -63,14 +63,14 @@ def judge_in_steps(
     result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
     profile = _profile_for(case.record, profile)
     if backend.stateless and case.record.stateful:
-        return replace(result, outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
+        return result.but(outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
     try:
         case = under_profile(case, profile)
     except NoMeaning as error:
-        return replace(result, outcome=RunOutcome.SKIPPED, message=f"in float16, {error}")
+        return result.but(outcome=RunOutcome.SKIPPED, message=f"in float16, {error}")
     if profile.half_precision and _overflows_fp16(case):
-        return replace(
-            result, outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
+        return result.but(
+            outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
         )
     calls, answers, failed = Calls(case, load), _Answers(case, profile), None
     try:
@@ -80,7 +80,7 @@ def judge_in_steps(
         raise
     except (Exception, SystemExit) as error:
         failed = _failed(result, calls.stage, error, backend, refusals)
-        failed = replace(failed, delegation=_delegation_after_error(calls.session, failed))
+        failed = failed.but(delegation=_delegation_after_error(calls.session, failed))
     calls.session = None
     yield calls.stage
     wrong = answers.wrong()
@@ -89,16 +89,16 @@ def judge_in_steps(
     measured = answers.first
     result = calls.noted_in(result)
     if measured and case.record.measure:
-        result = replace(result, figures=figures_of(case, measured, profile))
+        result = result.but(figures=figures_of(case, measured, profile))
     elif measured and tells_rounding(case.record) and result.delegation != "none":
-        result = replace(result, schemes=matched_schemes(case, measured))
+        result = result.but(schemes=matched_schemes(case, measured))
     if wrong:
         wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first
-        return replace(
-            result, outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=tuple(wrong)
+        return result.but(
+            outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=tuple(wrong)
         )
     if result.delegation == "none":
-        return replace(result, outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
+        return result.but(outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
     return result
 
 
@@ -148,14 +148,14 @@ def judge_compiling(
         raise
     except (Exception, SystemExit) as error:
         failed = _failed(result, calls.stage, error, backend, refusals)
-        return failed if failed.outcome.failed else replace(failed, outcome=RunOutcome.REFUSED)
+        return failed if failed.outcome.failed else failed.but(outcome=RunOutcome.REFUSED)
     result = calls.noted_in(result)
     if result.delegation not in ("part", "none"):
         return result
     outcome = RunOutcome.PARTLY if result.delegation == "part" else RunOutcome.REFUSED
     left = "some of it" if result.delegation == "part" else "it"
     why = scrub(in_worker.printed())
-    return replace(result, outcome=outcome, message=f"{left} is left to the CPU", log=why)
+    return result.but(outcome=outcome, message=f"{left} is left to the CPU", log=why)
 
 
 def _delegation_after_error(session: Session | None, failed: Result) -> str:
@@ -253,12 +253,12 @@ def _failed(
     # Any back end may be built on one of ours, and print as that does.
     reasons = {runtime.reason(printed) for runtime in BUILT_IN.values()}
     message = " ".join(" ".join([text, *sorted(reasons)]).split())
-    result = replace(result, stage=stage, message=message[:500])
-    result = replace(result, log=f"{text}\n{printed}".strip() if len(message) > 500 else printed)
+    result = result.but(stage=stage, message=message[:500])
+    result = result.but(log=f"{text}\n{printed}".strip() if len(message) > 500 else printed)
     if isinstance(error, RemoteCrash):
-        return replace(result, outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
+        return result.but(outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
     names = *backend.names, backend.host
     users = (r.recognises(n, stage, text, printed) for r in refusals for n in names)
     ours = any(is_refusal(name, text, printed, stage is Stage.LOAD) for name in set(names))
     refused = isinstance(error, Unsupported) or ours or any(users)
-    return replace(result, outcome=RunOutcome.UNSUPPORTED if refused else RunOutcome.ERROR)
+    return result.but(outcome=RunOutcome.UNSUPPORTED if refused else RunOutcome.ERROR)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from opgrid.runners.backends.interface import BackendInfo
@@ -51,7 +51,7 @@ class Policy:
             m for m in result.mismatches if strictness.nonfinite_are_errors or not m.nonfinite
         )
         # Beside other wrong elements, those that would be excused alone need no rule.
-        to_explain = replace(result, mismatches=counted) if counted else result
+        to_explain = result.but(mismatches=counted) if counted else result
         known_bug, resembles = self._known_bug(record, to_explain)
         was = before.outcome if before else None
         regressed = was is not None and was.succeeded and result.outcome.rank < was.rank

@@ -3,7 +3,7 @@
 import shlex
 from collections import deque
 from collections.abc import Container, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ class BackendUnderTest:
         """Add what the parent knows: the rules' verdict, and how to repeat a failure."""
         backend = self.judge.backend
         about |= {"versions": backend.versions, "settings": backend.settings, "suite": str(given)}
-        result = replace(result, **self.policy.verdict(record, result), **about)
+        result = result.but(**self.policy.verdict(record, result), **about)
         if not (result.outcome.failed or result.regressed or result.unstable):
             return result
         words = ["opgrid", "run", str(given), *self.judge.spec.arguments()]
@@ -63,7 +63,7 @@ class BackendUnderTest:
             words += ["--profile", self.judge.profile]
         if result.regressed or result.worse:
             words += ["--baseline", str(self.baseline_file)]
-        return replace(result, repeat=shlex.join([*words, "--only", result.id]))
+        return result.but(repeat=shlex.join([*words, "--only", result.id]))
 
 
 def open_backends(

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from opgrid.base.errors import InputError
 from opgrid.suite.outcomes import RunOutcome
@@ -54,7 +54,7 @@ class Tally:
         if result.schemes:
             self.with_schemes[result.backend].append(result)
         if result.unstable:
-            self.unstable.append(replace(result, mismatches=(), log=""))
+            self.unstable.append(result.but(mismatches=(), log=""))
         if result.outcome.succeeded and result.load_seconds:
             self.times[result.backend][0].append(result.load_seconds)
             self.times[result.backend][1].append(result.invoke_seconds)

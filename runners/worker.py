@@ -84,7 +84,7 @@ class Judge:
             result, seconds = judge_compiling(case, *how), time.perf_counter() - started
         else:
             result, seconds = yield from timed(judge_in_steps(case, *how, self.procedure.repeat))
-        result = replace(result, seconds=round(seconds, 5))
+        result = result.but(seconds=round(seconds, 5))
         if self.support and result.is_refusal and not result.outcome.failed:
             return _broken_promise(result)
         if result.outcome.failed:
@@ -93,12 +93,14 @@ class Judge:
 
     def _skipped(self, raw: RawCase, why: str) -> Result:
         result = blank_result(raw.record, self.backend.name, RunOutcome.SKIPPED, self.profile)
-        return replace(result, message=why)
+        return result.but(message=why)
 
     def _on_reference(self, case: Case, result: Result) -> str:
         """The case's outcome on the reference kernels."""
         if self.spec == BackendSpec(REFERENCE):
             return result.outcome
+        if result.mismatches and all(each.as_reference for each in result.mismatches):
+            return RunOutcome.MISMATCH
         if case.record.checked is not None and case.record.outcome is not Outcome.DISPUTED:
             return RunOutcome.PASS if case.record.outcome is Outcome.OK else ""  # the generator saw
         # Of a disputed case with a meaning, the zip holds what the reference kernels gave.
@@ -122,15 +124,15 @@ class Judge:
             )
             reference = RunOutcome.PASS if right else RunOutcome.MISMATCH
         result = _blamed(result, reference)
-        result = replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr)
-        return replace(result, signal=death.signal, seconds=death.seconds)
+        result = result.but(message=death.message, stage=Stage(death.stage), log=death.stderr)
+        return result.but(signal=death.signal, seconds=death.seconds)
 
 
 def _broken_promise(result: Result) -> Result:
     why = result.message or "some of it fell back to the CPU"
     message = f"refused, though it is inside the declared support: {why}"
-    failed = replace(result, outcome=RunOutcome.ERROR, message=message, blame=Blame.BACKEND)
-    return replace(failed, stage=result.stage or Stage.LOAD, delegation="")
+    failed = result.but(outcome=RunOutcome.ERROR, message=message, blame=Blame.BACKEND)
+    return failed.but(stage=result.stage or Stage.LOAD, delegation="")
 
 
 def _blamed(result: Result, reference: str) -> Result:
@@ -141,7 +143,7 @@ def _blamed(result: Result, reference: str) -> Result:
         or as_reference
         or (reference == result.outcome and not result.mismatches)
     )
-    return replace(result, reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
+    return result.but(reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
 
 
 class _StoredAnswers:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -73,6 +74,13 @@ class Result:
     key: dict[str, str] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
     schemes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that it matches, by builtin
+
+    def but(self, **fields: Any) -> "Result":
+        """As `dataclasses.replace`, which is ten times slower with so many fields."""
+        changed = object.__new__(Result)
+        vars(changed).update(vars(self), **fields)
+        assert len(vars(changed)) == len(vars(self)), f"no such field among {list(fields)}"
+        return changed
 
     @property
     def judged(self) -> bool:

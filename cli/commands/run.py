@@ -116,7 +116,9 @@ def command(
     if write_baseline and fail_fast:
         raise InputError("--write-baseline needs a whole run, so it excludes --fail-fast")
     specs = choose(backend, backend_option, delegate, delegate_option, python, command, outputs)
-    start_fork_server(["opgrid.cli.app", "opgrid.runners.worker"])
+    # ml_dtypes takes most of a second, which each new worker of a long run would pay again.
+    for_long_runs = ["ml_dtypes"] * any(path.is_dir() for path in suites)
+    start_fork_server(["opgrid.cli.app", "opgrid.runners.worker", *for_long_runs])
 
     from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
     from opgrid.diagnosis.columns import Collector

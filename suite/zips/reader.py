@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -30,6 +31,17 @@ class RawCase:
             return self.parser(self.record, self.model, self.data)
         except (ValueError, OverflowError, KeyError) as error:
             raise InputError(f"{self.origin}: {self.record.id}: {why(error)}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Go to a worker with the record as JSON, which is far quicker than its nested classes."""
+        rest = self.model, self.data, self.origin, self.parser
+        if self.record.invocations:
+            return _from_json, (RECORD.dump_json(self.record, exclude_defaults=True), *rest)
+        return RawCase, (self.record, *rest)
+
+
+def _from_json(record: bytes, *rest: Any) -> RawCase:
+    return RawCase(RECORD.validate_json(record), *rest)
 
 
 @dataclass(frozen=True)
