@@ -10,70 +10,55 @@ from .model import operator_name
 from .signature import SIGNATURE
 
 MIN_RUNTIME_VERSION = b"min_runtime_version"
+_KEPT_METADATA = (MIN_RUNTIME_VERSION, b"keep_stablehlo_constant")
+_CALLS = "SubgraphInd"  # in the name of each option that holds the index of a subgraph, or several
 
 Ports = Mapping[str, int]  # tensor indices of the main graph, by signature name
 
 
 class CannotCut(Exception):
-    """The model's operators are linked by more than their tensors, such as by subgraphs."""
+    """The model's operators are linked by more than their tensors, such as by state."""
 
 
 class Cutter:
-    """Cuts parts from the main graph of an unpacked model.
+    """Cuts parts from the main graph of an unpacked model, with the subgraphs that they call.
 
     A part's order and names come from its structure alone, so equal parts have equal bytes
     whatever they were cut from.
     """
 
-    def __init__(self, root: Any, subgraphs_allowed: bool = False) -> None:
-        """With `subgraphs_allowed`, the caller must ensure that no part calls a subgraph."""
-        if len(root.subgraphs) != 1 and not subgraphs_allowed:
-            raise CannotCut("the model has control flow or several subgraphs")
-        self._root, self._graph = root, root.subgraphs[0]
-        self._operators = self._graph.operators or []
-        self._producers = {t: i for i, op in enumerate(self._operators) for t in op.outputs or ()}
-        self.unused = set(range(len(self._operators)))  # operators that no part has taken yet
+    def __init__(self, root: Any) -> None:
+        self._root, self._main = root, _Wiring(root.subgraphs[0])
+        self.unused = set(range(len(self._main.operators)))  # operators that no part has taken yet
 
     def cut(self, inputs: Ports, outputs: Ports) -> Any:
         """Return a model that computes `outputs` from `inputs`. Operators keep their versions."""
         inputs, outputs = dict(sorted(inputs.items())), dict(sorted(outputs.items()))
-        names = {index: f"{SIGNATURE}_{name}:0" for name, index in inputs.items()}
-        positions = self._needed(set(names), list(outputs.values()))
+        positions = self._main.needed(set(inputs.values()), list(outputs.values()))
         self.unused.difference_update(positions)
-        operators = [self._operators[position] for position in positions]
-        for number, op in enumerate(operators):
-            label = f"{operator_name(self._root.operatorCodes[op.opcodeIndex]).lower()}_{number}"
-            for role, indices in _tensors_of(op).items():
-                for slot, index in enumerate(indices):
-                    names.setdefault(index, f"{label}:{role}{slot}")
-        for name, index in outputs.items():
-            names.setdefault(index, f"{name}:0")
-        names.pop(-1, None)  # an operand that is left out
-        for index, name in list(names.items()):
-            for field, other in _scale_tensors(self._graph.tensors[index]).items():
-                names.setdefault(other, f"{name}:{field}")
-
-        new = {index: number for number, index in enumerate(names)} | {-1: -1}
-        codes = list(dict.fromkeys(op.opcodeIndex for op in operators))
-        part = schema.ModelT(version=self._root.version, description=self._root.description)
-        part.operatorCodes = [copy.copy(self._root.operatorCodes[code]) for code in codes]
-        part.buffers = [schema.BufferT()]
-        graph = schema.SubGraphT(name=self._graph.name)
-        graph.tensors = [self._tensor(index, name, part, new) for index, name in names.items()]
-        graph.operators = [_renumbered(op, new, codes) for op in operators]
-        graph.inputs, graph.outputs = ([new[i] for i in end.values()] for end in (inputs, outputs))
+        part, source = _Part(self._root), self._root.subgraphs[0]
+        given = {f"{SIGNATURE}_{name}": index for name, index in inputs.items()}
+        graph = part.add_graph(source, source.name, positions, given, outputs)
         ends = (
-            [schema.TensorMapT(name.encode(), new[index]) for name, index in end.items()]
-            for end in (inputs, outputs)
+            [schema.TensorMapT(name.encode(), index) for name, index in zip(*end, strict=True)]
+            for end in ((inputs, graph.inputs), (outputs, graph.outputs))
         )
-        part.subgraphs, part.signatureDefs = [graph], [schema.SignatureDefT(*ends, SIGNATURE)]
+        model = part.model
+        model.signatureDefs = [schema.SignatureDefT(*ends, SIGNATURE)]
         for entry in self._root.metadata or ():
-            if entry.name == MIN_RUNTIME_VERSION:
-                part.metadata = [schema.MetadataT(entry.name, len(part.buffers))]
-                part.buffers.append(self._root.buffers[entry.buffer])
-        return part
+            if entry.name in _KEPT_METADATA:
+                kept = schema.MetadataT(entry.name, len(model.buffers))
+                model.metadata = [*(model.metadata or ()), kept]
+                model.buffers.append(self._root.buffers[entry.buffer])
+        return model
 
-    def _needed(self, given: set[int], wanted: list[int]) -> list[int]:
+
+class _Wiring:
+    def __init__(self, graph: Any) -> None:
+        self.operators = graph.operators or []
+        self._producers = {t: i for i, op in enumerate(self.operators) for t in op.outputs or ()}
+
+    def needed(self, given: set[int], wanted: list[int]) -> list[int]:
         """Return the positions of the operators that `wanted` needs, in depth-first order."""
         done: dict[int, None] = {}
         entered = set()
@@ -88,18 +73,96 @@ class Cutter:
             elif position not in entered:
                 entered.add(position)
                 pending.append((index, True))
-                pending += ((i, False) for i in reversed(self._operators[position].inputs or ()))
+                pending += ((i, False) for i in reversed(self.operators[position].inputs or ()))
         return list(done)
 
-    def _tensor(self, index: int, name: str, part: Any, new: Mapping[int, int]) -> Any:
-        tensor = copy.copy(self._graph.tensors[index])
-        buffer = self._root.buffers[tensor.buffer]
+
+class _Part:
+    """A new model, to which graphs of another are copied."""
+
+    def __init__(self, root: Any) -> None:
+        self._root = root
+        self.model = model = schema.ModelT(version=root.version, description=root.description)
+        model.operatorCodes, model.subgraphs, model.buffers = [], [], [schema.BufferT()]
+        # The new indices, by the old.
+        self._codes: dict[int, int] = {}
+        self._graphs: dict[int, int] = {}
+
+    def add_graph(
+        self, source: Any, name: bytes, positions: list[int], inputs: Ports, outputs: Ports
+    ) -> Any:
+        operators = [source.operators[position] for position in positions]
+        labels = [
+            f"{operator_name(self._root.operatorCodes[op.opcodeIndex]).lower()}_{number}"
+            for number, op in enumerate(operators)
+        ]
+        names = {index: f"{port}:0" for port, index in inputs.items()}
+        for label, op in zip(labels, operators, strict=True):
+            for role, indices in _tensors_of(op).items():
+                for slot, index in enumerate(indices):
+                    names.setdefault(index, f"{label}:{role}{slot}")
+        for port, index in outputs.items():
+            names.setdefault(index, f"{port}:0")
+        names.pop(-1, None)  # an operand that is left out
+        for index, owner in list(names.items()):
+            for field, other in _scale_tensors(source.tensors[index]).items():
+                names.setdefault(other, f"{owner}:{field}")
+
+        new = {index: number for number, index in enumerate(names)} | {-1: -1}
+        self.model.subgraphs.append(graph := schema.SubGraphT(name=name))
+        graph.tensors = [self._tensor(source.tensors[i], own, new) for i, own in names.items()]
+        graph.inputs, graph.outputs = ([new[i] for i in end.values()] for end in (inputs, outputs))
+        graph.operators = [self._operator(op, new) for op in operators]
+        for label, op in zip(labels, graph.operators, strict=True):
+            self._add_callees(op, b"/".join([name or b"main", label.encode()]))
+        return graph
+
+    def _tensor(self, source: Any, name: str, new: Mapping[int, int]) -> Any:
+        tensor, buffers = copy.copy(source), self.model.buffers
         if scales := _scale_tensors(tensor):
             tensor.quantization = copy.deepcopy(tensor.quantization)
             vars(tensor.quantization.details).update({f: new[i] for f, i in scales.items()})
-        tensor.name, tensor.buffer = name.encode(), len(part.buffers)
-        part.buffers.append(buffer)
+        tensor.name, tensor.buffer = name.encode(), len(buffers)
+        buffers.append(self._root.buffers[source.buffer])
         return tensor
+
+    def _operator(self, source: Any, new: Mapping[int, int]) -> Any:
+        if source.opcodeIndex not in self._codes:
+            self._codes[source.opcodeIndex] = len(self._codes)
+            self.model.operatorCodes.append(copy.copy(self._root.operatorCodes[source.opcodeIndex]))
+        op = copy.copy(source)
+        op.opcodeIndex, op.debugMetadataIndex = self._codes[source.opcodeIndex], -1
+        op.inputs, inner, op.outputs = ([new[i] for i in each] for each in _tensors_of(op).values())
+        op.intermediates = inner or None
+        return op
+
+    def _add_callees(self, op: Any, name: bytes) -> None:
+        for slot in ("builtinOptions", "builtinOptions2"):
+            options = getattr(op, slot)
+            for field in [each for each in vars(options) if _CALLS in each] if options else ():
+                setattr(op, slot, options := copy.copy(options))
+                own, called = (
+                    name + b"/" + field.partition(_CALLS)[0].encode(),
+                    vars(options)[field],
+                )
+                if isinstance(called, int):
+                    setattr(options, field, self._callee(called, own))
+                else:
+                    branches = [self._callee(g, own + b"%d" % n) for n, g in enumerate(called)]
+                    setattr(options, field, branches)
+
+    def _callee(self, index: int, name: bytes) -> int:
+        if index not in self._graphs:
+            self._graphs[index], source = len(self.model.subgraphs), self._root.subgraphs[index]
+            inputs, outputs = (
+                {f"{end}{number}": tensor for number, tensor in enumerate(tensors or ())}
+                for end, tensors in (("input", source.inputs), ("output", source.outputs))
+            )
+            positions = _Wiring(source).needed(set(inputs.values()), list(outputs.values()))
+            if len(positions) < len(source.operators or ()):
+                raise CannotCut("an operator of a subgraph leads to no output")
+            self.add_graph(source, name, positions, inputs, outputs)
+        return self._graphs[index]
 
 
 def signature_of(root: Any) -> tuple[dict[str, int], dict[str, int]]:
@@ -142,12 +205,3 @@ def _scale_tensors(tensor: Any) -> dict[str, int]:
 
 def _tensors_of(op: Any) -> dict[str, list[int]]:
     return {"operand": op.inputs or [], "inner": op.intermediates or [], "": op.outputs or []}
-
-
-def _renumbered(op: Any, new: Mapping[int, int], codes: list[int]) -> Any:
-    op = copy.copy(op)
-    op.opcodeIndex = codes.index(op.opcodeIndex)
-    op.inputs, inner, op.outputs = ([new[i] for i in each] for each in _tensors_of(op).values())
-    op.intermediates = inner or None
-    op.debugMetadataIndex = -1
-    return op

@@ -72,7 +72,7 @@ def _with_traced_shapes(flatbuffer: bytes, traces: Sequence[Trace]) -> bytes:
 
 def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Packed]:
     flatbuffer, traces = traced(flatbuffer, feeds)
-    model, cutter = read_model(flatbuffer), Cutter(unpack_model(flatbuffer), subgraphs_allowed=True)
+    model, cutter = read_model(flatbuffer), Cutter(unpack_model(flatbuffer))
     cases, watched = [], dict[str, Tensor]()
     for number, op, inputs in _layers(model):
         params = {LAYER: number, "op": re.sub(r"\W", "_", op.name, flags=re.ASCII)}

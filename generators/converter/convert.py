@@ -68,7 +68,9 @@ def convert(requests: Sequence[Request], together: bool = True) -> list[Converte
     if together and version_stamper():
         groups = defaultdict(list)
         for request in requests:
-            if can_share(request.built) and not (request.own_converter or request.may_fail):
+            if can_share(request.built, request.mode) and not (
+                request.own_converter or request.may_fail
+            ):
                 groups[request.mode, kind_of(request.built)].append(request)
         for group in groups.values():
             done |= _convert_together(group)
@@ -157,7 +159,9 @@ def _convert_alone(request: Request, new_converter: Callable[[Path], Any]) -> Co
                 flatbuffer = converter.convert()
     except CaseFailure as failure:
         return failure
-    return as_if_cut(flatbuffer) if can_share(built) else without_stray_data(flatbuffer)
+    return (
+        as_if_cut(flatbuffer) if can_share(built, request.mode) else without_stray_data(flatbuffer)
+    )
 
 
 @contextmanager

@@ -86,11 +86,15 @@ def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
 
 def without_counters(definition: Any) -> Any:
     """Renumber a GraphDef's functions, whose names hold a process-wide counter."""
-    functions = list(definition.library.function)
-    numbered = [re.fullmatch(r"(.*)_(\d+)(\D*)", f.signature.name) for f in functions]
+    names = (function.signature.name for function in definition.library.function)
+    numbered = [re.fullmatch(r"(.*)_(\d+)(\D*)", name) for name in names]
     in_order = sorted(filter(None, numbered), key=lambda match: int(match[2]))
-    renamed = {match[0]: f"{match[1]}_{i}{match[3]}" for i, match in enumerate(in_order)}
-    for function in functions:
+    rename_functions(definition, {m[0]: f"{m[1]}_{i}{m[3]}" for i, m in enumerate(in_order)})
+    return definition
+
+
+def rename_functions(definition: Any, renamed: Mapping[str, str]) -> None:
+    for function in definition.library.function:
         function.signature.name = renamed.get(function.signature.name, function.signature.name)
     definition.library.function.sort(key=lambda function: function.signature.name)
     for node in nodes(definition) if renamed else ():
@@ -99,7 +103,6 @@ def without_counters(definition: Any) -> Any:
             for reference in (attribute.func, *attribute.list.func):
                 if reference.name in renamed:
                     reference.name = renamed[reference.name]
-    return definition
 
 
 def nodes(definition: Any) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Merge many cases' graphs into one, and cut the converted model apart again."""
 
+import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,8 +20,10 @@ from opgrid.flatmodel.cutting import (
 )
 from opgrid.flatmodel.model import operator_name
 from opgrid.semantics.output_scales import keeps_lattice
+from opgrid.suite.modes import Mode
 from .export import Ports, ports_of
-from .graph import BuiltGraph
+from .graph import BuiltGraph, nodes, rename_functions
+from .tf_import import tf
 from .tf_private import (
     DYNAMIC_UPDATE_SLICE,
     INT32_BIAS,
@@ -46,29 +49,36 @@ _AUDITED_OPTIONS = {
     "inference_output_type",
     "unfold_batchmatmul",
 }
-# The converter lowers these with passes that look at the whole graph.
-_WHOLE_GRAPH_OPS = ("TensorList", "EmptyTensorList", "Xla")
-_TRAINED_QUANTIZATION = ("FakeQuant", "QuantizeAndDequantize")
+_STABLEHLO_ONLY = {"supported_ops": [tf.lite.OpsSet.EXPERIMENTAL_STABLEHLO_OPS]}
+_CALLS_STABLEHLO = "XlaCallModule"  # it keeps no state, though TensorFlow says so
+_LISTS_AND_XLA = ("TensorList", "EmptyTensorList", "Xla")
+# One op of such a family changes how the converter treats the whole graph.
+_FAMILIES = (("FakeQuant", "QuantizeAndDequantize"), _LISTS_AND_XLA[:2], "Xla", _CALLS_STABLEHLO)
 _VERSION_BYTES = 16
 _PREFIX = "case"
 
 
-def can_share(built: BuiltGraph) -> bool:
+def can_share(built: BuiltGraph, mode: Mode) -> bool:
     """Return whether the graph converts to the same model beside others as alone."""
-    ops = {node.op for node in built.definition.node}
+    ops = {node.op for node in nodes(built.definition)}
+    functions, options = built.definition.library.function, built.converter_options
+    # The quantizers have been audited on none of these.
+    needs_float = functions or any(op.startswith(_LISTS_AND_XLA) for op in ops)
     return not (
         built.initializers
-        or built.definition.library.function
-        or built.converter_options.keys() - _AUDITED_OPTIONS
-        or built.converter_options.get(TF_QUANTIZATION_MODE) == "DEFAULT"  # it makes Flex ops
-        or any(is_stateful(op) or op.startswith(_WHOLE_GRAPH_OPS) for op in ops)
+        or (needs_float and mode is not Mode.FLOAT)
+        or any("implements" in name for function in functions for name in function.attr)
+        or (options.keys() - _AUDITED_OPTIONS and options != _STABLEHLO_ONLY)
+        or options.get(TF_QUANTIZATION_MODE) == "DEFAULT"  # it makes Flex ops
+        or any(map(is_stateful, ops - {_CALLS_STABLEHLO}))
     )
 
 
 def kind_of(built: BuiltGraph) -> object:
-    """Return a key for graphs that may share a batch. One FakeQuant affects a whole graph."""
-    trained = any(node.op.startswith(_TRAINED_QUANTIZATION) for node in built.definition.node)
-    return repr(built.converter_options), trained
+    """Return a key for graphs that may share a batch."""
+    ops = {node.op for node in nodes(built.definition)}
+    families = tuple(any(op.startswith(family) for op in ops) for family in _FAMILIES)
+    return repr(built.converter_options), bool(built.definition.library.function), families
 
 
 def prefix(position: int) -> str:
@@ -93,17 +103,26 @@ def merge(graphs: Sequence[BuiltGraph]) -> Merged:
     ports: Ports = {}, {}
     for position, built in enumerate(graphs):
         mark, first = prefix(position), len(definition.node)
-        definition.node.extend(built.definition.node)
+        own = _with_marked_functions(built.definition, mark)
+        definition.node.extend(own.node)
+        definition.library.function.extend(own.library.function)
         for node in definition.node[first:]:
             node.name = mark + node.name
             node.input[:] = [f"^{mark}{n[1:]}" if n[0] == "^" else mark + n for n in node.input]
             if "_class" in node.attr:  # names the nodes that it is placed with
                 del node.attr["_class"]
-        for merged, own in zip(ports, ports_of(built), strict=True):
-            for name, info in own.items():
+        for merged, end in zip(ports, ports_of(built), strict=True):
+            for name, info in end.items():
                 info.name = mark + info.name
                 merged[mark + name] = info
     return Merged(definition, ports)
+
+
+def _with_marked_functions(definition: Any, mark: str) -> Any:
+    if names := [function.signature.name for function in definition.library.function]:
+        definition = copy.deepcopy(definition)
+        rename_functions(definition, {name: mark + name for name in names})
+    return definition
 
 
 def merge_samples(sources: Iterable[Iterable[Feed]]) -> list[Feed]:

@@ -11,6 +11,7 @@ from opgrid.base.files import whole_file
 from .packing import HEADER, INDEX, MANIFEST, Header, Packed, index_line
 
 _LEVEL = 3  # twice as fast as the default, for a few percent in size
+_GROUP_BYTES = 1 << 20
 
 
 class Page(Protocol):
@@ -23,23 +24,36 @@ def write_zip(
     path: Path, header: Header, cases: Iterable[Packed], new_page: Callable[[Header], Page]
 ) -> None:
     """Stream the cases into a zip that takes its final name only when it is complete."""
-    index, manifest = [], []
+    index, manifest = list[bytes](), list[bytes]()
     pages: dict[str, Page] = {}
     with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
         _add(archive, HEADER, [json.dumps(asdict(header), indent=2).encode(), b"\n"])
-        for case in cases:
-            for name, data in case.files.items():
+        for group in _groups(cases):
+            for name, data in (member for case in group for member in case.files.items()):
                 _add(archive, name, [data])
-            index.append(index_line(case.record))
-            manifest.append(case.manifest_line.encode())
-            if (set_name := case.record.case_id.set) not in pages:
-                pages[set_name] = new_page(replace(header, set=set_name))
-            pages[set_name].add(case)
+            index += (index_line(case.record) for case in group)
+            manifest += (case.manifest_line.encode() for case in group)
+            for case in group:
+                if (set_name := case.record.case_id.set) not in pages:
+                    pages[set_name] = new_page(replace(header, set=set_name))
+                pages[set_name].add(case)
         _add(archive, INDEX, index)
         if any(manifest):  # the driver treats an empty manifest as an error
             _add(archive, MANIFEST, manifest)
         for set_name, page in (pages or {header.set: new_page(header)}).items():
             _add(archive, report_name(set_name, len(pages)), ["".join(page.render()).encode()])
+
+
+def _groups(cases: Iterable[Packed]) -> Iterator[list[Packed]]:
+    """Each step is quicker for many cases in a row, as `base/workers/lockstep.py` explains."""
+    group, size = list[Packed](), 0
+    for case in cases:
+        group.append(case)
+        size += sum(map(len, case.files.values()))
+        if size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield group
 
 
 def report_name(set_name: str, sets_in_zip: int) -> str:
