@@ -21,8 +21,8 @@ strength: generate
 # A sample of the catalogue, converted both in batches and alone.
 audit: $(INSTALLED)
 	$(BIN)/opgrid generate --audit --out build/audit \
-		conv_relu6 conv_with_shared_weights fuse_binary_after mul pad softmax \
-		static_hashtable unidirectional_sequence_lstm
+		cond_nested conv_relu6 conv_with_shared_weights fuse_binary_after mul pad softmax \
+		stablehlo_case static_hashtable tensor_list_concat unidirectional_sequence_lstm
 
 # The tests start opgrid hundreds of times, so its bytecode should be kept.
 test: $(INSTALLED)

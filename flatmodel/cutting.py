@@ -1,6 +1,7 @@
 """Cut a part out of a model, as a model of its own."""
 
 import copy
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from .signature import SIGNATURE
 
 MIN_RUNTIME_VERSION = b"min_runtime_version"
 _KEPT_METADATA = (MIN_RUNTIME_VERSION, b"keep_stablehlo_constant")
-_CALLS = "SubgraphInd"  # in the name of each option that holds the index of a subgraph, or several
+_SUBGRAPH_FIELD = re.compile("[sS]ubgraph|calledComputations")
 
 Ports = Mapping[str, int]  # tensor indices of the main graph, by signature name
 
@@ -139,15 +140,13 @@ class _Part:
     def _add_callees(self, op: Any, name: bytes) -> None:
         for slot in ("builtinOptions", "builtinOptions2"):
             options = getattr(op, slot)
-            for field in [each for each in vars(options) if _CALLS in each] if options else ():
+            for field in subgraph_fields(options):
                 setattr(op, slot, options := copy.copy(options))
-                own, called = (
-                    name + b"/" + field.partition(_CALLS)[0].encode(),
-                    vars(options)[field],
-                )
+                own = b"/".join([name, _SUBGRAPH_FIELD.split(field)[0].encode()])
+                called = getattr(options, field)
                 if isinstance(called, int):
                     setattr(options, field, self._callee(called, own))
-                else:
+                elif called is not None:
                     branches = [self._callee(g, own + b"%d" % n) for n, g in enumerate(called)]
                     setattr(options, field, branches)
 
@@ -163,6 +162,11 @@ class _Part:
                 raise CannotCut("an operator of a subgraph leads to no output")
             self.add_graph(source, name, positions, inputs, outputs)
         return self._graphs[index]
+
+
+def subgraph_fields(options: Any) -> list[str]:
+    """Name the fields of an operator's options that hold subgraph indices."""
+    return [name for name in vars(options) if _SUBGRAPH_FIELD.search(name)] if options else []
 
 
 def signature_of(root: Any) -> tuple[dict[str, int], dict[str, int]]:

@@ -15,7 +15,7 @@ from opgrid.base.versions import tool_versions
 from opgrid.base.workers.isolated import in_isolation
 from opgrid.flatmodel.arrays import DTYPES, Feed, dtype_name, is_inexact
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.cutting import CannotCut, Cutter
+from opgrid.flatmodel.cutting import CannotCut, Cutter, subgraph_fields
 from opgrid.flatmodel.model import Model, Operator, Tensor, read_model
 from opgrid.generators.failure import CaseFailure
 from opgrid.generators.pipeline import finish
@@ -31,7 +31,6 @@ from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
 from opgrid.suite.zips.writer import write_zip
 from .data import Dataset
-from .normalizing import subgraph_fields
 
 _MODES = {mode.ports: mode for mode in Mode if mode.is_integer}
 _ANY_ERROR = 1e300

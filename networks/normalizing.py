@@ -7,10 +7,8 @@ from typing import Any
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.base.errors import InputError, unknown
-from opgrid.flatmodel.cutting import MIN_RUNTIME_VERSION, drop_unread_buffers
+from opgrid.flatmodel.cutting import MIN_RUNTIME_VERSION, drop_unread_buffers, subgraph_fields
 from opgrid.flatmodel.signature import SIGNATURE
-
-_SUBGRAPH_FIELD = re.compile("[sS]ubgraph|calledComputations")
 
 
 def normalized(root: Any, signature: str | None) -> Any:
@@ -41,11 +39,6 @@ def normalized(root: Any, signature: str | None) -> Any:
     graph.outputs = list(dict.fromkeys([*(graph.outputs or ()), *(i for _, i in outputs)]))
     root.signatureDefs = [schema.SignatureDefT(_ports(inputs), _ports(outputs), SIGNATURE)]
     return root
-
-
-def subgraph_fields(options: Any) -> list[str]:
-    """Name the fields of an operator's options that hold subgraph indices."""
-    return [name for name in vars(options) if _SUBGRAPH_FIELD.search(name)] if options else []
 
 
 def _holds_data(buffer: Any) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
+from opgrid.base.workers.lockstep import in_lockstep
 
 
 class SlowToRead:
@@ -63,3 +64,14 @@ def _act(position, item):
         os._exit(5)
     time.sleep({"slow": 0.3, "hang": 1000}.get(item, 0))
     return {"pid": os.getpid(), "slow to read": SlowToRead()}.get(item, item)
+
+
+def in_steps(items):
+    def steps(item):
+        yield "second"
+        if item == "abort":
+            os.abort()
+        time.sleep(60 * (item == "hang"))
+        return item
+
+    return list(in_lockstep(enumerate(map(steps, items))))

@@ -60,7 +60,7 @@ def tolerance(want: Array, bound: Bound, profile: Profile, share: float = 1) -> 
         allowed = allowed + bound.steps * bound.scale
         if computed:  # each term may be flushed to zero, also if it is computed as twice its half
             allowed = allowed + 2 * tiny * bound.terms
-        if profile.half_precision and float(info.max) > _HALF.max:
+        if profile.half_precision and float(info.max) > float(_HALF.max):
             allowed = np.where(_overflows_half(size, bound), np.inf, allowed)
     if profile.half_precision:
         allowed = allowed + bound.half_drift

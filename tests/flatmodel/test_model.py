@@ -1,14 +1,17 @@
 """Our packing and cutting, held against the schema's generated code and the real interpreter."""
 
+import re
+
 import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.schema_py_generated import OperatorT
 
 from helpers import make
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.flatmodel.cutting import CannotCut, Cutter
+from opgrid.flatmodel.cutting import CannotCut, Cutter, signature_of
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.converter.audit import differences
 from opgrid.runners.backends.litert_private import InterpreterSession
@@ -70,9 +73,22 @@ def test_a_part_computes_what_it_did_in_the_whole():
     assert cutter.unused == {0, 2}
 
 
-def test_control_flow_is_not_cut():
+def test_a_part_takes_its_subgraphs_along_under_names_of_its_own():
+    point = "dtype=float32,iterations=0,nesting=while_in_while,shape=scalar"
+    root = unpack_model(whole := model_of(f"while_nested/float/random/{point}"))
+    names = [re.sub(r"\d", "", graph.name.decode()) for graph in root.subgraphs]
+    inner = ["main/while_/body/while_/cond", "main/while_/body/while_/body"]
+    assert names == ["main", "main/while_/cond", "main/while_/body", *inner]
+    assert pack_model(Cutter(root).cut(*signature_of(root))) == whole
+
+
+def test_a_subgraph_with_a_side_effect_is_not_cut():
+    root = unpack_model(
+        model_of("cond/float/random/branches=pick,dtype=uint8,pred=true,shape=2x17")
+    )
+    root.subgraphs[1].operators = [*(root.subgraphs[1].operators or ()), OperatorT()]
     with pytest.raises(CannotCut):
-        Cutter(unpack_model(model_of(MODELS[-1])))
+        Cutter(root).cut(*signature_of(root))
 
 
 def test_a_difference_is_named_by_its_path():

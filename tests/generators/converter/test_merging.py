@@ -9,6 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from helpers import made_cases, op_file
 from opgrid.compat.adapter import set_loader
 from opgrid.generators.converter import convert, tf_private
+from opgrid.generators.converter.audit import audited
 from opgrid.generators.converter.export import export
 from opgrid.generators.converter.graph import build_graph
 from opgrid.generators.converter.tf_import import tf
@@ -63,12 +64,45 @@ def test_the_audit_agrees_with_the_public_converter():
 
 
 @pytest.mark.slow
+def test_control_flow_lists_and_stablehlo_share_batches_and_change_no_byte(lone):
+    patterns = [
+        "cond/float/random/branches=pick,*pred=true,shape=2x17",
+        "while_nested/float/random/dtype=float32,iterations=0,*",
+        "tensor_list_resize/float/random/*element=scalar,kind=constant,length=4,size=1",
+        "stablehlo_case/float/random/*index=-1,shape=scalar",
+        "stablehlo_add/float/random/dtype=float*,shape=67",
+    ]
+    together = made_cases(patterns)
+    assert len(together) > 12
+    assert not lone
+    twice = made_cases(patterns, audit=True)
+    assert [(made.packed, "") for made in together] == [(m.packed, m.audit) for m in twice]
+
+
+@pytest.mark.slow
+def test_a_scale_that_two_readers_contest_is_settled_as_in_a_lone_conversion():
+    """In a batch, the quantizer would give each of these other scales or operators."""
+    graphs = ["int8_io/random/*cumsum.t2.second.forward*", "uint8_io/random/*sign.t4+transpose*"]
+    company = ["abs/int8_io/random/*", "abs/uint8_io/random/*"]
+    made = made_cases([*(f"graphs/{each}" for each in graphs), *company], audit=True)
+    assert sum(each.packed.record.id.startswith("graphs/") for each in made) >= 2
+    assert {each.audit for each in made} <= {"", None}
+
+
+def test_the_audit_accepts_a_model_that_the_converter_gives_only_sometimes():
+    ours, other = (m.packed.files[m.packed.record.model] for m in made_cases(MIXED[5:6])[:2])
+    assert audited(ours, iter([other, other, ours]).__next__) == (ours, "")
+    kept, difference = audited(ours, lambda: other)
+    assert (kept, bool(difference)) == (other, True)
+
+
+@pytest.mark.slow
 def test_the_audit_finds_a_wrong_version_and_ships_the_lone_model(monkeypatch):
     right = [made.packed for made in made_cases(MIXED[:1])]
     monkeypatch.setattr("opgrid.generators.converter.merging.version_stamper", lambda: bytes)
-    audited = made_cases([MIXED[0], MIXED[1]], audit=True)
-    assert any("operatorCodes[0].version is 1" in made.audit for made in audited)
-    assert all(packed in [made.packed for made in audited] for packed in right)
+    twice = made_cases([MIXED[0], MIXED[1]], audit=True)
+    assert any("operatorCodes[0].version is 1" in made.audit for made in twice)
+    assert all(packed in [made.packed for made in twice] for packed in right)
 
 
 @pytest.mark.slow
@@ -139,6 +173,15 @@ def test_batches_keep_order_and_set_apart_what_is_known_to_crash():
     assert [case for batch in dealt for case in batch] == specs(3000)
     assert [specs(3000)[700]] in dealt
     assert len(dealt[-1]) < 100 < len(dealt[0])
+
+
+def test_a_known_converter_error_is_marked_unless_its_rule_is_for_any_set():
+    def marked(pattern):
+        rule = Rule(name="a", cause="b", outcome="converter_error", message="c", cases=[pattern])
+        dealt = batches(specs(9), 9, 1, [rule])
+        return [case.params["n"] for batch in dealt for case in batch if case.may_not_convert]
+
+    assert (marked("s/*/n=7"), marked("*/float/*")) == ([7], [])
 
 
 def test_large_tensors_make_small_batches():
