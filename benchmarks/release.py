@@ -2,8 +2,8 @@
 
 python benchmarks/release.py OTHER_PYTHON [--keep DIR]
 
-OTHER_PYTHON is an interpreter in which the other release is installed. Each side runs and reports on
-its own default suite. The report has the results of LiteRT's three kernel sets.
+OTHER_PYTHON is an interpreter in which the other release is installed. Each side runs and reports
+on its own default suite. The report has the results of LiteRT's three kernel sets.
 """
 
 import argparse

@@ -27,7 +27,7 @@ from opgrid.suite.outcomes import Blame, Outcome, Stage
 from opgrid.suite.zips.packing import Packed, pack
 from .crosscheck import cross_check, cross_check_by_bounds, meaning_of
 from .failure import CaseFailure, in_stage
-from .reads import files_read, watching
+from .reads import files_read, watched
 from .reference import reference_outputs
 from .settings import Settings
 from .source import Attempt, Draft, Source, Task
@@ -60,9 +60,11 @@ def make_cases(
     made = {}
     for source, own in by_source.items():
         places = [task.position + number for task in own for number in range(len(task.cases))]
-        finishing = map(_finish_attempt, sources(source)(own, settings))
-        with watching(not all(task.op_set.built_in for task in own)):
-            made |= zip(places, in_lockstep(zip(places, finishing, strict=True)), strict=True)
+        finishing = (
+            (place, watched(_finish_attempt(attempt), not sets()[cases[place].id.set].built_in))
+            for place, attempt in zip(places, sources(source)(own, settings), strict=True)
+        )
+        made |= zip(places, in_lockstep(finishing), strict=True)
     for place, case in enumerate(cases):
         if not (sets()[case.id.set].built_in or in_worker.is_remote()):
             made[place] = replace(made[place], files_read=files_read())

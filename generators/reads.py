@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from opgrid.base.versions import GENERATING_CODE, PACKAGE, file_digest
+from opgrid.base.workers.lockstep import Result, Steps
 
 _PACKAGES = sysconfig.get_path("purelib")
 # Files here are not tracked, because the tools' versions cover them.
@@ -51,6 +52,18 @@ def watching(wanted: bool = True) -> Iterator[None]:
         yield
     finally:
         _watching, sys.dont_write_bytecode = before
+
+
+def watched(steps: Steps[Result], wanted: bool) -> Steps[Result]:
+    """Note the files that are read in these steps, and not those of the items between them."""
+    while wanted:
+        with watching():
+            try:
+                stage = next(steps)
+            except StopIteration as end:
+                return end.value
+        yield stage
+    return (yield from steps)
 
 
 @functools.cache

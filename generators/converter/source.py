@@ -15,7 +15,7 @@ from opgrid.flatmodel.model import Model, as_tensor_holds, read_model
 from opgrid.generators.declare.inputs import case_inputs
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.failure import CaseFailure, in_stage
-from opgrid.generators.reads import watching
+from opgrid.generators.reads import watched, watching
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Opinion, Task
 from opgrid.semantics.legality import illegal_weights
@@ -90,7 +90,9 @@ def _attempts_of_all(
             model, audit = audited(model, partial(_converted_afresh, task, settings))
         in_worker.begin(task.position)
         text = str(each.graphdef).encode() if settings.save_graphdefs else None
-        for number, steps in enumerate(each.attempts(model)):
+        with watching(is_users := not task.op_set.built_in):
+            attempts = [watched(steps, is_users) for steps in each.attempts(model)]
+        for number, steps in enumerate(attempts):
             yield task.position + number, _with_extras(steps, text, None if number else audit)
 
 
