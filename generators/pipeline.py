@@ -57,7 +57,7 @@ def make_cases(
     by_source: dict[str, list[Task]] = {}  # so that the converter gets all its tasks at once
     for task in tasks:
         by_source.setdefault(task.op_set.source_of(task.cases[0]), []).append(task)
-    made = {}
+    made: dict[int, GeneratedCase] = {}
     for source, own in by_source.items():
         places = [task.position + number for task in own for number in range(len(task.cases))]
         finishing = (
