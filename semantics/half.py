@@ -28,7 +28,7 @@ def past_overflow(
     may also multiply its filter by the zeros of its padding, and a transposed one its input too.
     """
     lost = np.zeros(result.shape, bool)
-    if result.is_real and getattr(operator.options, "fusedActivationFunction", 0):
+    if result.is_real and getattr(operator.options, "fusedActivationFunction", None):
         lost |= result.may_be_nan
     for position, x in enumerate(operands):
         if x is None or not x.is_real or x.ideal.dtype.kind == "c":
