@@ -155,7 +155,8 @@ def sets_in(suite: Suite, source: SuiteLocation) -> list[SetFacts]:
     header = suite.header() if isinstance(suite, OwnSuite) else Header(0)
     by_set = defaultdict(list)
     for record in suite.records():
-        by_set[record.case_id.set].append(replace(record, invocations=()))
+        record = replace(record, invocations=())
+        by_set[record.case_id.set].append(record)
     return [SetFacts(replace(header, set=name), own, source) for name, own in by_set.items()]
 
 
