@@ -70,7 +70,7 @@ def choose_sets(
         raise InputError("\n".join(errors))
     for name in wanted:
         if name not in sets:
-            hint = "" if loader.paths else ". A set of your own needs --ops"
+            hint = "" if loader.paths else " (a set of your own needs --ops)"
             hint += ". --source direct leaves out most built-in sets" * (loader.source == DIRECT)
             raise InputError(f"{unknown('set', name, sets)}{hint}")
         if not loader.offers(sets[name]):
