@@ -111,10 +111,10 @@ def where_the_time_goes(ids: list[str]) -> None:
     ]
 
     def timed(label, function):
-        def call(*arguments):
+        def call(*arguments, **named):
             started = time.perf_counter()
             try:
-                return function(*arguments)
+                return function(*arguments, **named)
             finally:
                 spent[label] += time.perf_counter() - started
 

@@ -71,7 +71,7 @@ def choose_sets(
     for name in wanted:
         if name not in sets:
             hint = "" if loader.paths else " (a set of your own needs --ops)"
-            hint += ". --source direct leaves out most built-in sets" * (loader.source == DIRECT)
+            hint += " (--source direct leaves out most sets)" * (loader.source == DIRECT)
             raise InputError(f"{unknown('set', name, sets)}{hint}")
         if not loader.offers(sets[name]):
             raise InputError(f"--source {loader.source} leaves out the set {name}")
