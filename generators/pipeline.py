@@ -117,7 +117,9 @@ def _finish(record: Record, draft: Draft) -> Steps[GeneratedCase]:
     record = replace(record, weak=_is_weak(expected), checked=_checked_share(expected))
     yield Stage.BOUND
     invocations = tuple(map(Invocation, draft.inputs, outputs))
-    packed = pack(Case(record, draft.flatbuffer, invocations), as_text_too=not draft.large)
+    packed = pack(
+        Case(record, draft.flatbuffer, invocations), as_text_too=_is_for_the_driver(draft)
+    )
     return GeneratedCase(packed, tuple(disputes))
 
 
@@ -183,6 +185,12 @@ def _nothing_to_test(draft: Draft, mode: Mode) -> str:
     stored = any(t.dtype == mode.weights and t.constant is not None for t in model.tensors())
     changed = stored if is_inexact(mode.weights) else model.is_quantized
     return "" if changed or mode is Mode.FLOAT else "the mode changed nothing"
+
+
+def _is_for_the_driver(draft: Draft) -> bool:
+    """Upstream's driver knows one scale for an output, and its text is too long for large ones."""
+    lattices = (tensor.lattice for tensor in draft.model.outputs.values())
+    return not (draft.large or any(each and each.scale.size > 1 for each in lattices))
 
 
 def _is_weak(outputs: Sequence[Expected]) -> bool:

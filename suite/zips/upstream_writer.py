@@ -26,9 +26,9 @@ def belongs_in_manifest(case: Case) -> bool:
         return values == "random"
     if case.record.outcome != Outcome.OK or values == "nonfinite":
         return False
-    outputs = (e for invocation in case.invocations for e in invocation.outputs.values())
-    if values == "random":  # the driver cannot know that any sample will do
-        return not any(each.accepted and each.accepted.moments for each in outputs)
+    outputs = [e for invocation in case.invocations for e in invocation.outputs.values()]
+    if any(each.accepted and each.accepted.moments for each in outputs):
+        return False  # the driver cannot know that any sample will do
     return all(map(_fits_upstream_tolerance, outputs))
 
 

@@ -254,3 +254,17 @@ def test_a_written_model_names_no_two_tensors_alike():
     model = read_model(case.model)
     assert model.inputs.keys() & model.outputs.keys() == {"y"}
     assert len({tensor.name for tensor in model.main.tensors}) == 3
+
+
+@pytest.mark.parametrize(
+    ("case_id", "listed"),
+    [
+        ("kernel_quantize/float/random/scales=first", False),  # the driver knows one scale
+        ("kernel_sum/uint8_io/random/kind=runtime", False),  # it allows no step beside a raw 0
+        ("kernel_fully_connected/dynamic/random/asymmetric=true,weights=int4", False),
+        ("abs/float/random/shape=67", True),
+    ],
+)
+def test_the_manifest_lists_no_case_in_which_the_driver_could_fail_a_right_answer(case_id, listed):
+    packed = make(case_id)[case_id]
+    assert (packed.record.outcome, bool(packed.manifest_line)) == ("ok", listed)

@@ -77,7 +77,7 @@ def test_a_scalar_that_may_be_nan_reads_back(tmp_path, or_nan):
     ("arguments", "listed"),
     [
         ({}, True),
-        ({"bound": Bound(floor=1)}, True),
+        ({"bound": Bound(floor=1)}, False),
         ({"values": "edges"}, True),
         ({"values": "edges", "bound": Bound(floor=1)}, False),
         ({"values": "nonfinite"}, False),

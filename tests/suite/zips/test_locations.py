@@ -82,7 +82,10 @@ def test_upstreams_files_hold_the_same_tensors_as_ours(sample, tmp_path, name):
     files = members(sample / f"{name}.zip")
     del files["cases.jsonl"], files["suite.json"]
     theirs = read_cases(rezip(tmp_path / "theirs.zip", files))
-    for ours, other in zip(read_cases(sample / f"{name}.zip"), theirs, strict=True):
+    cases = read_cases(sample / f"{name}.zip")
+    listed = [case for case in cases if f"{case.record.case_id.stem}_tests.txt" in files]
+    assert listed
+    for ours, other in zip(listed, theirs, strict=True):
         (a,), (b,) = ours.invocations, other.invocations
         np.testing.assert_equal(a.inputs, b.inputs)
         np.testing.assert_equal(*({n: e.value for n, e in x.outputs.items()} for x in (a, b)))
