@@ -154,9 +154,10 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
 def _finish_attempt(attempt: Attempt) -> Steps[GeneratedCase]:
     record, draft = attempt.record, attempt.draft
     try:
-        if isinstance(draft, CaseFailure):
-            raise draft
-        made = yield from _finish(record, draft)
+        if isinstance(draft, Draft):
+            made = yield from _finish(record, draft)
+        else:
+            made = failed(record, draft)
     except CaseFailure as failure:
         if failure.blame is Blame.REFERENCE and isinstance(draft, Draft) and _is_illegal(draft):
             failure.blame = Blame.CONVERTER if draft.opinion else Blame.SET

@@ -91,6 +91,7 @@ def judge_in_steps(
     if measured and case.record.measure:
         result = result.but(figures=figures_of(case, measured, profile))
     elif measured and tells_rounding(case.record) and result.delegation != "none":
+        # Without the delegate, the rounding would be the CPU kernels'.
         result = result.but(schemes=matched_schemes(case, measured))
     if wrong:
         wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first

@@ -76,7 +76,7 @@ class Result:
     schemes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that it matches, by builtin
 
     def but(self, **fields: Any) -> "Result":
-        """As `dataclasses.replace`, which is ten times slower with so many fields."""
+        """As `dataclasses.replace`, which is slow with so many fields."""
         changed = object.__new__(Result)
         vars(changed).update(vars(self), **fields)
         assert len(vars(changed)) == len(vars(self)), f"no such field among {list(fields)}"

@@ -1,6 +1,6 @@
 """Take many items through their steps together: each item's first step, then each one's second.
 
-A step runs about twice as fast in a row as between other steps, because TensorFlow, LiteRT and
+A step runs up to twice as fast in a row as between other steps, because TensorFlow, LiteRT and
 NumPy push each other's code out of the CPU's caches. The work for one item still reads as one
 function: a generator that yields the name of its next stage wherever others may take a turn.
 """
@@ -15,7 +15,7 @@ from . import in_worker
 Result = TypeVar("Result")
 Steps = Generator[str, None, Result]
 
-_TOGETHER = 64  # more gain nothing, and hold more in memory
+_TOGETHER = 64  # all of them are in memory at once
 
 
 def in_lockstep(items: Iterable[tuple[int, Steps[Result]]]) -> Iterator[Result]:

@@ -44,6 +44,11 @@ class BuiltGraph:
         return max((len(spec.shapes) for spec in self.inputs.values()), default=1)
 
     @cached_property
+    def ops(self) -> frozenset[str]:
+        """The types of its nodes, those in its functions too."""
+        return frozenset(node.op for node in nodes(self.definition))
+
+    @cached_property
     def folding_error(self) -> float:
         """How far rounding may move a sum of products of the constants, such as `c @ w`."""
         stored = (node.attr["value"].tensor for node in self.definition.node if node.op == "Const")

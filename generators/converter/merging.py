@@ -22,7 +22,7 @@ from opgrid.flatmodel.model import operator_name
 from opgrid.semantics.output_scales import keeps_lattice
 from opgrid.suite.modes import Mode
 from .export import Ports, ports_of
-from .graph import BuiltGraph, nodes, rename_functions
+from .graph import BuiltGraph, rename_functions
 from .tf_import import tf
 from .tf_private import (
     DYNAMIC_UPDATE_SLICE,
@@ -51,33 +51,31 @@ _AUDITED_OPTIONS = {
 }
 _STABLEHLO_ONLY = {"supported_ops": [tf.lite.OpsSet.EXPERIMENTAL_STABLEHLO_OPS]}
 _CALLS_STABLEHLO = "XlaCallModule"  # it keeps no state, though TensorFlow says so
-_LISTS_AND_XLA = ("TensorList", "EmptyTensorList", "Xla")
+_LISTS, _XLA = ("TensorList", "EmptyTensorList"), "Xla"
 # One op of such a family changes how the converter treats the whole graph.
-_FAMILIES = (("FakeQuant", "QuantizeAndDequantize"), _LISTS_AND_XLA[:2], "Xla", _CALLS_STABLEHLO)
+_FAMILIES = (("FakeQuant", "QuantizeAndDequantize"), _LISTS, _XLA, _CALLS_STABLEHLO)
 _VERSION_BYTES = 16
 _PREFIX = "case"
 
 
 def can_share(built: BuiltGraph, mode: Mode) -> bool:
     """Return whether the graph converts to the same model beside others as alone."""
-    ops = {node.op for node in nodes(built.definition)}
     functions, options = built.definition.library.function, built.converter_options
     # The quantizers have been audited on none of these.
-    needs_float = functions or any(op.startswith(_LISTS_AND_XLA) for op in ops)
+    needs_float = functions or any(op.startswith((*_LISTS, _XLA)) for op in built.ops)
     return not (
         built.initializers
         or (needs_float and mode is not Mode.FLOAT)
         or any("implements" in name for function in functions for name in function.attr)
         or (options.keys() - _AUDITED_OPTIONS and options != _STABLEHLO_ONLY)
         or options.get(TF_QUANTIZATION_MODE) == "DEFAULT"  # it makes Flex ops
-        or any(map(is_stateful, ops - {_CALLS_STABLEHLO}))
+        or any(map(is_stateful, built.ops - {_CALLS_STABLEHLO}))
     )
 
 
 def kind_of(built: BuiltGraph) -> object:
     """Return a key for graphs that may share a batch."""
-    ops = {node.op for node in nodes(built.definition)}
-    families = tuple(any(op.startswith(family) for op in ops) for family in _FAMILIES)
+    families = tuple(any(op.startswith(family) for op in built.ops) for family in _FAMILIES)
     return repr(built.converter_options), bool(built.definition.library.function), families
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -47,7 +47,6 @@ def _from_json(record: bytes, *rest: Any) -> RawCase:
 @dataclass(frozen=True)
 class OwnSuite:
     archive: Archive
-    _last_model: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     def header(self) -> Header:
         try:
@@ -73,9 +72,5 @@ class OwnSuite:
             yield record
 
     def fetch(self, record: Record) -> RawCase:
-        """Cases that share a model follow each other, so the last one is kept, by its digest."""
-        if not (record.model_sha256 and record.model_sha256 in self._last_model):
-            self._last_model.clear()
-            self._last_model[record.model_sha256] = self.archive.read(record.model)
-        model, tensors = self._last_model[record.model_sha256], self.archive.read(record.tensors)
-        return RawCase(record, model, tensors, str(self.archive))
+        read = self.archive.read
+        return RawCase(record, read(record.model), read(record.tensors), str(self.archive))
