@@ -5,15 +5,16 @@ shared:
   - &generator
     backend: generator
     versions: {tensorflow: &tensorflow ">=2.22,<2.23", ai-edge-litert: &litert ">=2.4,<2.5"}
+  # A wrong answer of the reference kernels, and the runtimes that are built on those kernels.
+  - &kernels
+    backend: [generator, litert-reference, litert-builtin, litert-xnnpack, tflite-runtime]
+    versions: {tensorflow: *tensorflow, ai-edge-litert: *litert, tflite-runtime: ">=2.14,<2.15"}
   - &xnnpack
     backend: litert-xnnpack
     versions: {ai-edge-litert: *litert}
   - &optimized
     backend: [litert-builtin, litert-xnnpack]
     versions: {ai-edge-litert: *litert}
-  - &everywhere
-    backend: [generator, litert-*, tflite-runtime*]
-    versions: {tensorflow: *tensorflow, ai-edge-litert: *litert, tflite-runtime: ">=2.14,<2.15"}
   # Wrong values.
   - &largest [+-3.4028235e+38, +-6.55e+04]  # of float32 and float16
   - &finite +-0..3.4028235e+38
@@ -63,7 +64,7 @@ bugs:
     cause: The converter lowers softplus to log(1 + exp(x)), and the sum loses a small exp(x).
 
   - name: logarithm-of-a-clamped-infinity
-    <<: *generator
+    <<: *kernels
     cases: [softplus/float/*, log_sigmoid/float/*]
     operators: LOG
     blame: kernel
@@ -74,7 +75,7 @@ bugs:
     cause: ADD clamps infinity to the largest finite float, and LOG takes its logarithm.
 
   - name: quantized-sqrt-truncates
-    <<: *generator
+    <<: *kernels
     cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*", "*/16x8/*"]
     operators: SQRT
     blame: kernel
@@ -83,13 +84,13 @@ bugs:
     cause: The kernel casts the root to an integer without rounding, so half the results are low.
 
   - name: quantized-sqrt-truncates-another-operand
-    <<: *optimized
-    cases: [norm/int8_io/*, normalize/int8_io/*, reduce_std/int8_io/*]
+    <<: *kernels
+    cases: [l2_pool/int8_io/*, norm/int8_io/*, normalize/int8_io/*, reduce_std/int8_io/*]
     operators: SQRT
     blame: kernel
-    outcome: mismatch
+    outcome: [disputed, mismatch]
     max_error: 17  # one step, and the root of an operand that is rightly one step of 255 off
-    cause: As quantized-sqrt-truncates, after operators that round otherwise than the reference.
+    cause: As quantized-sqrt-truncates, after operators whose rounding the root magnifies.
 
   - name: optimized-mean-truncates-its-offset
     <<: *optimized
@@ -104,7 +105,7 @@ bugs:
       sum and truncates it, so every result has the same bias of up to a step.
 
   - name: logistic-takes-a-shortcut
-    <<: *generator
+    <<: *kernels
     cases: ["*/float/*", "*/fp16/*"]
     operators: LOGISTIC
     blame: kernel
@@ -113,20 +114,8 @@ bugs:
     max_absolute_error: 1.5e-7  # e^-18, times a state of up to 10
     cause: Below -9 the reference kernel returns e^x, which is up to 1,000 ULP too large.
 
-  - name: max-pool-of-nan-and-infinity
-    <<: *generator
-    cases: [max_pool/*/nonfinite/*, max_pool1d/*/nonfinite/*]
-    operators: MAX_POOL_2D
-    blame: kernel
-    outcome: disputed
-    got: +-3.4028235e+38
-    want: nan
-    cause: >-
-      The kernel passes over NaN, as it may, but then clamps the infinity beside it to the largest
-      finite float.
-
   - name: infinity-is-clamped
-    <<: *generator
+    <<: *kernels
     cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*",
       "div/float/*second=zeros*", "fuse_binary_after/float/*op=div,*value=zeros"]
     not_cases: *bounded_edges
@@ -142,7 +131,7 @@ bugs:
       none, so they never return infinity.
 
   - name: int8-div-of-zero
-    <<: *generator
+    <<: *kernels
     cases: ["*/int8_io/*", "*/uint8_io/*", "*/16x8/*"]
     not_cases:  # no zero is divided, or its quotient is not used
       [reciprocal/*, xdivy/*, divide_no_nan/*, "div/*/random/calibration=one_sided,*"]
@@ -155,7 +144,7 @@ bugs:
       returns an end of the range.
 
   - name: int8-div-of-zero-is-off-by-one
-    <<: *generator
+    <<: *kernels
     cases: [div/int8_io/*, div/uint8_io/*, kernel_div/int8_io/*, kernel_div/uint8_io/*]
     blame: kernel
     outcome: disputed
@@ -163,7 +152,7 @@ bugs:
     cause: As int8-div-of-zero, but the shift lands one step from the zero point.
 
   - name: int8-div-of-zero-between-floats
-    <<: *generator
+    <<: *kernels
     cases: "*/int8/*"
     operators: DIV
     blame: kernel
@@ -192,7 +181,7 @@ bugs:
     cause: The converter makes a runtime filter int16, and the kernel reads its bytes as int8.
 
   - name: int16-select-ignores-scales
-    <<: *generator
+    <<: *kernels
     cases: "*/16x8/*"
     operators: [SELECT, SELECT_V2]
     blame: kernel
@@ -202,17 +191,6 @@ bugs:
     cause: >-
       The 16x8 quantizer gives the two branches and the output different scales, and the kernel
       copies the integers as they are.
-
-  - name: maximum-and-minimum-drop-nan
-    <<: *generator
-    cases: [maximum/*/nonfinite/*, minimum/*/nonfinite/*]
-    operators: [MAXIMUM, MINIMUM]
-    blame: kernel
-    outcome: disputed
-    got: [+-0..4, +-inf]  # the other operand
-    want: nan
-    cause: The kernels pick by one comparison, so a NaN in the first operand yields the second.
-    link: https://github.com/tensorflow/tensorflow/issues/120293
 
   - name: division-by-constant-zero-is-finite
     <<: *generator
@@ -272,7 +250,7 @@ bugs:
     cause: As maximum-with-zeros-loses-its-broadcast, but the converter rejects its own rewrite.
 
   - name: quantized-comparison-needs-a-moderate-scale
-    <<: *generator
+    <<: *kernels
     cases: "*/int8_io/*"
     params: {calibration: [tiny, wide]}
     operators: [EQUAL, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL]
@@ -284,7 +262,7 @@ bugs:
       1/256 vanish, and they rescale with a routine that holds only for scales below 1.
 
   - name: int16-comparison-loses-its-steps
-    <<: *generator
+    <<: *kernels
     cases: "*/16x8/*"
     operators: [EQUAL, NOT_EQUAL, GREATER_EQUAL, LESS]
     blame: kernel
@@ -295,7 +273,7 @@ bugs:
       1/256, so neighbouring values compare as equal.
 
   - name: plain-int16-not-equal-is-rescaled
-    <<: *everywhere
+    <<: *kernels
     cases: kernel_not_equal/float/*
     params: {dtype: int16}
     skip: true
@@ -306,7 +284,7 @@ bugs:
       one by multipliers that it never set.
 
   - name: quantize-overflows-before-it-saturates
-    <<: *generator
+    <<: *kernels
     cases: quantize/*/edges/*
     params: {huge: true}
     operators: QUANTIZE
@@ -331,7 +309,7 @@ bugs:
       step below the narrow range.
 
   - name: add-n-clamps-partial-sums
-    <<: *generator
+    <<: *kernels
     cases: add_n/float/nonfinite/*
     operators: ADD_N
     blame: kernel
@@ -343,7 +321,7 @@ bugs:
       meet to make NaN.
 
   - name: root-of-a-clamped-infinity
-    <<: *generator
+    <<: *kernels
     cases: l2_pool/float/nonfinite/*
     operators: SQRT
     blame: kernel
@@ -353,7 +331,7 @@ bugs:
     cause: AVERAGE_POOL_2D clamps infinity to the largest finite float, and SQRT takes its root.
 
   - name: hybrid-depthwise-reads-past-its-one-scale
-    <<: *everywhere
+    <<: *kernels
     cases: depthwiseconv/dynamic/*
     params: {filter: per_tensor}
     skip: true
@@ -364,7 +342,7 @@ bugs:
       channels but the first are scaled by whatever follows in memory.
 
   - name: hybrid-depthwise-reads-past-its-one-direct-scale
-    <<: *everywhere
+    <<: *kernels
     cases: kernel_depthwise_conv_2d/dynamic/*
     params: {weights: int8.tensor}
     skip: true
@@ -373,7 +351,7 @@ bugs:
     cause: As hybrid-depthwise-reads-past-its-one-scale, in a model that is written directly.
 
   - name: int16-depthwise-reads-int4-as-int8
-    <<: *everywhere
+    <<: *kernels
     cases: kernel_depthwise_conv_2d/16x8/*
     params: {weights: int4*}
     skip: true
@@ -384,7 +362,7 @@ bugs:
       as many bytes as there are.
 
   - name: hybrid-bidirectional-rnn-is-wrong-time-major
-    <<: *everywhere
+    <<: *kernels
     cases: bidirectional_sequence_rnn/dynamic/*
     params: {time_major: true}
     skip: true
@@ -394,7 +372,7 @@ bugs:
     cause: With time-major input the hybrid kernel gives wrong values from the first step, or crashes.
 
   - name: packed-rows-must-fill-their-bytes
-    <<: *generator
+    <<: *kernels
     cases: kernel_embedding_lookup_hybrid/*width=13
     not_cases: "*table=int8*"
     operators: EMBEDDING_LOOKUP
@@ -406,7 +384,7 @@ bugs:
       come from the wrong place.
 
   - name: int4-gather-copies-whole-bytes
-    <<: *everywhere
+    <<: *kernels
     cases: "kernel_gather/*/axis=2,dtype=qint4*"
     skip: true
     blame: kernel
@@ -438,7 +416,7 @@ bugs:
     link: https://github.com/tensorflow/tensorflow/issues/124150
 
   - name: sparse-fully-connected-is-wrong-in-16x8
-    <<: *everywhere
+    <<: *kernels
     cases: sparse_weights/16x8/*
     params: {layer: matmul, block: 16}
     skip: true
@@ -460,7 +438,7 @@ bugs:
       their depth is no multiple of four, and so moves them to other places.
 
   - name: broadcast-args-narrows-int64
-    <<: *generator
+    <<: *kernels
     cases: broadcast_args/*
     params: {a: 4294967297x1, dtype: int64}
     operators: BROADCAST_ARGS
@@ -482,7 +460,7 @@ bugs:
       or infinity leaves a NaN.
 
   - name: one-hot-narrows-int64-indices
-    <<: *generator
+    <<: *kernels
     cases: one_hot/float/edges/*
     params: {index_dtype: int64}
     operators: ONE_HOT
@@ -492,7 +470,7 @@ bugs:
     cause: The kernel casts each index to 32 bits, so one such as 2^32 + 1 turns an element on.
 
   - name: int8-writes-ignore-scales
-    <<: *generator
+    <<: *kernels
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
       embedding_lookup/int8_io/*kind=runtime*]
     operators: [EMBEDDING_LOOKUP, MATRIX_SET_DIAG, ONE_HOT, SPARSE_TO_DENSE]
@@ -504,7 +482,7 @@ bugs:
       integers as they are.
 
   - name: int8-matrix-diag-ignores-zero-point
-    <<: *generator
+    <<: *kernels
     cases: [matrix_diag/int8_io/*, kernel_matrix_diag/*int8_io/*]
     operators: MATRIX_DIAG
     blame: kernel
@@ -513,7 +491,7 @@ bugs:
     cause: Off the diagonal the kernel writes the integer 0, not the zero point.
 
   - name: int8-scatter-nd-ignores-zero-point
-    <<: *generator
+    <<: *kernels
     cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*]
     operators: SCATTER_ND
     blame: kernel
@@ -522,7 +500,7 @@ bugs:
     cause: Where no update lands the kernel writes the integer 0, not the zero point.
 
   - name: plain-uint8-mean-is-zero
-    <<: *generator
+    <<: *kernels
     cases: mean/float/*
     params: {dtype: uint8}
     operators: MEAN
@@ -533,19 +511,8 @@ bugs:
       The converter emits MEAN for uint8 without scales. The kernel takes every uint8 tensor for a
       quantized one, and returns zeros.
 
-  - name: extremes-skip-nan
-    <<: *generator
-    cases: "*/nonfinite/*"
-    operators: [REDUCE_MAX, REDUCE_MIN, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_MIN]
-    blame: kernel
-    outcome: disputed
-    got: [+-0..1000, +-3.4028235e+38, +-inf]  # another input, a short sum of them, or the start
-    want: nan
-    cause: The kernels keep the running extreme when a comparison with NaN is false.
-    link: https://github.com/tensorflow/tensorflow/issues/120298
-
   - name: extremes-start-from-the-largest-float
-    <<: *generator
+    <<: *kernels
     cases: [reduce_max/float/*, reduce_min/float/*]
     operators: [REDUCE_MAX, REDUCE_MIN]
     blame: kernel
@@ -557,8 +524,32 @@ bugs:
       REDUCE_MAX and REDUCE_MIN start from the largest finite float, so they return it for an empty
       axis and for one that holds only the infinity beyond it.
 
+  - name: optimized-extremes-start-again-after-nan
+    <<: *optimized
+    cases: [reduce_max/*/nonfinite/*, reduce_min/*/nonfinite/*, reduce_logsumexp/*/nonfinite/*,
+      "norm/*/nonfinite/*order=inf*", "normalize/*/nonfinite/*order=inf*"]
+    operators: [REDUCE_MAX, REDUCE_MIN]
+    blame: kernel
+    outcome: mismatch
+    got: [+-0..100, +-3.4028235e+38, +-inf]  # a later input, or an input divided by that
+    want: nan
+    cause: >-
+      A NaN replaces the running extreme, and the next element replaces the NaN. So the result is
+      neither NaN nor the extreme of the other elements.
+    link: https://github.com/tensorflow/tensorflow/issues/120298
+
+  - name: optimized-convolutions-clamp-nan
+    <<: *optimized
+    cases: [conv3d/*/nonfinite/*, convolution/*/nonfinite/*, depthwiseconv/*/nonfinite/*]
+    operators: [CONV_3D, DEPTHWISE_CONV_2D]
+    blame: kernel
+    outcome: mismatch
+    got: 3.4028235e+38
+    want: nan
+    cause: As infinity-is-clamped, by comparisons that turn NaN into the largest finite float too.
+
   - name: argmax-is-misled-by-nan
-    <<: *generator
+    <<: *kernels
     cases: arg_min_max/float/nonfinite/*
     params: {axis: [1, 3, -1]}  # the last
     operators: [ARG_MAX, ARG_MIN]
@@ -569,7 +560,7 @@ bugs:
     link: https://github.com/tensorflow/tensorflow/issues/118532
 
   - name: unique-takes-nan-for-any-value
-    <<: *generator
+    <<: *kernels
     cases: unique/float/nonfinite/*
     operators: UNIQUE
     blame: kernel
@@ -581,7 +572,7 @@ bugs:
       so NaN merges with another value.
 
   - name: quantized-product-rounds-at-each-factor
-    <<: *generator
+    <<: *kernels
     cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*,
       kernel_reduce_prod/int8_io/*]
     operators: REDUCE_PROD
@@ -593,7 +584,7 @@ bugs:
       magnify the error.
 
   - name: int16-product-drifts
-    <<: *generator
+    <<: *kernels
     cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*, graphs*/16x8/*+reduce_prod.*,
       reduction_of_one/16x8/*builtin=REDUCE_PROD]
     operators: REDUCE_PROD
@@ -603,6 +594,18 @@ bugs:
     cause: >-
       The kernel rescales the running product after each factor with a multiplier cut to 16 bits,
       which costs up to a step for each of as many as 204 factors.
+
+  - name: int16-product-overflows
+    <<: *kernels
+    cases: [reduce_prod/16x8/edges/*, kernel_reduce_prod/16x8/edges/*]
+    operators: REDUCE_PROD
+    blame: kernel
+    outcome: disputed
+    got: [-32768, 32767]
+    want: [-32768, 32767]
+    cause: >-
+      The kernel holds the running product in 32 bits without saturating, so one far past the
+      output's range may land at the wrong end of it.
 
   - name: l2-normalize-fuses-several-axes
     <<: *generator
@@ -642,7 +645,7 @@ bugs:
     cause: The fusion discards any epsilon under 1e-3, and the kernel acts as if it were 1e-12.
 
   - name: l2-normalize-maximum-drops-nan
-    <<: *generator
+    <<: *kernels
     cases: l2norm/float/nonfinite/*
     operators: MAXIMUM
     blame: kernel
@@ -653,7 +656,7 @@ bugs:
     link: https://github.com/tensorflow/tensorflow/issues/120293
 
   - name: reference-lrn-window-is-short
-    <<: *generator
+    <<: *kernels
     operators: LOCAL_RESPONSE_NORMALIZATION
     params: {radius: [0, 1, 2, 5]}
     blame: kernel
@@ -664,7 +667,7 @@ bugs:
     cause: The reference kernel's window leaves out its last channel, the one at c + radius.
 
   - name: rfft-of-length-one
-    <<: *generator
+    <<: *kernels
     cases: [rfft/*, rfft2d/*]
     params: {length: [1, 4x1]}
     operators: RFFT2D
@@ -676,7 +679,7 @@ bugs:
       returns x - xi for x.
 
   - name: nms-repeats-boxes-without-area
-    <<: *generator
+    <<: *kernels
     cases: non_max_suppression_v*
     params: {flat: true}
     operators: [NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5]
@@ -688,7 +691,7 @@ bugs:
       without area has none, so it fills the rest of the output.
 
   - name: nms-suppresses-at-the-threshold
-    <<: *generator
+    <<: *kernels
     cases: non_max_suppression_v*
     params: {overlap: "0.0"}
     operators: [NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5]
@@ -700,7 +703,7 @@ bugs:
       threshold of 0 drops disjoint boxes too.
 
   - name: soft-nms-also-suppresses-hard
-    <<: *generator
+    <<: *kernels
     cases: non_max_suppression_v5/*
     params: {sigma: "0.5", overlap: "0.2501"}
     operators: NON_MAX_SUPPRESSION_V5
@@ -723,6 +726,19 @@ bugs:
       The optimized kernel slides its window by adding one square and subtracting another, so a
       large square wipes out the small ones that follow it.
 
+  - name: lrn-running-sum-turns-negative
+    <<: *optimized
+    cases: local_response_norm/float/edges/*
+    not_cases: "*alpha=0.0,*"
+    params: {beta: "1.0", radius: [1, 2, 5], shape: ["*x17", "*x33", "*x67"]}
+    operators: LOCAL_RESPONSE_NORMALIZATION
+    blame: kernel
+    outcome: mismatch
+    got: +-0..2e+18
+    cause: >-
+      As lrn-running-sum-cancels. What is left may be negative, and its power of -1 then has the
+      wrong sign where another power would be NaN.
+
   - name: lrn-running-sum-drifts
     <<: *optimized
     cases: local_response_norm/float/random/*
@@ -734,7 +750,7 @@ bugs:
     cause: As in lrn-running-sum-cancels, a narrow window keeps the rounding errors of earlier ones.
 
   - name: hashtable-size-is-a-vector
-    <<: *generator
+    <<: *kernels
     cases: static_hashtable/*
     params: {use: size, size_shape: scalar}
     operators: HASHTABLE_SIZE
@@ -745,8 +761,46 @@ bugs:
     want: "[]"
     cause: HASHTABLE_SIZE gives its output the shape [1], though the model declares a scalar.
 
-  - name: lstm-without-activation
+  - name: fused-lstm-keeps-its-state
     <<: *generator
+    cases: unidirectional_sequence_lstm/*
+    operators: UNIDIRECTIONAL_SEQUENCE_LSTM
+    blame: converter
+    outcome: disputed
+    message: in invocation 1
+    got: +-0..1  # the output of a cell that did not start at rest
+    cause: >-
+      The converter fuses a function without state into an operator that keeps its state in variable
+      tensors, so the second invocation goes on where the first one ended.
+    link: https://github.com/tensorflow/tensorflow/issues/47813
+
+  - name: dequantized-lstm-state-is-not-written-again
+    <<: *kernels
+    cases: unidirectional_sequence_lstm/fp16/*
+    operators: UNIDIRECTIONAL_SEQUENCE_LSTM
+    blame: kernel
+    outcome: disputed
+    message: in invocation 1
+    got: +-0..1
+    cause: >-
+      DEQUANTIZE of a constant runs only in the first invocation, though the LSTM has since written
+      its state into the result.
+
+  - name: hybrid-matmul-keeps-the-sums-of-its-first-weights
+    <<: *kernels
+    cases: kernel_batch_matmul/dynamic/*
+    params: {asymmetric: true, second: runtime}
+    operators: BATCH_MATMUL
+    blame: kernel
+    outcome: disputed
+    message: in invocation 1
+    max_absolute_error: 16  # the data's zero point times the change in a column's sum
+    cause: >-
+      For asymmetric data the kernel adds up each column of the weights once, and uses those sums
+      again though the weights are fed at run time.
+
+  - name: lstm-without-activation
+    <<: *kernels
     cases: unidirectional_sequence_lstm_variants/*
     params: {activation: none}
     operators: UNIDIRECTIONAL_SEQUENCE_LSTM
@@ -758,7 +812,7 @@ bugs:
       multiplies the output gate by what the buffer held before.
 
   - name: attention-mixes-up-batches-and-groups
-    <<: *generator
+    <<: *kernels
     cases: odml_attention_custom/*
     params: {sizes: [2x3x7x2x2x12, 1x4x17x6x2x8]}
     operators: odml.scaled_dot_product_attention
@@ -783,7 +837,7 @@ bugs:
       steps lands at the wrong end of the range.
 
   - name: stablehlo-maximum-drops-nan
-    <<: *generator
+    <<: *kernels
     cases: [stablehlo_maximum/float/nonfinite/*, stablehlo_minimum/float/nonfinite/*]
     operators: [STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM]
     blame: kernel
@@ -793,7 +847,7 @@ bugs:
     cause: The kernels pick by one comparison, which loses a NaN in one of the two operands.
 
   - name: while-overwrites-carried-tensors
-    <<: *generator
+    <<: *kernels
     cases: while_carry/*
     params: {last: first, dtype: float32}
     operators: WHILE
@@ -805,7 +859,7 @@ bugs:
       passes on to another place is overwritten before it is read.
 
   - name: clamped-infinities-do-not-cancel
-    <<: *generator
+    <<: *kernels
     cases: [variable/float/nonfinite/*, while_nested/float/nonfinite/*]
     operators: [ADD, SUB]
     blame: kernel
@@ -817,7 +871,7 @@ bugs:
       no longer makes it NaN.
 
   - name: clamped-infinity-is-computed-on
-    <<: *generator
+    <<: *kernels
     cases:
       - batch_norm_with_global_normalization/*/nonfinite/*
       - batch_normalization/*/nonfinite/*
@@ -841,7 +895,7 @@ bugs:
       the later operators make an ordinary number of it.
 
   - name: clamped-infinity-has-a-root
-    <<: *generator
+    <<: *kernels
     cases: [norm/*/nonfinite/*, normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
     blame: kernel
     outcome: disputed
@@ -852,24 +906,13 @@ bugs:
       and infinity divided by it is not NaN.
 
   - name: clamped-norm-does-not-divide-to-zero
-    <<: *generator
+    <<: *kernels
     cases: [normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
     blame: kernel
     outcome: disputed
     got: +-0..1e-12  # an input over the cube root of the largest float, at most
     want: 0
     cause: The norm is finite (see clamped-infinity-has-a-root), so dividing by it does not give 0.
-
-  - name: norm-drops-nan
-    <<: *generator
-    cases: [norm/float/nonfinite/*, normalize/float/nonfinite/*]
-    operators: [MAXIMUM, REDUCE_MAX]
-    blame: kernel
-    outcome: disputed
-    got: [+-0..3.7e+19, +-3.4028235e+38]  # the guard's root, 1.08e-19, or an input over it
-    want: nan
-    cause: MAXIMUM, which guards the square root, and REDUCE_MAX pass over NaN.
-    link: https://github.com/tensorflow/tensorflow/issues/120298
 
   - name: expm1-cancels
     <<: *generator
@@ -931,7 +974,7 @@ bugs:
       absolute error of about 2e-6 shows where the result is small.
 
   - name: merged-bidirectional-lstm-overruns-its-state
-    <<: *everywhere
+    <<: *kernels
     cases: bidirectional_sequence_lstm/*
     params: {merge: true, time_major: false, sizes: 2x*}
     blame: kernel
@@ -1022,7 +1065,7 @@ bugs:
     cause: The operator may lack its bias, and the optimized kernels read one all the same.
 
   - name: if-crashes-after-an-empty-output
-    <<: *everywhere
+    <<: *kernels
     cases: cond/*
     params: {branches: resize, pred: "false", shape: "0x3"}
     skip: true
@@ -1034,7 +1077,7 @@ bugs:
       computes its output and the other branch's has another shape.
 
   - name: stablehlo-gather-of-scalar-indices
-    <<: *everywhere
+    <<: *kernels
     cases: stablehlo_gather/float/random/dtype=float32,pattern=implicit
     skip: true
     blame: kernel
@@ -1278,7 +1321,7 @@ bugs:
     cause: With sparsity on, the converter leaves an int32 bias, and this kernel takes only int64.
 
   - name: unpack-refuses-empty-input
-    <<: *everywhere
+    <<: *kernels
     cases: unpack/*
     params: {shape: 0x*}
     blame: kernel
@@ -1413,7 +1456,7 @@ bugs:
   # The schema has what the kernel refuses.
 
   - name: float8-kernels-are-left-out
-    <<: *everywhere
+    <<: *kernels
     cases: [kernel_*dtype=float8_*, kernel_cast/*to=float8_*]
     not_cases: [kernel_bitcast/*, kernel_broadcast_to/*, kernel_fill/*]  # these only copy bytes
     skip: true
@@ -1423,7 +1466,7 @@ bugs:
     cause: LiteRT's wheel registers the versions that added float8, and their kernels refuse it.
 
   - name: fake-quant-refuses-narrow-range
-    <<: *everywhere
+    <<: *kernels
     cases: fake_quant/*
     params: {narrow: true}
     skip: true
@@ -1433,7 +1476,7 @@ bugs:
     cause: Version 2 is registered, and the kernel refuses the one option that it added.
 
   - name: concatenation-refuses-its-activation
-    <<: *everywhere
+    <<: *kernels
     cases: kernel_concatenation/*activation=*
     skip: true
     blame: kernel
@@ -1469,7 +1512,7 @@ bugs:
       that the other operand is transposed.
 
   - name: int16-tanh-of-a-dead-tensor
-    <<: *generator
+    <<: *kernels
     cases: [dead_tensor/16x8/*reader=tanh, graphs/16x8/*+tanh.*]
     operators: TANH
     blame: kernel
@@ -1620,7 +1663,7 @@ bugs:
       one_hot gives zeros.
 
   - name: int8-reverse-ignores-scales
-    <<: *generator
+    <<: *kernels
     cases: [move_after_fixed_scale/int8_io/*move=reverse, graphs/*int8*/*+reverse.*]
     operators: REVERSE_V2
     blame: kernel
@@ -1640,6 +1683,16 @@ bugs:
     cause: >-
       The quantizer gives a clip's range to its operand, though another operator reads that too, and
       saturates a constant to fit it.
+
+  - name: dead-int16-tensor-gets-a-subnormal-scale
+    <<: *generator
+    cases: "*/16x8/*"
+    blame: converter
+    outcome: converter_error
+    message: has the subnormal scale
+    cause: >-
+      For a tensor that was all zeros in calibration, the 16x8 quantizer divides the smallest normal
+      float by 32,767. Kernels overflow on such a scale, or flush it to zero.
 
   - name: softmax-of-a-dead-tensor-aborts
     <<: *generator
@@ -1673,7 +1726,7 @@ bugs:
       then fails to give it the type of the ports.
 
   - name: write-in-place-spoils-a-shared-view
-    <<: *generator
+    <<: *kernels
     cases: shared_view/float/*shifted=true*
     blame: kernel
     outcome: disputed
@@ -1683,7 +1736,7 @@ bugs:
       read later. It needs a tensor that already shares its operand's memory.
 
   - name: long-int16-sums-overflow
-    <<: *generator
+    <<: *kernels
     cases: long_int16_sum/16x8/*side=300
     operators: [AVERAGE_POOL_2D, MEAN, SUM]
     blame: kernel
@@ -1811,14 +1864,59 @@ bugs:
 
   - name: xnnpack-exp-of-nan
     <<: *xnnpack
-    cases: exp/*/nonfinite/*
+    cases: [exp/*/nonfinite/*, expm1/*/nonfinite/*, selu/*/nonfinite/*, softplus/*/nonfinite/*,
+      log_sigmoid/*/nonfinite/*]
     operators: EXP
     blame: kernel
     outcome: mismatch
-    got: 0
+    got: [0, -1, -1.7581..-1.758]  # 0, or what the lowered function makes of that
     want: nan
     cause: XNNPACK clamps the argument with comparisons that NaN fails, and returns 0.
     link: https://github.com/tensorflow/tensorflow/issues/120299
+
+  - name: xnnpack-log-of-infinity-and-nan
+    <<: *xnnpack
+    cases: [log/*/nonfinite/*, log1p/*/nonfinite/*, softplus/*/nonfinite/*, log_sigmoid/*/nonfinite/*,
+      reduce_logsumexp/*/nonfinite/*, xlogy/*/nonfinite/*, xlog1py/*/nonfinite/*]
+    operators: LOG
+    blame: kernel
+    outcome: mismatch
+    got: +-0..356  # 88.38 or 88.78, times a factor of up to 4
+    want: [+-inf, nan]
+    cause: XNNPACK's logarithm takes infinity and NaN for numbers just above the largest float.
+
+  - name: xnnpack-meets-a-clamped-infinity
+    <<: *xnnpack
+    cases: [log_poisson_loss/*/nonfinite/*, sigmoid_cross_entropy_with_logits/*/nonfinite/*,
+      weighted_cross_entropy_with_logits/*/nonfinite/*, "normalize/*/nonfinite/*order=3*"]
+    blame: kernel
+    outcome: mismatch
+    got: +-inf
+    want: nan
+    cause: >-
+      A MUL or POW that is left to the CPU clamps its infinity (see infinity-is-clamped), so it no
+      longer makes NaN with the other infinity in XNNPACK's SUB or DIV.
+
+  - name: xnnpack-average-pool-clamps-nan
+    <<: *xnnpack
+    cases: avg_pool/*/nonfinite/*
+    operators: AVERAGE_POOL_2D
+    blame: kernel
+    outcome: mismatch
+    got: -inf
+    want: nan
+    cause: XNNPACK clamps the mean between the infinities, by a comparison that NaN fails.
+
+  - name: xnnpack-max-pool-starts-again-after-nan
+    <<: *xnnpack
+    cases: max_pool/*/nonfinite/*
+    operators: MAX_POOL_2D
+    blame: kernel
+    outcome: mismatch
+    got: [+-0..4, +-inf]  # a later input, or a limit of the clamp
+    cause: >-
+      A NaN replaces the running maximum, and the next element or the clamp replaces the NaN. So
+      the result is neither NaN nor the largest of the other elements.
 
   - name: xnnpack-sigmoid-before-it-underflows
     <<: *xnnpack
@@ -1883,6 +1981,16 @@ bugs:
     outcome: mismatch
     got: [+-1000..10000, nan]
     cause: XNNPACK's sine and cosine of huge angles lie far outside -1 to 1, or are NaN.
+
+  - name: xnnpack-sine-of-large-angles-drifts
+    <<: *xnnpack
+    cases: [sin/float/edges/*, cos/float/edges/*]
+    params: {dtype: float32}
+    operators: [COS, SIN]
+    blame: kernel
+    outcome: mismatch
+    max_absolute_error: 4.9e-4  # half an ULP of the angle 10,000
+    cause: XNNPACK reduces the angle in float32, so the error grows with the angle.
 
   - name: xnnpack-float16-sine-of-large-angles
     <<: *xnnpack

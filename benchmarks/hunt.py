@@ -17,9 +17,7 @@ from opgrid.base.trials import Budget, open_study
 from opgrid.base.workers.executor import Local
 from opgrid.base.workers.pool import default_jobs, start_fork_server
 from opgrid.runners.backends.interface import BackendSpec
-from opgrid.runners.policy import Strictness
-from opgrid.runners.run import Run, open_backends
-from opgrid.semantics.profiles import Profile
+from opgrid.runners.run import Run, RunOptions, open_backends
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.selection import CaseFilter, SelectedCases
 from opgrid.suite.zips.locations import find_suites
@@ -61,7 +59,7 @@ def main() -> None:
     for fault in arguments.faults:
         name, has_signal = FAULTS[fault]
         choice = BackendSpec(f"{Path(__file__).with_name('hidden_faults.py')}:{fault}")
-        targets = open_backends([choice], Profile.STRICT, (), Strictness(), None)
+        targets = open_backends([choice], RunOptions())
         cases = SelectedCases.of(find_suites([arguments.suite / f"{name}.zip"]), CaseFilter())
         on_grid = sum(r.reference == "pass" for r in Run(cases, targets, executor, 60).results())
         op_set = load_sets(set_loader())[name]

@@ -29,10 +29,9 @@ from opgrid.base.workers import in_worker
 from opgrid.base.workers.pool import Death, Workers, default_jobs
 from opgrid.flatmodel.model import Model, read_model
 from opgrid.runners.backends.interface import BackendInfo
-from opgrid.runners.judge import judge
+from opgrid.runners.judge import Terms, judge
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.bounds.compare import compare_within
-from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.results import Result
 
@@ -69,7 +68,7 @@ def outcome(case: Case, change: Change, builtin: str = "") -> Result:
     def load(case: Case) -> Simulation:
         return Simulation(case.model, change, builtin)
 
-    return judge(case, load, BackendInfo("planted"), Profile.STRICT)
+    return judge(case, load, Terms(BackendInfo("planted")))
 
 
 def is_felt(case: Case, change: Change, builtin: str) -> bool:

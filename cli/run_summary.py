@@ -17,7 +17,6 @@ _CAUSES_SHOWN, _UNSTABLE_SHOWN, _ROWS_SHOWN = 10, 5, 20
 _EXCUSES = {
     "known_bug": "under known bugs",
     "baseline": "in the baseline",
-    "nonfinite": "on nonfinite values",
 }
 
 
@@ -47,7 +46,7 @@ def print_summary(
 ) -> None:
     print(*_table(run, tally, by_set or len(tally.by_set) <= _ROWS_SHOWN), "", sep="\n")
     for name, share in tally.shares.items():
-        if 0 < share.taken < share.cases and not run.targets[0].judge.procedure.compile_only:
+        if 0 < share.taken < share.cases and not run.options.compile_only:
             takes, right = percent(share.taken, share.cases), percent(share.right, share.taken)
             print(f"{name} takes {takes} of the cases, and is right in {right} of those")
     for name, counts in tally.delegation.items():
@@ -74,6 +73,10 @@ def print_summary(
     if any(each.outcome == RunOutcome.MISMATCH and each.severity is None for each in accepted):
         print("The baseline does not say how bad its mismatches were, so it excuses any mismatch")
         print("in those cases. Write it again with --write-baseline.")
+    then, now = _seeds_that_differ(run)
+    if then:
+        print(f"The baseline was written at seed {then}, and these cases have seed {now}.")
+        print("Other values fail in other ways, so write a baseline for each seed.")
     if stale:
         print(f"Stale rules, whose cases all passed: {', '.join(stale)}")
     if tally.unexpected and (idle := run.idle_rules()):
@@ -103,7 +106,7 @@ def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
             for name, judged in tally.judged.items()
             if judged < run.cases.count / 2
         ]
-        if run.targets[0].judge.procedure.compile_only:
+        if run.options.compile_only:
             caveats.append("only compiled, so no output was checked")
         if tally.unstable:
             caveats.append(f"outputs changed between runs in {len(tally.unstable):,}")
@@ -112,11 +115,23 @@ def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:
         print("; ".join([f"OK: {counted(tally.total, 'result')}, none unexpected", *caveats]))
 
 
+def _seeds_that_differ(run: Run) -> tuple[str, str]:
+    """Return the baseline's seeds and the suite's, for the sets in which they differ."""
+    pairs = {
+        (line.seed, run.cases.seeds.get(case_id.partition("/")[0]))
+        for target in run.targets
+        for case_id, line in target.policy.baseline.items()
+    }
+    differing = [pair for pair in pairs if None not in pair and pair[0] != pair[1]]
+    then, now = (", ".join(sorted({str(pair[side]) for pair in differing})) for side in (0, 1))
+    return then, now
+
+
 def _table(run: Run, tally: Tally, by_set: bool) -> list[str]:
     totals = {target.name: Counter[str]() for target in run.targets}
     for (_, backend), counts in tally.by_set.items():
         totals[backend].update(counts)
-    best = RunOutcome.COMPILED if run.targets[0].judge.procedure.compile_only else RunOutcome.PASS
+    best = RunOutcome.COMPILED if run.options.compile_only else RunOutcome.PASS
     others = [each for each in (*RunOutcome, "unexpected") if each != best]
     columns = [best, *(c for c in others if any(total[c] for total in totals.values()))]
     entries = sorted(tally.by_set.items(), key=lambda entry: entry[0][0]) if by_set else []

@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
     """Open the back end that the command's options name. Return None if they name none."""
     from opgrid.runners.backends.choices import choose
-    from opgrid.runners.policy import Strictness
-    from opgrid.runners.run import open_backends
+    from opgrid.runners.run import RunOptions, open_backends
 
     given = context.params
     names = ("backend_option", "delegate", "delegate_option", "python", "command")
@@ -29,7 +28,8 @@ def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
     backends = [given["backend"]] if given["backend"] else []
     specs = choose(backends, *(given[name] for name in names), None)  # type: ignore[call-arg]
     rule_files = [Path(file) for file in given.get("known_bugs") or ()]
-    (target,) = open_backends(specs, Profile(given["profile"]), rule_files, Strictness(), None)
+    options = RunOptions(Profile(given["profile"]), rule_files, timeout=given["timeout"])
+    (target,) = open_backends(specs, options)
     return target
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,7 @@ class Cause:
     direct: Sequence[Observation]  # the failures from which the condition was inferred
     passes: Sequence[Record]  # the evidence
     counts_by_set: Mapping[str, Counts]
+    neighbours: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # all, by set
     in_larger_models: Sequence[Observation] = ()  # like failures, with such an operator inside
     elsewhere: int = 0  # failures that `within` left out
 
@@ -55,7 +56,12 @@ class Cause:
 
     @cached_property
     def smallest(self) -> Observation:
-        return min(self.direct or self.failures, key=lambda each: _size(each.record))
+        """The smallest failure among those of which we are surest."""
+        return min(self.by_size, key=_doubt)
+
+    @cached_property
+    def by_size(self) -> Sequence[Observation]:
+        return sorted(self.direct or self.failures, key=lambda each: _size(each.record))
 
     @cached_property
     def counts(self) -> Counts:
@@ -124,6 +130,13 @@ class Cause:
 def most_pressing(causes: Iterable[Cause]) -> list[Cause]:
     """Sort causes: the unexpected ones first, and then by their number of failures."""
     return sorted(causes, key=lambda cause: (not cause.unexpected, -len(cause.failures)))
+
+
+def _doubt(failure: Observation) -> int:
+    result = failure.result
+    if not (result and result.alone):
+        return 3
+    return 0 if result.fails_alone else 1 if result.needs else 2
 
 
 def _size(record: Record) -> tuple[int, int, int, str]:

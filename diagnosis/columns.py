@@ -85,6 +85,10 @@ class Collector:
                 column.add(each)
             self._pending = []
 
+    def update(self, result: Result) -> None:
+        """Replace a failure that was collected."""
+        self._columns[result.backend].add(result)
+
     @property
     def columns(self) -> list[Column]:
         shortfall = self._completeness.shortfall

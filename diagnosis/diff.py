@@ -8,7 +8,7 @@ from pathlib import Path
 from opgrid.base.errors import InputError
 from opgrid.suite.cases import Kernel
 from opgrid.suite.outcomes import Outcome, RunOutcome
-from opgrid.suite.severity import Severity, severity, worsening
+from opgrid.suite.severity import Severity, severity, worse_outcome, worsening
 from opgrid.suite.zips.locations import find_suites
 from .columns import read_columns, read_sets
 
@@ -124,9 +124,13 @@ def _changes(
         else:
             yield "Added" if after else "Gone", Change(case_id, backend, first, second)
         return
-    if before.severity and (worse := worsening(before.severity, after.severity)):
+    worse = ""
+    if before.outcome.failed and after.outcome.failed:
+        worse = worse_outcome(before.outcome, after.outcome)
+        worse = worse or worsening(before.severity, after.severity)
+    if worse:
         yield _WORSE, Change(case_id, backend, before.outcome, after.outcome, worse)
-    if before.outcome != after.outcome:
+    elif before.outcome != after.outcome:
         # A failure that turns into a refusal is no fix.
         gain = after.outcome.rank - before.outcome.rank
         fixed = gain > 0 and after.outcome in (RunOutcome.PASS, RunOutcome.COMPILED, Outcome.OK)

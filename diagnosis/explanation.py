@@ -117,8 +117,8 @@ def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
         models = [subject.flatbuffer, *([_opened(subject.flatbuffer, hidden)] if hidden else [])]
     except (ValueError, CannotCut) as error:
         raise InputError(f"cannot explain this model: {error}") from error
-    if target.backend.stateless and len(subject.feeds) > 1 and _has_state(model):
-        raise InputError(f"the model has state, and {target.backend.name} keeps none")
+    if target.terms.backend.stateless and len(subject.feeds) > 1 and _has_state(model):
+        raise InputError(f"the model has state, and {target.terms.backend.name} keeps none")
     traces = trace(target, models, subject.feeds, timeout)
     ports = {name: tensor.index for name, tensor in model.outputs.items()} | hidden
     observed = [
@@ -126,7 +126,7 @@ def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
         for got in traces[-1].outputs
     ]
     observed += [{}] * (len(subject.feeds) - len(observed))
-    steps = judge_operators(model, subject.feeds, observed, target.profile)
+    steps = judge_operators(model, subject.feeds, observed, target.terms.profile)
     attempts = [Attempt(each.result, list(_wrong_outputs(subject, each))) for each in traces]
     return Explanation(subject, steps, attempts[0], attempts[-1])
 
@@ -164,5 +164,5 @@ def _wrong_outputs(subject: Subject, traced: Trace) -> Iterator[str]:
         for name, expected in wanted.items():
             if name not in got:
                 yield f"no output is named {name!r}{when}"
-            elif found := expected.check(got[name], subject.profile, subject.disputed)[0]:
+            elif found := expected.check(got[name], subject.profile, subject.disputed):
                 yield f"{name}{when}: {found}"

@@ -29,10 +29,13 @@ def find_causes(
         by_set[each.record.case_id.set].append(each)
         homes[each.lone_builtin].add(each.record.case_id.set)
         if each.failed:
-            alike = each.known_bug or f"{each.outcome} {each.symptom} {each.blame}"
+            alike = (
+                each.known_bug or each.copied_bug or f"{each.outcome} {each.symptom} {each.blame}"
+            )
             groups[alike, each.unexpected].append(each)
     run = _Run(backend, by_set, homes, traits)
-    return most_pressing(cause for failures in groups.values() for cause in run.causes(failures))
+    causes = (cause for failures in groups.values() for cause in run.causes(failures))
+    return most_pressing(replace(cause, neighbours=by_set) for cause in causes)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,11 @@ class _Run:
         """Explain failures that have one symptom."""
         alone = {each.lone_builtin for each in failures} - {""}
         is_error = failures[0].outcome.endswith("error")
-        if failures[0].known_bug or (is_error and len(alone) >= _MANY_BUILTINS):
+        if (
+            failures[0].known_bug
+            or failures[0].copied_bug
+            or (is_error and len(alone) >= _MANY_BUILTINS)
+        ):
             search = self._among_neighbours(failures)
             yield search.cause(search.failing)
             return

@@ -50,6 +50,14 @@ class Observation:
         return (self.result or self.record).resembles
 
     @property
+    def copied_bug(self) -> str:
+        """The bug of the reference kernels that a back end repeats, with no rule to excuse it."""
+        result = self.result
+        return (
+            result.reference_bug if result and result.like_reference and result.unexpected else ""
+        )
+
+    @property
     def backend(self) -> str:
         return self.result.backend if self.result else GENERATOR
 
@@ -137,10 +145,10 @@ def is_inherited(record: Record, result: Result) -> bool:
 
 
 def _backend_blame(result: Result) -> str:
-    if result.backend == REFERENCE or (result.mismatches and result.mismatches[0].as_reference):
-        return "reference kernel"
-    if result.delegation == "none":
+    if result.left_to_host:
         return "the CPU kernels behind the delegate"
+    if result.backend == REFERENCE:
+        return "reference kernel"
     if result.blame:
         return result.blame.words
     too = result.reference and RunOutcome(result.reference).failed

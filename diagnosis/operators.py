@@ -95,7 +95,7 @@ def _steps(
 def _judged(step: Step, expected: Expected, got: Array | None) -> Step:
     right = expected.accepted
     assert right
-    difference = None if got is None else expected.check(got)[0]
+    difference = None if got is None else expected.check(got)
     step = replace(step, shape=right.ideal.shape, difference=difference, judged=got is not None)
     step = replace(step, checked=checked_share(right))
     if not right.ideal.size:

@@ -10,7 +10,7 @@ import yaml
 
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import spell_loosely
-from opgrid.suite.known_bugs import RULE_OUTCOMES
+from opgrid.suite.known_bugs import RULE_OUTCOMES, CaseMatch
 from opgrid.suite.outcomes import RunOutcome
 from .causes import Cause
 
@@ -32,9 +32,11 @@ def proposed_rule(cause: Cause) -> str:
     elif first.outcome == RunOutcome.MISMATCH:
         rule |= _limit(cause)
     rule["cause"] = "Say here what is wrong."
-    rules = [{"name": name} | _selection(cause) | rule] if cause.direct else []
-    if cause.in_larger_models:
-        selection = _by_pattern(cause, [each.record for each in cause.in_larger_models])
+    rules = []
+    if direct := [each.record for each in cause.direct]:
+        rules.append({"name": name} | _without_passes(cause, _selection(cause), direct) | rule)
+    if larger := [each.record for each in cause.in_larger_models]:
+        selection = _without_passes(cause, _by_pattern(cause, larger), larger)
         rules.append({"name": f"{name}-in-larger-models"} | selection | copy.deepcopy(rule))
     text = yaml.safe_dump(rules, sort_keys=False, default_flow_style=None, width=90)
     return "".join(f"  {line}\n" for line in text.splitlines())
@@ -44,16 +46,29 @@ def _limit(cause: Cause) -> dict[str, Any]:
     """Return the fields that keep the rule narrow: the wrong values if few, or else a cap."""
     results = (each.result for each in cause.failures if each.result)
     wrong = [each for result in results for each in result.mismatches]
-    checks, values = sorted({m.check for m in wrong}), sorted({m.got for m in wrong})
-    errors = [m.error for m in wrong if m.error]
-    measured = bool(wrong) and len(errors) == len(wrong)
+    extents = [extent for mismatch in wrong for extent in mismatch.every_extent]
+    checks, values = sorted({m.check for m in wrong}), sorted({v for e in extents for v in e.got})
+    errors = [extent.error[1] for extent in extents if extent.error[1]]
+    measured = bool(wrong) and len(errors) == len(extents)
     # A value that comes only once says nothing about the next seed.
     recurring = len(wrong) >= 2 * len(values) or not measured
-    if checks == ["elements"] and len(values) <= _MOST_VALUES and recurring:
+    are_all = all(extent.got[0] == extent.got[1] for extent in extents)
+    if checks == ["elements"] and are_all and len(values) <= _MOST_VALUES and recurring:
         return {"got": values}
     if measured:
         return {"max_error": 2.0 ** (math.floor(math.log2(max(errors))) + 1)}
     return {"check": checks} if checks else {}
+
+
+def _without_passes(
+    cause: Cause, selection: dict[str, Any], failures: Sequence[Record]
+) -> dict[str, Any]:
+    """List the failures' ids if a selection also covers a case that passed, and could hide it."""
+    covers = CaseMatch.model_validate(selection).covers
+    others = (each for name in cause.sets for each in cause.neighbours.get(name, ()))
+    if any(covers(each.record) for each in others if not each.failed):
+        return {"cases": [record.id for record in failures]}
+    return selection
 
 
 def _selection(cause: Cause) -> dict[str, Any]:

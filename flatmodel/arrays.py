@@ -3,7 +3,7 @@
 import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -73,6 +73,12 @@ def widen(array: Array) -> Array:
     """Return the values as float64, or as complex128 if they are complex."""
     with np.errstate(invalid="ignore"):  # signalling NaNs
         return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def all_finite(feeds: Iterable[Feed]) -> bool:
+    """Whether no tensor holds a NaN or an infinity."""
+    tensors = (value for feed in feeds for value in feed.values())
+    return all(np.isfinite(value).all() for value in tensors if is_inexact(dtype_name(value)))
 
 
 def strings(items: Sequence[bytes | str], shape: Sequence[int]) -> Array:

@@ -11,21 +11,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array, Feed, is_inexact, widen
+from opgrid.flatmodel.arrays import Array, Feed, all_finite, is_inexact, widen
 from opgrid.flatmodel.model import Model
-from opgrid.semantics.accepted import Accepted, accepted
+from opgrid.semantics.accepted import Accepted, accepted, with_open_answers_of
 from opgrid.semantics.bounds.bound import Bound, lattice_bound, tolerance
 from opgrid.semantics.bounds.compare import compare_within
 from opgrid.semantics.bounds.formula import stated_bound
 from opgrid.semantics.compare import compare
-from opgrid.semantics.difference import Difference
+from opgrid.semantics.difference import Difference, kinds_of
 from opgrid.semantics.evaluate import evaluate
 from opgrid.semantics.interval import Interval, NoMeaning, hull
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.expected import Expected
-from opgrid.suite.known_bugs import Failure
+from opgrid.suite.known_bugs import Failure, failures_of
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Blame, Outcome
+from opgrid.suite.results import Mismatch
 from .source import Draft
 
 # A lowered function that loses more than this many ULP has lost ten of its bits.
@@ -57,16 +58,19 @@ def cross_check(
     for number, right in enumerate(meaning):
         outputs.append({})
         for name, bound in bounds.items():
+            if draft.opinion and not all_finite(draft.inputs):
+                right[name] = with_open_answers_of(right[name], draft.opinion.outputs[number][name])
             value = reference[number][name] if reference else right[name].ideal
-            disputes += _failures(name, compare(value, right[name], bound.scale), Blame.REFERENCE)
+            differs = compare(value, right[name], bound.scale)
+            disputes += _failures(draft, number, name, differs, Blame.REFERENCE)
             second = (
                 draft.opinion.outputs[number][name]
                 if (number, name) in wrong and draft.opinion
                 else None
             )
             outputs[-1][name] = Expected(value, bound, second, right[name])
-    theirs = [f for (_, name), d in wrong.items() for f in _failures(name, d, Blame.CONVERTER)]
-    theirs.sort(key=lambda each: -(each.error or 0))  # the first one names the case's bug
+    theirs = [f for key in wrong for f in _failures(draft, *key, wrong[key], Blame.CONVERTER)]
+    theirs.sort(key=_error_of, reverse=True)  # the first one names the case's bug
     return outputs, theirs + disputes
 
 
@@ -87,7 +91,8 @@ def cross_check_by_bounds(
             bound = draft.bounds[name] if draft.bounds else _stated(draft, number, name) or bound
             differs = None if value is opinion else compare_within(value, opinion, bound, profile)
             if differs:
-                disputes += _failures(name, differs, _blame_by_meaning(draft, number, name, value))
+                blame = _blame_by_meaning(draft, number, name, value)
+                disputes += _failures(draft, number, name, differs, blame)
             value = opinion if flat and not differs else value
             outputs[-1][name] = Expected(value, bound, opinion if differs else None)
     return outputs, disputes
@@ -137,26 +142,29 @@ def _lowering_errors(draft: Draft, answers: Sequence[Feed]) -> dict[tuple[int, s
     return wrong
 
 
+def _error_of(failure: Failure) -> float:
+    return (failure.extent and failure.extent.error[1]) or math.inf
+
+
 def _turned(difference: Difference) -> Difference:
-    others = tuple(map(_turned, difference.others))
-    return replace(difference, got=difference.want, want=difference.got, others=others)
+    return replace(
+        difference,
+        got=difference.want,
+        want=difference.got,
+        others=tuple(map(_turned, difference.others)),
+        extents=tuple(replace(each, got=each.want, want=each.got) for each in difference.extents),
+    )
 
 
-def _failures(name: str, difference: Difference | None, blame: Blame) -> list[Failure]:
+def _failures(
+    draft: Draft, number: int, name: str, difference: Difference | None, blame: Blame
+) -> list[Failure]:
     who = "the model differs from TensorFlow" if blame is Blame.CONVERTER else "reference kernels"
+    wrong = (Mismatch.of(each, name, number, len(draft.inputs)) for each in kinds_of(difference))
     return [
-        Failure(
-            Outcome.DISPUTED,
-            f"{name}: {d} ({who})",
-            "",
-            d.error,
-            name,
-            d.check,
-            d.got,
-            d.want,
-            blame,
-        )
-        for d in ((difference, *difference.others) if difference else ())
+        replace(failure, text=f"{failure.text} ({who})")
+        for mismatch in wrong
+        for failure in failures_of(Outcome.DISPUTED, mismatch, blame)
     ]
 
 

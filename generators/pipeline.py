@@ -101,7 +101,7 @@ def _finish(record: Record, draft: Draft) -> Steps[GeneratedCase]:
             )
 
     if disputes:
-        first, *others = (dispute.text for dispute in disputes)
+        first, *others = dict.fromkeys(dispute.text for dispute in disputes)
         record = replace(record, outcome=Outcome.DISPUTED, stage=Stage.CROSS_CHECK)
         record = replace(record, blame=disputes[0].blame, message=first, log="\n".join(others))
     elif reason := _nothing_to_test(draft, mode):
@@ -142,7 +142,8 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
         return record
     if not name:
         return replace(record, resembles=rules.resembled(record, made.failures[0]))
-    if record.outcome is not Outcome.DISPUTED and (blame := rules.named(name).blame):
+    rule = rules.named(name)
+    if record.outcome is not Outcome.DISPUTED and rule and (blame := rule.blame):
         # Without outputs to compare, the rule knows better than the stage does.
         record = replace(record, blame=Blame.CONVERTER if blame == "converter" else Blame.REFERENCE)
     theirs = [each for each in made.failures if each.blame is Blame.REFERENCE is not record.blame]

@@ -15,7 +15,10 @@ from .rendering import Bug
 
 _OF_BOTH = "outcome message stage log blame known_bug resembles"
 _OF_RECORDS = f"{_OF_BOTH} weak measure rewritten grid"
-_OF_RESULTS = f"{_OF_BOTH} unexpected delegation reference repeat figures"
+_OF_RESULTS = f"""
+    {_OF_BOTH} unexpected delegation reference reference_bug fails_on_host alone needs
+    repeat figures
+"""
 
 
 class SetData:

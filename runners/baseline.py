@@ -1,8 +1,8 @@
 """A baseline: today's outcome of every case, so that only a change for the worse fails."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -10,61 +10,105 @@ from pydantic import TypeAdapter
 from opgrid.base.errors import InputError, why
 from opgrid.base.files import whole_file
 from opgrid.base.json_lines import json_lines
+from opgrid.runners.backends.interface import spellings
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from opgrid.suite.selection import SelectedCases
-from opgrid.suite.severity import Severity, severity
+from opgrid.suite.severity import Severity, add, severity, worse_outcome, worsening
 
-BASELINE_VERSION = 2
+BASELINE_VERSION = 3
 
 
 @dataclass(frozen=True)
-class BaselineEntry:
-    """One line of a baseline."""
-
+class BaselineLine:
     backend: str
     id: str
     outcome: RunOutcome
     severity: Severity | None = None  # of a mismatch; version 1 has none
+    varies: bool = False  # the failure was another one when it was repeated
+    seed: int | None = None  # of its suite; versions 1 and 2 have none
+    gone: bool = False  # its set no longer had the case, so its absence is accepted
 
     @classmethod
-    def of(cls, result: Result) -> "BaselineEntry":
-        return cls(result.backend, result.id, result.outcome, severity(result) or None)
+    def of(cls, result: Result) -> "BaselineLine":
+        return cls(
+            backend=result.backend,
+            id=result.id,
+            outcome=result.outcome,
+            severity=severity(result) or None,
+            varies=bool(result.alone) and not result.fails_alone,
+        )
+
+    def worse_in(self, result: Result) -> str:
+        """Return how a failure is worse than this one, or "" if it is not."""
+        if self.varies:
+            return ""
+        in_size = worsening(self.severity, severity(result)) if self.severity else ""
+        return worse_outcome(self.outcome, result.outcome) or in_size
 
 
-Baseline = Mapping[str, Mapping[str, BaselineEntry]]  # by back end, then by case id
-_ACCEPTED = TypeAdapter(BaselineEntry)
+Lines = Mapping[str, BaselineLine]  # of one back end, by case id
+Baseline = Mapping[str, Lines]  # by back end
+_LINE = TypeAdapter(BaselineLine)
 
 
 def write_baseline(path: Path, profile: str, new: Baseline, selection: SelectedCases) -> None:
-    """Write a sorted line for each case. Keep the file's lines for other back ends and cases."""
-    old = read_baseline(path, profile, ()) if path.is_file() else {}
-    merged = dict(old)
-    for backend, cases in new.items():
-        kept = {i: line for i, line in old.get(backend, {}).items() if not selection.would_keep(i)}
-        merged[backend] = {**kept, **cases}
+    """Write a sorted line for each case. Every other line of the file is kept."""
+    merged = dict(read_baseline(path, profile) if path.is_file() else {})
+    for backend, lines in new.items():
+        stored_as = _stored_name(backend, merged, others=new.keys() - {backend})
+        old = merged.pop(stored_as) if stored_as else {}
+        sets = {case_id.partition("/")[0] for case_id in lines}
+        kept = {
+            case_id: replace(line, gone=True)
+            if case_id.partition("/")[0] in sets and selection.would_keep(case_id)
+            else line
+            for case_id, line in old.items()
+        }
+        merged[backend] = {**kept, **lines}
     header = {"format": BASELINE_VERSION, "profile": profile}
     with whole_file(path) as file:
         file.write(json.dumps(header).encode() + b"\n")
         for backend in sorted(merged):
-            for _, accepted in sorted(merged[backend].items()):
-                line = _ACCEPTED.dump_python(accepted, exclude_defaults=True)
-                file.write(json.dumps(line).encode() + b"\n")
+            for _, line in sorted(merged[backend].items()):
+                fields = _LINE.dump_python(replace(line, backend=backend), exclude_defaults=True)
+                file.write(json.dumps(fields).encode() + b"\n")
 
 
-def read_baseline(path: Path, profile: str, backends: Iterable[str]) -> Baseline:
-    baseline: dict[str, dict[str, BaselineEntry]] = {}
-    for number, line in json_lines(path, BASELINE_VERSION, whole=True):
-        if "id" not in line and "profile" in line:
-            if line["profile"] != profile:
-                raise InputError(f"{path} is for the profile {line['profile']}, not {profile}")
+def read_baseline(path: Path, profile: str) -> Baseline:
+    baseline: dict[str, dict[str, BaselineLine]] = {}
+    for number, fields in json_lines(path, BASELINE_VERSION, whole=True):
+        if "id" not in fields and "profile" in fields:
+            if fields["profile"] != profile:
+                raise InputError(f"{path} is for the profile {fields['profile']}, not {profile}")
             continue
         try:
-            accepted = _ACCEPTED.validate_python(line)
+            line = _LINE.validate_python(fields)
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {why(error)}") from error
-        baseline.setdefault(accepted.backend, {})[accepted.id] = accepted
-    for backend in backends:
-        if backend not in baseline:
-            raise InputError(f"{path} has no case for {backend}, only for: {', '.join(baseline)}")
+        for checks in (line.severity or {}).values():
+            if "nonfinite" in checks:  # version 2 counted these elements apart
+                add(checks, "elements", *checks.pop("nonfinite"))
+        baseline.setdefault(line.backend, {})[line.id] = line
     return baseline
+
+
+def baseline_for(path: Path, profile: str, backends: Collection[str]) -> Baseline:
+    """Read the lines of these back ends. Raise InputError if one has none."""
+    baseline, found = read_baseline(path, profile), {}
+    for backend in backends:
+        if not (name := _stored_name(backend, baseline, others=set(backends) - {backend})):
+            raise InputError(f"{path} has no case for {backend}, only for: {', '.join(baseline)}")
+        found[backend] = baseline[name]
+    return found
+
+
+def _stored_name(backend: str, stored: Collection[str], others: Iterable[str]) -> str:
+    """Find a back end by the nearest spelling of its path, which differs between checkouts."""
+    free = set(stored) - set(others)
+    for spelling in spellings(backend):
+        if spelling in free:
+            return spelling
+        if len(alike := [name for name in free if spelling in spellings(name)]) == 1:
+            return alike[0]
+    return ""

@@ -2,92 +2,138 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Feed, to_bytes
 from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import Session
-from opgrid.runners.backends.sessions import checked_outputs, delegation_of
+from opgrid.runners.backends.litert_private import DelegatedSession
+from opgrid.runners.backends.sessions import (
+    BackendError,
+    check_unchanged,
+    checked_outputs,
+    delegation_of,
+)
 from opgrid.suite.cases import Case
 from opgrid.suite.outcomes import Stage
-from opgrid.suite.results import Result
 
 _RANDOM = ("RANDOM_", "MULTINOMIAL")
 _WITH_STATE = ("VAR_HANDLE", "HASHTABLE", "odml.update_kv_cache", *_RANDOM)
 
+Loader = Callable[[Case], Session]
+
 
 @dataclass
-class Calls:
-    """After an error, `stage` and `session` tell how far it came."""
+class Answers:
+    """What a back end did with one case, before anything is compared."""
 
+    outputs: list[Feed] = field(default_factory=list)  # for each invocation that it finished
+    # By invocation: the first wrong outputs of a repeat, where they differ from the first run's.
+    wrong_repeats: dict[int, Feed] = field(default_factory=dict)
+    unstable: dict[str, None] = field(default_factory=dict)  # outputs that changed between repeats
+    stage: Stage = Stage.LOAD  # the last that it came to
+    error: BaseException | None = None
+    printed: str = ""  # in that stage, if it ended in an error or only compiled
+    delegations: set[str] = field(default_factory=set)
+    load_seconds: list[float] = field(default_factory=list)
+    run_seconds: list[float] = field(default_factory=list)  # of all invocations, for each repeat
+
+    @property
+    def delegation(self) -> str:
+        return "part" if len(self.delegations) > 1 else "".join(self.delegations)
+
+
+def call(case: Case, load: Loader, repeat: int = 1, compile_only: bool = False) -> Answers:
+    """Put a case to a back end. An error of the back end's is part of its answers."""
+    calls = _Calls(case, load, Answers())
+    try:
+        if compile_only:
+            calls.compile()
+        else:
+            calls.run(repeat)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        calls.note_error(error)
+    calls.session = None  # a crash in its clean-up belongs to this case
+    return calls.answers
+
+
+def typical_seconds(seconds: list[float]) -> float:
+    """The median, to three digits. The first of several runs warms caches up, so it is left out."""
+    return float(f"{statistics.median(seconds[1:] or seconds or [0]):.3g}")
+
+
+@dataclass
+class _Calls:
     case: Case
-    loader: Callable[[Case], Session]
-    stage: Stage = Stage.LOAD
+    loader: Loader
+    answers: Answers
     session: Session | None = None
-    _delegations: set[str] = field(default_factory=set)
-    _loads: list[float] = field(default_factory=list)
-    _runs: list[float] = field(default_factory=list)
-    _unstable: dict[str, None] = field(default_factory=dict)
 
     def compile(self) -> None:
         self._load(compiling=True)
-        self._delegations.add(delegation_of(self.session))
-        self.session = None
+        self.answers.delegations.add(delegation_of(self.session))
+        self.answers.printed = in_worker.printed()
 
-    def outputs(self, repeat: int) -> Iterator[tuple[int, Feed]]:
-        """Yield each invocation's number and outputs, and those of a repeat if they differ."""
-        names = [kernel.name for kernel in self.case.record.operators]
-        is_random = any(name.startswith(_RANDOM) for name in names)
+    def run(self, repeat: int) -> None:
         reload = repeat > 1 and _keeps_state(self.case)
-        first: list[Feed] = []
         for run in range(repeat):
             if run:
                 in_worker.renew()
             if reload or not run:
                 self._load()
-            self._runs.append(0)
+            self.answers.run_seconds.append(0)
             for number, invocation in enumerate(self.case.invocations):
                 outputs = self._invoke(invocation.inputs)
-                if not run:
-                    # A back end may return its own buffers, and fill them again.
-                    first.append({name: value.copy() for name, value in outputs.items()})
-                    yield number, first[-1]
-                elif changed := _changed(first[number], outputs):
-                    self._unstable |= dict.fromkeys([] if is_random else changed)
-                    yield number, outputs
-        self.session = None  # a crash in its clean-up belongs to this case
+                _check_names(self.case, number, outputs)
+                if run:
+                    self._note_repeat(number, outputs)
+                else:
+                    self.answers.outputs.append(outputs)
 
-    def noted_in(self, result: Result) -> Result:
-        """Add the delegation, the times and the unstable outputs to a result."""
-        shares = self._delegations
-        return result.but(
-            delegation="part" if len(shares) > 1 else "".join(shares),
-            load_seconds=_typical(self._loads),
-            invoke_seconds=_typical(self._runs),
-            unstable=tuple(self._unstable),
-        )
+    def note_error(self, error: BaseException) -> None:
+        # The traceback's frames would keep the session alive.
+        self.answers.error, self.answers.printed = error.with_traceback(None), in_worker.printed()
+        # Only our own sessions stay reliable after an error.
+        is_ours = isinstance(self.session, DelegatedSession)
+        self.answers.delegations = {delegation_of(self.session)} if is_ours else set()
 
     def _load(self, compiling: bool = False) -> None:
-        self.stage, self.session = Stage.LOAD, None
-        in_worker.announce(self.stage)
+        self.answers.stage, self.session = Stage.LOAD, None
+        in_worker.announce(Stage.LOAD)
         started = time.perf_counter()
         self.session = self.loader(self.case)
         if compiling and hasattr(self.session, "compile"):
             self.session.compile()
-        self._loads.append(self._seconds_since(started))
+        self.answers.load_seconds.append(self._seconds_since(started))
 
     def _invoke(self, inputs: Feed) -> Feed:
         assert self.session is not None
-        self.stage = Stage.INVOKE
-        in_worker.announce(self.stage)
-        copies = {name: value.copy() for name, value in inputs.items()}
+        self.answers.stage = Stage.INVOKE
+        in_worker.announce(Stage.INVOKE)
+        lent = {name: value.copy() for name, value in inputs.items()}
         started = time.perf_counter()
-        returned = self.session.invoke(copies)
-        self._runs[-1] += self._seconds_since(started)
-        self._delegations.add(delegation_of(self.session))
-        return checked_outputs(returned)
+        returned = self.session.invoke(dict(lent))
+        self.answers.run_seconds[-1] += self._seconds_since(started)
+        check_unchanged(inputs, lent)
+        self.answers.delegations.add(delegation_of(self.session))
+        # A back end may return its own buffers, and fill them again.
+        return {name: value.copy() for name, value in checked_outputs(returned).items()}
+
+    def _note_repeat(self, number: int, outputs: Feed) -> None:
+        """Keep only a wrong repeat, since there may be very many."""
+        answers, wanted = self.answers, self.case.invocations[number].outputs
+        if not (changed := _changed(answers.outputs[number], outputs)):
+            return
+        if not any(kernel.name.startswith(_RANDOM) for kernel in self.case.record.operators):
+            answers.unstable |= dict.fromkeys(changed)
+        if not all(expected.accepts(outputs[name]) for name, expected in wanted.items()):
+            answers.wrong_repeats.setdefault(number, outputs)
 
     def _seconds_since(self, started: float) -> float:
         """Prefer the session's own clock, which leaves out the link to a device."""
@@ -97,9 +143,13 @@ class Calls:
         return elapsed if own is None else float(own)
 
 
-def _typical(seconds: list[float]) -> float:
-    """The median, to three digits. The first of several runs warms caches up, so it is left out."""
-    return float(f"{statistics.median(seconds[1:] or seconds or [0]):.3g}")
+def _check_names(case: Case, number: int, outputs: Feed) -> None:
+    wanted = case.invocations[number].outputs
+    if missing := [name for name in wanted if name not in outputs]:
+        raise BackendError(f"no output is named {missing[0]!r}; got {list(outputs)}")
+    # Upstream's zips need not state every output, so check extra names against the model.
+    if len(outputs) > len(wanted) and (extra := outputs.keys() - read_ports(case.model)[1].keys()):
+        raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
 
 
 def _keeps_state(case: Case) -> bool:

@@ -1,25 +1,20 @@
-"""Run one case on a back end and judge its outputs, for the command line and for pytest."""
+"""Judge one case on a back end, for the command line and for pytest.
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+There are three stages: `prepared` adapts what is expected, `calls.call` runs the back end, and
+`compared` holds its answers against that. Rules and baselines come later, in `policy.py`.
+"""
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from opgrid.base.errors import InputError
 from opgrid.base.logs import scrub
-from opgrid.base.workers import in_worker
-from opgrid.base.workers.lockstep import Steps, at_once
-from opgrid.flatmodel.arrays import Feed, dtype_name
-from opgrid.flatmodel.signature import read_ports
-from opgrid.runners.backends.interface import BackendInfo, Session, Unsupported
-from opgrid.runners.backends.litert_private import DelegatedSession
+from opgrid.flatmodel.arrays import Feed, all_finite
+from opgrid.runners.backends.interface import BackendInfo, Unsupported
 from opgrid.runners.backends.registry import BUILT_IN, is_refusal
-from opgrid.runners.backends.sessions import BackendError, delegation_of, error_text
+from opgrid.runners.backends.sessions import error_text
 from opgrid.runners.remote.client import RemoteCrash
-from opgrid.semantics.accepted import checked
-from opgrid.semantics.bounds.bound import tolerance
-from opgrid.semantics.difference import Difference
+from opgrid.semantics.accepted import checked, without_open_answers
+from opgrid.semantics.difference import kinds_of
 from opgrid.semantics.interval import NoMeaning
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case, Record
@@ -27,239 +22,153 @@ from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Mismatch, Result
-from .calls import Calls
+from .calls import Answers, Loader, call, typical_seconds
 from .expectations import under_profile
 from .figures import figures_of
-from .nonfinite import dependent_elements, expected_nonfinite
 from .rounding import matched_schemes, tells_rounding
 
-_CLOSE_UPS = 3
+_CLOSE_UPS = 3  # for each result
 
 
-def blank_result(record: Record, backend: str, outcome: RunOutcome, profile: Profile) -> Result:
-    return Result(record.id, backend, outcome, record.digest, _profile_for(record, profile))
+@dataclass(frozen=True)
+class Terms:
+    """Who is judged, and by what standard."""
+
+    backend: BackendInfo
+    profile: Profile = Profile.STRICT
+    refusals: Sequence[Refusal] = ()
+    repeat: int = 1
+    compile_only: bool = False
+    nonfinite_are_errors: bool = False  # of the usual answers for NaN, only TensorFlow's is right
+
+    def profile_for(self, record: Record) -> Profile:
+        return self.profile if record.has_bounds else Profile.UPSTREAM
+
+    def result(self, record: Record, outcome: RunOutcome, message: str = "") -> Result:
+        profile = self.profile_for(record)
+        return Result(record.id, self.backend.name, outcome, record.digest, profile, message)
 
 
-def judge(
-    case: Case,
-    load: Callable[[Case], Session],
-    backend: BackendInfo,
-    profile: Profile,
-    refusals: Sequence[Refusal] = (),
-    repeat: int = 1,
-) -> Result:
-    return at_once(judge_in_steps(case, load, backend, profile, refusals, repeat))
+def judge(case: Case, load: Loader, terms: Terms) -> Result:
+    ready = prepared(case, terms)
+    if isinstance(ready, Result):
+        return ready
+    return compared(ready, call(ready, load, terms.repeat, terms.compile_only), terms)
 
 
-def judge_in_steps(
-    case: Case,
-    load: Callable[[Case], Session],
-    backend: BackendInfo,
-    profile: Profile,
-    refusals: Sequence[Refusal],
-    repeat: int,
-) -> Steps[Result]:
-    """The back end does all its work in the first step, so it never holds two models."""
-    result = blank_result(case.record, backend.name, RunOutcome.PASS, profile)
-    profile = _profile_for(case.record, profile)
-    if backend.stateless and case.record.stateful:
-        return result.but(outcome=RunOutcome.SKIPPED, message="the back end keeps no state")
+def prepared(case: Case, terms: Terms) -> Case | Result:
+    """Return the case as the profile sees it, or else the result that says why it is skipped."""
+    record = case.record
+    if terms.compile_only:
+        return case
+    if terms.backend.stateless and record.stateful:
+        return terms.result(record, RunOutcome.SKIPPED, "the back end keeps no state")
     try:
-        case = under_profile(case, profile)
+        return under_profile(case, terms.profile_for(record))
     except NoMeaning as error:
-        return result.but(outcome=RunOutcome.SKIPPED, message=f"in float16, {error}")
-    if profile.half_precision and _overflows_fp16(case):
-        return result.but(
-            outcome=RunOutcome.SKIPPED, message="float16 can hold none of its outputs"
-        )
-    calls, answers, failed = Calls(case, load), _Answers(case, profile), None
-    try:
-        for number, outputs in calls.outputs(repeat):
-            answers.add(number, outputs)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        failed = _failed(result, calls.stage, error, backend, refusals)
-        failed = failed.but(delegation=_delegation_after_error(calls.session, failed))
-    calls.session = None
-    yield calls.stage
-    wrong = answers.wrong()
-    if failed and not (wrong and failed.outcome == RunOutcome.UNSUPPORTED):
-        return failed  # but a refusal undoes no wrong answer
-    measured = answers.first
-    result = calls.noted_in(result)
-    if measured and case.record.measure:
-        result = result.but(figures=figures_of(case, measured, profile))
-    elif measured and tells_rounding(case.record) and result.delegation != "none":
-        # Without the delegate, the rounding would be the CPU kernels'.
-        result = result.but(schemes=matched_schemes(case, measured))
+        return terms.result(record, RunOutcome.SKIPPED, f"in float16, {error}")
+
+
+def compared(case: Case, answers: Answers, terms: Terms) -> Result:
+    record = case.record
+    wrong = _mismatches(case, answers, terms)
+    if answers.error:
+        failed = _failed(record, answers, terms)
+        if not (wrong and failed.outcome is RunOutcome.UNSUPPORTED):  # no refusal undoes those
+            return failed
+    result = terms.result(record, RunOutcome.PASS).but(
+        delegation=answers.delegation,
+        load_seconds=typical_seconds(answers.load_seconds),
+        invoke_seconds=typical_seconds(answers.run_seconds),
+        unstable=tuple(answers.unstable),
+    )
+    if terms.compile_only:
+        return _compiled(result, answers)
+    if record.measure:
+        result = result.but(figures=figures_of(case, answers.outputs, result.profile))
+    elif tells_rounding(record) and result.delegation != "none":  # else it is the CPU kernels'
+        result = result.but(schemes=matched_schemes(case, answers.outputs))
     if wrong:
-        wrong.sort(key=lambda m: (m.nonfinite, m.as_reference))  # what counts most comes first
-        return result.but(
-            outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=tuple(wrong)
-        )
+        return result.but(outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=wrong)
     if result.delegation == "none":
         return result.but(outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
+    if _checks_nothing(case, result.profile):
+        where = "in float16 " if result.profile.half_precision else ""
+        why = f"it ran, but {where}its intervals are too wide to judge any value"
+        return result.but(outcome=RunOutcome.SKIPPED, message=why)
     return result
 
 
-class _Answers:
-    """A back end's outputs for one case. Those of its first run are compared only when asked."""
-
-    def __init__(self, case: Case, profile: Profile) -> None:
-        self.first: list[Feed] = []  # for each invocation
-        self._case, self._profile, self._compared = case, profile, 0
-        self._wrong: list[Mismatch] = []
-        self._dependent: list[Feed] | None = None
-
-    def add(self, number: int, outputs: Feed) -> None:
-        _check_names(self._case, number, outputs)
-        if number == len(self.first):
-            self.first.append(outputs)
-        elif not any(mismatch.invocation == number for mismatch in self.wrong()):
-            self._compare(number, outputs)  # at once, since repeats may be many
-
-    def wrong(self) -> list[Mismatch]:
-        for number in range(self._compared, len(self.first)):
-            self._compare(number, self.first[number])
-        self._compared = len(self.first)
-        return self._wrong
-
-    def _compare(self, number: int, outputs: Feed) -> None:
-        self._wrong += _wrong_outputs(self._case, number, outputs, self._profile, self._depending)
-
-    def _depending(self) -> list[Feed]:
-        self._dependent = self._dependent or dependent_elements(self._case)
-        return self._dependent
-
-
-def judge_compiling(
-    case: Case,
-    load: Callable[[Case], Session],
-    backend: BackendInfo,
-    profile: Profile,
-    refusals: Sequence[Refusal],
-) -> Result:
-    """Only load the case. Nothing is computed, so it can never pass."""
-    result = blank_result(case.record, backend.name, RunOutcome.COMPILED, profile)
-    calls = Calls(case, load)
-    try:
-        calls.compile()
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        failed = _failed(result, calls.stage, error, backend, refusals)
-        return failed if failed.outcome.failed else failed.but(outcome=RunOutcome.REFUSED)
-    result = calls.noted_in(result)
+def _compiled(result: Result, answers: Answers) -> Result:
+    """Nothing was computed, so it can never pass."""
     if result.delegation not in ("part", "none"):
-        return result
+        return result.but(outcome=RunOutcome.COMPILED)
     outcome = RunOutcome.PARTLY if result.delegation == "part" else RunOutcome.REFUSED
     left = "some of it" if result.delegation == "part" else "it"
-    why = scrub(in_worker.printed())
-    return result.but(outcome=outcome, message=f"{left} is left to the CPU", log=why)
-
-
-def _delegation_after_error(session: Session | None, failed: Result) -> str:
-    """Ask for the delegation only of our own sessions, which stay reliable after an error."""
-    own = isinstance(session, DelegatedSession) and failed.outcome == RunOutcome.ERROR
-    return delegation_of(session) if own else ""
-
-
-def _profile_for(record: Record, profile: Profile) -> Profile:
-    return profile if record.has_bounds else Profile.UPSTREAM
-
-
-def _overflows_fp16(case: Case) -> bool:
-    outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
-    return bool(outputs) and all(map(_is_unjudged_in_half, outputs))
-
-
-def _is_unjudged_in_half(expected: Expected) -> bool:
-    if expected.accepted:
-        return not checked(expected.accepted).any()
-    value = expected.value
-    return dtype_name(value) != "string" and bool(
-        np.isinf(tolerance(value, expected.bound, Profile.FP16)).all()
+    return result.but(
+        outcome=outcome, message=f"{left} is left to the CPU", log=scrub(answers.printed)
     )
 
 
-def _wrong_outputs(
-    case: Case, number: int, outputs: Feed, profile: Profile, dependent: Callable[[], list[Feed]]
-) -> list[Mismatch]:
+def _checks_nothing(case: Case, profile: Profile) -> bool:
+    if not profile.half_precision:
+        return case.record.checked == 0 and profile is Profile.STRICT
+    outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
+    return bool(outputs) and all(e.accepted and not checked(e.accepted).any() for e in outputs)
+
+
+def _mismatches(case: Case, answers: Answers, terms: Terms) -> tuple[Mismatch, ...]:
+    """Return each kind of wrong element in each output. What counts most comes first."""
     wrong: list[Mismatch] = []
-    disputed = case.record.outcome == Outcome.DISPUTED
+    for number, outputs in enumerate(answers.outputs):
+        found = _in_invocation(case, number, outputs, terms)
+        if not found and number in answers.wrong_repeats:
+            found = _in_invocation(case, number, answers.wrong_repeats[number], terms)
+        wrong += found
+    wrong.sort(key=lambda each: (each.nonfinite, each.as_reference))
+    return (*wrong[:_CLOSE_UPS], *(replace(each, close_up=None) for each in wrong[_CLOSE_UPS:]))
+
+
+def _in_invocation(case: Case, number: int, outputs: Feed, terms: Terms) -> list[Mismatch]:
+    profile, disputed = terms.profile_for(case.record), case.record.outcome is Outcome.DISPUTED
+
+    def differences(name: str, expected: Expected) -> list[Mismatch]:
+        if expected.accepts(outputs[name], profile, disputed):
+            return []
+        kinds = kinds_of(expected.check(outputs[name], profile, disputed))
+        first, *others = (Mismatch.of(k, name, number, len(case.invocations)) for k in kinds)
+        return [replace(first, close_up=expected.close_up(outputs[name], profile)), *others]
+
+    demands_more = terms.nonfinite_are_errors and not all_finite(i.inputs for i in case.invocations)
+    wrong = []
     for name, expected in case.invocations[number].outputs.items():
-        got, right = outputs[name], expected.right
-        if expected.accepts(got, profile, disputed):
-            continue
-        parts = [(got, False)]
-        alike = (got.shape, got.dtype) == (right.shape, right.dtype)
-        if alike and case.record.case_id.values == "nonfinite":
-            touched = expected_nonfinite(expected, got.shape)
-            # Evaluating the model is slow, and mostly needless.
-            if not expected.accepts(np.where(touched, right, got), profile, disputed):
-                more = dependent()[number].get(name, touched)
-                touched = touched | more if more.shape == got.shape else touched
-            parts = [(np.where(touched, right, got), False), (np.where(touched, got, right), True)]
-        for part, nonfinite in parts:
-            difference, as_reference = expected.check(part, profile, disputed)
-            for found in (difference, *difference.others) if difference else ():
-                mismatch = _mismatch(case, number, name, found, as_reference, nonfinite)
-                if found is difference and len(wrong) < _CLOSE_UPS:
-                    view = expected.close_up(part, profile)
-                    mismatch = replace(mismatch, close_up=view)
-                wrong.append(mismatch)
+        found = differences(name, expected)
+        if demands_more and expected.accepted:
+            narrow = replace(expected, accepted=without_open_answers(expected.accepted))
+            more = differences(name, narrow)
+            if sum(each.wrong for each in more) > sum(each.wrong for each in found):
+                found += [replace(each, nonfinite=True, as_reference=False) for each in more]
+        wrong += found
     return wrong
 
 
-def _check_names(case: Case, number: int, outputs: Feed) -> None:
-    wanted = case.invocations[number].outputs
-    if missing := [name for name in wanted if name not in outputs]:
-        raise BackendError(f"no output is named {missing[0]!r}; got {list(outputs)}")
-    # Upstream's zips need not state every output, so check extra names against the model.
-    if len(outputs) > len(wanted) and (extra := outputs.keys() - read_ports(case.model)[1].keys()):
-        raise BackendError(f"the model has no output named {min(extra, key=str)!r}")
-
-
-def _mismatch(
-    case: Case, number: int, name: str, found: Difference, as_reference: bool, nonfinite: bool
-) -> Mismatch:
-    when = f" in invocation {number}" if len(case.invocations) > 1 else ""
-    return Mismatch(
-        text=f"{name}{when}: {found}",
-        output=name,
-        invocation=number,
-        check=found.check,
-        got=found.got,
-        want=found.want,
-        index=found.index,
-        wrong=found.wrong,
-        size=found.size,
-        error=found.error if math.isfinite(found.error) else None,
-        bound=found.allowed if math.isfinite(found.allowed) else 0,  # JSON has no infinity
-        unit=found.unit,
-        as_reference=as_reference,
-        nonfinite=nonfinite,
-    )
-
-
-def _failed(
-    result: Result,
-    stage: Stage,
-    error: BaseException,
-    backend: BackendInfo,
-    refusals: Sequence[Refusal],
-) -> Result:
-    text, printed = scrub(error_text(error)), scrub(in_worker.printed())
+def _failed(record: Record, answers: Answers, terms: Terms) -> Result:
+    """Tell an error from a refusal, and from the crash of another process."""
+    error, stage = answers.error, answers.stage
+    assert error
+    text, printed = scrub(error_text(error)), scrub(answers.printed)
     # Any back end may be built on one of ours, and print as that does.
     reasons = {runtime.reason(printed) for runtime in BUILT_IN.values()}
     message = " ".join(" ".join([text, *sorted(reasons)]).split())
-    result = result.but(stage=stage, message=message[:500])
-    result = result.but(log=f"{text}\n{printed}".strip() if len(message) > 500 else printed)
+    log = f"{text}\n{printed}".strip() if len(message) > 500 else printed
+    result = terms.result(record, RunOutcome.ERROR, message[:500]).but(stage=stage, log=log)
     if isinstance(error, RemoteCrash):
         return result.but(outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
-    names = *backend.names, backend.host
-    users = (r.recognises(n, stage, text, printed) for r in refusals for n in names)
-    ours = any(is_refusal(name, text, printed, stage is Stage.LOAD) for name in set(names))
-    refused = isinstance(error, Unsupported) or ours or any(users)
-    return result.but(outcome=RunOutcome.UNSUPPORTED if refused else RunOutcome.ERROR)
+    names = *terms.backend.names, terms.backend.host
+    by_user = any(r.recognises(n, stage, text, printed) for r in terms.refusals for n in names)
+    by_us = any(is_refusal(name, text, printed, stage is Stage.LOAD) for name in set(names))
+    if isinstance(error, Unsupported) or by_us or by_user:
+        return result.but(
+            outcome=RunOutcome.REFUSED if terms.compile_only else RunOutcome.UNSUPPORTED
+        )
+    return result.but(delegation=answers.delegation)

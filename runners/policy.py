@@ -1,104 +1,132 @@
-"""Decide which results fail a run. Known bugs, the baseline and non-finite values excuse."""
+"""Decide which results fail a run. Only a back end's own rules, or the baseline, excuse it."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 from opgrid.runners.backends.interface import BackendInfo
+from opgrid.runners.backends.litert import REFERENCE
 from opgrid.suite.cases import Record
-from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher
-from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher, failures_of
+from opgrid.suite.outcomes import Blame, RunOutcome
 from opgrid.suite.results import Result
-from opgrid.suite.severity import severity, worsening
-from .baseline import BaselineEntry
+from .baseline import Lines
 
 
 @dataclass(frozen=True)
 class Strictness:
+    """What the user will not have excused, neither by a rule nor by the baseline."""
+
     known_bugs_are_errors: bool = False
     nonfinite_are_errors: bool = False
     reference_bugs_are_errors: bool = False
+
+    def arguments(self) -> list[str]:
+        given = (field.name for field in fields(self) if getattr(self, field.name))
+        return [f"--{name.replace('_', '-')}" for name in given]
+
+    def refuses(self, result: Result) -> bool:
+        return (
+            (self.known_bugs_are_errors and bool(result.known_bug or result.reference_bug))
+            or (self.reference_bugs_are_errors and any(m.as_reference for m in result.mismatches))
+            or any(mismatch.nonfinite for mismatch in result.mismatches)
+        )
 
 
 @dataclass(frozen=True)
 class Policy:
     """The rules and the baseline that may excuse one back end's failures."""
 
+    backend: BackendInfo
+    every_rule: RuleMatcher
     own: RuleMatcher
-    host: RuleMatcher  # explains what an external delegate left to the CPU
+    host: RuleMatcher  # explains what a delegate left to the CPU
     strictness: Strictness
-    baseline: Mapping[str, BaselineEntry] = field(default_factory=dict)
+    baseline: Lines
 
     @classmethod
     def of(
-        cls,
-        backend: BackendInfo,
-        rules: Sequence[Rule],
-        strictness: Strictness,
-        baseline: Mapping[str, BaselineEntry],
+        cls, backend: BackendInfo, rules: Sequence[Rule], strictness: Strictness, baseline: Lines
     ) -> "Policy":
         host_rules = rules if backend.host != backend.name else ()
-        own = RuleMatcher.of(rules, backend.names, backend.versions)
         return cls(
-            own, RuleMatcher.of(host_rules, [backend.host], backend.versions), strictness, baseline
+            backend=backend,
+            every_rule=RuleMatcher(rules),
+            own=RuleMatcher.of(rules, backend.names, backend.versions),
+            host=RuleMatcher.of(host_rules, [backend.host], backend.versions),
+            strictness=strictness,
+            baseline=baseline,
         )
 
-    def verdict(self, record: Record, result: Result) -> dict[str, Any]:
-        """Return the fields of the result that say whether it fails the run, and why."""
-        strictness, before = self.strictness, self.baseline.get(result.id)
-        counted = tuple(
-            m for m in result.mismatches if strictness.nonfinite_are_errors or not m.nonfinite
+    def verdict(self, record: Record, result: Result) -> Result:
+        """Return the result with the fields that say whether it fails the run, and why."""
+        result, before = self._with_rules(record, result), self.baseline.get(result.id)
+        failed = result.outcome.failed
+        regressed = bool(
+            before and before.outcome.succeeded and result.outcome.rank < before.outcome.rank
         )
-        # Beside other wrong elements, those that would be excused alone need no rule.
-        to_explain = result.but(mismatches=counted) if counted else result
-        known_bug, resembles = self._known_bug(record, to_explain)
-        was = before.outcome if before else None
-        regressed = was is not None and was.succeeded and result.outcome.rank < was.rank
-        as_before = was is result.outcome
-        worse = ""
-        if as_before and before and before.severity and counted:
-            worse = worsening(before.severity, severity(to_explain))
-        refused = strictness.known_bugs_are_errors or (
-            strictness.reference_bugs_are_errors and any(m.as_reference for m in counted)
-        )
-        excuse = ""
-        if result.mismatches and not counted:
-            excuse = "nonfinite"
-        elif result.outcome.failed and as_before and not worse:
-            excuse = "baseline"
-        elif known_bug and not (refused or regressed or worse):
-            excuse = "known_bug"
-        return {
-            "known_bug": known_bug,
-            "resembles": resembles,
-            "excuse": excuse,
-            "regressed": regressed,
-            "worse": worse,
-            "unexpected": (regressed or result.outcome.failed) and not excuse,
-        }
+        failed_before = bool(failed and before and before.outcome.failed)
+        worse = before.worse_in(result) if before and failed_before else ""
+        if not failed or self.strictness.refuses(result):
+            excuse = ""
+        elif (failed_before and not worse) or self._is_a_known_victim(result):
+            excuse, regressed, worse = "baseline", False, ""
+        else:
+            excuse = "known_bug" if result.known_bug and not (regressed or worse) else ""
+        unexpected = (regressed or failed) and not excuse
+        return result.but(excuse=excuse, regressed=regressed, worse=worse, unexpected=unexpected)
 
-    def _known_bug(self, record: Record, result: Result) -> tuple[str, str]:
-        """Return the rule that explains a failure, or else one that it resembles."""
-        if not (result.outcome.failed or result.outcome.computed):
-            self.own.note_not_run(record)
-            return result.known_bug, ""
+    def _is_a_known_victim(self, result: Result) -> bool:
+        """A runtime that damages its memory crashes in another case each time.
+
+        That is no worse if the baseline saw such crashes, and the case alone is as it was.
+        """
+        before = self.baseline.get(result.id)
+        is_victim = result.outcome is RunOutcome.CRASH and before and result.alone == before.outcome
+        return bool(is_victim) and self._crashes_at_random
+
+    @cached_property
+    def _crashes_at_random(self) -> bool:
+        return any(b.varies and b.outcome is RunOutcome.CRASH for b in self.baseline.values())
+
+    def _with_rules(self, record: Record, result: Result) -> Result:
+        """Name the rule that explains a failure, or else one that it resembles."""
         if not result.outcome.failed:
-            return self.own.note(record, ()), ""
-        failures = [
-            Failure(
-                result.outcome, m.text, "", m.error or math.inf, m.output, m.check, m.got, m.want
-            )
-            for m in result.mismatches
-            if not (m.as_reference and record.known_bug)
-        ]
-        if result.outcome != RunOutcome.MISMATCH:
-            failures = [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]
-        if not failures:
+            if result.outcome.computed:
+                self.own.note(record, ())
+            else:
+                self.own.note_not_run(record)
+            return result
+        copies = any(mismatch.as_reference for mismatch in result.mismatches)
+        copied = (record.reference_bug or record.known_bug) if copies else ""
+        is_shared = bool(copied) and self._shares(copied, record, result)
+        if not (failures := _failures(result, with_copies=not is_shared)):
             self.own.note_not_run(record)
-            return record.reference_bug or record.known_bug, ""
-        own = self.own.note(record, failures)
-        if own := own or (self.host.note(record, failures) if result.delegation == "none" else ""):
-            return own, ""
-        as_reference = any(each.as_reference for each in result.mismatches)
-        return "", record.resembles if as_reference else self.own.resembled(record, failures[0])
+            return result.but(known_bug=copied, reference_bug=copied, blame=Blame.REFERENCE)
+        name = self.own.note(record, failures)
+        if result.left_to_host:
+            name = name or self.host.note(record, failures)
+            result = result.but(blame=Blame.REFERENCE)
+        if name or copied:
+            return result.but(known_bug=name, reference_bug=copied)
+        resembles = record.resembles if copies else self.own.resembled(record, failures[0])
+        return result.but(known_bug="", resembles=resembles)
+
+    def _shares(self, bug: str, record: Record, result: Result) -> bool:
+        """Whether a bug that the generator met is this back end's excuse for the same answer."""
+        rule = self.every_rule.named(bug)
+        # Without a meaning, a runtime that follows a wrong model gives the reference's answer.
+        by_converter = record.blame is Blame.CONVERTER or bool(rule and rule.blame == "converter")
+        return (
+            (by_converter and not record.reference_bug)
+            or REFERENCE in self.backend.names
+            or self.own.named(bug) is not None
+            or (result.left_to_host and self.host.named(bug) is not None)
+        )
+
+
+def _failures(result: Result, with_copies: bool) -> list[Failure]:
+    if result.outcome is not RunOutcome.MISMATCH:
+        return [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]
+    wrong = (each for each in result.mismatches if with_copies or not each.as_reference)
+    return [failure for each in wrong for failure in failures_of(result.outcome, each)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,10 @@ from opgrid.suite.results import Result
 from opgrid.suite.selection import CaseFilter, SelectedCases, parse_modes, parse_operators
 from opgrid.suite.zips.locations import Suite, SuiteLocation, find_suites
 from opgrid.suite.zips.reader import RawCase
-from .judge import judge
+from .judge import Terms, judge
 from .policy import Policy, Strictness
-from .run import BackendUnderTest, Run, open_backends
+from .run import BackendUnderTest, Run, RunOptions, open_backends
 from .tally import parse_share, too_few_judged
-from .worker import Procedure
 
 _JUDGED = "opgrid_judged"
 
@@ -113,32 +112,38 @@ class SuiteSession:
         names = [o["backend"]] if o["backend"] else []
         details = ("backend_option", "delegate", "delegate_option", "python", "command", "outputs")
         specs = choose(names, *(o[name] for name in details))
-        support = Path(o["support"]) if o["support"] else None
-        procedure = Procedure(max(o["repeat"], 1), o["compile_only"], support)
-        (self._target,) = open_backends(
-            specs, o["profile"], rule_files, strictness, baseline, None, procedure
+        options = RunOptions(
+            profile=o["profile"],
+            rule_files=rule_files,
+            strictness=strictness,
+            baseline_file=baseline,
+            support_file=Path(o["support"]) if o["support"] else None,
+            repeat=max(o["repeat"], 1),
+            compile_only=o["compile_only"],
+            timeout=o["timeout"],
         )
-        self._absent = Run(cases, [self._target], Local(), o["timeout"]).absent(
-            {self._target.name: self._index}
-        )
+        (self._target,) = open_backends(specs, options)
+        self._absent = Run(cases, [self._target], Local()).absent({self._target.name: self._index})
 
     def _run(self, record: Record) -> Result:
         if self._target is None:
             raise InputError("name a back end with --opgrid-backend")
         if self._workers is None:
-            workers = Local().start(self._target.judge.job(self._options["timeout"]))
+            workers = Local().start(self._target.job())
             self._workers = self._resources.enter_context(workers)
-        (result,) = self._workers.map([[self._fetch(record.id)]])
-        return self._target.finish(self._index[record.id][0].given, record, result)
+        raw = self._fetch(record.id)
+        (result,) = self._workers.map([[raw]])
+        return self._target.finish(self._index[record.id][0].given, raw, result)
 
     def _judge(self, case: Case, outputs: Feed | Sequence[Feed]) -> Result:
         each = [outputs] if isinstance(outputs, Mapping) else list(outputs)
         if len(each) != len(case.invocations):
             raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
         profile = self._options["profile"]
-        result = judge(case, lambda _: _Given(iter(each)), self._own, profile)
-        result = replace(result, stage=Stage.NONE)
-        return replace(result, **self._own_policy.verdict(case.record, result))
+        only_tensorflows = self._options["nonfinite_are_errors"]
+        terms = Terms(self._own, profile, nonfinite_are_errors=only_tensorflows)
+        result = judge(case, lambda _: _Given(iter(each)), terms)
+        return self._own_policy.verdict(case.record, result.but(stage=Stage.NONE))
 
     def _fetch(self, case_id: str) -> RawCase:
         source, record = self._index[case_id]

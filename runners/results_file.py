@@ -48,6 +48,15 @@ def logged(run: Run, path: Path | None, done: int) -> Generator[Result, None, No
             raise cannot("write", path, error) from error
 
 
+def amend(path: Path, repeated: Mapping[tuple[str, str], Result]) -> None:
+    """Note in a finished file what came of repeating some failures alone."""
+    with whole_file(path) as file:
+        for result in read_results(path):
+            if again := repeated.get((result.backend, result.id)):
+                result = result.but(alone=again.alone, needs=again.needs, repeat=again.repeat)
+            file.write(result_line(result))
+
+
 def prepare_outputs(paths: Mapping[str, Path]) -> None:
     """Refuse early a path that cannot be written, or that holds some other kind of file."""
     if len({path.resolve() for path in paths.values()}) < len(paths):

@@ -3,14 +3,14 @@
 import shlex
 from collections import deque
 from collections.abc import Container, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
 from opgrid.base.versions import JUDGING_CODE, environment
-from opgrid.base.workers.executor import Executor
+from opgrid.base.workers.executor import Executor, Job
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Record
@@ -19,10 +19,12 @@ from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import Entry, SelectedCases
 from opgrid.suite.zips.packing import digest
 from opgrid.suite.zips.reader import RawCase
-from .baseline import read_baseline
+from .baseline import baseline_for
+from .host import Host
+from .judge import Terms
 from .policy import Policy, Strictness
 from .support.declaration import declared_support, read_support
-from .worker import Judge, Procedure, probe
+from .worker import Judge, probe
 
 # A batch should outweigh its trip to a worker, yet results should come steadily.
 _BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.1, 128, 1 << 20
@@ -31,8 +33,36 @@ _KEY_PARTS = {
     "code": "another build of the back end",
     "rules": "other known-bug rules",
     "timeout": "another --timeout",
-    "procedure": "another --repeat, --compile-only or declared support",
+    "procedure": "another --repeat, --compile-only, --nonfinite-are-errors or declared support",
 }
+
+
+DEFAULT_TIMEOUT = 60
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How every back end of a run is judged."""
+
+    profile: Profile = Profile.STRICT
+    rule_files: Sequence[Path] = ()
+    strictness: Strictness = field(default_factory=Strictness)
+    baseline_file: Path | None = None
+    support_file: Path | None = None  # it replaces what the back end itself declares
+    repeat: int = 1
+    compile_only: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+
+    def arguments(self) -> list[str]:
+        """Return the command-line arguments that ask for these options."""
+        words = [word for file in self.rule_files for word in ("--known-bugs", str(file))]
+        words += ["--repeat", str(self.repeat)] * (self.repeat > 1)
+        words += ["--compile-only"] * self.compile_only
+        words += ["--support", str(self.support_file)] * bool(self.support_file)
+        words += ["--profile", self.profile] * (self.profile is not Profile.STRICT)
+        words += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
+        words += ["--baseline", str(self.baseline_file)] * bool(self.baseline_file)
+        return words + self.strictness.arguments()
 
 
 @dataclass(frozen=True)
@@ -41,61 +71,79 @@ class BackendUnderTest:
 
     judge: Judge
     policy: Policy
-    rule_files: Sequence[Path]
-    baseline_file: Path | None
+    host: Host
+    options: RunOptions
     rules_digest: str
 
     @property
-    def name(self) -> str:
-        return self.judge.backend.name
+    def backend(self) -> BackendInfo:
+        return self.judge.terms.backend
 
-    def finish(self, given: Path, record: Record, result: Result, **about: Any) -> Result:
-        """Add what the parent knows: the rules' verdict, and how to repeat a failure."""
-        backend = self.judge.backend
-        about |= {"versions": backend.versions, "settings": backend.settings, "suite": str(given)}
-        result = result.but(**self.policy.verdict(record, result), **about)
-        if not (result.outcome.failed or result.regressed or result.unstable):
-            return result
-        words = ["opgrid", "run", str(given), *self.judge.spec.arguments()]
-        words += [word for file in self.rule_files for word in ("--known-bugs", str(file))]
-        words += self.judge.procedure.arguments()
-        if self.judge.profile is not Profile.STRICT:
-            words += ["--profile", self.judge.profile]
-        if result.regressed or result.worse:
-            words += ["--baseline", str(self.baseline_file)]
-        return result.but(repeat=shlex.join([*words, "--only", result.id]))
+    @property
+    def name(self) -> str:
+        return self.backend.name
+
+    def job(self) -> Job[RawCase, Result]:
+        return self.judge.job(self.options.timeout)
+
+    def finish(self, given: Path, raw: RawCase, result: Result) -> Result:
+        """Add what the parent knows to a worker's result: whose failure it is, and the verdict."""
+        if self.host.fails_alike(raw, result):
+            result = result.but(fails_on_host=True)
+        return self.with_verdict(given, raw.record, result)
+
+    def with_verdict(self, given: Path, record: Record, result: Result) -> Result:
+        result = self.policy.verdict(record, result).but(
+            versions=self.backend.versions, settings=self.backend.settings, suite=str(given)
+        )
+        if result.outcome.failed or result.regressed or result.unstable:
+            return result.but(repeat=self.command([given], [result.id]))
+        return result
+
+    def command(self, suites: Sequence[Path], ids: Sequence[str]) -> str:
+        """Return the command that runs these cases again, in one process and with this verdict."""
+        words = ["opgrid", "run", *map(str, suites), *self.judge.spec.arguments()]
+        words += self.options.arguments() + ["--jobs", "1"] * (len(ids) > 1)
+        return shlex.join([*words, *(word for each in ids for word in ("--only", each))])
 
 
 def open_backends(
-    specs: Sequence[BackendSpec],
-    profile: Profile,
-    rule_files: Sequence[Path],
-    strictness: Strictness,
-    baseline_file: Path | None,
-    executor: Executor | None = None,
-    procedure: Procedure = Procedure(),  # noqa: B008  (it is frozen)
+    specs: Sequence[BackendSpec], options: RunOptions, executor: Executor | None = None
 ) -> list[BackendUnderTest]:
     """Open the back ends. Raise InputError for a bad file or back end before any case runs."""
-    rules = load_rules(rule_files)
-    from_file = read_support(procedure.support_file) if procedure.support_file else None
+    rules, strictness = load_rules(options.rule_files), options.strictness
+    from_file = read_support(options.support_file) if options.support_file else None
     backends = [probe(spec, executor) for spec in specs]
-    names = [backend.name for backend in backends]
-    baseline = read_baseline(baseline_file, profile, names) if baseline_file else {}
+    names, file = [backend.name for backend in backends], options.baseline_file
+    baseline = baseline_for(file, options.profile, names) if file else {}
     skips = [rule for rule in rules.bugs if rule.skip and not strictness.known_bugs_are_errors]
 
     def target(spec: BackendSpec, backend: BackendInfo) -> BackendUnderTest:
-        _check_procedure(procedure, spec, backend)
+        _check_procedure(options, spec, backend)
+        terms = Terms(
+            backend=backend,
+            profile=options.profile,
+            refusals=rules.unsupported,
+            repeat=options.repeat,
+            compile_only=options.compile_only,
+            nonfinite_are_errors=strictness.nonfinite_are_errors,
+        )
+        # What is undefined on the CPU kernels is so behind a delegate too.
+        skipping = RuleMatcher.of(skips, [*backend.names, backend.host], backend.versions)
         support = from_file or declared_support(backend.name, backend.supports)
-        skipping = RuleMatcher.of(skips, backend.names, backend.versions)
-        policy = Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {}))
-        judge = Judge(spec, backend, profile, rules.unsupported, skipping, procedure, support)
-        rules_digest = digest(repr((rules, skipping.rules)).encode())[:8]
-        return BackendUnderTest(judge, policy, rule_files, baseline_file, rules_digest)
+        judge = Judge(spec, terms, skipping, support)
+        return BackendUnderTest(
+            judge=judge,
+            policy=Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {})),
+            host=Host(judge, options.timeout),
+            options=options,
+            rules_digest=digest(repr((rules, skipping.rules)).encode())[:8],
+        )
 
     return list(map(target, specs, backends))
 
 
-def _check_procedure(procedure: Procedure, spec: BackendSpec, backend: BackendInfo) -> None:
+def _check_procedure(procedure: RunOptions, spec: BackendSpec, backend: BackendInfo) -> None:
     if backend.compile_only and not procedure.compile_only:
         raise InputError(f"{backend.name} can only compile models: use `opgrid run --compile-only`")
     if procedure.compile_only and (spec.outputs or backend.stateless):
@@ -111,7 +159,10 @@ class Run:
     cases: SelectedCases
     targets: Sequence[BackendUnderTest]
     executor: Executor
-    timeout: float
+
+    @property
+    def options(self) -> RunOptions:
+        return self.targets[0].options
 
     @property
     def size(self) -> int:
@@ -128,7 +179,9 @@ class Run:
                 raise InputError(
                     f"cannot resume: {path} was made with {difference}; start anew without --resume"
                 )
-            yield target.finish(entry.source.given, entry.record, result, planned=self.size)
+            yield target.with_verdict(
+                entry.source.given, entry.record, result.but(planned=self.size)
+            )
 
     def results(self, done: int = 0) -> Generator[Result, None, None]:
         for position, target in enumerate(self.targets):
@@ -143,6 +196,7 @@ class Run:
             for target in self.targets
             for case_id, accepted in target.policy.baseline.items()
             if accepted.outcome.succeeded
+            and not accepted.gone
             and case_id not in present[target.name]
             and self.cases.would_keep(case_id)
         ]
@@ -162,7 +216,7 @@ class Run:
 
     def idle_rules(self) -> list[str]:
         """List the user's rules for these back ends that covered no case so far."""
-        own = {rule.name for file in self.targets[0].rule_files for rule in read_rules(file).bugs}
+        own = {rule.name for file in self.options.rule_files for rule in read_rules(file).bugs}
         matchers = [target.policy.own for target in self.targets]
         used = {name for matcher in matchers for name in matcher.passed | matcher.not_passed}
         return sorted(own & {rule.name for matcher in matchers for rule in matcher.rules} - used)
@@ -170,14 +224,14 @@ class Run:
     def _target_results(
         self, target: BackendUnderTest, entries: Iterator[Entry]
     ) -> Iterator[Result]:
-        waiting: deque[tuple[Path, Record]] = deque()
+        waiting: deque[tuple[Path, RawCase]] = deque()
         pace = _BATCH_SECONDS  # of one case, until there is a measurement
 
         def batches() -> Iterator[list[RawCase]]:
             batch, size = [], 0
             for entry in entries:
                 batch.append(entry.suite.fetch(entry.record))
-                waiting.append((entry.source.given, entry.record))
+                waiting.append((entry.source.given, batch[-1]))
                 size += len(batch[-1].model) + len(batch[-1].data)
                 if len(batch) >= min(_BATCH_CASES, _BATCH_SECONDS / pace) or size > _BATCH_BYTES:
                     yield batch
@@ -186,36 +240,34 @@ class Run:
                 yield batch
 
         about: Any = {"cases": self.cases.digest, "key": self._key(target), "planned": self.size}
-        with self.executor.start(target.judge.job(self.timeout)) as workers:
+        with self.executor.start(target.job()) as workers:
             for result in workers.map(batches()):
                 pace = 0.8 * pace + 0.2 * max(result.seconds, 1e-5)
-                yield target.finish(*waiting.popleft(), result, **about)
+                yield target.finish(*waiting.popleft(), result.but(**about))
 
     def _key(self, target: BackendUnderTest) -> dict[str, str]:
         """Return what decides a result besides the case, profile, versions and settings."""
         own = environment(("ai-edge-litert", "numpy"), JUDGING_CODE)
-        how = (
-            target.judge.procedure.repeat,
-            target.judge.procedure.compile_only,
-            target.judge.support,
-        )
+        terms, support = target.judge.terms, target.judge.support
+        how = terms.repeat, terms.compile_only, terms.nonfinite_are_errors, support
         return {
             "opgrid": digest(repr(own).encode())[:8],
-            "code": target.judge.backend.code,
+            "code": target.backend.code,
             "rules": target.rules_digest,
-            "timeout": f"{self.timeout:g}",
-        } | ({"procedure": digest(repr(how).encode())[:8]} if how != (1, False, None) else {})
+            "timeout": f"{self.options.timeout:g}",
+            "procedure": digest(repr(how).encode())[:8],
+        }
 
     def _difference(self, result: Result, target: BackendUnderTest, record: Record) -> str:
-        backend = target.judge.backend
+        backend = target.backend
         if result.cases != self.cases.digest:
             return "other cases"
         if result.backend != backend.name:
             return f"the back end {result.backend}, not {backend.name}"
         if (result.id, result.digest) != (record.id, record.digest):
             return f"{result.id} where this run has {record.id}"
-        if record.has_bounds and result.profile != target.judge.profile:
-            return f"the profile {result.profile}, not {target.judge.profile}"
+        if record.has_bounds and result.profile != self.options.profile:
+            return f"the profile {result.profile}, not {self.options.profile}"
         if (result.versions, result.settings) != (backend.versions, backend.settings):
             before, now = result.versions | result.settings, backend.versions | backend.settings
             changed = sorted(key for key in before | now if before.get(key) != now.get(key))

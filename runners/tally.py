@@ -20,7 +20,7 @@ class Share:
 
     def add(self, result: Result) -> None:
         self.cases += 1
-        self.taken += not result.outcome.declined and result.delegation != "none"
+        self.taken += not (result.outcome.declined or result.left_to_host)
         self.right += result.outcome == RunOutcome.PASS
 
 
@@ -40,6 +40,7 @@ class Tally:
     times: dict[str, tuple["array[float]", "array[float]"]] = field(
         default_factory=lambda: defaultdict(lambda: (array("f"), array("f")))
     )
+    deadly: set[tuple[str, str]] = field(default_factory=set)  # crashes and hangs: back end, id
     unexpected: int = 0
     last_failure: Result | None = None
     total: int = 0
@@ -53,6 +54,8 @@ class Tally:
         self.judged[result.backend] += result.judged
         if result.schemes:
             self.with_schemes[result.backend].append(result)
+        if result.outcome in (RunOutcome.CRASH, RunOutcome.TIMEOUT) and not result.alone:
+            self.deadly.add((result.backend, result.id))
         if result.unstable:
             self.unstable.append(result.but(mismatches=(), log=""))
         if result.outcome.succeeded and result.load_seconds:

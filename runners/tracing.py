@@ -13,7 +13,7 @@ from opgrid.runners.backends.sessions import checked_outputs, delegation_of
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
-from .judge import blank_result, judge
+from .judge import judge
 from .worker import Judge, open_backend
 
 
@@ -61,13 +61,11 @@ def _trace_all(target: Judge, cases: Sequence[Case]) -> list[Trace]:
 
         outputs: list[Feed] = []
         in_worker.begin(position)
-        return Trace(judge(case, load, target.backend, target.profile, target.refusals), outputs)
+        return Trace(judge(case, load, target.terms), outputs)
 
     return [one(position, case) for position, case in enumerate(cases)]
 
 
 def _died(target: Judge, case: Case, death: Death) -> Trace:
-    result = blank_result(
-        case.record, target.backend.name, RunOutcome(death.outcome), target.profile
-    )
+    result = target.terms.result(case.record, RunOutcome(death.outcome))
     return Trace(replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr))

@@ -1,5 +1,6 @@
 """Judge cases in worker processes, where a kernel may crash or hang without harm."""
 
+import ctypes
 import functools
 import time
 from collections.abc import Callable, Sequence
@@ -10,10 +11,8 @@ from typing import Any
 from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job, Local
-from opgrid.base.workers.lockstep import Steps, in_lockstep, timed
 from opgrid.base.workers.pool import Death
 from opgrid.flatmodel.arrays import Feed
-from opgrid.flatmodel.model import read_model
 from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec, Session, identify
 from opgrid.runners.backends.litert import REFERENCE
@@ -21,111 +20,123 @@ from opgrid.runners.backends.registry import open_local
 from opgrid.runners.remote.board_log import BoardLog
 from opgrid.runners.remote.client import Remote, agent
 from opgrid.runners.remote.offline import Offline
-from opgrid.semantics.profiles import Profile
 from opgrid.suite.cases import Case
-from opgrid.suite.known_bugs import Refusal, RuleMatcher
+from opgrid.suite.known_bugs import RuleMatcher
 from opgrid.suite.outcomes import Blame, Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
-from .judge import blank_result, judge, judge_compiling, judge_in_steps
+from .calls import Answers, call
+from .judge import Terms, compared, prepared
 from .support.declaration import Support
 
-
-@dataclass(frozen=True)
-class Procedure:
-    """How each case is put to a back end."""
-
-    repeat: int = 1
-    compile_only: bool = False
-    support_file: Path | None = None  # it replaces what the back end itself declares
-
-    def arguments(self) -> list[str]:
-        words = ["--repeat", str(self.repeat)] * (self.repeat > 1)
-        words += ["--compile-only"] * self.compile_only
-        return words + (["--support", str(self.support_file)] if self.support_file else [])
+_M_PERTURB = -6  # from the C library's malloc.h
+# The id of the last case that this process gave to a back end.
+_last_case = ""
 
 
 @dataclass(frozen=True)
 class Judge:
+    """All that a worker needs to judge cases on one back end."""
+
     spec: BackendSpec
-    backend: BackendInfo
-    profile: Profile
-    refusals: Sequence[Refusal]
+    terms: Terms
     skipping: RuleMatcher
-    procedure: Procedure = Procedure()
     support: Support | None = None
+    fresh_memory: int = 0  # a byte that fills newly allocated memory, to show who reads it
 
     def job(self, timeout: float) -> Job[RawCase, Result]:
         files = self.spec.files()
         return Job(self._judge_all, self._died, timeout, preload=[__name__], files=files)
 
-    def _judge_all(self, cases: Sequence[RawCase]) -> list[Result]:
-        backend = open_backend(self.spec)
-        if in_worker.is_remote() and (own := identify(backend, self.spec)) != self.backend:
-            raise InputError(f"a worker is refused: it has {own}, and another has {self.backend}")
-        steps = (self._judge_one(backend, raw) for raw in cases)
-        return list(in_lockstep(enumerate(steps)))
+    def _judge_all(self, batch: Sequence[RawCase]) -> list[Result]:
+        """Each stage is done for the whole batch, which keeps its code in the CPU's caches."""
+        backend, wanted = open_backend(self.spec), self.terms.backend
+        if in_worker.is_remote() and (own := identify(backend, self.spec)) != wanted:
+            raise InputError(f"a worker is refused: it has {own}, and another has {wanted}")
+        if self.fresh_memory:
+            ctypes.CDLL(None).mallopt(_M_PERTURB, self.fresh_memory)
+        ready = [self._prepared(position, raw) for position, raw in enumerate(batch)]
+        cases = {position: case for position, case in enumerate(ready) if isinstance(case, Case)}
+        turns = {position: self._turn(position, case, backend) for position, case in cases.items()}
+        return [
+            self._result(position, case, turns[position]) if isinstance(case, Case) else case
+            for position, case in enumerate(ready)
+        ]
 
-    def _judge_one(self, backend: Any, raw: RawCase) -> Steps[Result]:
+    def _prepared(self, position: int, raw: RawCase) -> Case | Result:
+        in_worker.begin_untimed(position)
         if rule := self.skipping.skips(raw.record):
-            return replace(self._skipped(raw, rule.cause), known_bug=rule.name)
-        in_worker.allow_start_up()
+            skipped = self.terms.result(raw.record, RunOutcome.SKIPPED, rule.cause)
+            return skipped.but(known_bug=rule.name)
         case = raw.parse()
-        if self.support and (why := self.support.excludes_model(read_model(case.model))):
-            return self._skipped(raw, f"outside the declared support: {why}")
-        yield Stage.LOAD
+        if self.support and (why := self.support.excludes_case(case)):
+            why = f"outside the declared support: {why}"
+            return self.terms.result(raw.record, RunOutcome.SKIPPED, why)
+        return prepared(case, self.terms)
+
+    def _turn(self, position: int, case: Case, backend: Any) -> "_Turn":
+        """Let the back end work. Only this counts against the timeout."""
+        global _last_case
+        in_worker.begin(position)
         if isinstance(backend, Remote):  # the case before may have ended it
             in_worker.allow_start_up()
             backend.connect()
             in_worker.renew()
-        how = _loader(backend), self.backend, self.profile, self.refusals
-        if self.procedure.compile_only:
-            started = time.perf_counter()
-            result, seconds = judge_compiling(case, *how), time.perf_counter() - started
-        else:
-            result, seconds = yield from timed(judge_in_steps(case, *how, self.procedure.repeat))
-        result = result.but(seconds=round(seconds, 5))
-        if self.support and result.is_refusal and not result.outcome.failed:
-            return _broken_promise(result)
-        if result.outcome.failed:
-            return _blamed(result, self._on_reference(case, result))
-        return result
+        started, after, _last_case = time.perf_counter(), _last_case, case.id
+        answers = call(case, _loader(backend), self.terms.repeat, self.terms.compile_only)
+        return _Turn(answers, time.perf_counter() - started, after)
 
-    def _skipped(self, raw: RawCase, why: str) -> Result:
-        result = blank_result(raw.record, self.backend.name, RunOutcome.SKIPPED, self.profile)
-        return result.but(message=why)
+    def _result(self, position: int, case: Case, turn: "_Turn") -> Result:
+        in_worker.begin_untimed(position)
+        result = compared(case, turn.answers, self.terms).but(seconds=round(turn.seconds, 5))
+        if result.outcome.failed:
+            return _blamed(result.but(after=turn.after), self._on_reference(case, result))
+        if self.support and self.support.promises_operators and result.is_refusal:
+            return _broken_promise(result)
+        return result
 
     def _on_reference(self, case: Case, result: Result) -> str:
         """The case's outcome on the reference kernels."""
         if self.spec == BackendSpec(REFERENCE):
             return result.outcome
-        if result.mismatches and all(each.as_reference for each in result.mismatches):
+        if result.like_reference:
             return RunOutcome.MISMATCH
         if case.record.checked is not None and case.record.outcome is not Outcome.DISPUTED:
             return RunOutcome.PASS if case.record.outcome is Outcome.OK else ""  # the generator saw
         # Of a disputed case with a meaning, the zip holds what the reference kernels gave.
         stored = case.record.checked is not None and not case.record.optimized
-        kernels, load = BackendInfo(REFERENCE), _StoredAnswers if stored else load_reference
+        terms = Terms(BackendInfo(REFERENCE), self.terms.profile, self.terms.refusals)
         try:
-            theirs = judge(case, load, kernels, self.profile, self.refusals)
+            answers = call(case, _StoredAnswers if stored else load_reference)
         except InputError:  # they are not to be had, which is no fault of this case
             return ""
-        excused = theirs.only_nonfinite and not result.only_nonfinite
-        return RunOutcome.PASS if excused else theirs.outcome
+        outcome = compared(case, answers, terms).outcome
+        return "" if outcome is RunOutcome.SKIPPED else outcome
 
     def _died(self, raw: RawCase, death: Death) -> Result:
-        result = blank_result(
-            raw.record, self.backend.name, RunOutcome(death.outcome), self.profile
-        )
         record, reference = raw.record, ""
         if record.has_bounds and record.outcome is not Outcome.UNVERIFIED:  # the generator ran it
             right = record.outcome is Outcome.OK or (
                 record.blame is Blame.CONVERTER and not record.reference_bug
             )
             reference = RunOutcome.PASS if right else RunOutcome.MISMATCH
-        result = _blamed(result, reference)
-        result = result.but(message=death.message, stage=Stage(death.stage), log=death.stderr)
-        return result.but(signal=death.signal, seconds=death.seconds)
+        message = death.message + ", but not when run alone" * bool(death.alone)
+        result = self.terms.result(record, RunOutcome(death.outcome), message).but(
+            stage=Stage(death.stage),
+            log=death.stderr,
+            signal=death.signal,
+            seconds=death.seconds,
+            after=death.previous.record.id if death.previous else "",
+            alone=death.alone.outcome if death.alone else "",
+        )
+        return _blamed(result, reference)
+
+
+@dataclass(frozen=True)
+class _Turn:
+    answers: Answers
+    seconds: float
+    after: str  # the case before it in this process
 
 
 def _broken_promise(result: Result) -> Result:
@@ -137,12 +148,7 @@ def _broken_promise(result: Result) -> Result:
 
 def _blamed(result: Result, reference: str) -> Result:
     """`reference` is the case's outcome on the reference kernels, if that is known."""
-    as_reference = bool(result.mismatches) and result.mismatches[0].as_reference
-    theirs = (
-        result.backend == REFERENCE
-        or as_reference
-        or (reference == result.outcome and not result.mismatches)
-    )
+    theirs = result.backend == REFERENCE or (reference == result.outcome and not result.mismatches)
     return result.but(reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
 
 

@@ -85,7 +85,7 @@ class CaseTester:
         if self.target and self._judges:
             raw = [_raw(each) for each in packed if each.record.shipped]
             for each, result in zip(raw, self._judges.map(self._batches(raw)), strict=True):
-                results[result.id] = self.target.finish(self.suite, each.record, result)
+                results[result.id] = self.target.finish(self.suite, each, result)
         return [
             TestedCase(c, p, results.get(p.record.id)) for c, p in zip(cases, packed, strict=True)
         ]
@@ -101,7 +101,7 @@ def open_tester(
 ) -> Iterator[CaseTester]:
     with ExitStack() as stack:
         makers = stack.enter_context(executor.start(generation.job()))
-        judge = target.judge.job(generation.timeout) if target else None
+        judge = target.job() if target else None
         judges = stack.enter_context(executor.start(judge)) if judge else None
         yield CaseTester(generation, target, suite, executor.slots, makers, judges)
 

@@ -1,7 +1,7 @@
 """The answers that are accepted for one output, in that output's own dtype."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from .interval import Interval, precision_of
 _ENOUGH = 8
 # Six standard errors are one false alarm in 10^9.
 _STANDARD_ERRORS = 6
+# An interval that is wider than this share of the output's spread lets most wrong values pass.
+_NARROW = 1 / 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,42 @@ def outside(got: Array, right: Accepted) -> Array:
     return _outside(got, right.low, right.high, right.or_nan)
 
 
+def with_open_answers_of(right: Accepted, answer: Array) -> Accepted:
+    """Where NaN or infinity leaves several answers open, make this one the ideal value."""
+    if (answer.shape, answer.dtype) != (right.ideal.shape, right.ideal.dtype) or right.moments:
+        return right
+    taken = _open(right) & ~outside(answer, right)
+    if is_inexact(dtype_name(answer)):  # between two numbers, the ideal one is the more exact
+        taken &= np.isnan(answer) != np.isnan(right.ideal)
+    return replace(right, ideal=np.where(taken, answer, right.ideal)) if taken.any() else right
+
+
+def without_open_answers(right: Accepted) -> Accepted:
+    """Where NaN or infinity leaves several answers open, accept only the ideal value's kind."""
+    if right.moments or not (is_open := _open(right)).any():
+        return right
+    if is_inexact(dtype_name(right.ideal)):
+        only_ideal = is_open & np.isnan(right.ideal)
+    else:
+        only_ideal = is_open & ~_accepts_every_integer(right)  # which C leaves undefined
+    low, high = (np.where(only_ideal, right.ideal, end) for end in (right.low, right.high))
+    return replace(right, low=low, high=high, or_nan=None)
+
+
+def _open(right: Accepted) -> Array:
+    """Floats that may be NaN or a number, and other elements that have more than one answer."""
+    if not is_inexact(dtype_name(right.ideal)):
+        return np.asarray(right.low != right.high)
+    return np.zeros(right.ideal.shape, bool) if right.or_nan is None else right.or_nan
+
+
+def _accepts_every_integer(right: Accepted) -> Array:
+    if right.ideal.dtype.kind not in "iu":
+        return np.zeros(right.ideal.shape, bool)
+    limits = np.iinfo(right.ideal.dtype)
+    return np.asarray((right.low == limits.min) & (right.high == limits.max))
+
+
 def rms_ratio(got: Array, right: Accepted) -> float:
     """The root-mean-square error in units of the typical one. Above 1 is wrong.
 
@@ -90,20 +128,35 @@ def wrong_moment(got: Array, right: Accepted) -> tuple[str, float, float, float]
 
 
 def checked(right: Accepted) -> Array:
-    """The elements that a wrong value could fail: all but those that accept their whole type."""
+    """The elements whose interval is narrow beside the output's spread, and so test something.
+
+    A float is also measured against its own size, and an integer may be either of two neighbours.
+    """
     dtype = dtype_name(right.ideal)
     if right.low is right.high or dtype == "string" or right.moments is not None:
         return np.ones(right.ideal.shape, bool)
-    if dtype == "bool":
+    if dtype == "bool" or not right.ideal.size:
         return np.asarray(right.low == right.high)
-    if not is_inexact(dtype):
-        return np.asarray((right.low > np.iinfo(dtype).min) | (right.high < np.iinfo(dtype).max))
-    largest = precision_of(dtype).largest
-    return np.asarray(~((widen(right.low).real <= -largest) & (widen(right.high).real >= largest)))
+    with np.errstate(all="ignore"):
+        ideal = widen(right.ideal)
+        width = np.where(right.low == right.high, 0, np.abs(widen(right.high) - widen(right.low)))
+        if right.typical is not None and width.size >= _ENOUGH:  # the RMS check is the tighter
+            width = np.where(right.typical > 0, np.fmin(width, 2 * right.typical), width)
+        if not is_inexact(dtype):
+            return np.asarray(width <= max(np.ptp(ideal) * _NARROW, 2))
+        # The median, since a few huge edge values would make any interval look narrow.
+        sizes = np.abs(ideal[np.isfinite(ideal) & (ideal != 0)])
+        spread = np.fmax(np.abs(ideal), 4 * np.median(sizes) if sizes.size else 1)
+        # A result beyond the largest float may be that or infinity, and NaN has no width.
+        beyond = np.minimum(*np.abs([widen(right.low), widen(right.high)]))
+        at_the_limit = (beyond > precision_of(dtype).largest / 2) & (right.low * right.high > 0)
+        return np.asarray(
+            (np.isfinite(width) & (width <= spread * _NARROW)) | np.isnan(width) | at_the_limit
+        )
 
 
 def checked_share(right: Accepted) -> float:
-    """The share of elements that a wrong value could fail; 1 if there are none."""
+    """The share of elements that are `checked`; 1 if there are none."""
     return float(checked(right).mean()) if right.ideal.size else 1.0
 
 

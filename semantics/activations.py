@@ -4,6 +4,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from .interval import Interval, NoMeaning
+from .nans import clamped
 
 # Division and roots may multiply by a reciprocal or refine an estimate: two or three roundings.
 RECIPROCAL_ULPS = 3
@@ -24,7 +25,7 @@ def activated(x: Interval, code: int) -> Interval:
         raise NoMeaning(f"fused activation {code} is not covered")
     low, high = _CLAMPS[code]
     if x.is_real:
-        return x.clipped(low, high)
+        return clamped(x, low, high)
     limits = np.iinfo(x.ideal.dtype)
     return x.clipped(max(low, limits.min), min(high, limits.max))
 

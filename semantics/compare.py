@@ -10,10 +10,9 @@ from .difference import (
     Check,
     Difference,
     Errors,
-    difference_at,
     distance,
     form_difference,
-    worst_index,
+    statistical_difference,
     wrong_elements,
 )
 
@@ -45,8 +44,7 @@ def _statistical_difference(got: Array, right: Accepted) -> Difference | None:
     if right.typical is not None and (rms := rms_ratio(got, right)) > 1:
         with np.errstate(all="ignore"):
             ratio = np.nan_to_num(distance(got, right.ideal) / right.typical, posinf=0)
-        count = int((ratio > 1).sum())
-        found = difference_at("rms", got, right.ideal, worst_index(ratio), count, got.size)
+        found = statistical_difference("rms", got, right.ideal, ratio)
         return replace(found, error=rms, allowed=1, unit="typical errors")
     return None
 

@@ -8,10 +8,20 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import INTEGERS, Array, dtype_name, float_info, is_inexact, widen
 
-_WORST_SHOWN, _PLOTTED = 5, 72
+_WORST_SHOWN, _PLOTTED, _MOST_EXTENTS = 5, 72, 48
 
 Errors = tuple[Array, Array, Array]  # each element's error, its bound, and their ratio
 Check = Literal["shape", "dtype", "elements", "rms", "rounding", "range", "mean", "deviation"]
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The ranges in which some wrong elements of like sign and size lie. None is infinite."""
+
+    got: tuple[str, str]
+    want: tuple[str, str]
+    error: tuple[float | None, float | None] = (None, None)  # in ULP or steps
+    distance: float | None = None  # the largest between an element's two values
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,8 @@ class Difference:
     unit: str = ""
     # Wrong elements of other kinds, such as a NaN beside an overflow: they may be other bugs.
     others: tuple["Difference", ...] = ()
+    extents: tuple[Extent, ...] = ()  # together they hold every wrong element of this kind
+    as_reference: bool = False  # the reference kernels give these wrong values too
 
     def __str__(self) -> str:
         if self.check not in ("elements", "rms", "rounding"):
@@ -53,6 +65,11 @@ class CloseUp:
     worst: tuple[tuple[str, ...], ...]  # index, got, wanted, error and bound of a few elements
     ratios: tuple[float | None, ...]  # error over bound, the largest in each run; None is infinite
     size: int
+
+
+def kinds_of(difference: Difference | None) -> list[Difference]:
+    """Return each kind of wrong element on its own."""
+    return [replace(difference, others=()), *difference.others] if difference else []
 
 
 def close_up(got: Array, want: Array, errors: Errors) -> CloseUp:
@@ -91,7 +108,9 @@ def distance(got: Array, want: Array, allowed: Array | float = 0) -> Array:
             distance(got.real, want.real, allowed), distance(got.imag, want.imag, allowed)
         )
     wide_got, wide_want = widen(got), widen(want)
-    error = np.where(np.isnan(wide_got - wide_want), np.inf, np.abs(wide_got - wide_want))
+    with np.errstate(invalid="ignore"):
+        error = np.abs(wide_got - wide_want)
+    error = np.where(np.isnan(error), np.inf, error)
     same = (wide_got == wide_want) | (np.isnan(wide_got) & np.isnan(wide_want))
     if is_inexact(dtype):  # an allowed error may carry the largest finite values over the top
         overflow = np.isfinite(wide_want) & (np.abs(wide_want) + allowed > float_info(dtype).max)
@@ -108,15 +127,62 @@ def wrong_elements(
     with np.errstate(all="ignore"):
         excess = error / allowed if allowed.all() else error - allowed
     kinds = 4 * _kind(got) + _kind(want)
+    size, unit = units_of(want, scale)
     found = []
     for kind in np.unique(kinds[wrong]):
         these = wrong & (kinds == kind)
         index = worst_index(np.where(these, excess, -1))
-        size, unit = unit_of(want, index, scale)
-        difference = difference_at("elements", got, want, index, int(these.sum()), want.size)
-        amounts = float(error[index]) / size, float(allowed[index]) / size
-        found.append(replace(difference, error=amounts[0], allowed=amounts[1], unit=unit))
+        with np.errstate(all="ignore"):
+            difference = replace(
+                difference_at("elements", got, want, index, int(these.sum()), want.size),
+                error=float(error[index] / size[index]),
+                allowed=float(allowed[index] / size[index]),
+                unit=unit,
+                extents=extents_of(got[these], want[these], error[these] / size[these]),
+            )
+        found.append(difference)
     return replace(found[0], others=tuple(found[1:]))
+
+
+def extents_of(got: Array, want: Array, error: Array) -> tuple[Extent, ...]:
+    """Sum up wrong elements, so that a known-bug rule can be held against every one of them."""
+    for octaves in (1, 4, 16, 64, 4096):
+        keys = _band(got, octaves) * (1 << 16) + _band(want, octaves)
+        bands, groups = np.unique(keys, return_inverse=True)
+        if len(bands) <= _MOST_EXTENTS:
+            break
+    starts = np.searchsorted(np.sort(groups), np.arange(len(bands)))
+    ends = np.append(starts[1:], groups.size) - 1
+
+    def ranges(values: Array) -> list[tuple[Any, Any]]:
+        order = np.argsort(widen(values) if is_inexact(dtype_name(values)) else values)
+        ordered = values[order[np.argsort(groups[order], kind="stable")]]
+        return list(zip(ordered[starts], ordered[ends], strict=True))
+
+    with np.errstate(all="ignore"):
+        rows = zip(*map(ranges, (got, want, error, distance(got, want))), strict=True)
+    return tuple(
+        Extent(
+            got=(str(gots[0]), str(gots[1])),
+            want=(str(wants[0]), str(wants[1])),
+            error=(finite_or_none(errors[0]), finite_or_none(errors[1])),
+            distance=finite_or_none(distances[1]),
+        )
+        for gots, wants, errors, distances in rows
+    )
+
+
+def finite_or_none(amount: float) -> float | None:
+    """JSON has no infinity."""
+    return float(amount) if math.isfinite(amount) else None
+
+
+def _band(values: Array, octaves: int) -> Array:
+    """Return a number that values share if they have one sign and lie within these octaves."""
+    if values.dtype.kind in "cO":
+        return np.zeros(values.shape, int)
+    wide = np.nan_to_num(widen(values))
+    return np.asarray(np.sign(wide).astype(int) * (1 + (np.frexp(wide)[1] + 1100) // octaves))
 
 
 def _kind(array: Array) -> Array:
@@ -133,20 +199,24 @@ def worst_index(scores: Array) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(scores), np.shape(scores)))
 
 
+def statistical_difference(check: Check, got: Array, want: Array, ratio: Array) -> Difference:
+    """Describe an output that is wrong as a whole, by its elements whose `ratio` is above 1."""
+    beyond = ratio > 1
+    found = difference_at(check, got, want, worst_index(ratio), int(beyond.sum()), want.size)
+    return replace(found, extents=extents_of(got[beyond], want[beyond], ratio[beyond]))
+
+
 def difference_at(
     check: Any, got: Array, want: Array, index: tuple[int, ...], wrong: int, size: int
 ) -> Difference:
     return Difference(check, str(got[index]), str(want[index]), index, wrong, size)
 
 
-def unit_of(want: Array, index: tuple[int, ...], scale: float) -> tuple[float, str]:
-    """The size and name of the unit in which an error at this element is best told."""
+def units_of(want: Array, scale: float) -> tuple[Array, str]:
+    """The size at each element, and the name, of the unit in which an error is best told."""
     dtype = dtype_name(want)
-    if scale:
-        return (scale if is_inexact(dtype) else 1), "steps"
-    if not is_inexact(dtype):
-        return 1, ""
-    info = float_info(dtype)
-    size = float(np.abs(widen(want)[index]))
-    size = max(size, float(info.tiny)) if math.isfinite(size) else 1
-    return math.ldexp(float(info.eps), math.frexp(size)[1] - 1), "ULP"
+    if scale or not is_inexact(dtype):
+        return np.full(want.shape, scale if is_inexact(dtype) else 1.0), "steps" if scale else ""
+    info, size = float_info(dtype), np.abs(widen(want))
+    size = np.where(np.isfinite(size), np.maximum(size, float(info.tiny)), 1)
+    return np.asarray(np.ldexp(float(info.eps), np.frexp(size)[1] - 1)), "ULP"

@@ -229,7 +229,7 @@ class _Machine:
         for result, tensor in zip(meant, operator.outputs, strict=True):
             if not record.moves and result.or_nan is None and is_inexact(tensor.dtype):
                 # A record that works on the ends alone has lost track of which may be NaN.
-                result = result.nan_too(np.array(any(x.or_nan is not None for x in given)))
+                result = result.nan_too(np.array(any(np.any(x.or_nan) for x in given)))
             if not (record.moves and not activation and _keeps_lattice(operator, tensor)):
                 slack = record.slack if tensor.lattice else 0
                 result = self._written(result, tensor, slack(node) if callable(slack) else slack)
@@ -343,7 +343,7 @@ def _before_rounding(x: Interval, tensor: Tensor) -> Interval:
     if tensor.lattice:
         return x.widened(_FOLDING_ULPS, tensor.lattice.scale / 2)
     if tensor.dtype == "float16":  # half an ULP, also among the subnormals
-        return x.computed_in(SINGLE).widened(HALF.eps / 2 / SINGLE.eps, HALF.eps * HALF.tiny / 2)
+        return x.computed_in(SINGLE).off_by(HALF.eps / 2, HALF.eps * HALF.tiny / 2)
     if tensor.dtype != "float32":
         return x
     rounded = _may_be_rounded(x.ideal)

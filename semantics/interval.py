@@ -166,8 +166,8 @@ class Interval:
             return self
         low = np.where(where, np.fmin(self.low, value), self.low)
         high = np.where(where, np.fmax(self.high, value), self.high)
-        or_nan = _either(self.or_nan, where & np.isnan(self.low))
-        return Interval(self.ideal, low, high, self.precision, or_nan, self.typical)
+        wider = Interval(self.ideal, low, high, self.precision, self.or_nan, self.typical)
+        return wider.nan_too(where & np.isnan(self.low))
 
     def open(self, where: Array) -> "Interval":
         """Let some elements be any value of their type but NaN."""
@@ -220,13 +220,17 @@ class Interval:
         return self if self.is_exact and (result.low == result.high).all() else result
 
     def widened(self, ulps: Amount = 0, absolute: Amount = 0) -> "Interval":
-        """Add an error of `ulps * eps * |value| + absolute`, with underflow and overflow.
+        """Add an error of float arithmetic, in ULP of this interval's own precision."""
+        return self.off_by(ulps * self.precision.eps, absolute)
+
+    def off_by(self, relative: Amount, absolute: Amount = 0) -> "Interval":
+        """Add an error of `relative * |value| + absolute`, with underflow and overflow.
 
         An error that is NaN counts as none, and an infinite value stays as it is.
         """
         if self.is_complex:
-            return rectangle(self.real.widened(ulps, absolute), self.imag.widened(ulps, absolute))
-        relative = ulps * self.precision.eps
+            parts = (part.off_by(relative, absolute) for part in (self.real, self.imag))
+            return rectangle(*parts)
         below = relative * np.abs(self.low) + absolute
         above = below if self.low is self.high else relative * np.abs(self.high) + absolute
         low, high = np.fmin(self.low - below, self.low), np.fmax(self.high + above, self.high)

@@ -2,6 +2,7 @@
 
 from opgrid.flatmodel.model import Model, Tensor
 from opgrid.semantics.operators import RECORDS
+from .interval import SINGLE
 from .records import type_name
 
 _SYMMETRIC_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
@@ -21,6 +22,15 @@ def illegal_weights(model: Model) -> str:
             continue
         kind = "runtime" if w.constant is None else "constant"
         return f"the {kind} {w.dtype} weights of {op.name} {problem}"
+    return ""
+
+
+def illegal_scale(model: Model) -> str:
+    """Return which tensor has a scale that a correct runtime may flush to zero."""
+    for op in model.operators():
+        for tensor in op.outputs:
+            if tensor.lattice and 0 < (scale := tensor.lattice.scale.max()) < SINGLE.tiny:
+                return f"an output of {op.name} has the subnormal scale {scale:.3g}"
     return ""
 
 

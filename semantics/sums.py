@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from .interval import DOUBLE, SINGLE, Amount, Interval, moved
+from .interval import DOUBLE, HALF, Amount, Interval, moved
 from .records import Node, double_rounding
 
 Linear = Callable[[Array], Array]  # adds up elements, with no negative coefficient
@@ -16,9 +16,11 @@ Fold = Callable[[np.ufunc, Array], Array]  # combines groups of elements by a bi
 # Integers add up exactly. This leaves room for scales that were multiplied in float32.
 INTEGER_ROUNDINGS = 2
 # A multiplier may be cut to 15 bits and a sign, as it is for 64-bit accumulators.
-SHORT_MULTIPLIER_ULPS = 2.0**-15 / SINGLE.eps
+SHORT_MULTIPLIER = 2.0**-15
 # Adding one value again and again rounds the same way each time, so nothing averages out.
 _MOST_REPEATS = 64
+# Past this many terms, float16 drops small terms whole, and always in the same direction.
+_MOST_TERMS_IN_HALF = 1024
 _ONE = Interval.exact(1.0)
 
 
@@ -96,13 +98,18 @@ def folded(function: np.ufunc, fold: Fold, x: Interval) -> Interval:
     return replace(result, or_nan=fold(np.add, x.or_nan * 1.0) > 0)
 
 
+def roundings_of(op: Node, terms: int) -> int:
+    """How often a sum of so many terms rounds. A GPU adds up even quantized values in float16."""
+    return INTEGER_ROUNDINGS if op.step and op.precision is not HALF else terms
+
+
 def rescaled(op: Node, x: Interval, unit: Amount) -> Interval:
     """Add the error of rescaling an integer that counts `unit`s to the output's steps.
 
     That is a short multiplier, and the first of two roundings. A record that uses this needs no
     `slack`.
     """
-    return x.widened(SHORT_MULTIPLIER_ULPS, op.step * double_rounding(unit / op.step))
+    return x.off_by(SHORT_MULTIPLIER, op.step * double_rounding(unit / op.step))
 
 
 def weighted_sum(
@@ -121,7 +128,7 @@ def weighted_sum(
     if op.output.lattice:
         by_channel = sum(size > 1 for size in weights.scale.shape) == 1
         unit = op.input_step(data) * (weights.scale.ravel() if by_channel else weights.scale.max())
-        return rescaled(op, sum_of_products(apply, x, w, INTEGER_ROUNDINGS, bias), unit)
+        return rescaled(op, sum_of_products(apply, x, w, roundings_of(op, roundings), bias), unit)
     coarse = quantized_on_the_fly(x)
     result = sum_of_products(apply, coarse, w, roundings + 3, bias)  # and three for the scales
     if result.typical is None or not x.is_exact or np.unique(x.ideal).size < _MOST_REPEATS:
@@ -164,14 +171,27 @@ def _finite_sum(
         spread = spread if bias.is_exact else spread + (bias.high / 2 - bias.low / 2)
     unit = x.precision.eps * size
     flushed = (size > 0) * (2 * x.precision.tiny * roundings)  # each product and partial sum
-    reach = spread + roundings * unit + flushed
-    low, high = np.minimum(middle - reach, ideal), np.maximum(middle + reach, ideal)
-    typical = None
+    worst, typical = roundings * unit, None
     if (most := np.max(roundings, initial=0)) > 2 and _is_varied(x.ideal, most):
         typical = np.asarray(2 * spread + np.sqrt(roundings) * unit + flushed)
+        if x.precision is HALF and most <= _MOST_TERMS_IN_HALF:
+            worst = np.minimum(worst, _likely_error_in_half(size, middle, roundings))
+    reach = spread + worst + flushed
+    low, high = np.minimum(middle - reach, ideal), np.maximum(middle + reach, ideal)
     return Interval(
         np.asarray(ideal), np.asarray(low), np.asarray(high), x.precision, None, typical
     )
+
+
+def _likely_error_in_half(size: Array, total: Array, roundings: Amount) -> Array:
+    """In float16 the worst case of a long sum is as large as the sum, and would fail nothing.
+
+    Each addition is off by at most half an ULP of a partial sum, and no partial sum passes that of
+    all terms of one sign. By Hoeffding's inequality, K independent errors of at most e add up to
+    over 6.5 sqrt(K) e once in 10^9 times. The products are rounded too.
+    """
+    largest_partial_sum = (size + np.abs(total)) / 2
+    return HALF.eps * (6.5 / 2 * np.sqrt(roundings) * largest_partial_sum + size)
 
 
 def _is_varied(values: Array, terms: float) -> bool:

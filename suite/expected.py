@@ -16,6 +16,7 @@ from opgrid.semantics.difference import (
     close_up,
     distance,
     form_difference,
+    kinds_of,
 )
 from opgrid.semantics.profiles import Profile
 
@@ -40,28 +41,36 @@ class Expected:
 
     def check(
         self, got: Array, profile: Profile = Profile.STRICT, disputed: bool = True
-    ) -> tuple[Difference | None, bool]:
-        """Return how `got` is wrong, if it is, and whether only as the reference kernels are.
+    ) -> Difference | None:
+        """Return how `got` is wrong, if it is. What it shares with the reference comes last.
 
         Of two answers without a meaning, either is right unless the case is `disputed`.
         """
         if self.accepted:
             if (difference := compare(got, self.accepted, self.bound.scale)) is None:
-                return None, False
-            rest = compare(self._less_reference_errors(got), self.accepted, self.bound.scale)
+                return None
+            own_errors = self._less_reference_errors(got)
+            if own_errors is got:
+                return difference
+            if own := compare(own_errors, self.accepted, self.bound.scale):
+                shared = np.where(distance(own_errors, got) > 0, got, self.accepted.ideal)
+                difference = compare(shared, self.accepted, self.bound.scale)
         else:
             difference = compare_within(got, self.right, self.bound, profile)
             if difference is None or self.tensorflow is None:
-                return difference, False
+                return difference
             # A bug may hit a kernel's vector loop and spare its tail, so elements may take either.
             either = blended(got, self.tensorflow, self.value, self.bound, profile)
-            rest = compare_within(got, either, self.bound, profile)
-        return (difference, True) if rest is None and (disputed or self.accepted) else (rest, False)
+            if (own := compare_within(got, either, self.bound, profile)) or not disputed:
+                return own
+        copied = [replace(each, as_reference=True) for each in kinds_of(difference)]
+        first, *others = *kinds_of(own), *copied
+        return replace(first, others=tuple(others))
 
     def accepts(self, got: Array, profile: Profile = Profile.STRICT, disputed: bool = True) -> bool:
         if self.accepted:
             return is_accepted(got, self.accepted)
-        return self.check(got, profile, disputed)[0] is None
+        return self.check(got, profile, disputed) is None
 
     def errors(self, got: Array, profile: Profile = Profile.STRICT) -> Errors | None:
         """Return None if the elements cannot be measured one by one."""

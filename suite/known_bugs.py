@@ -25,15 +25,17 @@ from opgrid.base.errors import InputError, check_version, unknown
 from opgrid.base.versions import PACKAGE
 from opgrid.base.yaml_file import load_yaml, validated
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.semantics.difference import Check
+from opgrid.semantics.difference import Check, Extent
 from .cases import Record
 from .ids import selected, spell
 from .outcomes import Blame, Outcome, RunOutcome
+from .results import Mismatch
 
 RULES_VERSION = 2
 GENERATOR = "generator"  # stands for the back end in failures of `opgrid generate`
 _OF_GENERATOR = {str(outcome) for outcome in Outcome if outcome.needs_rule}
-_OF_BACK_ENDS = {str(outcome) for outcome in RunOutcome if outcome.failed}
+# A rule for a disputed case excuses the back ends that it names, where they repeat the bug.
+_OF_BACK_ENDS = {str(outcome) for outcome in RunOutcome if outcome.failed} | {str(Outcome.DISPUTED)}
 RULE_OUTCOMES = _OF_GENERATOR | _OF_BACK_ENDS
 _EITHER_SIGN = "+-"
 _OF_VALUES = ("elements", "rms", "rounding")
@@ -105,31 +107,24 @@ Texts = Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
 
 @dataclass(frozen=True)
 class Failure:
-    """One thing that went wrong with a case. Each kind of wrong element is one."""
+    """One thing that went wrong with a case. Each extent of wrong elements is one."""
 
     outcome: str
     text: str = ""
     signal: str = ""
+    blame: Blame = Blame.NOBODY  # where a comparison has shown it
     # Of a wrong output:
-    error: float | None = None  # in ULP or steps
     output: str = ""
     check: str = ""
-    got: str = ""
-    want: str = ""
-    blame: Blame = Blame.NOBODY  # where a comparison has shown it
+    extent: Extent | None = None
 
-    @property
-    def absolute_error(self) -> float:
-        """The distance between `got` and `want`. NaN unless both are numbers."""
-        try:
-            return abs(complex(self.got) - complex(self.want))
-        except (ValueError, OverflowError):
-            return math.nan
 
-    @property
-    def same_sign(self) -> bool:
-        """Whether `got` and `want` agree in sign. Zero and NaN go with either sign."""
-        return not _number(self.got) * _number(self.want) < 0
+def failures_of(outcome: str, wrong: Mismatch, blame: Blame = Blame.NOBODY) -> list[Failure]:
+    """Return what rules must explain of a wrong output."""
+    return [
+        Failure(outcome, wrong.text, "", blame, wrong.output, wrong.check, extent)
+        for extent in wrong.every_extent
+    ]
 
 
 class CaseMatch(BaseModel):
@@ -212,14 +207,12 @@ class Rule(CaseMatch):
         return all(_within(versions.get(tool), self.versions[tool]) for tool in tools)
 
     def explains(self, failure: Failure) -> bool:
-        wrong_output = failure.outcome in (Outcome.DISPUTED, RunOutcome.MISMATCH)
         return (
             failure.outcome in self.outcome
             and (not (self.blame and failure.blame) or self.blame == failure.blame.in_rules)
             and (not self.message or re.search(self.message, failure.text) is not None)
-            and (not wrong_output or self._explains_output(failure))
+            and (not failure.extent or self._explains_output(failure, failure.extent))
             and (not self.signal or failure.outcome != "crash" or failure.signal in self.signal)
-            and (self.max_error is None or failure.error is None or failure.error <= self.max_error)
         )
 
     def would_cover(self, record: Record) -> bool:
@@ -230,20 +223,26 @@ class Rule(CaseMatch):
             held = bool(self.message)
         return held and selected(modes, record.case_id.mode)
 
-    def _explains_output(self, failure: Failure) -> bool:
+    def _explains_output(self, failure: Failure, extent: Extent) -> bool:
         cap = self.max_absolute_error
         # A rule about values must not excuse a wrong shape or dtype, unless `check` says so.
         checks = self.check or (
             _OF_VALUES if self.got or self.want or self.same_sign or cap else ()
         )
+        least_error, most_error, distance = (
+            math.inf if each is None else each for each in (*extent.error, extent.distance)
+        )
+        # Zero and NaN go with either sign.
+        opposite = _number(extent.got[0]) * _number(extent.want[0]) < 0
         return (
             selected(self.output, failure.output)
             and (not checks or failure.check in checks)
-            and _is_among(failure.got, self.got)
-            and _is_among(failure.want, self.want)
-            and (not self.same_sign or failure.same_sign)
-            and (self.min_error is None or (failure.error or 0) >= self.min_error)
-            and (cap is None or failure.absolute_error <= cap)
+            and _is_among(extent.got, self.got)
+            and _is_among(extent.want, self.want)
+            and not (self.same_sign and opposite)
+            and (self.min_error is None or least_error >= self.min_error)
+            and (self.max_error is None or most_error <= self.max_error)
+            and (cap is None or distance <= cap)
         )
 
 
@@ -308,8 +307,8 @@ class RuleMatcher:
         narrowest = min(alike, key=lambda rule: len(rule.operators), default=None)
         return narrowest.name if narrowest else ""
 
-    def named(self, name: str) -> Rule:
-        return next(rule for rule in self.rules if rule.name == name)
+    def named(self, name: str) -> Rule | None:
+        return next((rule for rule in self.rules if rule.name == name), None)
 
     def skips(self, record: Record) -> Rule | None:
         """Return the rule that says not to run this case, if there is one."""
@@ -369,15 +368,16 @@ def read_rules(path: Path) -> RuleBook:
     return book
 
 
-def _is_among(value: str, entries: Sequence[str]) -> bool:
-    """Match numbers by value, and NaN, booleans, shapes and dtypes as text."""
+def _is_among(ends: tuple[str, str], entries: Sequence[str]) -> bool:
+    """Whether one entry holds a whole range. NaN, booleans, shapes and dtypes match as text."""
 
     def holds(entry: str) -> bool:
-        span, number = _span(entry), _number(value)
-        size = abs(number) if entry.startswith(_EITHER_SIGN) else number
-        return span is not None and span[0] <= size <= span[1]
+        span, numbers = _span(entry), map(_number, ends)
+        sizes = map(abs, numbers) if entry.startswith(_EITHER_SIGN) else numbers
+        return span is not None and all(span[0] <= size <= span[1] for size in sizes)
 
-    return selected(entries, value) or any(map(holds, entries))
+    as_text = ends[0] == ends[1] and selected(entries, ends[0])
+    return not entries or as_text or any(map(holds, entries))
 
 
 def _number(text: str) -> float:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, why
 from opgrid.base.json_lines import json_lines
-from opgrid.semantics.difference import CloseUp
+from opgrid.semantics.difference import CloseUp, Difference, Extent, finite_or_none
 from opgrid.semantics.profiles import Profile
 from .outcomes import Blame, RunOutcome, Stage
 
@@ -34,8 +34,35 @@ class Mismatch:
     bound: float
     unit: str
     as_reference: bool = False  # it is the reference kernels' disputed answer
-    nonfinite: bool = False  # a NaN or an infinity touches these elements
+    nonfinite: bool = False  # it is a usual answer for NaN, but not TensorFlow's
     close_up: CloseUp | None = None  # on the first few of a result
+    extents: tuple[Extent, ...] = ()
+
+    @classmethod
+    def of(cls, found: Difference, output: str, invocation: int, invocations: int) -> "Mismatch":
+        when = f" in invocation {invocation}" if invocations > 1 else ""
+        return cls(
+            text=f"{output}{when}: {found}",
+            output=output,
+            invocation=invocation,
+            check=found.check,
+            got=found.got,
+            want=found.want,
+            index=found.index,
+            wrong=found.wrong,
+            size=found.size,
+            error=finite_or_none(found.error),
+            bound=finite_or_none(found.allowed) or 0,
+            unit=found.unit,
+            as_reference=found.as_reference,
+            extents=found.extents,
+        )
+
+    @property
+    def every_extent(self) -> tuple[Extent, ...]:
+        """Its extents. A wrong shape or dtype has none, and is its own."""
+        alone = Extent((self.got, self.got), (self.want, self.want), (self.error, self.error))
+        return self.extents or (alone,)
 
 
 @dataclass(frozen=True)
@@ -56,7 +83,12 @@ class Result:
     reference: str = ""
     blame: Blame = Blame.NOBODY
     known_bug: str = ""
+    reference_bug: str = ""  # the bug of the reference kernels that it repeats
     resembles: str = ""
+    fails_on_host: bool = False  # the CPU kernels fail alike, without the delegate
+    after: str = ""  # the case that the same process ran just before a failure
+    alone: str = ""  # its outcome when it was repeated in a fresh process
+    needs: str = ""  # the earlier case after which it fails again, if not alone
     excuse: str = ""
     regressed: bool = False
     worse: str = ""
@@ -88,7 +120,12 @@ class Result:
         loaded = (self.outcome, self.stage) != (RunOutcome.ERROR, Stage.LOAD)
         known = self.outcome.failed and bool(self.known_bug) and loaded
         answered = self.outcome.succeeded or self.outcome == RunOutcome.MISMATCH
-        return (answered or known) and self.delegation != "none"
+        return (answered or known) and not self.left_to_host
+
+    @property
+    def left_to_host(self) -> bool:
+        """Whether the outcome is that of the CPU kernels behind a delegate."""
+        return self.delegation == "none" or self.fails_on_host
 
     @property
     def is_refusal(self) -> bool:
@@ -97,14 +134,9 @@ class Result:
         return said or self.delegation in ("part", "none")
 
     @property
-    def only_nonfinite(self) -> bool:
-        return bool(self.mismatches) and all(mismatch.nonfinite for mismatch in self.mismatches)
-
-    @property
     def like_reference(self) -> bool:
-        """Whether it is wrong just as the reference kernels are, beyond NaN and infinities."""
-        counted = [mismatch for mismatch in self.mismatches if not mismatch.nonfinite]
-        return bool(counted) and all(mismatch.as_reference for mismatch in counted)
+        """Whether it is wrong just as the reference kernels are."""
+        return bool(self.mismatches) and all(each.as_reference for each in self.mismatches)
 
     def explanation(self) -> list[str]:
         lines = [f"{self.outcome}{f' in {self.stage}' if self.stage else ''}: {self.message}"]
@@ -112,7 +144,12 @@ class Result:
         lines += [f"| {line}" for line in self.log.splitlines()[-5:] if line not in self.message]
         if self.delegation == "none" and self.outcome.failed:
             lines.append("The delegate took no part: this ran on the CPU kernels.")
-        if self.reference == RunOutcome.PASS:
+        if self.fails_on_host:
+            lines.append("The CPU kernels fail in the same way without the delegate.")
+        lines += self._when_repeated()
+        if self.reference_bug:
+            lines.append(f"It repeats a bug of LiteRT's reference kernels: {self.reference_bug}.")
+        elif self.reference == RunOutcome.PASS:
             lines.append("The reference kernels pass it.")
         elif self.reference:
             lines.append(f"The reference kernels fail it too ({self.reference}).")
@@ -126,6 +163,19 @@ class Result:
         if self.worse:
             lines.append(f"It is worse than in the baseline: {self.worse}.")
         return lines + ([f"Repeat: {self.repeat}"] if self.repeat else [])
+
+    @property
+    def fails_alone(self) -> bool:
+        return self.alone == self.outcome
+
+    def _when_repeated(self) -> list[str]:
+        if not self.alone or self.fails_alone:
+            return []
+        alone = f"Alone in a fresh process, its outcome is {self.alone}."
+        if self.needs:
+            return [f"{alone} It fails again after {self.needs}: look there first."]
+        such_as = f", such as {self.after}" if self.after else ""
+        return [f"{alone} An earlier case may be the cause{such_as}."]
 
 
 _RESULT = TypeAdapter(Result)

@@ -12,6 +12,7 @@ import numpy as np
 from opgrid.base.errors import InputError, unknown
 from opgrid.flatmodel.model import BUILTINS, read_model
 from opgrid.suite.zips.locations import Suite, SuiteLocation
+from opgrid.suite.zips.reader import OwnSuite
 from .cases import Kernel, Record, kernels_of
 from .completeness import CasesDigest
 from .ids import matches, selected
@@ -119,6 +120,17 @@ class SelectedCases:
     @cached_property
     def _ids(self) -> set[str]:
         return {entry.record.id for entry in self}
+
+    @cached_property
+    def seeds(self) -> dict[str, int]:
+        """The seed of each set. Upstream's zips state none."""
+        found: dict[str, int] = {}
+        for source in self.sources:
+            with source.open() as suite:
+                if isinstance(suite, OwnSuite):
+                    sets = {record.id.partition("/")[0] for record in suite.records()}
+                    found |= dict.fromkeys(sets, suite.header().seed)
+        return found
 
     def left_out(self) -> Iterator[Record]:
         if self.filter != CaseFilter():

@@ -14,13 +14,14 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Job(Generic[Item, Result]):
-    """The work for a pool. `pool.Workers` describes the first five fields."""
+    """The work for a pool. `pool.Workers` describes the first six fields."""
 
     work: Callable[[Sequence[Item]], list[Result]]
     on_death: Callable[[Item, Death], Result]
     timeout: float
     forgiving: bool = False
     window: int = WINDOW
+    fresh: bool = False
     preload: Sequence[str] = ()  # modules to import before workers are forked
     libraries: Sequence[str] = ("ai-edge-litert", "numpy")  # whose versions must be ours
     files: Sequence[Path] = ()  # users' files, which `work` finds with `in_worker.here`
@@ -45,4 +46,6 @@ class Local:
 
     def start(self, job: Job[Item, Result]) -> Workers[Item, Result]:
         start_fork_server(job.preload)
-        return Workers(job.work, job.on_death, self.slots, job.timeout, job.forgiving, job.window)
+        return Workers(
+            job.work, job.on_death, self.slots, job.timeout, job.forgiving, job.window, job.fresh
+        )

@@ -6,14 +6,13 @@ Outside a worker these functions do nothing.
 
 import math
 import os
-import signal
 import struct
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-_CLOCK = struct.Struct("dd")  # when the item was begun, and when it must be done
+_CLOCK = struct.Struct("dd")  # when the item was begun, and how many seconds it may take
 _HEADER_BYTES = 128  # the clock; then position, where the stage's output starts, and stage
 FINISHED = "finished"
 _TAIL_BYTES = 1 << 16
@@ -27,7 +26,7 @@ class Progress:
     stage: str = ""
     printed: str = ""
     started: float = 0.0  # by `time.monotonic`; 0 if the worker never began the batch
-    deadline: float = 0.0
+    allowed: float = START_UP_SECONDS
 
 
 _log: Path | None = None
@@ -74,7 +73,6 @@ def start_batch(log: Path, timeout: float) -> None:
 def end_batch() -> None:
     begin(None)
     announce(FINISHED)
-    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def allow_start_up() -> None:
@@ -83,11 +81,20 @@ def allow_start_up() -> None:
 
 
 def begin(position: int | None, at_most: float = math.inf) -> None:
-    """Start an item and its timeout. SIGALRM ends even a process stuck in native code."""
+    """Start an item and its timeout, which the parent watches."""
     global _position
     if _log:
         _position = position
         _start_clock(min(_timeout, at_most))
+
+
+def begin_untimed(position: int) -> None:
+    """Start work on an item that is opgrid's own, and so cannot make the item time out."""
+    global _position
+    if _log:
+        _position = position
+        _start_clock(math.inf)
+        announce("")
 
 
 def renew() -> None:
@@ -112,20 +119,18 @@ def printed() -> str:
 def read_progress(log: Path) -> Progress:
     try:
         with log.open("rb") as file:
-            started, deadline = _CLOCK.unpack(file.read(_CLOCK.size))
+            started, allowed = _CLOCK.unpack(file.read(_CLOCK.size))
             position, start, *stage = file.read(_HEADER_BYTES - _CLOCK.size).decode().split()
             file.seek(max(int(start), file.seek(0, os.SEEK_END) - _TAIL_BYTES))
             tail = file.read().decode(errors="replace")
     except (FileNotFoundError, ValueError, struct.error):  # it died before it began
         return Progress()
     at = int(position) if position.isdigit() else None
-    return Progress(at, " ".join(stage), tail, started, deadline)
+    return Progress(at, " ".join(stage), tail, started, allowed) if started else Progress()
 
 
 def _start_clock(seconds: float) -> None:
-    now = time.monotonic()
-    os.pwrite(_header, _CLOCK.pack(now, now + seconds), 0)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    os.pwrite(_header, _CLOCK.pack(time.monotonic(), seconds), 0)
 
 
 def _flush() -> None:

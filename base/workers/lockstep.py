@@ -5,7 +5,6 @@ NumPy push each other's code out of the CPU's caches. The work for one item stil
 function: a generator that yields the name of its next stage wherever others may take a turn.
 """
 
-import time
 from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
@@ -44,19 +43,6 @@ def at_once(steps: Steps[Result]) -> Result:
             next(steps)
         except StopIteration as end:
             return end.value
-
-
-def timed(steps: Steps[Result]) -> Steps[tuple[Result, float]]:
-    """Add the seconds that an item's own steps take."""
-    seconds = 0.0
-    while True:
-        started = time.perf_counter()
-        try:
-            stage = next(steps)
-        except StopIteration as end:
-            return end.value, seconds + time.perf_counter() - started
-        seconds += time.perf_counter() - started
-        yield stage
 
 
 def no_steps(result: Result) -> Steps[Result]:

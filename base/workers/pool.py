@@ -44,7 +44,9 @@ Result = TypeVar("Result")
 # Batches in flight for each worker: enough to ride out a slow one, few enough to bound memory.
 WINDOW = 16
 _MAX_STARTS = 8  # for one batch
+_TIMED_OUT = 1 << 16  # in place of an exit status
 _POLL_SECONDS = 0.1  # between two looks at a silent worker
+_LONGEST_POLL_SECONDS = 0.5  # a longer gap means that the whole run was suspended
 _GRACE_SECONDS = 3  # for a worker to end by itself
 # Starting a process polls all others, and only one thread can read an exit status.
 _exit_status_lock = threading.Lock()
@@ -62,6 +64,8 @@ class Death:
     stage: str  # the last one that the worker announced
     stderr: str
     seconds: float = 0.0  # spent on the item
+    previous: Any = None  # the item that the same process had before, if any
+    alone: Any = None  # the item's result in a fresh process, if the crash did not recur there
 
 
 def default_jobs() -> int:
@@ -97,7 +101,7 @@ def _socket_folder() -> str:
 class _Task(Generic[Item]):
     items: Sequence[Item]
     log: Path
-    earlier_death: Death | None = None  # in a batch, before this retry of the item alone
+    earlier_death: Death | None = None  # after other items, before this retry of the item alone
     # None if the results are in their file; else a death, and the position that the worker was at.
     ending: Future[tuple[Death, int | None] | None] = field(default_factory=Future)
 
@@ -108,7 +112,7 @@ class Workers(Generic[Item, Result]):
     `work` returns one result for each item, and calls `in_worker.begin` as it goes. A batch
     whose worker dies or runs out of time is split until the guilty item stands alone, and
     `on_death` makes that item's result. A crash that does not recur when its item runs alone is
-    still a crash, unless the pool is `forgiving`.
+    still a crash, unless the pool is `forgiving`. With `fresh`, each batch gets a new process.
     """
 
     def __init__(
@@ -119,9 +123,10 @@ class Workers(Generic[Item, Result]):
         timeout: float,
         forgiving: bool = False,
         window: int = WINDOW,
+        fresh: bool = False,
     ) -> None:
         self._work, self._on_death, self._timeout = pickle.dumps(work), on_death, timeout
-        self._forgiving, self._most = forgiving, window * jobs
+        self._forgiving, self._most, self._fresh = forgiving, window * jobs, fresh
         start_fork_server()
         self._folder, self._numbers = Path(tempfile.mkdtemp(dir=scratch_folder())), count()
         # Retries go first, since all later results wait for them.
@@ -164,13 +169,15 @@ class Workers(Generic[Item, Result]):
             finally:
                 task.log.unlink(missing_ok=True)
                 _results_file(task.log).unlink(missing_ok=True)
-            if ending and len(task.items) > 1:
+            if ending and (len(task.items) > 1 or _deserves_a_retry(task, ending[0])):
                 running.extendleft(reversed(self._retries(task.items, *ending)))
                 continue
             if ending:
                 results = [self._on_death(task.items[0], ending[0])]
             elif task.earlier_death and not self._forgiving:
-                results = [self._on_death(task.items[0], task.earlier_death)]
+                results = [
+                    self._on_death(task.items[0], replace(task.earlier_death, alone=results[0]))
+                ]
             yield from results
 
     def _task(self, items: Sequence[Item], earlier_death: Death | None = None) -> _Task[Item]:
@@ -187,15 +194,15 @@ class Workers(Generic[Item, Result]):
 
     def _retries(self, items: Sequence[Item], death: Death, at: int | None) -> list[_Task[Item]]:
         retry = functools.partial(self._submit, is_new=False)
-        if at is None:
+        if at is None and len(items) > 1:
             return [retry(items[: len(items) // 2]), retry(items[len(items) // 2 :])]
+        at = at or 0
         before, suspect, after = items[:at], items[at], items[at + 1 :]
         if death.outcome == "timeout":
             alone = self._task([suspect])
             alone.ending.set_result((death, 0))
         else:  # an earlier item may have damaged the heap, so this one is retried alone
-            message = f"{death.message}, but not when run alone; an earlier case may be the cause"
-            alone = retry([suspect], replace(death, message=message))
+            alone = retry([suspect], death)
         others = [[retry(part)] if part else [] for part in (before, after)]
         return [*others[0], alone, *others[1]]
 
@@ -211,23 +218,57 @@ class Workers(Generic[Item, Result]):
 
     def _attempt(self, worker: "_Worker", task: _Task[Item]) -> tuple[Death, int | None] | None:
         request = pickle.dumps((self._work, pickle.dumps(task.items), task.log, self._timeout))
+        # A forgiving pool blames nobody, and so can spare the start of a process.
+        if self._fresh or (task.earlier_death and not self._forgiving):
+            worker.end()
         for _ in range(_MAX_STARTS):
+            previous = worker.last_item
             if (status := worker.ask(request, task.log)) is None:
+                worker.last_item = task.items[-1]
                 return None
             progress = in_worker.read_progress(task.log)
             if progress.stage == in_worker.FINISHED:
                 return None
             if progress.started:  # otherwise it died idle, which is no fault of this batch
-                return self._death(status, progress), progress.position
-            reason = "no answer" if status == -signal.SIGALRM else describe_exit(status)[0]
+                previous = task.items[progress.position - 1] if progress.position else previous
+                return self._death(status, progress, previous), progress.position
+            reason = "no answer" if status == _TIMED_OUT else describe_exit(status)[0]
         raise InputError(f"worker processes keep dying before they start ({reason})")
 
-    def _death(self, status: int, progress: in_worker.Progress) -> Death:
-        stage, stderr = progress.stage, scrub(progress.printed)
-        seconds = round(time.monotonic() - progress.started, 5)
-        if status == -signal.SIGALRM:
-            return Death("timeout", f"no answer in {self._timeout:g} s", "", stage, stderr, seconds)
-        return Death("crash", *describe_exit(status), stage, stderr, seconds)
+    def _death(self, status: int, progress: in_worker.Progress, previous: Item | None) -> Death:
+        timed_out = status == _TIMED_OUT
+        message, signal_name = describe_exit(status)
+        return Death(
+            outcome="timeout" if timed_out else "crash",
+            message=f"no answer in {self._timeout:g} s" if timed_out else message,
+            signal="" if timed_out else signal_name,
+            stage=progress.stage,
+            stderr=scrub(progress.printed),
+            seconds=round(time.monotonic() - progress.started, 5),
+            previous=previous,
+        )
+
+
+def _deserves_a_retry(task: _Task[Any], death: Death) -> bool:
+    """Whether an item crashed a process that an earlier batch may have damaged."""
+    return death.outcome == "crash" and death.previous is not None and not task.earlier_death
+
+
+@dataclass
+class _Stopwatch:
+    """Times a worker's current step. It leaves out the time for which this process stood still."""
+
+    step: float = 0.0  # the step's start, which identifies it
+    seconds: float = 0.0
+    looked: float = field(default_factory=time.monotonic)
+
+    def is_overdue(self, progress: in_worker.Progress) -> bool:
+        now = time.monotonic()
+        self.seconds += min(now - self.looked, _LONGEST_POLL_SECONDS)
+        if progress.started != self.step:
+            self.step, self.seconds = progress.started, 0.0
+        self.looked = now
+        return self.seconds > progress.allowed
 
 
 class _Worker:
@@ -236,15 +277,15 @@ class _Worker:
     def __init__(self, folder: Path, closed: threading.Event) -> None:
         self._folder, self._closed = folder, closed
         self._process: Any = None
+        self.last_item: Any = None  # of this process
 
     def ask(self, request: bytes, log: Path) -> int | None:
         """Send a request. Return None when it is done, or the exit status if the worker dies."""
-        unsent, deadline = memoryview(request), time.monotonic() + in_worker.START_UP_SECONDS
+        unsent, stopwatch = memoryview(request), _Stopwatch()
         with suppress(ConnectionError, EOFError):
             while not self._closed.is_set():
                 if not self._process:
                     self._start()
-                    deadline = time.monotonic() + in_worker.START_UP_SECONDS
                 try:
                     while unsent:
                         unsent = unsent[self._socket.send(unsent) :]
@@ -256,18 +297,16 @@ class _Worker:
                 except TimeoutError:
                     if wait([self._process.sentinel], 0):  # a child of its own holds the socket
                         break
-                    # The worker's own timer does not end it if it is stopped, or has disabled it.
-                    deadline = in_worker.read_progress(log).deadline or deadline
-                    if time.monotonic() > deadline + _GRACE_SECONDS:
+                    if stopwatch.is_overdue(in_worker.read_progress(log)):
                         self.end()
-                        return -signal.SIGALRM
+                        return _TIMED_OUT
         if self._closed.is_set():
             raise CancelledError("the pool is closed")
         return self.end(patience=_GRACE_SECONDS)
 
     def end(self, patience: float = 0) -> int:
         """Wait up to `patience` seconds, then kill the process. Return its exit status."""
-        process, self._process = self._process, None
+        process, self._process, self.last_item = self._process, None, None
         if process is None:
             return -signal.SIGKILL
         if not wait([process.sentinel], patience):
@@ -325,7 +364,6 @@ def _run(work: bytes, items: bytes, log: Path, timeout: float) -> int:
         _results_file(log).write_bytes(outcome)
         in_worker.end_batch()
     except OSError as error:
-        signal.setitimer(signal.ITIMER_REAL, 0)
         return error.errno or errno.EIO
     return 0
 
@@ -343,8 +381,7 @@ def _prepare(folder: Path) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for number in (signal.SIGTERM, signal.SIGALRM):  # no handler runs while native code is stuck
-        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # no handler runs while native code is stuck
     parent = multiprocessing.parent_process()
     assert parent is not None
     if sys.platform == "linux":

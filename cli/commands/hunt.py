@@ -62,7 +62,7 @@ def command(
     tester = chosen_tester(
         context, _GRAPH_SETS if has_backend and "graphs" in sets else sets, ops, out
     )
-    subject = tester.target.judge.backend.for_study() if tester.target else {"back end": None}
+    subject = tester.target.backend.for_study() if tester.target else {"back end": None}
     subject |= {"kind": "hunt", "seed": seed, "profile": profile}
     most = trials or (None if time else _TRIALS)
     search = Search(tester, out, subject, strategy == "guided", most, seconds, earlier, callbacks)

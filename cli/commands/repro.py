@@ -51,11 +51,11 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
     if target is None:
         raise InputError("a suite holds no graph to convert, so --suite needs a back end")
     raw = next(entry.suite.fetch(entry.record) for entry in entries)
-    with Local().start(target.judge.job(context.params["timeout"])) as workers:
+    with Local().start(target.job()) as workers:
         (result,) = workers.map([[raw]])
     if not result.outcome.failed:
         raise InputError(does_not_fail(case_id, result.outcome, target))
-    return runtime_repro(raw.parse(), target.judge.spec, target.judge.backend, result)
+    return runtime_repro(raw.parse(), target.judge.spec, target.backend, result)
 
 
 def _generated(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":

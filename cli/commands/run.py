@@ -67,7 +67,7 @@ def command(
     nonfinite_are_errors: Annotated[
         bool,
         typer.Option(
-            "--nonfinite-are-errors", help="Fail where a NaN or infinity plays a part too."
+            "--nonfinite-are-errors", help="Of the usual answers for NaN, accept only TensorFlow's."
         ),
     ] = False,
     reference_bugs_are_errors: Annotated[
@@ -122,13 +122,14 @@ def command(
 
     from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
     from opgrid.diagnosis.columns import Collector
+    from opgrid.diagnosis.confirmation import repeated_alone, with_repeats
     from opgrid.report.pages import INDEX, prepare_report, write_report
     from opgrid.runners.junit import JUnit
     from opgrid.runners.policy import Strictness
-    from opgrid.runners.results_file import logged, prepare_outputs, reuse
-    from opgrid.runners.run import Run, open_backends
+    from opgrid.runners.results_file import amend, logged, prepare_outputs, reuse
+    from opgrid.runners.run import Run, RunOptions, open_backends
+    from opgrid.runners.second_look import SecondLook
     from opgrid.runners.tally import Tally
-    from opgrid.runners.worker import Procedure
     from opgrid.suite.completeness import stopped_after
     from opgrid.suite.known_bugs import load_rules
 
@@ -136,23 +137,29 @@ def command(
     strictness = Strictness(known_bugs_are_errors, nonfinite_are_errors, reference_bugs_are_errors)
     # A command usually reaches one device, which can serve one case at a time.
     executor = options.chosen_executor(context, jobs, scheduler, default=1 if command else None)
-    procedure = Procedure(repeat, compile_only, support)
-    targets = open_backends(
-        specs, profile, known_bugs or (), strictness, baseline, executor, procedure
+    how = RunOptions(
+        profile=profile,
+        rule_files=known_bugs or (),
+        strictness=strictness,
+        baseline_file=baseline,
+        support_file=support,
+        repeat=repeat,
+        compile_only=compile_only,
+        timeout=timeout,
     )
-    run = Run(cases, targets, executor, timeout)
+    run = Run(cases, open_backends(specs, how, executor), executor)
     outputs_by_kind = {"results": results, "baseline": write_baseline, "junit": junit}
     prepare_outputs({kind: path for kind, path in outputs_by_kind.items() if path})
 
     if write_baseline and write_baseline.is_file():  # it is merged, so it must be readable
-        baselines.read_baseline(write_baseline, profile, ())
+        baselines.read_baseline(write_baseline, profile)
 
     if report:
         prepare_report(report)
 
     collector = Collector(everything=bool(report))
     tally, xml = Tally(), JUnit(junit) if junit else None
-    outcomes: dict[str, dict[str, baselines.BaselineEntry]] = defaultdict(dict)
+    outcomes: dict[str, dict[str, baselines.BaselineLine]] = defaultdict(dict)
     reused = reuse(run, results) if results and resume and results.exists() else 0
     try:
         with progress_bar(run.size) as advance, closing(logged(run, results, reused)) as stream:
@@ -163,7 +170,7 @@ def command(
                 if xml:
                     xml.add(result)
                 if baseline or write_baseline:
-                    outcomes[result.backend][result.id] = baselines.BaselineEntry.of(result)
+                    outcomes[result.backend][result.id] = baselines.BaselineLine.of(result)
                 if fail_fast and result.unexpected:
                     break
     finally:
@@ -176,7 +183,15 @@ def command(
     accepting = bool(write_baseline)
     refused = stale if stale_rules_are_errors or strict else []
     problems = run_problems(run, tally, absent, refused, accepting, required)
-    print_summary(run, tally, stale, collector.unexpected_causes(cases.sources), by_set)
+    causes = collector.unexpected_causes(cases.sources)
+    if causes and tally.total > 1 and not outputs:
+        repeated = repeated_alone(causes, run, suites, tally.deadly)
+        causes = [with_repeats(cause, repeated) for cause in causes]
+        for result in repeated.values():
+            collector.update(result)
+        if results and results.is_file():
+            amend(results, repeated)
+    print_summary(run, tally, stale, causes, by_set)
     if resume:
         print(f"Reused {reused:,} of {run.size:,} results from {results}")
     if report:
@@ -187,7 +202,13 @@ def command(
             xml.add_case("opgrid", problem.partition(":")[0], "failure", problem)
         xml.write()
     if write_baseline and not problems:
-        baselines.write_baseline(write_baseline, profile, outcomes, cases)
+        lines = {
+            t.name: SecondLook(t, cases, executor).for_baseline(outcomes[t.name])
+            for t in run.targets
+        }
+        baselines.write_baseline(write_baseline, profile, lines, cases)
+        if varying := sum(line.varies for own in lines.values() for line in own.values()):
+            print(f"Failures that varied when repeated, and may now be of any kind: {varying:,}")
         print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
         return
     print_verdict(run, tally, problems)

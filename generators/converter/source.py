@@ -18,7 +18,7 @@ from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.reads import watched, watching
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Opinion, Task
-from opgrid.semantics.legality import illegal_weights
+from opgrid.semantics.legality import illegal_scale, illegal_weights
 from opgrid.suite.cases import kernels_of
 from opgrid.suite.outcomes import Stage
 from .audit import audited
@@ -149,7 +149,7 @@ def _attempts(
             raise converted
         model = checked_model(converted, built)
         with in_stage(Stage.CONVERTER):
-            if problem := illegal_weights(model):
+            if problem := illegal_weights(model) or illegal_scale(model):
                 raise CaseFailure(Stage.CONVERTER, problem)
     except CaseFailure as failure:
         return all_failed(task.cases, failure)
@@ -175,7 +175,7 @@ def _attempts(
             op_set.bound,
             op_set.allowance,
             op_set.emitted_by(case),
-            built.stateful,
+            built.stateful or (len(real) > 1 and any(t.is_state for t in model.tensors())),
             case.skipped_by,
             op_set.place,
         )

@@ -130,12 +130,18 @@ def _cases_at(
     omitted = OWN_DEFAULTS | op_set.defaults
     given = {k: v for k, v in point.items() if k not in omitted or spell(v) != spell(omitted[k])}
     params, spelled = op_set.defaults | given, spell_params(given)
-    for mode, values in product(dict.fromkeys(modes), dict.fromkeys(kinds)):
+
+    def exists(mode: str, values: str) -> object:
         facts = OWN_DEFAULTS | params | {"mode": mode, "values": values}
-        if _applies(facts) and (not where or call_by_name(where, facts)):
-            yield CaseSpec(
-                CaseId(op_set.name, Mode(mode), values, spelled), dict(params), grid=grid_name
-            )
+        return _applies(facts) and (not where or call_by_name(where, facts))
+
+    for mode in dict.fromkeys(modes):
+        own = [values for values in dict.fromkeys(kinds) if exists(mode, values)]
+        for values in own:
+            # One case of each model is enough to catch what is right only the first time.
+            again = values == ("random" if "random" in own else own[0])
+            case_id = CaseId(op_set.name, Mode(mode), values, spelled)
+            yield CaseSpec(case_id, dict(params), grid=grid_name, invokes_again=again)
 
 
 def _applies(facts: Mapping[str, Any]) -> bool:

@@ -32,12 +32,12 @@ def case_inputs(
 ) -> list[Feed]:
     """Draw each invocation's real inputs. Those that the model quantizes are representable."""
     feeds = []
-    for invocation in range(invocations):
+    for invocation, turn in enumerate(_turns(inputs, invocations, case)):
         rng = rng_for(seed, case.id.unshrunk, invocation)
-        feed = random_feed(rng, inputs, invocation, case)
+        feed = random_feed(rng, inputs, turn, case)
         first = None
         for name, spec in inputs.items():
-            shape = spec.shape_at(invocation)
+            shape = spec.shape_at(turn)
             lattice = _input_lattice(model, name) if model else None
             if lattice and spec.domain.off_lattice and model and not model.inputs[name].lattice:
                 feed[name] = _off_lattice(rng, shape, spec.domain, lattice, case.id.values)
@@ -54,6 +54,13 @@ def case_inputs(
             feed = {name: _shrunk(x, inputs[name], case, model) for name, x in feed.items()}
         feeds.append(feed)
     return feeds
+
+
+def _turns(inputs: Mapping[str, InputSpec], invocations: int, case: CaseSpec) -> list[int]:
+    """Return which of its shapes each input has in each invocation."""
+    turns = list(range(invocations))
+    repeats = invocations > 1 and all(len(spec.shapes) == 1 for spec in inputs.values())
+    return turns + turns[-1:] if case.invokes_again and not repeats else turns
 
 
 def _shrunk(values: Array, spec: InputSpec, case: CaseSpec, model: Model | None) -> Array:

@@ -69,6 +69,7 @@ class CaseSpec:
     place: tuple[int, ...] = ()  # by which the script finds its point again
     grid: str = ""
     may_not_convert: bool = False  # a rule says that the converter fails on such cases
+    invokes_again: bool = False  # its last invocation has the shapes of the one before
 
     def as_record(self) -> Record:
         params = {name: plain(self.params[name]) for name in sorted(self.params)}

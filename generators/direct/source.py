@@ -52,7 +52,7 @@ def _drafts(task: Task, seed: int) -> list[Draft]:
                 ],
                 allowance=op_set.allowance,
                 emits=op_set.emitted_by(case) or None,
-                stateful=remembers and count > 1,
+                stateful=remembers and len(real) > 1,
                 large=op_set.large,
                 skipped_by=case.skipped_by,
                 place=op_set.place,

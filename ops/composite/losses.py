@@ -104,9 +104,13 @@ sampled_losses = [sampled_loss("nce_loss"), sampled_loss("sampled_softmax_loss")
 
 # TensorFlow's graph holds float32 stand-ins for log(0), so it cannot be run in float64.
 @op_set(emits="WHILE", values="random", float64=False)
-@grid(frames=[7], classes=[5], blank=[0, -1], time_major=[False, True])
+# Intervals grow ninefold with each frame, so only the short sequences judge any value.
+@grid(frames=[3, 7], classes=[5], blank=[0, -1], time_major=[False, True])
 def ctc_loss(t: Tensors, frames, classes, blank, time_major):
     logits = t.input("logits", (frames, 2, classes) if time_major else (2, frames, classes))
     labels = t.input("labels", (2, 3), "int32", Domain(low=1, high=classes - 2))
-    lengths = t.given("label_length", (3, 2)), t.given("logit_length", (frames, frames - 2))
+    lengths = (
+        t.given("label_length", (frames // 2, frames // 3)),
+        t.given("logit_length", (frames, frames - 2)),
+    )
     return tf.nn.ctc_loss(labels, logits, *lengths, time_major, blank_index=blank)

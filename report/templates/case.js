@@ -31,11 +31,15 @@ function verdictSection(title, verdict, columns, command) {
   const notes = [
     verdict.blame && `At fault: ${verdict.blame === "backend" ? title : (BLAMED[verdict.blame] ?? verdict.blame)}.`,
     verdict.delegation && `Delegated: ${verdict.delegation}.`,
+    verdict.fails_on_host && "The CPU kernels fail in the same way without the delegate.",
+    verdict.alone && verdict.alone !== verdict.outcome && `Alone in a fresh process, its outcome is ${verdict.alone}.`,
+    verdict.needs && `It fails again after ${verdict.needs}: look there first.`,
+    verdict.reference_bug && `It repeats a bug of LiteRT's reference kernels: ${verdict.reference_bug}.`,
     verdict.reference &&
       (verdict.reference === "pass" ? "The reference kernels pass it." : "The reference kernels fail it too."),
     verdict.unstable && `These outputs changed between runs: ${verdict.unstable}.`,
     verdict.rewritten && "The converter rewrote it.",
-    verdict.checked && `Checked: ${verdict.checked} of the elements. The rest accept any value.`,
+    verdict.checked && `Checked: ${verdict.checked} of the elements. The intervals of the rest are too wide to judge by.`,
     verdict.weak && (verdict.params?.layer === "all" && verdict.measure ? "Its error is measured, and any size passes." : "Weak: an output of zeros would pass."),
     ...Object.entries(verdict.figures ?? {})
       .filter(([name]) => !name.startsWith("error of"))

@@ -1,6 +1,7 @@
 """What a back end is. docs/backends.md is the manual for writing one."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -101,7 +102,16 @@ class BackendInfo:
     @property
     def names(self) -> list[str]:
         """The names under which rules apply to it: its own, and one that has the same kernels."""
-        return [self.name, *filter(None, [self.settings.get("same_as")])]
+        return [*spellings(self.name), *filter(None, [self.settings.get("same_as")])]
+
+
+def spellings(name: str) -> list[str]:
+    """A back end in a file is the same one by any path. The given name comes first."""
+    source, _, function = name.rpartition(":")
+    if not source.endswith(".py"):
+        return [name]
+    paths = os.path.relpath(source), Path(source).absolute(), Path(source).name
+    return list(dict.fromkeys([name, *(f"{path}:{function}" for path in paths)]))
 
 
 @dataclass(frozen=True)

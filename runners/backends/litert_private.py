@@ -8,6 +8,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array, Feed, as_tensor, dtype_name
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from .interface import Delegation, Session
+from .sessions import BackendError, check_unchanged
 
 
 def has_genai_ops(model: bytes) -> bool:
@@ -86,6 +87,17 @@ class InterpreterSession:
 
 
 class DelegatedSession(InterpreterSession):
+    def invoke(self, inputs: Feed) -> Feed:
+        """A delegate sees the interpreter's copies of the inputs, so those are checked."""
+        outputs = super().invoke(inputs)
+        numbers = {name: x for name, x in inputs.items() if x.size and x.dtype != object}
+        try:
+            check_unchanged(numbers, {name: self.tensor(self._inputs[name]) for name in numbers})
+        except BackendError:
+            if self.delegation() != "none":  # LiteRT's basic LSTM keeps its state there on purpose
+                raise
+        return outputs
+
     def delegation(self) -> Delegation:
         """Return how much of the main graph was delegated. Only (DE)QUANTIZE counts as none."""
         native = self._interpreter._interpreter

@@ -3,12 +3,19 @@
 from collections.abc import Mapping
 from typing import get_args
 
-from opgrid.flatmodel.arrays import DTYPES, Feed, as_tensor, dtype_name
+from opgrid.flatmodel.arrays import DTYPES, Feed, as_tensor, dtype_name, to_bytes
 from .interface import Delegation, Unsupported
 
 
 class BackendError(Exception):
     """An error that is reported without its type's name."""
+
+
+def check_unchanged(inputs: Feed, afterwards: Feed) -> None:
+    """An application may use its inputs again, so a runtime must not write into them."""
+    for name, value in inputs.items():
+        if name in afterwards and to_bytes(afterwards[name]) != to_bytes(value):
+            raise BackendError(f"the runtime wrote into the input {name!r}")
 
 
 def checked_outputs(returned: object) -> Feed:

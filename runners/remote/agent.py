@@ -14,7 +14,12 @@ from opgrid.base.errors import InputError
 from opgrid.runners.backends.fingerprint import fingerprint, loaded_files
 from opgrid.runners.backends.interface import Backend, BackendSpec, Unsupported, identify, pairs
 from opgrid.runners.backends.registry import open_local
-from opgrid.runners.backends.sessions import checked_outputs, delegation_of, error_text
+from opgrid.runners.backends.sessions import (
+    check_unchanged,
+    checked_outputs,
+    delegation_of,
+    error_text,
+)
 from .protocol import PROTOCOL_VERSION, ProtocolError, Wire
 
 _PIECE = 1000  # characters that fit in a line, even if each is percent-encoded
@@ -80,6 +85,7 @@ def _serve(wire: Wire, backend: Backend) -> None:
             raise ProtocolError(f"unknown request {verb!r}")
         model = wire.payload(words) if verb == "load" else b""
         inputs = wire.receive_tensors(words[0]) if verb == "invoke" else {}
+        lent = {name: value.copy() for name, value in inputs.items()}
         started = time.perf_counter()
         try:
             if verb == "load":
@@ -92,8 +98,9 @@ def _serve(wire: Wire, backend: Backend) -> None:
                 seconds += time.perf_counter() - started
                 wire.send("compiled", delegation_of(session) or "unknown")
             else:
-                returned = session.invoke(inputs)
+                returned = session.invoke(lent)
                 seconds = time.perf_counter() - started
+                check_unchanged(inputs, lent)
                 outputs = checked_outputs(returned)
                 wire.send("outputs", len(outputs), delegation_of(session) or "unknown")
                 wire.send_tensors(outputs)

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +13,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from opgrid.base.errors import InputError, check_version, unknown, why
 from opgrid.base.yaml_file import load_yaml, validated
-from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES, Model
+from opgrid.flatmodel.arrays import all_finite
+from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES, Model, read_model
+from opgrid.semantics.evaluate import NoMeaning, evaluate_tensors
+from opgrid.suite.cases import Case
 from .facts import Facts, fact_names, facts_of
 
 SUPPORT_VERSION = 1
@@ -89,6 +94,19 @@ class Support(Limits):
     version: Annotated[int, Field(ge=1)] = SUPPORT_VERSION
     port_types: Types | None = None
     operators: Annotated[dict[str, list[Limits]], BeforeValidator(_operators)] | None = None
+    nonfinite: bool = True  # whether it has NaN and infinity
+
+    @property
+    def promises_operators(self) -> bool:
+        """To say only that it has no NaN or infinity is no claim to take every operator."""
+        return self.model_fields_set - {"version"} != {"nonfinite"}
+
+    def excludes_case(self, case: Case) -> str:
+        """Return why a case is outside, or ""."""
+        model = read_model(case.model)
+        if not self.nonfinite and _meets_nonfinite_values(case, model):
+            return "NaN or infinity"
+        return self.excludes_model(model)
 
     def excludes_model(self, model: Model) -> str:
         """Return why a model is outside, or ""."""
@@ -106,6 +124,21 @@ class Support(Limits):
         reasons = [each.excludes(facts) for each in of_its_type or entries]
         reason = self.excludes(facts) or (reasons[0] if all(reasons) else "")
         return reason and f"{name} with {reason}"
+
+
+def _meets_nonfinite_values(case: Case, model: Model) -> bool:
+    """Whether an input, a constant or the ideal value of any tensor is NaN or infinite."""
+    feeds = [each.inputs for each in case.invocations]
+    constants = ({"": t.constant} for t in model.tensors() if t.constant is not None)
+    wanted = ({name: e.right for name, e in each.outputs.items()} for each in case.invocations)
+    if not all_finite(chain(feeds, constants, wanted)):
+        return True
+    if len(case.record.operators) < 2 or case.record.checked is None:
+        return False
+    with suppress(NoMeaning):
+        tensors = evaluate_tensors(model, feeds, "rounded")
+        return not all_finite({"": x.ideal} for each in tensors for x in each.values())
+    return False
 
 
 def meets(facts: Facts, condition: Mapping[str, Any]) -> bool:

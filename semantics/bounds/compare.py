@@ -13,7 +13,8 @@ from opgrid.semantics.difference import (
     difference_at,
     distance,
     form_difference,
-    unit_of,
+    statistical_difference,
+    units_of,
     worst_index,
     wrong_elements,
 )
@@ -114,7 +115,7 @@ def _rms(
     rms = float(np.sqrt(np.mean(ratio[judged] ** 2)))
     if rms <= 1:
         return None
-    found = difference_at("rms", got, want, worst_index(ratio), int((ratio > 1).sum()), want.size)
+    found = statistical_difference("rms", got, want, ratio)
     return replace(found, error=rms, allowed=1, unit="typical errors")
 
 
@@ -124,7 +125,7 @@ def _rounding(
     """Truncation or a shifted zero point stays within one step, but moves settled elements."""
     if bound.settled is None or not profile.checks_rounding:
         return None
-    step, unit = unit_of(want, (), bound.scale)
+    step, unit = units_of(want, bound.scale)
     moved, settled = bound.settled & (error > step / 2), int(bound.settled.sum())
     if moved.sum() < _ENOUGH / 2 or moved.sum() <= settled / 5:
         return None

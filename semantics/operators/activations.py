@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics import activations, predicates, tables
+from opgrid.semantics import activations, nans, predicates, tables
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.interval import Amount, Function, Interval, chosen, corners
 from opgrid.semantics.records import (
@@ -28,26 +28,26 @@ _SIGNED = {2: QINT8, 3: QINT16}
 
 @builtin("RELU", types=_TYPES, versions={2: QINT8 | QUINT8, 3: QINT16}, slack=rescaling_slack)
 def relu(op: Node, x: Interval) -> Interval:
-    """max(x, 0)."""
-    return x.clipped(0, np.inf)
+    """max(x, 0). NaN stays, or becomes 0."""
+    return nans.clamped(x, 0, np.inf)
 
 
 @builtin("RELU6", types=_TYPES, versions=_SIGNED, slack=rescaling_slack)
 def relu6(op: Node, x: Interval) -> Interval:
-    """x, clamped between 0 and 6."""
-    return x.clipped(0, 6)
+    """x, clamped between 0 and 6. NaN stays, or is clamped too."""
+    return nans.clamped(x, 0, 6)
 
 
 @builtin("RELU_N1_TO_1", types=_TYPES - QINT16, slack=rescaling_slack)
 def relu_n1_to_1(op: Node, x: Interval) -> Interval:
-    """x, clamped between -1 and 1."""
-    return x.clipped(-1, 1)
+    """x, clamped between -1 and 1. NaN stays, or is clamped too."""
+    return nans.clamped(x, -1, 1)
 
 
 @builtin("RELU_0_TO_1", types=_TYPES - QINT16, slack=rescaling_slack)
 def relu_0_to_1(op: Node, x: Interval) -> Interval:
-    """x, clamped between 0 and 1."""
-    return x.clipped(0, 1)
+    """x, clamped between 0 and 1. NaN stays, or is clamped too."""
+    return nans.clamped(x, 0, 1)
 
 
 def _by_sign(x: Interval, negative: Function, positive: Function = lambda x: x) -> Interval:

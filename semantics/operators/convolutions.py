@@ -22,7 +22,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import weighted_sum
+from opgrid.semantics.sums import Bilinear, weighted_sum
 
 _HYBRID_BY_CHANNEL = features.hybrid() & features.by_channel(1, "a scale for each channel")
 _INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")
@@ -57,7 +57,7 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
     It has the error of a sum with one term for each weight of the filter.
     """
     apply = partial(contractions.conv_2d, op.options)
-    return _padded(weighted_sum(op, apply, 0, x, w, bias, math.prod(w.shape[1:])), w)
+    return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[1:]))
 
 
 @builtin(
@@ -79,14 +79,14 @@ def depthwise_conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None 
     It has the error of a sum with one term for each place of the window.
     """
     apply = partial(contractions.depthwise_conv_2d, op.options)
-    return _padded(weighted_sum(op, apply, 0, x, w, bias, math.prod(w.shape[:-1])), w)
+    return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[:-1]))
 
 
 @builtin("CONV_3D", types=FLOAT)
 def conv_3d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """CONV_2D over three spatial axes, with the error of a sum over the filter."""
     apply = partial(contractions.conv_3d, op.options)
-    return _padded(weighted_sum(op, apply, 0, x, w, bias, math.prod(w.shape[:-1])), w)
+    return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[:-1]))
 
 
 @builtin(
@@ -109,7 +109,7 @@ def transpose_conv(
     It has the error of a sum with at most one term for each weight of the filter.
     """
     apply = partial(contractions.transpose_conv, op.options, shape.certain())
-    return _padded(weighted_sum(op, apply, 2, x, w, bias, math.prod(w.shape[1:])), w)
+    return _convolved(op, apply, 2, x, w, bias, math.prod(w.shape[1:]))
 
 
 @builtin("CONV_3D_TRANSPOSE", types=FLOAT, typed_by=2)
@@ -119,9 +119,21 @@ def conv_3d_transpose(
     """TRANSPOSE_CONV over three spatial axes, with the error of a sum over the filter."""
     apply = partial(contractions.conv_3d_transpose, op.options, shape.certain())
     terms = math.prod(w.shape[:3]) * w.shape[4]
-    return _padded(weighted_sum(op, apply, 2, x, w, bias, terms), w)
+    return _convolved(op, apply, 2, x, w, bias, terms)
 
 
-def _padded(result: Interval, w: Interval) -> Interval:
+def _convolved(
+    op: Node,
+    apply: Bilinear,
+    data: int,
+    x: Interval,
+    w: Interval,
+    bias: Interval | None,
+    terms: int,
+) -> Interval:
     """A kernel may skip the padding or multiply its zeros, which an infinite weight makes NaN."""
-    return result.nan_too(np.array(not np.isfinite(w.ideal).all()))
+    result = weighted_sum(op, apply, data, x, w, bias, terms)
+    if (finite := np.isfinite(w.ideal)).all():
+        return result
+    meets_infinity = apply(np.ones(x.shape), 1.0 * ~finite) > 0
+    return result.nan_too(np.asarray(meets_infinity.any(tuple(range(meets_infinity.ndim - 1)))))

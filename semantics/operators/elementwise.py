@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import features
+from opgrid.semantics import features, nans
 from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.interval import Amount, Function, Interval, corners, hull, quotient
 from opgrid.semantics.records import (
@@ -201,17 +201,29 @@ def _before_saturation(op: Node, far: float, *operands: Interval) -> Iterator[In
 
 
 @builtin("MAXIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
-@builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)
 def maximum(op: Node, x: Interval, y: Interval) -> Interval:
-    """The larger operand, or NaN if either is NaN."""
-    return corners(np.maximum, *_before_saturation(op, -np.inf, x, y))
+    """The larger operand. A NaN may win or be passed over."""
+    larger = functools.partial(corners, np.maximum)
+    return nans.extreme(larger, -np.inf, *_before_saturation(op, -np.inf, x, y))
 
 
 @builtin("MINIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
-@builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL)
 def minimum(op: Node, x: Interval, y: Interval) -> Interval:
-    """The smaller operand, or NaN if either is NaN."""
-    return corners(np.minimum, *_before_saturation(op, np.inf, x, y))
+    """The smaller operand. A NaN may win or be passed over."""
+    smaller = functools.partial(corners, np.minimum)
+    return nans.extreme(smaller, np.inf, *_before_saturation(op, np.inf, x, y))
+
+
+@builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)
+def stablehlo_maximum(op: Node, x: Interval, y: Interval) -> Interval:
+    """The larger operand. StableHLO's specification says that a NaN wins."""
+    return corners(np.maximum, x, y)
+
+
+@builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL)
+def stablehlo_minimum(op: Node, x: Interval, y: Interval) -> Interval:
+    """The smaller operand. StableHLO's specification says that a NaN wins."""
+    return corners(np.minimum, x, y)
 
 
 @builtin("STABLEHLO_ADD", types=NUMBER - QUANTIZED | BOOL)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from opgrid.semantics import nans
 from opgrid.semantics.activations import RECIPROCAL_ULPS
-from opgrid.semantics.interval import Interval, hull
+from opgrid.semantics.interval import Interval
 from opgrid.semantics.records import (
     FLOAT,
     GUARD_BITS_ROUNDING,
@@ -13,13 +14,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import (
-    INTEGER_ROUNDINGS,
-    SHORT_MULTIPLIER_ULPS,
-    divided,
-    rescaled,
-    sum_of,
-)
+from opgrid.semantics.sums import SHORT_MULTIPLIER, divided, rescaled, roundings_of, sum_of
 from opgrid.semantics.windows import Windows, spatial_axes, windows
 
 
@@ -30,12 +25,12 @@ def average_pool_2d(op: Node, x: Interval) -> Interval:
     An integer kernel divides its sum once, or multiplies it by a short reciprocal and rounds twice.
     """
     sliding = _windows(op, x)
-    roundings = INTEGER_ROUNDINGS if op.step else sliding.table.shape[1]
+    roundings = roundings_of(op, sliding.table.shape[1])
     mean = divided(sum_of(lambda v: sliding.of(v).sum(-2), x, roundings), sliding.counts)
     if not op.step:
         return mean
     if op.step == op.input_step(0):
-        return mean.widened(SHORT_MULTIPLIER_ULPS, op.step * GUARD_BITS_ROUNDING)
+        return mean.off_by(SHORT_MULTIPLIER, op.step * GUARD_BITS_ROUNDING)
     return rescaled(op, mean, op.input_step(0) / sliding.counts)
 
 
@@ -45,16 +40,9 @@ def max_pool_2d(op: Node, x: Interval) -> Interval:
     sliding = _windows(op, x)
     if not x.is_real:
         return x.increasing(lambda v: sliding.of(v, np.iinfo(v.dtype).min).max(-2))
-    largest = x.increasing(lambda v: sliding.of(v, -np.inf).max(-2))
-    if x.may_be_nan.any():
-        numbers = x.increasing(
-            lambda v: np.fmax.reduce(sliding.of(v, -np.inf), -2, initial=-np.inf)
-        )
-        unsure = np.asarray(sliding.of(x.may_be_nan, False).any(-2))
-        return hull(*(v.between(v.ideal, v.low, v.high) for v in (largest, numbers))).nan_too(
-            unsure
-        )
-    return largest
+    return nans.extreme(
+        lambda v: v.increasing(lambda u: sliding.of(u, -np.inf).max(-2)), -np.inf, x
+    )
 
 
 @builtin("L2_POOL_2D", types=FLOAT)

@@ -29,6 +29,7 @@ from opgrid.semantics.sums import (
     divided,
     quantized_on_the_fly,
     rescaled,
+    roundings_of,
     sum_of,
     sum_of_products,
 )
@@ -149,7 +150,7 @@ def svdf(
     def weighed(values: Array, weights: Array) -> Array:
         return np.asarray((values * weights).reshape(batch, filters // rank, rank * memory).sum(-1))
 
-    roundings = INTEGER_ROUNDINGS if op.step else rank * memory + 2
+    roundings = roundings_of(op, rank * memory + 2)
     total = sum_of_products(weighed, history, time, roundings, bias)
     return rescaled(op, total, op.input_step(2) * op.input_step(4)) if op.step else total
 

@@ -1,10 +1,12 @@
 """Reductions along axes. An axis may be negative, and may be named twice."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
+from opgrid.semantics import nans
 from opgrid.semantics.interval import Interval
 from opgrid.semantics.records import (
     BOOL,
@@ -19,7 +21,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import INTEGER_ROUNDINGS, Fold, divided, folded, rescaled, sum_of
+from opgrid.semantics.sums import Fold, divided, folded, rescaled, roundings_of, sum_of
 
 _ORDERED = FLOAT | INDEX | INT8 | INT16 | UINT8 | QUANTIZED
 _NARROW = {2: INT8 | QINT8, 3: INT16 | QINT16}
@@ -58,16 +60,16 @@ def reduce_prod(op: Node, x: Interval, axes: Interval) -> Interval:
 
 @builtin("REDUCE_MAX", types=_ORDERED, versions=_NARROW)
 def reduce_max(op: Node, x: Interval, axes: Interval) -> Interval:
-    """The largest value, exactly: NaN if there is one, and the type's lowest if there is none."""
+    """The largest value, exactly, or the type's lowest if there is none. NaN may be passed over."""
     lowest = -np.inf if x.is_real else np.iinfo(x.ideal.dtype).min
-    return folded(np.maximum, _along(op, x, axes, lowest), x)
+    return nans.extreme(partial(folded, np.maximum, _along(op, x, axes, lowest)), -np.inf, x)
 
 
 @builtin("REDUCE_MIN", types=_ORDERED, versions=_NARROW)
 def reduce_min(op: Node, x: Interval, axes: Interval) -> Interval:
-    """The smallest value, exactly: NaN if there is one, and the type's highest if there is none."""
+    """The least value, exactly, or the type's highest if there is none. NaN may be passed over."""
     highest = np.inf if x.is_real else np.iinfo(x.ideal.dtype).max
-    return folded(np.minimum, _along(op, x, axes, highest), x)
+    return nans.extreme(partial(folded, np.minimum, _along(op, x, axes, highest)), np.inf, x)
 
 
 @builtin("REDUCE_ANY", types=BOOL)
@@ -121,5 +123,5 @@ def _along(op: Node, x: Interval, axes: Interval, extreme: float | None = None) 
 
 def _total(op: Node, x: Interval, axes: Interval) -> Interval:
     fold = _along(op, x, axes)
-    roundings = INTEGER_ROUNDINGS if op.step else max(_count(x, axes) - 1, 0)
+    roundings = roundings_of(op, max(_count(x, axes) - 1, 0))
     return sum_of(lambda values: fold(np.add, values), x, roundings)

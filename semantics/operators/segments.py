@@ -1,8 +1,11 @@
 """Reductions over the slices that share an id. A slice whose id is negative is dropped."""
 
+from functools import partial
+
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, float_info
+from opgrid.semantics import nans
 from opgrid.semantics.interval import Interval, hull
 from opgrid.semantics.records import FLOAT, INT32, Node, builtin
 from opgrid.semantics.sums import Fold, folded
@@ -44,11 +47,13 @@ def unsorted_segment_min(op: Node, x: Interval, ids: Interval, count: Interval) 
 def _extreme(
     function: np.ufunc, x: Interval, ids: Interval, count: Interval, start: float
 ) -> Interval:
-    result = folded(function, _by_segment(ids, count, start), x)
+    def from_start(start: float) -> Interval:
+        return nans.extreme(partial(folded, function, _by_segment(ids, count, start)), start, x)
+
     if not x.is_real or not np.isinf(x.magnitude).any():
-        return result
+        return from_start(start)
     # A segment of nothing but the infinity beyond `start` may give either.
-    return hull(result, folded(function, _by_segment(ids, count, start * np.inf), x))
+    return hull(from_start(start), from_start(start * np.inf))
 
 
 def _by_segment(ids: Interval, count: Interval, extreme: float | None = None) -> Fold:

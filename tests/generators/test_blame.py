@@ -15,7 +15,7 @@ def passes(case, function):
     """Whether the function of the inputs is a right answer for the model."""
     (invocation,) = case.invocations
     with np.errstate(all="ignore"):
-        return invocation.outputs["y"].check(function(**invocation.inputs))[0] is None
+        return invocation.outputs["y"].check(function(**invocation.inputs)) is None
 
 
 @pytest.mark.parametrize(
@@ -115,9 +115,9 @@ def test_any_uniform_bits_pass(dtype):
     bits, after = (case.invocations[0].outputs[name] for name in ("bits", "after"))
     info = np.iinfo(dtype)
     drawn = np.random.default_rng(0).integers(info.min, info.max, (4, 16), dtype)
-    assert bits.check(drawn)[0] is None
-    assert bits.check(0 * drawn)[0] is not None
-    assert after.check(np.arange(2, dtype="uint64"))[0] is None
+    assert bits.check(drawn) is None
+    assert bits.check(0 * drawn) is not None
+    assert after.check(np.arange(2, dtype="uint64")) is None
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_only_the_exact_profile_refuses_the_other_side_of_a_tie():
     )
     other = np.where(strict.value == strict.accepted.low, strict.accepted.high, strict.accepted.low)
     assert failed_check(strict, other) is failed_check(exact, strict.value) is None
-    assert exact.check(other)[0].wrong == np.sum(other != strict.value) > 0
+    assert exact.check(other).wrong == np.sum(other != strict.value) > 0
 
 
 @pytest.mark.slow
@@ -233,7 +233,7 @@ def test_a_floor_accepts_both_sides_only_near_a_whole_number(tmp_path):
         assert failed_check(expected, np.floor(product).astype("f4")) is None
     assert failed_check(expected, np.rint(narrow)) == "elements"
     one_off = expected.value + (x == x[(x < 0) & (abs(wide % 1 - 0.5) < 0.3)][0])
-    assert expected.check(one_off)[0].wrong == 1
+    assert expected.check(one_off).wrong == 1
 
 
 def test_every_element_of_a_plain_sum_is_checked():

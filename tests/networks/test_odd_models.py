@@ -192,7 +192,7 @@ def test_weights_quantized_by_blocks(tmp_path):
     exact = first.inputs["x0"] @ stored.lattice.real(stored.constant).T
     expected = first.outputs["y0"]
     np.testing.assert_allclose(expected.right, exact, rtol=1e-6)
-    assert (layer.record.outcome, expected.check(expected.value)[0]) == ("ok", None)
+    assert (layer.record.outcome, expected.check(expected.value)) == ("ok", None)
 
 
 F, I = "float32", "int32"  # noqa: E741

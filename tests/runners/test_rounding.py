@@ -66,7 +66,7 @@ def test_each_builtin_has_a_case_that_tells_the_schemes_apart(cases):
         assert alike == (ALIKE_WHEN_POSITIVE if builtin in ("RELU", "RELU6") else set())
         assert case.record.outcome == "ok"
         for scheme, each in outputs.items():
-            assert invocation.outputs["y"].check(each["y"])[0] is None, (builtin, scheme)
+            assert invocation.outputs["y"].check(each["y"]) is None, (builtin, scheme)
 
 
 def test_the_cases_depend_on_the_seed_alone(packed):

@@ -69,7 +69,7 @@ def test_a_scalar_that_may_be_nan_reads_back(tmp_path, or_nan):
     packed = pack(case(y=y, accepted=Accepted(y, y - 1, y + 1, or_nan)))
     (read,) = read_cases(written(tmp_path, packed))
     output = read.invocations[0].outputs["y"]
-    passes = [output.check(np.array(got, np.float32))[0] is None for got in (3, 4, np.nan)]
+    passes = [output.check(np.array(got, np.float32)) is None for got in (3, 4, np.nan)]
     assert passes == [True, False, or_nan]
 
 
