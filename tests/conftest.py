@@ -79,6 +79,11 @@ OPS = """
         y = tf.nn.conv2d(t.input("x", shape), w, stride, padding, dilations=dilation)
         return tf.nn.relu6(y) if activation == "relu6" else y
 """
+# The planted back ends are built on LiteRT's kernels, and share this bug of theirs.
+INHERITED = """
+bugs:
+- {name: logarithm-of-a-clamped-infinity, cases: softplus/*, outcome: disputed, cause: Inherited.}
+"""
 
 
 @pytest.fixture(scope="session")
@@ -94,7 +99,8 @@ def run_planted(folder):
     assert made.returncode == 0, made.stdout
     (folder / "planted.py").write_bytes(PLANTED.read_bytes())
     backends = [f"--backend=planted:{name}" for name in FAULTS]
-    outputs = ["--results", "results.jsonl", "--report", "report"]
+    (folder / "inherited.yaml").write_text(INHERITED)
+    outputs = ["--results", "results.jsonl", "--report", "report", "--known-bugs", "inherited.yaml"]
     ran = opgrid("run", "zips", *backends, *outputs, "--jobs", 2, cwd=folder)
     assert ran.returncode == 1, ran.stderr
     (folder / "stdout.txt").write_text(ran.stdout)

@@ -62,7 +62,9 @@ def _act(position, item):
         if not os.fork():
             time.sleep(10)
         os._exit(5)
-    time.sleep({"slow": 0.3, "hang": 1000}.get(item, 0))
+    if item == "own work":
+        in_worker.begin_untimed(position)
+    time.sleep({"slow": 0.3, "own work": 0.5, "hang": 1000}.get(item, 0))
     return {"pid": os.getpid(), "slow to read": SlowToRead()}.get(item, item)
 
 

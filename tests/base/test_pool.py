@@ -36,7 +36,8 @@ def test_a_batch_is_halved_if_the_worker_cannot_name_the_item():
 
 
 def test_a_crash_that_does_not_recur_alone_counts_unless_it_is_forgiven():
-    assert "not when run alone" in run([[1, "abort in company"]])[1].message
+    death = run([[1, "abort in company"]])[1]
+    assert (death.previous, death.alone) == (1, "abort in company")
     with Workers(act, lambda item, death: death, 1, 30, forgiving=True) as workers:
         assert list(workers.map([[1, "abort in company"]])) == [1, "abort in company"]
 
@@ -165,3 +166,7 @@ def test_a_pool_that_is_left_open_does_not_hold_up_the_exit():
 @pytest.mark.parametrize("jobs", ["1", "3"])
 def test_kills_at_random_moments_lose_and_repeat_nothing(jobs):
     in_a_new_python(ROOT / "tests/base/killing.py", jobs, "100")
+
+
+def test_opgrids_own_work_is_not_timed():
+    assert run([["own work"]], timeout=0.1) == ["own work"]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from forking import Forked
 
-from helpers import ABS, COMMAND, eventually, index, op_file, opgrid
+from helpers import ABS_EDGES, COMMAND, eventually, index, op_file, opgrid
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -94,7 +94,7 @@ def test_an_interrupted_run(tmp_path, how):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("only", "what"), [(ABS, "{}/abs.zip"), ("*", "temporary files")])
+@pytest.mark.parametrize(("only", "what"), [(ABS_EDGES, "{}/abs.zip"), ("*", "temporary files")])
 def test_a_full_disk_keeps_the_earlier_zip(tmp_path, only, what):
     limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (7000, 7000))
     (tmp_path / "abs.zip").write_bytes(b"earlier")

@@ -23,12 +23,12 @@ def floats(tmp_path, sample, fate, *arguments):
 
 def test_a_mismatch_explains_itself_and_can_be_repeated(sample, tmp_path):
     result = run(tmp_path, sample, "--backend", f"{FAULTY}:one_element_off", "--only", "conv/*")
-    (ulp,) = result.lines[h.CONV]["mismatches"]
+    ulp, _ = result.lines[h.CONV]["mismatches"]  # one for each invocation
     assert (ulp["output"], ulp["index"], ulp["wrong"], ulp["size"]) == ("y", [0, 0, 2, 6], 1, 84)
     assert float(ulp["got"]) == pytest.approx(float(ulp["want"]) + 1, abs=1e-4)
     assert ulp["unit"] == "ULP"
     assert ulp["error"] > ulp["bound"] > 0
-    (step,) = result.lines[h.CONV_INT8]["mismatches"]  # the element lies far from a tie
+    step, *_ = result.lines[h.CONV_INT8]["mismatches"]  # the element lies far from a tie
     assert (step["wrong"], step["error"], step["bound"], step["unit"]) == (1, 1, 0, "steps")
     assert result.returncode == 1
     again = opgrid(*shlex.split(result.lines[h.CONV]["repeat"])[1:])
@@ -99,15 +99,15 @@ def test_unsupported_is_not_a_pass(sample, tmp_path):
 
 
 @pytest.mark.slow
-def test_nonfinite_mismatches_fail_only_on_request(sample, tmp_path):
-    result = floats(tmp_path, sample, "drops_nan", "--only", h.ABS_NAN)
-    assert (result.outcomes, result.returncode) == ({h.ABS_NAN: "mismatch"}, 0)
-    assert (
-        floats(
-            tmp_path, sample, "drops_nan", "--only", h.ABS_NAN, "--nonfinite-are-errors"
-        ).returncode
-        == 1
-    )
+def test_a_dropped_nan_fails_unless_the_back_end_declares_that_it_has_none(sample, tmp_path):
+    result = floats(tmp_path, sample, "drops_nan")
+    assert (result.outcomes[h.ABS_NAN], result.returncode) == ("mismatch", 1)
+    support = write(tmp_path / "support.yaml", "nonfinite: false")
+    result = floats(tmp_path, sample, "drops_nan", "--support", support)
+    assert (result.outcomes[h.ABS_NAN], result.outcomes[h.ABS_EDGES]) == ("skipped", "pass")
+    assert result.returncode == 0
+    # That promises no operator, so a refusal stays one.
+    assert floats(tmp_path, sample, "refuse", "--support", support).outcomes[h.ABS] == "unsupported"
 
 
 @pytest.mark.slow

@@ -5,11 +5,10 @@ import shutil
 import sys
 import zipfile
 
-import numpy as np
 import pytest
 
 import helpers as h
-from helpers import ROOT, in_process, make_case, write
+from helpers import ROOT, in_process, write
 
 FAULTY = ROOT / "tests/data/faulty.py"
 BUILTIN = ["--backend", "litert-builtin"]
@@ -75,8 +74,7 @@ def test_resuming_needs_the_same_command_opgrid_and_timeout(sample, tmp_path):
 
 
 @pytest.mark.slow
-def test_only_the_elements_that_a_nan_touches_are_excused(tmp_path):
-    """These outputs are all finite, so only their dependence on the inputs can tell."""
+def test_a_finite_answer_to_nan_or_infinity_is_judged_like_any_other(tmp_path):
     body = """
         @op_set(values="nonfinite")
         def toy(t):
@@ -84,11 +82,9 @@ def test_only_the_elements_that_a_nan_touches_are_excused(tmp_path):
             return tf.greater(x, y), tf.argmax(x, 1), tf.math.is_finite(y)
     """
     in_process("generate", "toy", "--ops", h.op_file(tmp_path, body), "--out", tmp_path / "zips")
-    for backend, status, excuse in (("finite_inputs", 0, "nonfinite"), ("zeros", 1, None)):
-        arguments = ["--backend", f"{FAULTY}:{backend}", "--results", tmp_path / "r.jsonl"]
-        assert in_process("run", tmp_path / "zips", *arguments).returncode == status
-        (line,) = lines(tmp_path / "r.jsonl")
-        assert (line["outcome"], line.get("excuse")) == ("mismatch", excuse)
+    for backend in ("finite_inputs", "zeros"):
+        result = h.run(tmp_path, tmp_path / "zips", "--backend", f"{FAULTY}:{backend}")
+        assert (result.returncode, list(result.outcomes.values())) == (1, ["mismatch"])
 
 
 @pytest.mark.slow
@@ -110,9 +106,11 @@ def test_a_baseline_does_not_excuse_a_failure_that_got_worse(sample, tmp_path):
         arguments = [flag, tmp_path / "baseline.jsonl", "--results", tmp_path / f"{fate}.jsonl"]
         return in_process("run", sample, "--only", h.ABS, *fated(tmp_path, fate), *arguments)
 
+    assert run("64_ulp", "--write-baseline").returncode == 0
+    assert run("32_ulp", "--baseline").returncode == 0
     assert run("32_ulp", "--write-baseline").returncode == 0
-    assert run("64_ulp", "--baseline").returncode == 0
-    for fate, words in (("double", "its dtype"), ("flat", "its shape"), ("wrong", "y grew from")):
+    worse = {"double": "its dtype", "flat": "its shape", "64_ulp": "y grew from"}
+    for fate, words in (worse | {"abort": "its outcome was mismatch"}).items():
         result = run(fate, "--baseline")
         assert (result.returncode, words in result.stdout) == (1, True)
         found = in_process("diff", tmp_path / "32_ulp.jsonl", tmp_path / f"{fate}.jsonl")
@@ -203,16 +201,3 @@ def test_no_output_goes_into_a_source_package(sample, tmp_path, monkeypatch, com
     monkeypatch.setattr("opgrid.base.files.PACKAGE", tmp_path)
     result = in_process(*command.split(), sample, "--out", tmp_path / "report")
     assert (result.returncode, "opgrid's own source" in result.stderr) == (2, True)
-
-
-def test_a_nan_that_a_maximum_and_a_clamp_hide_still_touches_its_window():
-    from opgrid.runners.nonfinite import dependent_elements
-
-    case = make_case("max_pool/float/nonfinite/activation=relu1,shape=1x5x6x3")
-    touched = dependent_elements(case)[0]["y"]
-    windows = {
-        (0, row // 2, column // 2, channel)
-        for _, row, column, channel in np.argwhere(~np.isfinite(case.invocations[0].inputs["x"]))
-    }
-    assert windows <= set(map(tuple, np.argwhere(touched)))
-    assert touched.mean() < 0.5

@@ -1,4 +1,4 @@
-/* An external delegate that takes float32 ABS. The option fault=wrong|abort|refuse breaks it.
+/* An external delegate that takes float32 ABS. The option fault=wrong|abort|refuse|scribble breaks it.
  *
  * It declares the leading fields of LiteRT's C structs itself, so it builds without headers. */
 #include <math.h>
@@ -80,8 +80,10 @@ static int compute(struct context *context, struct node *node) {
     fputs("the delegate gives up\n", stderr);
     abort();
   }
-  for (size_t i = 0; i < input->bytes / sizeof(float); i++)
+  for (size_t i = 0; i < input->bytes / sizeof(float); i++) {
     output[i] = fabsf(input->values[i]) * (has_fault("wrong") ? 1.0001f : 1.0f);
+    if (has_fault("scribble")) input->values[i] = 0;
+  }
   return OK;
 }
 

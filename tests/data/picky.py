@@ -39,13 +39,13 @@ class Boastful(Picky):
 
 
 class Drifting(Plain):
-    """Each second call is one ULP off, which the bounds of a convolution allow."""
+    """Each second pair of calls is one ULP off, which the bounds of a convolution allow."""
 
     def load(self, model):
         self.session = super().load(model)
         return self
 
     def invoke(self, inputs):
-        odd = next(_calls) % 2
+        odd = next(_calls) // 2 % 2
         outputs = self.session.invoke(inputs)
         return {name: np.nextafter(y, np.float32(9e9)) if odd else y for name, y in outputs.items()}

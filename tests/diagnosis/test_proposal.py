@@ -5,6 +5,7 @@ from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import backend_observations
 from opgrid.diagnosis.proposal import proposed_rule
 from opgrid.suite.cases import Record
+from opgrid.suite.known_bugs import Rule
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Mismatch, Result
 
@@ -28,3 +29,20 @@ def test_a_proposed_rule_is_capped(wrong, limit):
         )
     (cause,) = find_causes("npu", backend_observations(records, results))
     assert limit.items() <= yaml.safe_load(proposed_rule(cause))[0].items()
+
+
+def test_a_proposed_rule_covers_no_case_that_passed():
+    """No parameter tells these failures from the passes, so a pattern would cover both."""
+    records = [Record(f"s/float/random/n={n}", Outcome.OK, {"n": n}) for n in range(60)]
+    failing = {record.id for record in records if record.params["n"] % 3 == 0}
+    results = {
+        r.id: Result(
+            r.id, "npu", RunOutcome.ERROR if r.id in failing else RunOutcome.PASS, "", "", "no"
+        )
+        for r in records
+    }
+    covered = set()
+    for cause in find_causes("npu", backend_observations(records, results)):
+        for rule in map(Rule.model_validate, yaml.safe_load(proposed_rule(cause))):
+            covered |= {record.id for record in records if rule.covers(record)}
+    assert covered == failing

@@ -13,7 +13,7 @@ ONE = np.float32(1)
 
 def passes(case, function):
     """Whether the function of the inputs is a right answer for the model."""
-    (invocation,) = case.invocations
+    invocation = case.invocations[0]
     with np.errstate(all="ignore"):
         return invocation.outputs["y"].check(function(**invocation.inputs)) is None
 
@@ -54,9 +54,10 @@ def test_a_kernel_that_clamps_infinity_is_the_references_fault():
     assert (case.record.outcome, case.record.blame) == ("disputed", "reference")
     assert expected.tensorflow is None
     assert passes(case, lambda x, y: x + y)
-    difference, as_reference = expected.check(expected.value)
-    assert (difference.want.lstrip("-"), as_reference) == ("inf", True)
-    assert not expected.check(expected.value + ONE)[1]
+    difference = expected.check(expected.value)
+    assert (difference.want.lstrip("-"), difference.as_reference) == ("inf", True)
+    both = expected.check(expected.value + ONE)  # a fault of its own hides no copied one
+    assert (both.as_reference, both.others[-1].as_reference) == (False, True)
 
 
 def test_a_fault_planted_in_the_kernels_does_not_reach_the_right_answer(monkeypatch):

@@ -18,7 +18,7 @@ EPS = np.finfo(np.float32).eps
 
 
 def failed_check(expected, got):
-    difference, _ = expected.check(got)
+    difference = expected.check(got)
     return difference and difference.check
 
 
@@ -33,7 +33,7 @@ def neighbours(exact):
 def dense(mode, values="random", profile=Profile.STRICT):
     case = make_case(f"fully_connected/{mode}/{values}/shape=1x512,units=17")
     (operator,) = read_model(case.model).operators()
-    (invocation,) = under_profile(case, profile).invocations
+    invocation = under_profile(case, profile).invocations[0]
     return invocation.inputs["x"], operator, invocation.outputs["y"]
 
 
@@ -102,7 +102,7 @@ def test_the_width_follows_the_op_on_absolute_values(tmp_path, call, roundings, 
             x, w = t.input("x", (2, 7, 6, 3)), t.input("w", (3, 2, 3, 4))
             return {call}
     """
-    (invocation,) = make_case("toy/float/random/", [op_file(tmp_path, body)]).invocations
+    invocation = make_case("toy/float/random/", [op_file(tmp_path, body)]).invocations[0]
     radius = width(invocation.outputs["y"].accepted) / 2
     absolute = eval(call, {"tf": tf, **{k: np.abs(v) for k, v in invocation.inputs.items()}})
     ratio = radius / (EPS * absolute.numpy())
@@ -132,7 +132,7 @@ def test_an_error_moves_with_its_element(tmp_path, call):
             x, y = (t.input(name, (12, 3, 2, 5)) for name in "xy")
             return {call}
     """
-    (invocation,) = make_case("toy/float/random/", [op_file(tmp_path, body)]).invocations
+    invocation = make_case("toy/float/random/", [op_file(tmp_path, body)]).invocations[0]
     exact = eval(call, {"tf": tf, **{k: v.astype(float) for k, v in invocation.inputs.items()}})
     right = invocation.outputs["y"].accepted
     np.testing.assert_array_equal((right.low, right.high), neighbours(exact.numpy()))
@@ -155,7 +155,7 @@ def test_rounding_is_judged_along_a_chain(tmp_path, first, second, passes):
             return x * y - z
     """
     case = make_case("toy/int8_io/random/", [op_file(tmp_path, body)])
-    model, (invocation,) = read_model(case.model), case.invocations
+    model, invocation = read_model(case.model), case.invocations[0]
     x, y, z = (model.inputs[name].lattice.real(invocation.inputs[name]) for name in "xyz")
     middle, end = (operator.outputs[0].lattice for operator in model.operators())
     product = middle.real(first(middle.position(x * y)))
@@ -187,7 +187,7 @@ def test_errors_compose_along_a_chain(tmp_path):
             return x * y - t.input("z", (64,))
     """
     ops = [op_file(tmp_path, body)]
-    (invocation,) = make_case("toy/float/random/", ops).invocations
+    invocation = make_case("toy/float/random/", ops).invocations[0]
     x, y, z = (invocation.inputs[name].astype(float) for name in "xyz")
     right, (below, above) = invocation.outputs["y"].accepted, neighbours(x * y)
     np.testing.assert_array_equal(right.low, neighbours(below - z)[0])
@@ -204,7 +204,7 @@ def test_a_comparison_accepts_both_answers_only_where_its_operand_may_round_eith
             return tf.greater(x * y, z)
     """
     case = make_case("toy/int8_io/random/", [op_file(tmp_path, body)])
-    model, (invocation,) = read_model(case.model), case.invocations
+    model, invocation = read_model(case.model), case.invocations[0]
     x, y, z = (model.inputs[name].lattice.real(invocation.inputs[name]) for name in "xyz")
     middle, expected = next(iter(model.operators())).outputs[0].lattice, invocation.outputs["y"]
 
@@ -224,7 +224,7 @@ def test_a_comparison_accepts_both_answers_only_where_its_operand_may_round_eith
 def test_a_floor_accepts_both_sides_only_near_a_whole_number(tmp_path):
     body = "toy = op_set(name='toy')(lambda t: tf.floor(tf.exp(t.input('x', [2000])) * 1e5))"
     case = make_case("toy/float/random/", [op_file(tmp_path, body)])
-    (invocation,) = case.invocations
+    invocation = case.invocations[0]
     x, expected = invocation.inputs["x"], invocation.outputs["y"]
     narrow, wide = np.exp(x) * np.float32(1e5), np.exp(x.astype(float)) * 1e5
     assert case.record.outcome == "ok"

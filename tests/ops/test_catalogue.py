@@ -10,8 +10,6 @@ from helpers import SHARED, in_process, index, needs_shared, run
 REPORTED = {
     "softplus/float/edges/shape=67": "softplus-overflows",
     "expm1/float/edges/shape=67": "expm1-cancels",
-    "reduce_max/float/nonfinite/axis=0,shape=3x67": "extremes-skip-nan",
-    "minimum/float/nonfinite/shapes=67_67": "maximum-and-minimum-drop-nan",
     "arg_min_max/float/nonfinite/arg=max,axis=1,pattern=walking_nan,shape=5x5": (
         "argmax-is-misled-by-nan"
     ),
@@ -29,6 +27,8 @@ ON_XNNPACK = {
     "exp/float/nonfinite/shape=67": "xnnpack-exp-of-nan",
     "fully_connected/float/random/shape=2x1x2x1x2x3x5,units=9": "xnnpack-claims-rank-7-matmul",
 }
+# The kernels pass over a NaN, as they may. TensorFlow gives NaN.
+DROP_NAN = ["reduce_max/float/nonfinite/axis=0,shape=3x67", "minimum/float/nonfinite/shapes=67_67"]
 INT64_K = "topk/float/random/k=3,k_type=int64,shape=4x17"
 ROUNDING = "conv/int8_io/random/channels=32,shape=1x16x16x8"
 
@@ -36,7 +36,9 @@ ROUNDING = "conv/int8_io/random/channels=32,shape=1x16x16x8"
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
     out = tmp_path_factory.mktemp("reported")
-    only = [f"--only={case_id}" for case_id in (*REPORTED, *ON_XNNPACK, INT64_K, ROUNDING)]
+    only = [
+        f"--only={case_id}" for case_id in (*REPORTED, *ON_XNNPACK, *DROP_NAN, INT64_K, ROUNDING)
+    ]
     assert in_process("generate", *only, "--out", out).returncode == 1  # some sets ship no case
     return out
 
@@ -59,3 +61,13 @@ def test_every_set_of_upstream_has_a_namesake():
         names = {row["set"] for row in csv.DictReader(file, delimiter="\t")}
     assert len(names) == 186
     assert names <= {line.split()[0] for line in in_process("list").stdout.splitlines()}
+
+
+def test_a_usual_answer_for_nan_fails_only_where_tensorflows_is_demanded(suite, tmp_path):
+    arguments = [suite, "--backend", "litert-reference", *(f"--only={each}" for each in DROP_NAN)]
+    assert set(run(tmp_path, *arguments).outcomes.values()) == {"pass"}
+    baseline = tmp_path / "baseline.jsonl"
+    run(tmp_path, *arguments, "--nonfinite-are-errors", "--write-baseline", baseline)
+    strict = run(tmp_path, *arguments, "--nonfinite-are-errors", "--baseline", baseline)
+    assert [line["mismatches"][0]["want"] for line in strict.lines.values()] == ["nan"] * 2
+    assert all(line["unexpected"] for line in strict.lines.values())

@@ -11,7 +11,7 @@ from helpers import in_process, make, make_case
 from opgrid.flatmodel.model import read_model
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import open_local
-from opgrid.runners.judge import judge
+from opgrid.runners.judge import Terms, judge
 from opgrid.runners.rounding import roundings
 from opgrid.semantics.profiles import Profile
 from opgrid.semantics.requantization import BUILTINS, outputs_by_scheme
@@ -49,7 +49,7 @@ def judged(case, name, profile=Profile.STRICT, change=None):
         session = open_local(BackendSpec(name)).load(case.model)
         return Changed(session, change) if change else session
 
-    return judge(case, load, BackendInfo(name), profile)
+    return judge(case, load, Terms(BackendInfo(name), profile))
 
 
 def answers(results):
@@ -59,7 +59,7 @@ def answers(results):
 def test_each_builtin_has_a_case_that_tells_the_schemes_apart(cases):
     assert {case.record.operators[0].name for case in cases.values()} == set(BUILTINS)
     for case in cases.values():
-        (invocation,) = case.invocations
+        invocation = case.invocations[0]
         builtin, outputs = outputs_by_scheme(read_model(case.model), invocation.inputs)
         pairs = combinations(outputs, 2)
         alike = {(a, b) for a, b in pairs if np.array_equal(outputs[a]["y"], outputs[b]["y"])}
@@ -121,7 +121,7 @@ def test_exact_holds_a_dequantized_output_to_the_reference_step():
 
 
 def test_exact_takes_the_meaning_where_the_reference_is_wrong(cases):
-    (invocation,) = cases[CONV].invocations
+    invocation = cases[CONV].invocations[0]
     expected = invocation.outputs["y"]
     value = expected.value.copy()
     value.flat[0] ^= 64

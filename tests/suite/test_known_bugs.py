@@ -1,15 +1,29 @@
-import math
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from helpers import write
 from opgrid import InputError
+from opgrid.semantics.accepted import Accepted
+from opgrid.semantics.compare import compare
+from opgrid.semantics.difference import Extent, finite_or_none, kinds_of
 from opgrid.suite.cases import Kernel, Record
-from opgrid.suite.known_bugs import GENERATOR, Failure, RuleMatcher, load_rules, read_rules
+from opgrid.suite.known_bugs import (
+    GENERATOR,
+    Failure,
+    Rule,
+    RuleMatcher,
+    failures_of,
+    load_rules,
+    read_rules,
+)
 from opgrid.suite.outcomes import Outcome
+from opgrid.suite.results import Mismatch
 
 RULE = """\
 version: 1
@@ -109,9 +123,9 @@ def test_shapes_are_not_read_as_numbers(tmp_path):
 
 def test_a_rule_explains_only_its_own_failure(tmp_path):
     capped = rule(tmp_path, RULE + "    max_error: 3\n    message: steps\n")
-    assert capped.explains(Failure("disputed", "3 steps", error=3))
-    assert not capped.explains(Failure("disputed", "4 steps", error=4))
-    assert not capped.explains(Failure("disputed", "3 ULP", error=3))
+    assert capped.explains(replace(wrong("1", "4", 3), text="3 steps"))
+    assert not capped.explains(replace(wrong("1", "5", 4), text="4 steps"))
+    assert not capped.explains(replace(wrong("1", "4", 3), text="3 ULP"))
     assert not capped.explains(Failure("crash", "steps"))
     abort = rule(tmp_path, RULE.replace("disputed", "crash") + "    signal: SIGABRT\n")
     assert abort.explains(Failure("crash", signal="SIGABRT"))
@@ -140,8 +154,37 @@ def test_a_rule_is_stale_when_all_its_cases_passed(tmp_path):
     assert matcher.stale() == []
 
 
-def wrong(got, want, error=math.inf, check="elements", outcome="disputed"):
-    return Failure(outcome, "", "", error, "y", check, got, want)
+def wrong(got, want, error=None, check="elements", outcome="disputed"):
+    distance = None
+    with suppress(ValueError):
+        distance = finite_or_none(abs(complex(got) - complex(want)))
+    extent = Extent((got, got), (want, want), (error, error), distance)
+    return Failure(outcome, output="y", check=check, extent=extent)
+
+
+@given(
+    arrays("float32", 40, elements=st.floats(-8, 8, width=32)),
+    arrays("float32", 40, elements=st.floats(-1, 1, width=32)),
+    st.floats(1e-3, 1),
+)
+def test_a_cap_holds_for_every_wrong_element(want, errors, cap):
+    got = want + errors
+    wrong = [Mismatch.of(d, "y", 0, 1) for d in kinds_of(compare(got, Accepted(want, want, want)))]
+    failures = [failure for each in wrong for failure in failures_of("mismatch", each)]
+    capped = Rule(name="n", cause="c", cases="*", outcome="mismatch", max_absolute_error=cap)
+    largest = np.abs(got.astype(float) - want).max()
+    assert all(map(capped.explains, failures)) == (largest <= cap)
+
+
+@pytest.mark.parametrize(
+    ("field", "explained"),
+    [("got: [0, 7]", True), ("got: 0", False), ("want: 1..2", False), ("same_sign: true", False)],
+)
+def test_wrong_values_are_matched_in_every_element(tmp_path, field, explained):
+    want, got = np.float32([1e-30, 1.5, -300]), np.float32([0, 0, 7])
+    wrong = Mismatch.of(compare(got, Accepted(want, want, want)), "y", 0, 1)
+    narrow = rule(tmp_path, f"{RULE}    {field}\n")
+    assert all(map(narrow.explains, failures_of("disputed", wrong))) == explained
 
 
 @pytest.mark.parametrize(

@@ -129,9 +129,26 @@ def delegate(tmp_path_factory):
 
 
 @pytest.mark.slow
+def test_a_delegate_is_not_blamed_for_what_the_cpu_kernels_do(tmp_path, delegate):
+    crash = "kernel_depthwise_conv_2d/float/random/bias=absent"
+    after_abs = "norm/float/nonfinite/axis=1,order=inf,shape=67x5"  # REDUCE_MAX is wrong
+    only = [f"--only={each}" for each in (crash, after_abs, h.ABS)]
+    h.in_process("generate", *only, "--out", tmp_path / "zips")
+    result = run(tmp_path, tmp_path / "zips", "--delegate", delegate)
+    assert result.outcomes == {h.ABS: "pass", crash: "crash", after_abs: "mismatch"}
+    assert [result.lines[each]["fails_on_host"] for each in (crash, after_abs)] == [True, True]
+    assert (result.returncode, "only 1 of 3 cases" in result.stdout) == (0, True)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "outcome", "status"),
-    [("none", "pass", 0), ("wrong", "mismatch", 1), ("abort", "crash", 1)],
+    [
+        ("none", "pass", 0),
+        ("wrong", "mismatch", 1),
+        ("abort", "crash", 1),
+        ("scribble", "error", 1),
+    ],
 )
 def test_an_external_delegate(sample, tmp_path, delegate, fault, outcome, status):
     result = run(tmp_path, sample, "--delegate", delegate, "--delegate-option", f"fault={fault}")

@@ -7,8 +7,7 @@ from opgrid.base.errors import InputError
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec, Unsupported
 from opgrid.runners.backends.registry import open_local
-from opgrid.runners.judge import judge
-from opgrid.semantics.profiles import Profile
+from opgrid.runners.judge import Terms, judge
 
 NAME = "opgrid-semantics"
 
@@ -30,7 +29,7 @@ def test_state_lasts_until_the_model_is_loaded_again():
     first, second, anew = (each.invoke(feed) for each in (session, session, load(case.model)))
     assert all(np.array_equal(first[name], anew[name]) for name in first)
     assert not all(np.array_equal(first[name], second[name]) for name in first)
-    judged = judge(case, lambda case: load(case.model), BackendInfo(NAME), Profile.STRICT)
+    judged = judge(case, lambda case: load(case.model), Terms(BackendInfo(NAME)))
     assert judged.outcome == "pass"
 
 
