@@ -81,7 +81,7 @@ def options_of(flags: Flags, set_name: str) -> Options:
         run_with_flex=flags.flex,
         make_edgetpu_tests=flags.edgetpu,
         make_tf_ptq_tests=bool(flags.tf_ptq),
-        hlo_aware_conversion=flags.tf_ptq == "DEFAULT",
+        hlo_aware_conversion=flags.tf_ptq != "LEGACY_INTEGER",
         make_forward_compat_test=flags.forward_compat,
         mlir_quantizer=flags.quantizer == "new",
         skip_high_dimension_inputs=flags.skip_high_dimensions,

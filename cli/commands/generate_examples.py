@@ -11,13 +11,10 @@ from opgrid.cli import options
 from opgrid.cli.generate_summary import print_counts, print_problems
 from opgrid.cli.progress import progress_bar
 
-_PTQ_LIMITS = {
-    False: "TensorFlow 2.22 has no quantizer behind LEGACY_INTEGER: the models are ordinary ones",
-    True: (
-        "in the mode for HLO, TensorFlow 2.22 leaves some ops as Flex ops, which it can neither "
-        "calibrate nor run: such a case fails if it is quantized, and is unverified if not"
-    ),
-}
+_PTQ_LIMIT = (
+    "in the mode for HLO, TensorFlow 2.22 leaves some ops as Flex ops, which it can neither "
+    "calibrate nor run: such a case fails if it is quantized, and is unverified if not"
+)
 
 
 def _flag(name: str, text: str) -> Any:
@@ -51,8 +48,8 @@ def command(
         bool, _flag("make_tf_ptq_tests", "Only 8-bit grids, in TensorFlow's quantization mode.")
     ] = False,
     hlo_aware_conversion: Annotated[
-        bool, _flag("hlo_aware_conversion", "With --make_tf_ptq_tests: the mode for HLO.")
-    ] = False,
+        bool, _flag("hlo_aware_conversion", "Always on, as it is upstream.")
+    ] = True,
     make_forward_compat_test: Annotated[
         bool, _flag("make_forward_compat_test", "Build graphs as TensorFlow will in 30 days.")
     ] = False,
@@ -74,8 +71,9 @@ def command(
     from opgrid.compat.options import Options
 
     if make_tf_ptq_tests:
-        print(f"opgrid: warning: {_PTQ_LIMITS[hlo_aware_conversion]}", file=sys.stderr)
-    own = ("test_sets", "ops", "jobs", "known_bugs")  # the others are upstream's, by name
+        print(f"opgrid: warning: {_PTQ_LIMIT}", file=sys.stderr)
+    # The others are upstream's, by name. It too parses --hlo_aware_conversion and never reads it.
+    own = ("test_sets", "ops", "jobs", "known_bugs", "hlo_aware_conversion")
     asked = Options(**{name: value for name, value in context.params.items() if name not in own})
     names = [name for name in test_sets.split(",") if name]
     executor = options.chosen_executor(context, jobs, None)

@@ -6,6 +6,7 @@ import pytest
 
 from helpers import in_process, index, members
 from opgrid import read_cases
+from opgrid.compat.options import Options, flags_of, options_of
 
 
 @pytest.fixture
@@ -88,19 +89,14 @@ def test_edge_tpu(examples):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("more", "mode"), [([], "LEGACY_INTEGER"), (["--hlo_aware_conversion"], "DEFAULT")]
-)
-def test_tf_ptq(examples, more, mode):
+@pytest.mark.parametrize("more", [[], ["--hlo_aware_conversion"]])
+def test_tf_ptq_is_in_the_mode_for_hlo_with_or_without_its_flag(examples, more):
     result = examples("dense.zip", "--make_tf_ptq_tests", *more)
-    assert flags(result.path) == {"tf_ptq": mode}
+    assert flags(result.path) == {"tf_ptq": "DEFAULT"}
     assert "TensorFlow 2.22" in result.stderr
-    if more:  # these hold the warning to the truth
-        assert any(name.startswith("Flex") for name in operators(result.lines))
-        assert "converter_error" in {line["outcome"] for line in result.lines}
-    else:
-        ordinary = {line["model_sha256"] for line in examples("dense_edgetpu.zip").lines}
-        assert {line["model_sha256"] for line in result.lines} < ordinary
+    # These hold the warning to the truth.
+    assert any(name.startswith("Flex") for name in operators(result.lines))
+    assert "converter_error" in {line["outcome"] for line in result.lines}
     assert {(x["params"]["tf_ptq"], x["params"]["fully_quantize"]) for x in result.lines} == {
         (True, True),
         (True, False),
@@ -142,3 +138,15 @@ def test_generate_has_the_useful_ones(tmp_path):
 def test_wrong_usage(examples):
     assert "did you mean dense" in examples("dens.zip").stderr
     assert "ends in .zip" in examples("dense").stderr
+
+
+@pytest.mark.parametrize(
+    ("asked", "seen"),
+    [
+        (Options(), True),
+        (Options(make_tf_ptq_tests=True), True),
+        (Options(make_tf_ptq_tests=True, hlo_aware_conversion=False), False),
+    ],
+)
+def test_an_op_file_sees_hlo_aware_conversion_unless_a_script_turns_it_off(asked, seen):
+    assert options_of(flags_of(asked), "dense").hlo_aware_conversion is seen
