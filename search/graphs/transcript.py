@@ -1,5 +1,6 @@
 """Write a graph as the source of an op set, by recording the calls that build it."""
 
+import json
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -61,7 +62,7 @@ class _Transcript:
             return f"Domain({value.low}, {value.high}, typical={value.typical})"
         if isinstance(value, np.ndarray):  # a splat
             return f"np.full({list(value.shape)}, {value.flat[0]})"
-        return f'"{value}"' if isinstance(value, str) else repr(value)
+        return json.dumps(value) if isinstance(value, str) else repr(value)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, widen
+from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import runtime_of
@@ -67,20 +68,30 @@ def script(
 ) -> bytes:
     """Return the text of repro.py. `runner` is the source that defines `run(inputs)`."""
     notes = [case_id, seen, ", ".join(f"{name} {version}" for name, version in versions.items())]
-    comments = "\n".join(f"# {' '.join(note.split())}" for note in notes if note)
+    # The template's first line names its encoding, or Python would look for one in these.
+    comments = "\n".join(_comment(note) for note in notes if note)
     template = string.Template(Path(__file__).with_name("script.txt").read_text())
     steps = f'load("{DATA}")' if data else "[]"
     return template.substitute(comments=comments, runner=runner.strip(), steps=steps).encode()
 
 
+def _comment(text: str) -> str:
+    """Return one line of comment. Characters that source cannot hold, such as NUL, are escaped."""
+    return "# " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(text.split()))
+
+
 def data_of(case: Case, profile: Profile, checks: set[Any], by_tensorflow: bool = False) -> bytes:
     arrays: dict[str, Array] = {}
+    # Upstream's zips need not state every output. The script takes any of the others.
+    ports = () if case.record.invocations else read_ports(case.model)[1]
     for number, invocation in enumerate(case.invocations):
+        arrays |= {f"{number}|dtype|{name}": np.array("any") for name in ports}
         arrays |= {f"{number}|input|{name}": value for name, value in invocation.inputs.items()}
         for name, expected in invocation.outputs.items():
             expected = expected.by_tensorflow() if by_tensorflow else expected
             wanted = expected.right
             arrays[f"{number}|wanted|{name}"] = wanted
+            arrays[f"{number}|dtype|{name}"] = np.array(dtype_name(wanted))  # npz has no bfloat16
             if (right := expected.accepted) and dtype_name(wanted) != "string":
                 arrays |= {f"{number}|{k}|{name}": v for k, v in _ends(right, checks).items()}
             elif dtype_name(wanted) != "string" and wanted.shape == expected.value.shape:
