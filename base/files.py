@@ -10,7 +10,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
@@ -20,7 +20,6 @@ from .errors import InputError
 from .versions import PACKAGE
 
 _PARTIAL = ".opgrid-partial"
-_MARK = ".opgrid-made-by-"
 _SCRATCH = "opgrid-scratch-"
 
 
@@ -47,29 +46,6 @@ def prepare_output_folder(folder: Path) -> None:
     prepare_folder(folder)
 
 
-def claim_folder(folder: Path, command: str) -> None:
-    """Prepare a folder for this command alone. It must be new, empty or marked as its own."""
-    mark = folder / f"{_MARK}{command}"
-    prepare_output_folder(folder)
-    if not mark.exists() and any(folder.iterdir()):
-        raise InputError(
-            f"{folder} holds files that `opgrid {command}` did not write; choose another --out"
-        )
-    mark.touch()
-
-
-def replace_contents(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Replace the files that the last call wrote in a claimed folder; its mark lists them."""
-    (mark,) = folder.glob(f"{_MARK}*")
-    for name in set(mark.read_text().splitlines()) - files.keys():
-        if (folder / name).resolve().is_relative_to(folder.resolve()):
-            (folder / name).unlink(missing_ok=True)
-    for name, content in {**files, mark.name: "\n".join(files).encode()}.items():
-        prepare_folder((folder / name).parent)
-        with whole_file(folder / name) as file:
-            file.write(content)
-
-
 @contextmanager
 def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` only if the block ends without an error.
@@ -93,12 +69,12 @@ def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def locked(folder: Path, activity: str) -> Iterator[None]:
-    """Lock the folder while the block runs. Raise InputError if another process has it."""
+def locked(folder: Path, activity: str, wait: bool = False) -> Iterator[None]:
+    """Lock the folder while the block runs. If another process has it, wait or raise InputError."""
     with ExitStack() as stack:
         stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
             raise InputError(f"{folder} is locked by another {activity}") from None
         yield

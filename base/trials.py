@@ -1,6 +1,7 @@
 """The trials of a search, and the file that stores them so that the search can resume."""
 
 import json
+import shlex
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -82,14 +83,20 @@ def open_study(folder: Path, subject: Subject, callbacks: Sequence[Callback]) ->
     """Start a study of this subject in the folder, or resume the one that is there."""
     path, subject = folder / TRIALS, json.loads(json.dumps(subject))
     with locked(folder, "search"):
-        stored, trials = _read(folder) if path.exists() or _database(folder) else ({}, [])
+        stored, trials = _read(folder) if holds_study(folder) else ({}, [])
         if changed := sorted(key for key in stored if stored[key] != subject.get(key)):
-            advice = f"choose another --out, and give --history {folder} to learn from it"
+            flag = shlex.join(["--history", str(folder)])
+            advice = f"choose another --out, and give {flag} to learn from it"
             raise InputError(f"{path} was made with another {', '.join(changed)}; {advice}")
         with whole_file(path) as file:  # rewritten in this version, without a truncated last line
             file.writelines(_line(trial, subject) for trial in trials)
-        (folder / _DATABASE).unlink(missing_ok=True)
+        if database := _database(folder):
+            database.unlink()
         yield Study(path, subject, trials, list(callbacks))
+
+
+def holds_study(folder: Path) -> bool:
+    return (folder / TRIALS).exists() or bool(_database(folder))
 
 
 def read_history(path: Path, kind: str) -> list[Trial]:

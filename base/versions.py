@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PACKAGE = Path(__file__).parent.parent
 # The folders whose code decides a result, and those whose code decides a zip.
 JUDGING_CODE = ("base", "flatmodel", "semantics", "suite", "runners")
@@ -46,9 +46,13 @@ def _source_digest(folder: str) -> str:
     return digest.hexdigest()[:12]
 
 
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def file_digest(path: str | Path) -> str:
     """Return the file's digest, or "" if it is missing, so that creating it is a change."""
     try:
-        return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+        return digest_of(Path(path).read_bytes())
     except OSError:
         return ""

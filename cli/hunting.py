@@ -1,5 +1,6 @@
 """Run a hunt in sets or in random graphs, and print what it found."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opgrid.base.errors import InputError
-from opgrid.base.files import claim_folder
+from opgrid.base.ownership import FileList
 from opgrid.base.trials import Budget, Callback, Study, Subject, Trial, open_study
 from .progress import counted, search_bar
 from .searching import print_case
@@ -32,7 +33,9 @@ class Search:
 
     @contextmanager
     def study(self, space: object) -> Iterator[Study]:
-        claim_folder(self.out, "hunt")
+        from opgrid.search.graphs.findings import UNLISTED
+
+        FileList(self.out, "hunt").claim(formerly=UNLISTED)
         with open_study(self.out, self.subject | {"search space": space}, self.callbacks) as study:
             yield study
 
@@ -117,7 +120,7 @@ def hunt_graphs(search: Search) -> str:
         lines = finding.id, f"{finding.outcome}: {finding.message}", f"At fault: {culprit}"
         print(*(f"  {line}" for line in lines), sep="\n")
         if finding.script:
-            print(f"  Repeat: python {out / finding.script}")
+            print("  Repeat:", shlex.join(["python", str(out / finding.script)]))
     if known := [finding.known_bug for finding in findings if finding.known_bug]:
         print(f"\n{counted(len(known), 'known bug')}: {', '.join(known)}")
     print(f"\nReport: {out / 'index.html'}")

@@ -1,5 +1,6 @@
 """Convert a SavedModel, a frozen GraphDef or a Keras file to a float `.tflite` model."""
 
+import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,8 +55,8 @@ def _graph_def(file: ModelFile) -> bytes:
         operations = graph.get_operations()
         firsts = [op.name for op in operations if op.type == "Placeholder"]
         lasts = [op.name for op in operations if op.outputs and not op.outputs[0].consumers()]
-        hint = f"perhaps --input {','.join(firsts[:5])} --output {','.join(lasts[-5:])}"
-        raise InputError(f"a GraphDef needs the names of its nodes; {hint}")
+        hint = shlex.join(["--input", ",".join(firsts[:5]), "--output", ",".join(lasts[-5:])])
+        raise InputError(f"a GraphDef needs the names of its nodes; perhaps {hint}")
     inputs, outputs = _tensors(graph, file.inputs), _tensors(graph, file.outputs)
     nodes = {node.name: node for node in definition.node}
     for name, tensor in inputs.items():  # what comes before an input is cut off

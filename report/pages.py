@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
-from opgrid.base.files import prepare_folder, prepare_output_folder, whole_file
+from opgrid.base.files import locked, prepare_folder, prepare_output_folder
 from opgrid.diagnosis.causes import Cause, most_pressing
 from opgrid.diagnosis.columns import (
     Column,
@@ -33,7 +34,16 @@ from opgrid.suite.zips.packing import Header, Packed
 from opgrid.suite.zips.writer import report_name
 from .drawings import Drawing, drawings_in, key_of
 from .operator_data import by_operator, kernel_label, operator_data
-from .rendering import Bug, bugs_of, check_is_ours, page_name, render, write_page
+from .rendering import (
+    PAGE,
+    Bug,
+    bugs_of,
+    page_name,
+    remove_pages,
+    render,
+    write_page,
+    write_rendered,
+)
 from .set_data import SetData
 
 INDEX, SETS, OPERATORS = "index.html", "sets", "operators"
@@ -57,17 +67,29 @@ class ZipReport:
         return render("set.html", **_set_values(self._header, self._data, (), causes, self._bugs))
 
 
-def prepare_report(out: Path) -> None:
-    check_is_ours(out / INDEX)
+def prepare_report(out: Path, sets: Iterable[str] = ()) -> None:
+    """Refuse early a folder in which the user's file has the name of the index or a set's page."""
     prepare_output_folder(out)
+    for path in (out / INDEX, *(out / SETS / page_name(name) for name in sets)):
+        PAGE.check_replaceable(path)
+
+
+def remove_report(out: Path) -> None:
+    """Remove a report's pages, and its folders if they hold nothing else."""
+    PAGE.remove(out / INDEX)
+    remove_pages(out / SETS)
+    remove_pages(out / OPERATORS)
+    for folder in (out / SETS, out / OPERATORS, out):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def write_report(
     sources: Sequence[SuiteLocation], columns: Sequence[Column], out: Path, rules: Rules = None
 ) -> None:
-    prepare_report(out)
     bugs = _bugs(rules)
     sets = list(read_sets(sources))
+    prepare_report(out, (facts.header.set for facts in sets))
     for name, count in Counter(facts.header.set for facts in sets).most_common(1):
         if count > 1:
             raise InputError(f"the set {name} is in two suites; report on them apart")
@@ -78,7 +100,6 @@ def write_report(
         for name, (header, data) in _set_data(source, list(own), columns).items():
             own_causes = most_pressing(c.within(name) for c in causes if name in c.ids_by_set)
             values = _set_values(header, data, columns, own_causes, bugs)
-            check_is_ours(out / SETS / page_name(name))
             write_page(out / SETS / page_name(name), "set.html", **values)
     _write_overview(sets, columns, causes, bugs, out)
 
@@ -101,8 +122,15 @@ def _set_data(
 
 def write_index(folder: Path, rules: Rules = None) -> None:
     """Write the index of all suite zips in the folder, older ones too, and copy their pages."""
-    sets: list[SetFacts] = []
     prepare_folder(folder / SETS)
+    # Shards may share the folder, and one must not remove the pages of a zip that it did not see.
+    with locked(folder / SETS, "run", wait=True):
+        sets = _copy_set_pages(folder)
+        _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder)
+
+
+def _copy_set_pages(folder: Path) -> list[SetFacts]:
+    sets: list[SetFacts] = []
     for path in sorted(folder.glob("*.zip")):
         source = SuiteLocation(path, path, path.stem)
         try:
@@ -114,9 +142,8 @@ def write_index(folder: Path, rules: Rules = None) -> None:
         for facts, page in zip(own, pages, strict=True):
             if all(facts.header.set != earlier.header.set for earlier in sets):
                 sets.append(facts)
-                with whole_file(folder / SETS / page_name(facts.header.set), False) as file:
-                    file.write(page)
-    _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder)
+                write_rendered(folder / SETS / page_name(facts.header.set), page)
+    return sets
 
 
 def _bugs(rules: Rules) -> dict[str, Bug]:
@@ -184,12 +211,15 @@ def _write_overview(
         coverage=Coverage.of(records),
         tools=sorted({(f.header.seed, *f.header.tools.items()) for f in sets if f.header.tools}),
     )
+    remove_pages(out / SETS, keep=matrix)
 
 
 def _write_operators(records: Sequence[Record], columns: Sequence[Column], folder: Path) -> None:
     prepare_folder(folder)
-    for name, own in by_operator(records):
-        check_is_ours(path := folder / page_name(name))
+    operators = dict(by_operator(records))
+    for name, own in operators.items():
+        path = folder / page_name(name)
         sets = Counter(record.case_id.set for record in own)
         data = operator_data(name, own, columns)
         write_page(path, "operator.html", name=name, sets=sorted(sets.items()), data=data)
+    remove_pages(folder, keep=operators)

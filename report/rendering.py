@@ -1,7 +1,9 @@
 """Jinja, set up once. Every value is escaped, and CSS and scripts are inlined."""
 
 import functools
+import html
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +12,8 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from opgrid.base.errors import InputError
-from opgrid.base.files import cannot, whole_file
+from opgrid.base.files import whole_file
+from opgrid.base.ownership import start_of, starting_with
 from opgrid.base.versions import VERSION
 from opgrid.diagnosis.latency import duration
 from opgrid.diagnosis.proposal import proposed_rule
@@ -20,7 +22,8 @@ from opgrid.runners.tally import percent
 from opgrid.suite.known_bugs import Rule
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_MARK = b'<meta name="generator" content="opgrid'
+_TITLE = re.compile("<title>(.*?) · opgrid</title>", re.DOTALL)
+PAGE = starting_with(rb'.{0,1000}<meta name="generator" content="opgrid', "a page")
 
 
 class Bug(NamedTuple):
@@ -40,20 +43,21 @@ def render(template: str, **values: Any) -> Iterator[str]:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    write_rendered(path, "".join(render(template, **values)).encode(errors="replace"))
+
+
+def write_rendered(path: Path, page: bytes) -> None:
+    PAGE.check_replaceable(path)
     with whole_file(path, durable=False) as file:
-        file.write("".join(render(template, **values)).encode(errors="replace"))
+        file.write(page)
 
 
-def check_is_ours(path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            start = file.read(1000)
-    except (FileNotFoundError, NotADirectoryError):
-        return
-    except OSError as error:
-        raise cannot("write", path, error) from error
-    if start and _MARK not in start:
-        raise InputError(f"{path} is not a page of opgrid's, so it is not overwritten")
+def remove_pages(folder: Path, keep: Iterable[str] = ()) -> None:
+    """Remove the pages of other sets or operators. One that was renamed is the user's copy."""
+    for path in set(folder.glob("*.html")) - {folder / page_name(name) for name in keep}:
+        named = PAGE.is_at(path) and _TITLE.search(start_of(path).decode(errors="replace"))
+        if named and page_name(html.unescape(named[1])) == path.name:
+            PAGE.remove(path)
 
 
 def page_name(set_name: str) -> str:

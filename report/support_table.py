@@ -1,10 +1,18 @@
 """A Markdown table of supported operators, for a vendor's own docs."""
 
 import re
+from pathlib import Path
 
+from opgrid.base.errors import InputError
 from opgrid.diagnosis.support import Evidence, Inferred
-from opgrid.runners.support.declaration import Limits, spelled
+from opgrid.runners.support.declaration import Limits, read_support, spelled, support_text
 from opgrid.suite.results import Result
+
+_TABLE = re.compile(
+    r"# Operators that .* supports\n\nFrom a run of opgrid: .*\nThe limits are those of .*\n"
+    r"(?:A model's inputs and outputs must be (?P<ports>.*)\.\n)?(?:Cases that were refused .*\n)?"
+    r"\n\| Operator .*\n\| --- .*\n(?P<rows>(?:\|.* \| [\d,]+ \| [\d,]+ \|\n)*)"
+)
 
 
 def support_table(inferred: Inferred, evidence: Evidence, about: Result, compiled: bool) -> str:
@@ -27,9 +35,35 @@ def support_table(inferred: Inferred, evidence: Evidence, about: Result, compile
             types = entry.types or []
             tallies = evidence.succeeded, evidence.failed
             counts = (f"{sum(each[name, dtype] for dtype in types):,}" for each in tallies)
-            cells = _text(name), ", ".join(types), _text(_in_words(entry)), *counts
-            lines.append(f"| {' | '.join(cells)} |")
+            lines.append(f"{_row_start(name, entry)} | {' | '.join(counts)} |")
     return "\n".join(lines) + "\n"
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether a table, or the support file beside it, is as `opgrid support` writes one.
+
+    Users write and edit support files too. So one counts only if its table says just the same.
+    """
+    beside = path.with_suffix(".md")
+    table = beside.is_file() and _TABLE.fullmatch(beside.read_text(errors="replace"))
+    if not table or path == beside:
+        return bool(table)
+    try:
+        support = read_support(path)
+    except InputError:
+        return False
+    operators = (support.operators or {}).items()
+    rows = [_row_start(name, entry) for name, entries in operators for entry in entries]
+    return (
+        path.read_text(errors="replace") == support_text(support)
+        and support.model_fields_set <= {"version", "port_types", "operators"}
+        and ", ".join(support.port_types or ()) == (table["ports"] or "")
+        and rows == [row.rsplit(" | ", 2)[0] for row in table["rows"].splitlines()]
+    )
+
+
+def _row_start(name: str, entry: Limits) -> str:
+    return f"| {_text(name)} | {', '.join(entry.types or ())} | {_text(_in_words(entry))}"
 
 
 def _in_words(limits: Limits) -> str:

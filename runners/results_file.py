@@ -1,60 +1,95 @@
 """Write a run's results file as the results come, resume from it, and guard other outputs."""
 
-import re
-from collections.abc import Generator, Mapping
-from contextlib import ExitStack, closing
+import fcntl
+import os
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import cannot, prepare_folder, whole_file
+from opgrid.base.ownership import starting_with
 from opgrid.suite.results import Result, read_results, result_line
 from .run import Run
 
-_STARTS = {
-    "results": rb'^\W*format": ?\d+, ?"id"',
-    "baseline": rb'^\W*format": ?\d+, ?"profile"',
-    "junit": b"<testsuite",
+RESULTS_FILE = starting_with(rb'\W*format": ?\d+, ?"id"[^\n]*"backend":', "a results file")
+JUNIT_FILE = starting_with(rb'.{0,300}<testsuite name="opgrid" tests=', "a JUnit file")
+_KINDS = {
+    "results": RESULTS_FILE,
+    "baseline": starting_with(rb'\W*format": ?\d+, ?"profile"', "a baseline"),
+    "junit": JUNIT_FILE,
 }
 
 
-def reuse(run: Run, path: Path) -> int:
-    """Check that a file holds the start of this very run, and count its results."""
-    count = 0
-    # Rewrite it without a truncated last line, and only if all of it fits this run.
-    with whole_file(path) as file:
-        for result in run.replay(path):
-            file.write(result_line(result))
-            count += 1
-    return count
+class ResultsFile:
+    """The results file of one run. It is locked until it is closed, or the run is killed."""
 
-
-def logged(run: Run, path: Path | None, done: int) -> Generator[Result, None, None]:
-    """Yield the `done` results in the file, then new ones, each after it is appended."""
-    if path is None:
-        yield from run.results()
-        return
-    if done:
-        yield from read_results(path)
-    with ExitStack() as stack:
-        results = stack.enter_context(closing(run.results(done)))
+    def __init__(self, path: Path) -> None:
+        self._path = path
         try:
-            log = stack.enter_context(path.open("ab" if done else "wb", buffering=0))
-            for result in results:
-                line = result_line(result)
-                while line:
-                    line = line[log.write(line) :]
-                yield result
+            self._file = path.open("ab", buffering=0)
         except OSError as error:
             raise cannot("write", path, error) from error
+        # Any number of runs may write to /dev/null.
+        if path.is_file() and not self._lock():
+            self.close()
+            raise InputError(f"{path} is locked by another run; choose another --results")
 
+    def close(self) -> None:
+        self._file.close()
 
-def amend(path: Path, repeated: Mapping[tuple[str, str], Result]) -> None:
-    """Note in a finished file what came of repeating some failures alone."""
-    with whole_file(path) as file:
-        for result in read_results(path):
+    def reuse(self, run: Run) -> int:
+        """Check that the file holds the start of this very run, and count its results."""
+        if not self._path.is_file():
+            raise InputError(f"cannot resume: {self._path} is a pipe or device")
+        # Rewrite it without a truncated last line, and only if all of it fits this run.
+        return self._rewrite(run.replay(self._path))
+
+    def logged(self, run: Run, done: int) -> Generator[Result, None, None]:
+        """Yield the `done` results in the file, then new ones, each after it is appended."""
+        if done:
+            yield from read_results(self._path)
+        with closing(run.results(done)) as results:
+            try:
+                if not done and self._path.is_file():
+                    self._file.truncate(0)
+                for result in results:
+                    line = result_line(result)
+                    while line:
+                        line = line[self._file.write(line) :]
+                    yield result
+            except OSError as error:
+                raise cannot("write", self._path, error) from error
+
+    def amend(self, repeated: Mapping[tuple[str, str], Result]) -> None:
+        """Note in a finished file what came of repeating some failures alone."""
+
+        def amended(result: Result) -> Result:
             if again := repeated.get((result.backend, result.id)):
-                result = result.but(alone=again.alone, needs=again.needs, repeat=again.repeat)
-            file.write(result_line(result))
+                return result.but(alone=again.alone, needs=again.needs, repeat=again.repeat)
+            return result
+
+        if self._path.is_file():
+            self._rewrite(map(amended, read_results(self._path)))
+
+    def _rewrite(self, results: Iterable[Result]) -> int:
+        """Put a new file in this one's place, and return how many results it holds."""
+        count = 0
+        with self._file, whole_file(self._path.resolve()) as file:
+            for result in results:
+                file.write(result_line(result))
+                count += 1
+            # `whole_file` has locked the new file, and a second descriptor keeps that lock.
+            self._file = os.fdopen(os.dup(file.fileno()), "ab", buffering=0)
+        return count
+
+    def _lock(self) -> bool:
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        # Another run may have put a new file in its place since it was opened.
+        return os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
 
 
 def prepare_outputs(paths: Mapping[str, Path]) -> None:
@@ -62,24 +97,9 @@ def prepare_outputs(paths: Mapping[str, Path]) -> None:
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError("the results, the baseline and the JUnit report need a file each")
     for kind, path in paths.items():
-        if path.is_dir():
-            raise InputError(f"cannot write {path}: it is a folder")
-        if path.is_file() and not _holds(path, kind):
-            raise InputError(f"{path} is not a {kind} file, so it is not overwritten")
-        if path.is_file() or not path.exists():
-            prepare_folder(path.parent)
-
-
-def remove_former_junit(path: Path) -> None:
-    """Remove an old JUnit file, which CI would take for this run's if this run wrote none."""
-    try:
-        if path.is_file() and _holds(path, "junit"):
-            path.unlink()
-    except OSError as error:
-        raise cannot("replace", path, error) from error
-
-
-def _holds(path: Path, kind: str) -> bool:
-    with path.open("rb") as file:
-        start = file.read(200)
-    return not start or bool(re.search(_STARTS[kind], start))
+        if kind == "results":  # they are written in place, so through a link or into a pipe too
+            if path.exists() and not (path.is_file() or path.is_dir()):
+                continue
+            path = path.resolve() if path.is_symlink() else path
+        _KINDS[kind].check_replaceable(path)
+        prepare_folder(path.parent)

@@ -18,7 +18,8 @@ from opgrid.suite.selection import Entry, SelectedCases
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
 from opgrid.suite.zips.reader import OwnSuite
-from opgrid.suite.zips.writer import write_zip
+from opgrid.suite.zips.upstream_writer import script_name
+from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
 from .submodular import pick
 
 # What covering one thing of each kind is worth. A builtin outweighs all else that a case holds.
@@ -61,7 +62,7 @@ def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
     chosen = pick(covers, {n: WORTH[str(t[0])] for t, n in numbers.items()}, merits, budget)
     written = _write(cases, {ids[item] for item in chosen}, out)
     for path in earlier - written:
-        path.unlink()
+        SUITE_ZIP.remove(path)
     write_index(out)
     covered = {number for item in chosen for number in covers[item]}
     totals, lost = defaultdict[str, int](int), defaultdict(list)
@@ -122,7 +123,8 @@ def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]
     for path in sorted(zips):
         if any(source.path.resolve() == path.resolve() for source in sources):
             raise InputError(f"{out} holds the suite that is selected from; choose another --out")
-        facts = next(read_sets([SuiteLocation(path, path, path.stem)]), None)
+        ours = [SuiteLocation(path, path, path.stem)] if SUITE_ZIP.is_at(path) else []
+        facts = next(read_sets(ours), None)
         if facts is None or _MARK not in facts.header.flags:
             raise InputError(
                 f"{out} holds {path.name}, which is no earlier selection; choose another --out"
@@ -136,7 +138,10 @@ def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
         case = entry.suite.fetch(entry.record).parse()
         flat = not entry.record.has_bounds
         record = replace(entry.record, operators=entry.kernels(), upstream_tolerance=flat)
-        return pack(replace(case, record=record))
+        # Only the generator knew all its reasons to keep a case from upstream's driver.
+        script = script_name(record.case_id.stem)
+        listed = not isinstance(entry.suite, OwnSuite) or entry.suite.archive.has(script)
+        return pack(replace(case, record=record), as_text_too=listed)
 
     by_set: dict[str, tuple[Header, list[Packed]]] = {}
     chosen = (entry for entry in cases if entry.record.id in ids)
@@ -148,6 +153,7 @@ def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
             header, format=FORMAT_VERSION, set=name, flags=header.flags | {_MARK: "True"}
         )
         by_set.setdefault(name, (header, []))[1].extend(map(packed, entries))
+    prepare_report(out, by_set)
     for name, (header, own) in by_set.items():
         write_zip(out / f"{name}.zip", header, own, ZipReport)
     return {out / f"{name}.zip" for name in by_set}

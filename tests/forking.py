@@ -63,6 +63,19 @@ class Forked:
 # The rest runs in the fork.
 
 
+def into_an_unread_pipe(*descriptors):
+    """A `preexec_fn`, like `| head` once that has ended."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    for descriptor in descriptors:
+        os.dup2(writer, descriptor)
+
+
+def onto_a_full_disk():
+    """A `preexec_fn`, like `> /dev/full`."""
+    os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
+
+
 def _be_opgrid(arguments, cwd, environment, preexec_fn, outputs):
     from opgrid.base.workers.pool import start_fork_server
     from opgrid.cli import main

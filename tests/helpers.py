@@ -60,7 +60,7 @@ def in_process(*arguments, cwd="."):
     from opgrid.cli import main
 
     out, err = io.StringIO(), io.StringIO()
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGPIPE)}
+    handler = signal.getsignal(signal.SIGTERM)
     with (
         mock.patch("sys.argv", ["opgrid", *map(str, arguments)]),
         mock.patch("sys.path", list(sys.path)),
@@ -71,8 +71,7 @@ def in_process(*arguments, cwd="."):
         pytest.raises(SystemExit) as end,
     ):
         main()
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+    signal.signal(signal.SIGTERM, handler)
     return subprocess.CompletedProcess(arguments, end.value.code, out.getvalue(), err.getvalue())
 
 

@@ -1,5 +1,6 @@
 """`opgrid explain`"""
 
+import shlex
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -72,7 +73,8 @@ def command(
     elif suite:
         raise InputError(f"--suite needs a case id, and {what!r} is not <set>/<mode>/<values>/...")
     elif what.lower().endswith(".zip"):
-        raise InputError(f"{what} is a suite; write: opgrid explain CASE_ID --suite {what}")
+        hint = shlex.join(["opgrid", "explain", "CASE_ID", "--suite", what])
+        raise InputError(f"{what} is a suite; write: {hint}")
     else:
         flatbuffer = load_network(ModelFile(Path(what), signature, inputs or (), outputs or ()))
         sizes, count = Sizes.parse(batch_size, shapes), invocations or 1

@@ -1,6 +1,7 @@
 """`opgrid extract`"""
 
 import math
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def command(
     seed: options.Seed = 0,
 ) -> None:
     """Cut your model into a suite. Each layer is a case, and so is the whole."""
-    from opgrid.base.files import claim_folder
+    from opgrid.base.ownership import FileList
     from opgrid.networks.data import Sizes, load_data
     from opgrid.networks.extract import Extraction, extract
     from opgrid.networks.loading import load_network
@@ -46,7 +47,7 @@ def command(
     sizes = Sizes.parse(batch_size, shapes)
     flatbuffer = load_network(file)
     samples = load_data(data, flatbuffer, sizes, invocations, seed)
-    claim_folder(out, "extract")
+    FileList(out, "extract").claim()
     how = Extraction(file.name, invocations, tolerance, seed)
     records = extract(flatbuffer, samples, how, out / f"{file.name}.zip")
     write_index(out)
@@ -60,4 +61,4 @@ def command(
         like = f"; it looks like the known bug {record.resembles}" if record.resembles else ""
         print(f"  layer {record.params[LAYER]}: {record.message}{like}")
     print(f"Report: {out / INDEX}")
-    print(f"Next: opgrid run {out} --backend NAME --report DIR")
+    print(f"Next: opgrid run {shlex.quote(str(out))} --backend NAME --report DIR")

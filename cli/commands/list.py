@@ -1,6 +1,5 @@
 """`opgrid list`"""
 
-import signal
 import sys
 from collections import Counter
 from typing import Annotated
@@ -25,7 +24,6 @@ def command(
     from opgrid.generators.declare.expand import NO_MATCH, Plan, expand
     from opgrid.generators.driver.loading import choose_sets
 
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it like any other filter
     selection = options.chosen_points(only, modes, operators)
     chosen, errors = choose_sets(sets, options.chosen_loader(ops, None, source), large)
     for error in errors:

@@ -1,5 +1,6 @@
 """`opgrid repro`"""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,14 +34,16 @@ def command(
     timeout: options.Timeout = 60,
 ) -> None:
     """Write a folder for a bug report. Without a back end, it shows a bug of the converter."""
-    from opgrid.base.files import claim_folder, replace_contents
+    from opgrid.base.ownership import FileList
 
     files = (
         _from_suite(context, case_id, suite) if suite else _generated(context, case_id, ops, out)
     )
-    claim_folder(out, "repro")
-    replace_contents(out, files)
-    print(f"Run it with: python {out / 'repro.py'}")
+    own = FileList(out, "repro")
+    own.claim()
+    own.write(files)
+    own.keep_only(files)
+    print("Run it with:", shlex.join(["python", str(out / "repro.py")]))
 
 
 def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":

@@ -1,5 +1,6 @@
 """`opgrid run`"""
 
+import shlex
 from collections import defaultdict
 from contextlib import closing
 from itertools import pairwise
@@ -20,9 +21,9 @@ class Parser(typer.core.TyperCommand):
         paths = [value for flag, value in pairwise(args) if flag == "--junit"]
         paths += [word.partition("=")[2] for word in args if word.startswith("--junit=")]
         if paths and not {"-h", "--help"} & set(args):
-            from opgrid.runners.results_file import remove_former_junit
+            from opgrid.runners.results_file import JUNIT_FILE
 
-            remove_former_junit(Path(paths[-1]))
+            JUNIT_FILE.remove(Path(paths[-1]))
         return super().parse_args(ctx, args)
 
 
@@ -126,7 +127,7 @@ def command(
     from opgrid.report.pages import INDEX, prepare_report, write_report
     from opgrid.runners.junit import JUnit
     from opgrid.runners.policy import Strictness
-    from opgrid.runners.results_file import amend, logged, prepare_outputs, reuse
+    from opgrid.runners.results_file import ResultsFile, prepare_outputs
     from opgrid.runners.run import Run, RunOptions, open_backends
     from opgrid.runners.second_look import SecondLook
     from opgrid.runners.tally import Tally
@@ -160,9 +161,11 @@ def command(
     collector = Collector(everything=bool(report))
     tally, xml = Tally(), JUnit(junit) if junit else None
     outcomes: dict[str, dict[str, baselines.BaselineLine]] = defaultdict(dict)
-    reused = reuse(run, results) if results and resume and results.exists() else 0
+    log = context.with_resource(closing(ResultsFile(results))) if results else None
+    reused = log.reuse(run) if log and resume else 0
+    stream = log.logged(run, reused) if log else run.results()
     try:
-        with progress_bar(run.size) as advance, closing(logged(run, results, reused)) as stream:
+        with progress_bar(run.size) as advance, closing(stream):
             for result in stream:
                 tally.add(result)
                 collector.add(result)
@@ -189,18 +192,18 @@ def command(
         causes = [with_repeats(cause, repeated) for cause in causes]
         for result in repeated.values():
             collector.update(result)
-        if results and results.is_file():
-            amend(results, repeated)
+        if log:
+            log.amend(repeated)
     print_summary(run, tally, stale, causes, by_set)
     if resume:
         print(f"Reused {reused:,} of {run.size:,} results from {results}")
-    if report:
-        write_report(cases.sources, collector.columns, report, load_rules(known_bugs or ()).bugs)
-        print(f"\nReport: {report / INDEX}")
     if xml:
         for problem in problems:
             xml.add_case("opgrid", problem.partition(":")[0], "failure", problem)
         xml.write()
+    if report:
+        write_report(cases.sources, collector.columns, report, load_rules(known_bugs or ()).bugs)
+        print(f"\nReport: {report / INDEX}")
     if write_baseline and not problems:
         lines = {
             t.name: SecondLook(t, cases, executor).for_baseline(outcomes[t.name])
@@ -209,7 +212,8 @@ def command(
         baselines.write_baseline(write_baseline, profile, lines, cases)
         if varying := sum(line.varies for own in lines.values() for line in own.values()):
             print(f"Failures that varied when repeated, and may now be of any kind: {varying:,}")
-        print(f"Accepted these outcomes. Run with --baseline {write_baseline} from now on.")
+        flag = shlex.join(["--baseline", str(write_baseline)])
+        print(f"Accepted these outcomes. Run with {flag} from now on.")
         return
     print_verdict(run, tally, problems)
     if problems or tally.unexpected:

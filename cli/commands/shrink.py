@@ -27,10 +27,10 @@ def command(
     timeout: options.Timeout = 60,
 ) -> None:
     """Find the smallest case that fails as this one does. Without a back end, in the generator."""
-    from opgrid.base.files import claim_folder
+    from opgrid.base.ownership import FileList
 
     tester, op_set, start = failing_case(context, case_id, ops, out)
-    claim_folder(out, "shrink")
+    FileList(out, "shrink").claim()
 
     from opgrid.search.hunt.findings import SUITE, write_findings
     from opgrid.search.shrinking.shrink import shrink

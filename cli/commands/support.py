@@ -30,9 +30,9 @@ def command(
     ] = None,
 ) -> None:
     """Write what a back end supports, as a file for `run --support` and as a table."""
-    from opgrid.base.files import whole_file
+    from opgrid.base.ownership import FileList
     from opgrid.diagnosis.support import infer_support
-    from opgrid.report.support_table import support_table
+    from opgrid.report.support_table import is_as_written, support_table
     from opgrid.runners.support.declaration import support_text
 
     out = out or results.with_suffix(".support.yaml")
@@ -45,9 +45,9 @@ def command(
     inferred = infer_support(evidence)
     compiled = any(result.outcome == "compiled" for result in own.values())
     table = support_table(inferred, evidence, next(iter(own.values())), compiled)
-    for path, text in ((out, support_text(inferred.support)), (out.with_suffix(".md"), table)):
-        with whole_file(path) as file:
-            file.write(text.encode())
+    texts = {out.name: support_text(inferred.support), out.with_suffix(".md").name: table}
+    own_files = FileList(out.parent, "support", unlisted=is_as_written)
+    own_files.write({name: text.encode() for name, text in texts.items()})
     operators = counted(len(inferred.support.operators or ()), "operator")
     print(f"Wrote {out} and {out.with_suffix('.md')}: {operators}")
     if left := inferred.unexplained:

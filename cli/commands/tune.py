@@ -75,7 +75,6 @@ def command(
 
     Without --trials or --time it makes 100 trials.
     """
-    from opgrid.base.files import claim_folder
     from opgrid.base.trials import Budget, open_study, read_history, user_callback
     from opgrid.base.workers.pool import start_fork_server
     from opgrid.networks.data import Sizes, load_data
@@ -138,7 +137,7 @@ def command(
         }
         subject |= {"model": digest(flatbuffer), "data": samples.digest(), "objective": objective}
         subject["split"] = [holdout, calibration_samples, seed]
-        claim_folder(out, "tune")
+        own = results.claim_folder(out)
         with open_study(out, subject, callbacks) as study:
             proposer = Guided(
                 list(layers), varied, seed, tuning.rank, _warm_start(earlier, tuning, kept)
@@ -148,15 +147,15 @@ def command(
                     lambda trial: show(trial.score if tuning.rank(trial) < 1 else None)
                 )
                 best = tuning.run(
-                    study, proposer, budget, lambda r, e: results.write_model(out, r, e.model)
+                    study, proposer, budget, lambda r, e: results.write_model(own, r, e.model)
                 )
-        results.write_trials(tuning, study.trials, out)
+        results.write_trials(tuning, study.trials, own)
         tuned = tuning.evaluate(tuning.recipe(best.point)) if best else None
         if not (best and tuned) or tuned.failure:
             reason = tuned.failure if tuned else study.trials[0].details["message"]
             print(f"FAILED: no quantized model ran on {identity.name}: {reason}")
             raise typer.Exit(1)
-        results.write_model(out, tuning.recipe(best.point), tuned.model)
+        results.write_model(own, tuning.recipe(best.point), tuned.model)
         parts = results.metric_on_splits(tuning, tuned)
         results.write_tuning_page(tuning, study.trials, best, layers, parts, out)
     extract(tuned.model, samples, Extraction(file.name, seed=seed), out / results.SUITE)
@@ -165,26 +164,23 @@ def command(
 
 
 def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> "Recipe":
-    from opgrid.base.files import claim_folder, whole_file
-    from opgrid.base.trials import TRIALS
+    from opgrid.base.trials import holds_study
     from opgrid.base.workers.isolated import in_isolation
     from opgrid.networks.data import Sizes, load_data
     from opgrid.networks.tuning.quantizing import quantize, quantized_anyway
     from opgrid.networks.tuning.recipe import read_recipe
-    from opgrid.networks.tuning.results import MODEL
+    from opgrid.networks.tuning.results import MODEL, claim_folder
     from opgrid.networks.tuning.setup import prepared
 
     recipe = read_recipe(path)
-    if (out / TRIALS).exists():
+    if holds_study(out):
         raise InputError(
             f"{out} holds a search, whose other files would not fit; choose another --out"
         )
     sizes = sizes if sizes.batch or sizes.shapes else Sizes(None, recipe.shapes)
     flatbuffer = prepared(flatbuffer, load_data(None, flatbuffer, sizes, 1, 0))
     model = in_isolation(partial(quantize, flatbuffer, recipe), "quantizing the model")
-    claim_folder(out, "tune")
-    with whole_file(out / MODEL) as file:
-        file.write(model)
+    claim_folder(out).write({MODEL: model})
     if layers := ", ".join(quantized_anyway(model, recipe)):
         print(f"Quantized all the same, as their neighbours are: {layers}")
     print(f"Model: {out / MODEL}, {len(model):,} bytes")

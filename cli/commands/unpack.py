@@ -1,5 +1,6 @@
 """`opgrid unpack`"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -38,4 +39,4 @@ def command(
         return
     for case in cases:
         write_case(case, out)
-    print(f"{wrote}. Add the outputs, then use run --outputs {out}")
+    print(f"{wrote}. Add the outputs, then use run --outputs {shlex.quote(str(out))}")

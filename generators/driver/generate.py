@@ -22,7 +22,7 @@ from opgrid.report.pages import ZipReport, prepare_report, write_index
 from opgrid.suite.known_bugs import GENERATOR, Rule, RuleMatcher
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
-from opgrid.suite.zips.writer import write_zip
+from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
 from .loading import SetLoader, load_sets, user_files
 from .scheduling import batches
 from .sources import libraries, source_named
@@ -87,7 +87,9 @@ def generate(
     plan = Plan.of([s for s in generation.sets if s.name in stale], generation.selection)
     if generation.sets and not (plan.sets or total.sets):
         raise InputError(NO_MATCH)
-    prepare_report(out)
+    prepare_report(out, [op_set.name for op_set in plan.sets])
+    for op_set in plan.sets:  # before any work is done
+        SUITE_ZIP.check_replaceable(out / f"{op_set.name}.zip")
     for op_set, cases, summary, read in _generated_sets(generation, plan, executor, progress):
         path = out / f"{op_set.name}.zip"
         write_zip(

@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from opgrid.base.files import prepare_folder, whole_file
+from opgrid.base.ownership import starting_with
 from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment, file_digest
 from opgrid.generators.declare.sets import OpSet
 from opgrid.suite.known_bugs import Rule
@@ -21,6 +22,7 @@ from .sources import libraries
 from .summary import Summary
 
 _LAST_RUN = "last-run"
+_STAMP_FILE = starting_with(rb'\{"key":"', "a stamp")
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def remember(
     summary = replace(summary, audited=0, unchanged_sets=len(summary.sets))
     place = _stamp_path(product, name)
     prepare_folder(place.parent)
+    _STAMP_FILE.check_replaceable(place)
     with whole_file(place, durable=False) as file:
         file.write(_STAMP.dump_json(_Stamp(key, file_digest(product), dict(files), summary)))
 

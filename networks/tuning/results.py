@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opgrid.base.files import whole_file
-from opgrid.base.trials import Trial
+from opgrid.base.ownership import FileList
+from opgrid.base.trials import Trial, holds_study
 from opgrid.report.curves import chart
 from opgrid.report.pages import INDEX
 from opgrid.report.rendering import write_page
@@ -29,10 +29,15 @@ class MetricOnSplit:
     limit: float  # the worst value that meets the criterion
 
 
-def write_model(out: Path, recipe: Recipe, model: bytes) -> None:
-    for name, content in ((CONFIG, recipe.text()), (MODEL, model)):
-        with whole_file(out / name) as file:
-            file.write(content)
+def claim_folder(out: Path) -> FileList:
+    own = FileList(out, "tune")
+    # Only a search wrote more than the model. Beside `--apply`'s, a configuration is the user's.
+    own.claim(formerly=[MODEL, CONFIG, TABLE] if holds_study(out) else [MODEL])
+    return own
+
+
+def write_model(own: FileList, recipe: Recipe, model: bytes) -> None:
+    own.write({CONFIG: recipe.text(), MODEL: model})
 
 
 def metric_on_splits(tuning: Tuning, tuned: Evaluated) -> list[MetricOnSplit]:
@@ -50,7 +55,7 @@ def metric_on_splits(tuning: Tuning, tuned: Evaluated) -> list[MetricOnSplit]:
     return found
 
 
-def write_trials(tuning: Tuning, trials: Sequence[Trial], out: Path) -> None:
+def write_trials(tuning: Tuning, trials: Sequence[Trial], own: FileList) -> None:
     figures = ("size", "latency", "metric", "loss", "noise")
     text = io.StringIO()
     writer = csv.writer(text)
@@ -61,8 +66,7 @@ def write_trials(tuning: Tuning, trials: Sequence[Trial], out: Path) -> None:
         row += [*(trial.point[name] for name in OPTIONS), trial.key.rpartition(",")[2]]
         message = trial.details.get("message", "")
         writer.writerow([*row, f"'{message}" if message.startswith(tuple("=+-@\t\r")) else message])
-    with whole_file(out / TABLE) as file:
-        file.write(text.getvalue().encode())
+    own.write({TABLE: text.getvalue().encode()})
 
 
 def write_tuning_page(

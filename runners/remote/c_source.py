@@ -9,7 +9,8 @@ import numpy as np
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import whole_file
-from opgrid.base.versions import PACKAGE
+from opgrid.base.ownership import FileList, starting_with
+from opgrid.base.versions import PACKAGE, file_digest
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes
 from opgrid.flatmodel.signature import port_positions
 from opgrid.runners.expectations import under_profile
@@ -20,19 +21,32 @@ from opgrid.suite.expected import Expected
 
 _MAX_RANK = 8  # as in runtime.h
 _BYTES_A_LINE = 24
+_CASES = starting_with(rb"/\* Written by `opgrid unpack", "a file of cases")
+# The digests of the files that opgrid 0.1 copied, and kept no list of.
+_UNLISTED = {
+    "cases.h": "a7838819e6e674bb",
+    "check.c": "d3332a1ad0b9cbc6",
+    "litert.c": "11806426e636bea2",
+    "litert_api.h": "45d154a804f92af2",
+    "main.c": "67dab62fa5db7693",
+    "runner.c": "6a11909299f273e0",
+    "runtime.h": "bde57062f055b779",
+}
 
 
 def write_c_folder(cases: Iterable[Case], profile: Profile, out: Path) -> int:
     """Write cases.c beside the checker and the runner. Return the bytes that its arrays hold."""
+    fixed = {path.name: path.read_bytes() for path in (PACKAGE / "runners" / "c").glob("*.[ch]")}
+    own = FileList(out, "unpack", lambda path: file_digest(path) == _UNLISTED.get(path.name))
+    own.check(sorted(fixed))
+    _CASES.check_replaceable(out / "cases.c")
     with whole_file(out / "cases.c") as file:
         source = _Source(file)
         source.line('/* Written by `opgrid unpack --format c`. */\n#include "cases.h"\n')
         rows = [_case(source, _judged_under(case, profile)) for case in cases]
         source.line(f"const struct opgrid_case opgrid_cases[] = {_rows(rows)};")
         source.line(f"const int opgrid_case_count = {len(rows)};")
-    for fixed in sorted((PACKAGE / "runners" / "c").glob("*.[ch]")):
-        with whole_file(out / fixed.name) as file:
-            file.write(fixed.read_bytes())
+    own.write(fixed)
     return source.size
 
 

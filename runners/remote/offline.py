@@ -9,12 +9,14 @@ from urllib.parse import quote
 import numpy as np
 
 from opgrid.base.errors import InputError
-from opgrid.base.files import prepare_folder, whole_file
+from opgrid.base.ownership import FileList, starting_with
 from opgrid.flatmodel.arrays import Array, Feed, dtype_name, from_bytes, to_bytes
 from opgrid.runners.backends.interface import Unsupported
 from opgrid.runners.backends.sessions import BackendError
 from opgrid.suite.cases import Case, Invocation
 from opgrid.suite.zips.archives import MAX_MEMBER_BYTES
+
+_DESCRIPTION = starting_with(rb'\{\s*"format": 1,\s*"id": "[^"]*",\s*"invocations"', "a case.json")
 
 
 def write_case(case: Case, out: Path) -> None:
@@ -34,10 +36,9 @@ def write_case(case: Case, out: Path) -> None:
     description = {"format": 1, "id": case.id, "invocations": invocations}
     files["case.json"] = json.dumps(description, indent=1).encode()
     folder = out / _folder(case)
-    prepare_folder(folder)
-    for name, data in files.items():
-        with whole_file(folder / name, durable=False) as file:
-            file.write(data)
+    # opgrid 0.1 kept no list, so its description vouches for the folder.
+    own = FileList(folder, "unpack", unlisted=lambda _: _DESCRIPTION.is_at(folder / "case.json"))
+    own.write(files, durable=False)
 
 
 class Offline:

@@ -1,20 +1,19 @@
 """Write the causes that a graph hunt found: findings.jsonl, a folder for each, and a page."""
 
 import json
-import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from opgrid.base.errors import InputError
-from opgrid.base.files import prepare_folder, whole_file
+from opgrid.base.ownership import FileList
 from opgrid.generators.graphs.description import operators
 from opgrid.report.pages import INDEX
 from opgrid.report.rendering import bugs_of, write_page
 from opgrid.search.hunt.findings import write_findings
 from opgrid.search.repro.choose import repro_files
-from opgrid.search.repro.runtime import SCRIPT
+from opgrid.search.repro.runtime import SCRIPT, Files
 from opgrid.search.shrinking.shrink import with_fewest_elements
 from opgrid.search.tester import TestedCase
 from .causes import GraphCause, graph_of
@@ -23,6 +22,11 @@ from .transcript import op_set_source
 
 FINDINGS_VERSION = 1
 FINDINGS, _FOLDER, _OP_SET = "findings.jsonl", "findings", "op_set.py"
+# What opgrid 0.1 wrote for a graph hunt, and kept no list of.
+_OF_A_FINDING = (
+    "op_set.py repro.py backend.py model.tflite data.npz calibration.npz saved_model/**/*"
+)
+UNLISTED = (FINDINGS, *(f"findings/*/{name}" for name in _OF_A_FINDING.split()))
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,16 @@ def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
 
     with ThreadPoolExecutor(hunt.tester.slots) as threads:
         smallest = list(threads.map(smallest_of, causes))
-    shutil.rmtree(out / _FOLDER, ignore_errors=True)
-    findings = [
-        _written(hunt, tested, cause.failures, out, number)
-        for number, (cause, tested) in enumerate(zip(causes, smallest, strict=True), 1)
-    ]
-    with whole_file(out / FINDINGS) as file:
-        for finding in findings:
-            file.write(json.dumps({"format": FINDINGS_VERSION} | asdict(finding)).encode() + b"\n")
+    findings, files = list[GraphFinding](), Files()
+    for number, (cause, tested) in enumerate(zip(causes, smallest, strict=True), 1):
+        finding, its_files = _with_files(hunt, tested, cause.failures, f"{_FOLDER}/{number}")
+        findings.append(finding)
+        files |= its_files
+    lines = (json.dumps({"format": FINDINGS_VERSION} | asdict(each)) for each in findings)
+    files[FINDINGS] = "".join(f"{line}\n" for line in lines).encode()
+    own = FileList(out, "hunt")
+    own.write(files, durable=False)
+    own.keep_only(files)
     write_findings(hunt.tester, smallest, out)
     write_page(
         out / INDEX,
@@ -66,14 +72,14 @@ def write_graph_findings(hunt: GraphHunt, out: Path) -> list[GraphFinding]:
         outcomes=Counter(trial.outcome for trial in hunt.study.trials).most_common(),
         trials=len(hunt.study.trials),
         bugs=bugs_of(hunt.tester.generation.rules),
-        findings=[(each, (out / each.op_set).read_text()) for each in findings],
+        findings=[(each, files[each.op_set].decode()) for each in findings],
     )
     return findings
 
 
-def _written(
-    hunt: GraphHunt, tested: TestedCase, failures: int, out: Path, number: int
-) -> GraphFinding:
+def _with_files(
+    hunt: GraphHunt, tested: TestedCase, failures: int, folder: str
+) -> tuple[GraphFinding, Files]:
     op_set, generation = hunt.set_of(tested), hunt.tester.generation
     record, verdict, names = tested.packed.record, tested.verdict, operators(graph_of(tested))
     assert verdict
@@ -84,12 +90,8 @@ def _written(
     except InputError:  # a back end that no script can stand for
         script = None
     else:
-        script = f"{_FOLDER}/{number}/{SCRIPT}"
-    for path, content in files.items():
-        prepare_folder((target := out / _FOLDER / str(number) / path).parent)
-        with whole_file(target, durable=False) as file:
-            file.write(content)
-    return GraphFinding(
+        script = f"{folder}/{SCRIPT}"
+    finding = GraphFinding(
         record.id,
         verdict.blame,
         names,
@@ -99,8 +101,9 @@ def _written(
         verdict.known_bug,
         failures,
         script,
-        f"{_FOLDER}/{number}/{_OP_SET}",
+        f"{folder}/{_OP_SET}",
     )
+    return finding, {f"{folder}/{name}": content for name, content in files.items()}
 
 
 def _is_known(cause: GraphCause) -> bool:

@@ -41,6 +41,10 @@ def manifest_line(case: Case) -> str:
     return f"{case_id.stem} {case_id}{loose}/{case_id.stem}\n"
 
 
+def script_name(stem: str) -> str:
+    return f"{stem}_tests.txt"
+
+
 def files(case: Case) -> dict[str, bytes]:
     stem = case.record.case_id.stem
     script = [f'load_model: "{stem}.bin"']
@@ -70,7 +74,7 @@ def files(case: Case) -> dict[str, bytes]:
         ]
         listing += _listed("inputs", inputs, given) + _listed("outputs", outputs, wanted)
     return {
-        f"{stem}_tests.txt": "\n".join([*script, ""]).encode(),
+        script_name(stem): "\n".join([*script, ""]).encode(),
         f"{stem}.inputs": "\n".join([*listing, ""]).encode(),
     }
 

@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from opgrid.base.files import whole_file
+from opgrid.base.ownership import starting_with
 from .packing import HEADER, INDEX, MANIFEST, Header, Packed, index_line
+
+# The first member is the header, dated 1980. So a zip that was packed again by hand is the user's.
+SUITE_ZIP = starting_with(rb"PK\x03\x04.{6}\0\0\x21\0.{16}suite\.json", "a suite")
 
 _LEVEL = 3  # twice as fast as the default, for a few percent in size
 _GROUP_BYTES = 1 << 20
@@ -24,6 +28,7 @@ def write_zip(
     path: Path, header: Header, cases: Iterable[Packed], new_page: Callable[[Header], Page]
 ) -> None:
     """Stream the cases into a zip that takes its final name only when it is complete."""
+    SUITE_ZIP.check_replaceable(path)
     index, manifest = list[bytes](), list[bytes]()
     pages: dict[str, Page] = {}
     with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:

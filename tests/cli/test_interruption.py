@@ -13,6 +13,9 @@ import pytest
 from forking import Forked
 
 from helpers import ABS, COMMAND, eventually, index, op_file, opgrid
+from opgrid.report.pages import ZipReport
+from opgrid.suite.zips.packing import Header
+from opgrid.suite.zips.writer import write_zip
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -97,9 +100,10 @@ def test_an_interrupted_run(tmp_path, how):
 @pytest.mark.parametrize(("only", "what"), [(ABS, "{}/abs.zip"), ("*", "temporary files")])
 def test_a_full_disk_keeps_the_earlier_zip(tmp_path, only, what):
     limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (7000, 7000))
-    (tmp_path / "abs.zip").write_bytes(b"earlier")
+    write_zip(tmp_path / "abs.zip", Header(2, "abs"), [], ZipReport)
+    earlier = (tmp_path / "abs.zip").read_bytes()
     arguments = ["generate", "abs", "--only", only, "--out", tmp_path]
     result = opgrid(*arguments, preexec_fn=limit_file_size)
     assert result.returncode == 2
     assert f"cannot write {what.format(tmp_path)}" in result.stderr
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"abs.zip": b"earlier"}
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"abs.zip": earlier}

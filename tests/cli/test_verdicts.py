@@ -156,7 +156,7 @@ def test_diff_leads_with_added_cases_that_fail(sample, tmp_path):
 
 @pytest.mark.parametrize("wrong", [["--backend=none"], ["--jobs=0"], ["--no-such"], ["no.zip"]])
 def test_status_2_leaves_no_former_junit_file(sample, tmp_path, wrong):
-    junit = write(tmp_path / "junit.xml", '<testsuites tests="1" failures="0"/>')
+    junit = write(tmp_path / "junit.xml", '<testsuites><testsuite name="opgrid" tests="1"/>')
     assert in_process("run", sample, *BUILTIN, *wrong, "--junit", junit).returncode == 2
     assert not junit.exists()
 

@@ -131,7 +131,7 @@ def test_report_gives_the_pages_of_run_and_refuses_bad_input(planted, sample, tm
         in opgrid("report", sample / "abs.zip", results, "--out", tmp_path).stderr
     )
     (tmp_path / "index.html").write_text("my site")
-    assert "not a page of opgrid's" in opgrid("report", sample, "--out", tmp_path).stderr
+    assert "not a page that opgrid wrote" in opgrid("report", sample, "--out", tmp_path).stderr
     assert (tmp_path / "index.html").read_text() == "my site"
 
 

@@ -12,6 +12,7 @@ from helpers import (
     eventually,
     in_process,
     index,
+    members,
     op_file,
     opgrid,
     require,
@@ -185,3 +186,22 @@ def test_a_second_search_in_a_folder_is_refused(folder, tmp_path):
         eventually(log.exists)
         second = opgrid(*arguments, "--trials", 1, cwd=folder)
     assert (second.returncode, "locked by another search" in second.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_select_lists_for_upstreams_driver_just_what_generate_lists(tmp_path):
+    body = """
+        @op_set(source="direct", modes="float", values="random", large=True)
+        def big(b):
+            return b.op("ABS", b.input("x", (3,)))
+
+        @op_set(source="direct", modes="float", values="random")
+        def small(b):
+            return b.op("ABS", b.input("x", (3,)))
+    """
+    ops = op_file(tmp_path, body)
+    in_process("generate", "big", "small", "--ops", ops, "--out", "all", cwd=tmp_path)
+    in_process("select", "all", "--budget", 2, "--out", "few", cwd=tmp_path)
+    for name, listed in (("big", False), ("small", True)):
+        whole, selected = (members(tmp_path / each / f"{name}.zip") for each in ("all", "few"))
+        assert ("manifest.txt" in selected, selected.keys()) == (listed, whole.keys())
