@@ -3,6 +3,7 @@
 import inspect
 import json
 import lzma
+import re
 import shutil
 import sys
 from contextlib import chdir
@@ -14,12 +15,13 @@ import pytest
 import typer
 
 import opgrid
-from helpers import ROOT, in_process, index
+from helpers import ROOT, in_process, index, write
 from opgrid.base.trials import read_history
 from opgrid.cli.app import app
 from opgrid.runners import pytest_plugin
 
-RELEASES = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
+RELEASES = [ROOT / "tests/released" / commit for commit in ("8714127", "2366406")]  # oldest first
+CHANGELOG = ROOT / "CHANGELOG.md"
 
 
 @pytest.fixture(autouse=True, params=RELEASES, ids=lambda path: path.name)
@@ -30,6 +32,12 @@ def _in_a_copy(request, tmp_path):
 
 def status(command):
     return in_process(*command.split()).returncode
+
+
+def only_since(commit):
+    """For a test of files that earlier releases did not write."""
+    later = RELEASES[[path.name for path in RELEASES].index(commit) :]
+    return pytest.mark.parametrize("_in_a_copy", later, ids=lambda path: path.name, indirect=True)
 
 
 def rows(path):
@@ -53,11 +61,32 @@ def words_of(name):
     return [] if plain else list(inspect.signature(value).parameters)
 
 
+def broken(surface, changelog):
+    """The names and flags that are gone or out of order, less those that the changelog names."""
+    told, found = set(re.findall(r"[\w-]+", changelog)), []
+    for name, words in surface.items():
+        try:
+            now = words_of(name)
+        except (AttributeError, KeyError):
+            found += [] if re.split("[. ]", name)[-1] in told else [name]
+            continue
+        found += [f"{name} {word}" for word in words if word not in {*now, *told}]
+        kept = [word for word in words if word in now]
+        if "." in name and kept != [word for word in now if word in kept]:
+            found.append(f"the order of {name}")
+    return found
+
+
 def test_names_and_flags_remain_and_parameters_keep_their_order():
-    for name, words in json.loads(Path("surface.json").read_text()).items():
-        now = words_of(name)
-        assert set(words) <= set(now), name
-        assert "." not in name or [word for word in now if word in words] == words, name
+    changelog = CHANGELOG.read_text() if CHANGELOG.exists() else ""
+    assert broken(json.loads(Path("surface.json").read_text()), changelog) == []
+
+
+def test_a_name_may_go_only_if_the_changelog_names_it():
+    surface = {"opgrid.gone": [], "opgrid old": [], "opgrid run": ["--only", "--lost"]}
+    assert broken(surface, "`--lost-too`") == ["opgrid.gone", "opgrid old", "opgrid run --lost"]
+    assert broken(surface, "`opgrid.gone`, `opgrid old` and `--lost` are no more.") == []
+    assert broken({"opgrid.Domain": ["high", "low"]}, "high low") == ["the order of opgrid.Domain"]
 
 
 @pytest.mark.slow
@@ -121,13 +150,13 @@ def test_a_search_goes_on(command, folder):
     result = in_process(*command.split(), "--trials", len(before) + 2, "--out", folder)
     assert result.returncode == 0, result.stderr
     *earlier, _, _ = rows(f"{folder}/trials.jsonl")
-    assert [row | {"format": 1, "study": 0} for row in earlier] == [
-        r | {"study": 0} for r in before
-    ]
+    aside = {"format": 0, "study": 0}
+    assert [row | aside for row in earlier] == [row | aside for row in before]
 
 
 @pytest.mark.slow
 @each_search
+@pytest.mark.parametrize("_in_a_copy", RELEASES[:1], ids=["8714127"], indirect=True)
 def test_a_database_is_a_history_before_and_after_its_migration(command, folder):
     keys, database = [row["key"] for row in rows(f"{folder}/trials.jsonl")], "history.sqlite"
     Path(folder, "trials.jsonl").unlink()  # the database alone must do
@@ -147,3 +176,78 @@ def test_a_tune_config_applies():
     assert status("tune net.tflite --apply tuned/config.yaml --out applied") == 0
     old, new = (Path(folder, "model.tflite").stat().st_size for folder in ("tuned", "applied"))
     assert new == pytest.approx(old, rel=0.02)
+
+
+def test_its_zips_and_results_are_replaced_as_opgrids_own():
+    assert status("generate-examples selection --zip_to_output expm1.zip") == 0
+    assert status("run mine --backend litert-builtin --only */float/* --results mine.jsonl") == 0
+    assert {row["backend"] for row in rows("mine.jsonl")} == {"litert-builtin"}
+
+
+@pytest.mark.slow
+@only_since("2366406")
+def test_a_graph_hunt_goes_on_and_renews_its_findings():
+    before, script = rows("graph_hunt/trials.jsonl"), Path("graph_hunt/findings/1/repro.py")
+    old, notes = script.read_text(), write(script.with_name("notes.txt"), "mine")
+    hunt = f"hunt graphs_direct --backend litert-xnnpack --seed 2 --trials {len(before) + 2}"
+    assert status(f"{hunt} --out graph_hunt") in (0, 1)
+    *earlier, _, _ = rows("graph_hunt/trials.jsonl")
+    assert [row["key"] for row in earlier] == [row["key"] for row in before]
+    scripts = {Path("graph_hunt", row["script"]) for row in rows("graph_hunt/findings.jsonl")}
+    assert scripts == set(Path("graph_hunt").glob("findings/*/repro.py"))
+    assert all(path.read_text() != old for path in scripts)
+    assert notes.read_text() == "mine"
+
+
+@pytest.mark.slow
+@only_since("2366406")
+def test_findings_open():
+    assert status("report graph_hunt/findings.zip graph_hunt/results.jsonl --out pages") == 0
+    assert status("run graph_hunt/findings.zip --backend litert-builtin") == 0
+    _, finding = rows("graph_hunt/findings.jsonl")
+    assert status(f"generate found_cos --ops graph_hunt/{finding['op_set']} --out found") == 0
+    assert finding["id"] in index("graph_hunt/findings.zip")
+
+
+@only_since("2366406")
+def test_a_support_file_selects_the_same_cases_and_is_written_again():
+    backend = "--backend my_backends.py:Backend --support support.yaml"
+    assert status(f"run mine {backend} --results now.jsonl") == 0
+    inside = {"pass": "pass", "unsupported": "skipped"}
+    assert outcomes("now.jsonl") == {i: inside[was] for i, was in outcomes("mine.jsonl").items()}
+    assert status("support now.jsonl --out support.yaml") == 0
+
+
+@only_since("2366406")
+def test_a_boards_log_is_judged_and_its_files_are_written_again():
+    cases = "mine/scaled_tanh.zip --only scaled_tanh/float/random/*scalar"
+    assert status(f"run {cases} --outputs board.log --results now.jsonl --junit junit.xml") == 0
+    assert list(outcomes("now.jsonl").values()) == ["pass", "pass"]
+    assert status(f"unpack {cases} --format c --out board") == 0
+    assert status(f"unpack {cases} --out unpacked") == 0
+
+
+@only_since("2366406")
+def test_a_bug_report_is_written_again():
+    case = "scaled_tanh/float/random/gain=2.0,shape=scalar"
+    assert status(f"repro {case} --suite mine --backend my_backends.py:wrong") == 0
+    assert case in Path("repro/repro.py").read_text()
+
+
+@only_since("2366406")
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("support.yaml", "max_rank: 1", "max_rank: 3"),
+        ("support.yaml", "version: 1", "version: 1\nmax_rank: 3"),
+        ("support.yaml", "version: 1", "# Checked.\nversion: 1"),
+        ("support.yaml", ", uint8]", "]"),
+        ("support.md", "| TANH", "Checked.\n| TANH"),
+        ("board/main.c", "#include", "/* Mine. */\n#include"),
+    ],
+)
+def test_a_file_that_was_edited_since_is_the_users(name, old, new):
+    edited = write(Path(name), Path(name).read_text().replace(old, new, 1)).read_text()
+    command = "unpack mine --format c --out board"
+    assert status(command if "board" in name else "support mine.jsonl --out support.yaml") == 2
+    assert Path(name).read_text() == edited

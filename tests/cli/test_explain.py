@@ -11,7 +11,7 @@ from one_operator import absolute
 from helpers import ROOT, STATEFUL, in_process, write
 from opgrid.flatmodel.codec import pack_model, unpack_model
 
-OLD_SUITE = ROOT / "tests/released/0.1.0/selection"
+OLD_SUITE = ROOT / "tests/released/8714127/selection"
 BACKENDS = """
     import os
 

@@ -1,0 +1,245 @@
+/* runtime.h over LiteRT's C API. The arguments are none, --gpu, or DELEGATE.so [KEY=VALUE...]. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "litert_api.h"
+#include "runtime.h"
+
+/* The library does not tell its version. Define this as a string, such as "2.4.1". */
+#ifndef LITERT_VERSION
+#define LITERT_VERSION NULL
+#endif
+
+enum { MAX_PORTS = 256, MAX_OPTIONS = 64 };
+/* Room for an output whose size is known only after the run. */
+enum { DYNAMIC_OUTPUT_BYTES = 1 << 20 };
+
+/* By LiteRT's number of each type. Its tensor buffers hold no others. */
+static const struct { const char *name; size_t width; } TYPES[] = {
+    [1] = {"float32", 4},  [2] = {"int32", 4},     [3] = {"uint8", 1},      [4] = {"int64", 8},
+    [6] = {"bool", 1},     [7] = {"int16", 2},     [8] = {"complex64", 8},  [9] = {"int8", 1},
+    [10] = {"float16", 2}, [11] = {"float64", 8},  [13] = {"uint64", 8},    [16] = {"uint32", 4},
+    [17] = {"uint16", 2},  [19] = {"bfloat16", 2},
+};
+enum { TYPE_COUNT = sizeof TYPES / sizeof *TYPES };
+
+static Handle environment, options, model, compiled, signature;
+static Handle inputs[MAX_PORTS], outputs[MAX_PORTS];
+static size_t input_count, output_count, output_room[MAX_PORTS];
+static int output_types[MAX_PORTS], hardware = HARDWARE_CPU;
+static Layout output_layouts[MAX_PORTS];
+static char reason[512];
+
+static struct {
+  Handle (*create)(char **keys, char **values, size_t count, void (*report)(const char *));
+  void (*destroy)(Handle);
+  char *keys[MAX_OPTIONS], *values[MAX_OPTIONS];
+  size_t option_count;
+} plug_in;
+
+static enum opgrid_status fail(enum opgrid_status status, const char *what, const char *detail) {
+  snprintf(reason, sizeof reason, "%s%s", what, detail);
+  return status;
+}
+
+#define TRY(function, ...) \
+  do { \
+    if (function(__VA_ARGS__) != 0) return fail(OPGRID_ERROR, #function, " failed"); \
+  } while (0)
+
+const char *opgrid_reason(void) { return reason; }
+
+/* An external delegate, as TFLite defines them, becomes an accelerator of LiteRT's. */
+
+static void report(const char *message) { fail(OPGRID_ERROR, "the delegate says: ", message); }
+
+static Handle new_delegate(void) {
+  return plug_in.create(plug_in.keys, plug_in.values, plug_in.option_count, report);
+}
+
+static int get_name(Handle self, const char **name) { return (void)self, *name = "external", 0; }
+static int get_version(Handle self, Version *v) { return (void)self, *v = (Version){1, 0, 0}, 0; }
+/* LiteRT asks an NPU's accelerator only about models that its own compilers prepared. */
+static int get_hardware(Handle self, int *set) { return (void)self, *set = HARDWARE_GPU, 0; }
+
+static int wrap_delegate(Handle context, Handle env, Handle self, Handle given, Handle *wrapper) {
+  (void)context, (void)env, (void)self, (void)given;
+  Handle delegate = new_delegate();
+  return delegate ? LiteRtWrapDelegate(delegate, plug_in.destroy, wrapper) : 1;
+}
+
+static enum opgrid_status register_delegate(const char *path, int count, char **pairs) {
+  void *library = dlopen(path, RTLD_NOW);
+  if (!library) return fail(OPGRID_ERROR, "cannot load the delegate: ", dlerror());
+  *(void **)&plug_in.create = dlsym(library, "tflite_plugin_create_delegate");
+  *(void **)&plug_in.destroy = dlsym(library, "tflite_plugin_destroy_delegate");
+  if (!plug_in.create || !plug_in.destroy)
+    return fail(OPGRID_ERROR, path, " has no tflite_plugin_create_delegate");
+  if (count > MAX_OPTIONS) return fail(OPGRID_ERROR, "a delegate takes up to 64 options", "");
+  for (int i = 0; i < count; i++) {
+    char *equals = strchr(pairs[i], '=');
+    if (!equals) return fail(OPGRID_ERROR, "an option must be KEY=VALUE: ", pairs[i]);
+    *equals = 0;
+    plug_in.keys[i] = pairs[i];
+    plug_in.values[plug_in.option_count++] = equals + 1;
+  }
+  fail(OPGRID_ERROR, "the delegate did not start", "");
+  Handle accelerator, trial = new_delegate();
+  if (!trial) return OPGRID_ERROR;
+  plug_in.destroy(trial);
+  TRY(LiteRtCreateAccelerator, &accelerator);
+  TRY(LiteRtSetAcceleratorGetName, accelerator, get_name);
+  TRY(LiteRtSetAcceleratorGetVersion, accelerator, get_version);
+  TRY(LiteRtSetAcceleratorGetHardwareSupport, accelerator, get_hardware);
+  TRY(LiteRtSetDelegateFunction, accelerator, wrap_delegate);
+  TRY(LiteRtRegisterAccelerator, environment, accelerator, NULL, NULL);
+  return OPGRID_OK;
+}
+
+enum opgrid_status opgrid_open(int count, char **arguments, struct opgrid_identity *identity) {
+  static char name[256] = "litert-c";
+  int has_delegate = count && strcmp(arguments[0], "--gpu") != 0;
+  if (count) {
+    const char *slash = strrchr(arguments[0], '/'), *file = slash ? slash + 1 : arguments[0];
+    snprintf(name, sizeof name, "litert-c+%s", has_delegate ? file : "gpu");
+    hardware = HARDWARE_GPU;
+  }
+  *identity = (struct opgrid_identity){name, "ai-edge-litert", LITERT_VERSION,
+                                       count ? "litert-builtin" : NULL,
+                                       count ? NULL : "litert-xnnpack"};
+  /* Beside a delegate XNNPACK stays off, or it would take the operators first. */
+  EnvironmentOption built_in = {OPTION_ACCELERATORS, {ANY_INTEGER, has_delegate ? 0 : hardware}};
+  TRY(LiteRtCreateEnvironment, 1, &built_in, &environment);
+  TRY(LiteRtCreateOptions, &options);
+  TRY(LiteRtSetOptionsHardwareAccelerators, options, hardware | HARDWARE_CPU);
+  return has_delegate ? register_delegate(arguments[0], count - 1, arguments + 1) : OPGRID_OK;
+}
+
+static void release(Handle *buffers, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (buffers[i]) LiteRtDestroyTensorBuffer(buffers[i]);
+    buffers[i] = NULL;
+  }
+}
+
+static size_t bytes_of(int type, const Layout *layout) {
+  size_t size = TYPES[type].width;
+  for (unsigned axis = 0; axis < layout->rank; axis++) size *= (size_t)layout->shape[axis];
+  return size;
+}
+
+enum opgrid_status opgrid_load(const void *data, size_t size) {
+  struct opgrid_identity unused;
+  if (!environment && opgrid_open(0, NULL, &unused) != OPGRID_OK) return OPGRID_ERROR;
+  if (compiled) LiteRtDestroyCompiledModel(compiled);
+  if (model) LiteRtDestroyModel(model);
+  release(inputs, MAX_PORTS);
+  release(outputs, MAX_PORTS);
+  compiled = model = NULL;
+  TRY(LiteRtCreateModelFromBuffer, environment, data, size, &model);
+  TRY(LiteRtGetModelSignature, model, 0, &signature);
+  TRY(LiteRtGetNumSignatureInputs, signature, &input_count);
+  TRY(LiteRtGetNumSignatureOutputs, signature, &output_count);
+  if (input_count > MAX_PORTS || output_count > MAX_PORTS)
+    return fail(OPGRID_UNSUPPORTED, "the model has more than 256 inputs or outputs", "");
+  for (size_t i = 0; i < output_count; i++) {
+    Handle tensor;
+    TensorType type;
+    TRY(LiteRtGetSignatureOutputTensorByIndex, signature, i, &tensor);
+    if (LiteRtGetRankedTensorType(tensor, &type) != 0)
+      TRY(LiteRtGetUnrankedTensorType, tensor, &type.element);
+    if (type.element < 0 || type.element >= TYPE_COUNT || !TYPES[type.element].name)
+      return fail(OPGRID_UNSUPPORTED, "a tensor buffer cannot hold an output's type", "");
+    output_types[i] = type.element;
+  }
+  TRY(LiteRtCreateCompiledModel, environment, model, options, &compiled);
+  return OPGRID_OK;
+}
+
+static enum opgrid_status bind_input(size_t index, const struct opgrid_tensor *given) {
+  TensorType type = {0};
+  while (!TYPES[type.element].name || strcmp(TYPES[type.element].name, given->dtype) != 0)
+    if (++type.element == TYPE_COUNT)
+      return fail(OPGRID_UNSUPPORTED, "a tensor buffer cannot hold the type ", given->dtype);
+  Layout now;
+  TRY(LiteRtGetCompiledModelInputTensorLayout, compiled, 0, index, &now);
+  size_t shape_bytes = given->rank * sizeof *given->shape;
+  if ((int)now.rank != given->rank || memcmp(now.shape, given->shape, shape_bytes) != 0)
+    TRY(LiteRtCompiledModelResizeInputTensorNonStrict, compiled, 0, index, given->shape,
+        (size_t)given->rank);
+  type.layout.rank = given->rank;
+  memcpy(type.layout.shape, given->shape, shape_bytes);
+  void *data;
+  TRY(LiteRtCreateManagedTensorBuffer, environment, BUFFER_IN_HOST_MEMORY, &type,
+      given->size ? given->size : 1, &inputs[index]);
+  TRY(LiteRtLockTensorBuffer, inputs[index], &data, LOCK_TO_WRITE);
+  memcpy(data, given->data, given->size);
+  TRY(LiteRtUnlockTensorBuffer, inputs[index]);
+  return OPGRID_OK;
+}
+
+enum opgrid_status opgrid_invoke(const struct opgrid_tensor *given, int count) {
+  release(inputs, input_count);
+  release(outputs, output_count);
+  for (size_t i = 0; i < input_count; i++) {
+    const char *name;
+    int found = 0;
+    TRY(LiteRtGetSignatureInputName, signature, i, &name);
+    while (found < count && strcmp(given[found].name, name) != 0) found++;
+    if (found == count) return fail(OPGRID_ERROR, "no input is named ", name);
+    enum opgrid_status status = bind_input(i, &given[found]);
+    if (status != OPGRID_OK) return status;
+  }
+  TRY(LiteRtGetCompiledModelOutputTensorLayouts, compiled, 0, output_count, output_layouts, true);
+  for (size_t i = 0; i < output_count; i++) {
+    TensorType type = {output_types[i], output_layouts[i]};
+    size_t size = bytes_of(type.element, &type.layout);
+    output_room[i] = size > DYNAMIC_OUTPUT_BYTES ? size : DYNAMIC_OUTPUT_BYTES;
+    TRY(LiteRtCreateManagedTensorBuffer, environment, BUFFER_IN_HOST_MEMORY, &type, output_room[i],
+        &outputs[i]);
+  }
+  TRY(LiteRtRunCompiledModel, compiled, 0, input_count, inputs, output_count, outputs);
+  TRY(LiteRtGetCompiledModelOutputTensorLayouts, compiled, 0, output_count, output_layouts, false);
+  return OPGRID_OK;
+}
+
+const char *opgrid_output_name(int index) {
+  const char *name = NULL;
+  if ((size_t)index < output_count) LiteRtGetSignatureOutputName(signature, (size_t)index, &name);
+  return name;
+}
+
+enum opgrid_status opgrid_output(struct opgrid_tensor *output) {
+  int i = 0;
+  while (opgrid_output_name(i) && strcmp(opgrid_output_name(i), output->name) != 0) i++;
+  if (!opgrid_output_name(i)) return fail(OPGRID_ERROR, "no output is named ", output->name);
+  const Layout *layout = &output_layouts[i];
+  output->size = bytes_of(output_types[i], layout);
+  if (layout->rank > OPGRID_MAX_RANK || output->size > output_room[i])
+    return fail(OPGRID_UNSUPPORTED, "an output grew past its buffer: ", output->name);
+  output->dtype = TYPES[output_types[i]].name;
+  output->rank = layout->rank;
+  memcpy(output->shape, layout->shape, sizeof output->shape);
+  void *data; /* host memory stays where it is after the unlock */
+  TRY(LiteRtLockTensorBuffer, outputs[i], &data, LOCK_TO_READ);
+  TRY(LiteRtUnlockTensorBuffer, outputs[i]);
+  output->data = data;
+  return OPGRID_OK;
+}
+
+const char *opgrid_delegation(void) {
+  Handle metrics, own;
+  size_t count;
+  int total, taken = 0, nodes;
+  if (hardware == HARDWARE_CPU || LiteRtCompiledModelGetDelegationMetrics(compiled, &metrics) ||
+      LiteRtGetDelegationMetricsTotalNodeCount(metrics, &total) ||
+      LiteRtGetNumDelegationMetricsAccelerators(metrics, &count))
+    return "unknown";
+  for (size_t i = 0; i < count; i++)
+    if (!LiteRtGetDelegationMetricsAccelerator(metrics, i, &own) &&
+        !LiteRtGetAcceleratorDelegationMetricsDelegatedNodeCount(own, &nodes))
+      taken += nodes;
+  return !taken ? "none" : taken < total ? "part" : "whole";
+}
