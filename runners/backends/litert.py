@@ -43,6 +43,16 @@ def run(inputs):
     types = {name: each["dtype"] for name, each in signature.get_input_details().items()}
     return signature(**{name: value.astype(types[name]) for name, value in inputs.items()})
 """
+_INPUTS_AFTERWARDS = """
+
+def run(inputs, invoke=run):
+    outputs = invoke(inputs)
+    # The delegate saw the interpreter's copies of the inputs, so hand those back to be checked.
+    for name, port in signature.get_input_details().items():
+        if inputs[name].size and inputs[name].dtype == port["dtype"]:
+            inputs[name] = interpreter.get_tensor(port["index"])
+    return outputs
+"""
 
 
 class Interpreter:
@@ -118,7 +128,7 @@ interpreter = lite.{opening}
     num_threads={int(info.settings["threads"])},
     experimental_op_resolver_type=lite.OpResolverType.{KERNELS[info.settings["kernels"]]},
     experimental_delegates=[{delegate if spec.delegate else ""}],
-){SIGNATURE_RUNNER}"""
+){SIGNATURE_RUNNER}{_INPUTS_AFTERWARDS if spec.delegate else ""}"""
 
 
 LITERT = Runtime(Interpreter, "pip install ai-edge-litert", _repro, _refuses, takes_delegates=True)

@@ -21,7 +21,7 @@ def ran(folder, **variables):
 
 
 @pytest.mark.slow
-def test_a_wrong_dtype_or_an_extra_output_fails_it(sample, tmp_path):
+def test_a_wrong_dtype_an_extra_output_or_a_changed_input_fails_it(sample, tmp_path):
     arguments = ["--suite", sample, "--backend", f"{FAULTY}:by_input", "--out", tmp_path]
     assert opgrid("repro", ABS, *arguments, env=os.environ | {"FLOATS": "double"}).returncode == 0
     for fate, status, text in [
@@ -33,6 +33,10 @@ def test_a_wrong_dtype_or_an_extra_output_fails_it(sample, tmp_path):
         assert (result.returncode, text in result.stdout) == (status, True), result.stderr
     write(tmp_path / "backend.py", "def by_input(model, inputs): raise SystemExit(0)")
     assert ran(tmp_path).returncode == 1
+    in_place = "def by_input(model, inputs): return {'y': np.abs(inputs['x'], out=inputs['x'])}"
+    write(tmp_path / "backend.py", f"import numpy as np\n{in_place}")
+    result = ran(tmp_path)
+    assert (result.returncode, "x: the runtime wrote into" in result.stdout) == (1, True)
 
 
 @pytest.mark.slow
