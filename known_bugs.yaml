@@ -767,7 +767,7 @@ bugs:
     operators: UNIDIRECTIONAL_SEQUENCE_LSTM
     blame: converter
     outcome: disputed
-    message: in invocation 1
+    when_invoked_again: true
     got: +-0..1  # the output of a cell that did not start at rest
     cause: >-
       The converter fuses a function without state into an operator that keeps its state in variable
@@ -780,7 +780,7 @@ bugs:
     operators: UNIDIRECTIONAL_SEQUENCE_LSTM
     blame: kernel
     outcome: disputed
-    message: in invocation 1
+    when_invoked_again: true
     got: +-0..1
     cause: >-
       DEQUANTIZE of a constant runs only in the first invocation, though the LSTM has since written
@@ -793,7 +793,7 @@ bugs:
     operators: BATCH_MATMUL
     blame: kernel
     outcome: disputed
-    message: in invocation 1
+    when_invoked_again: true
     max_absolute_error: 16  # the data's zero point times the change in a column's sum
     cause: >-
       For asymmetric data the kernel adds up each column of the weights once, and uses those sums

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, why
-from opgrid.base.files import whole_file
+from opgrid.base.files import locked, whole_file
 from opgrid.base.json_lines import json_lines
 from opgrid.runners.backends.interface import spellings
 from opgrid.suite.outcomes import RunOutcome
@@ -54,6 +54,11 @@ _LINE = TypeAdapter(BaselineLine)
 
 def write_baseline(path: Path, profile: str, new: Baseline, selection: SelectedCases) -> None:
     """Write a sorted line for each case. Every other line of the file is kept."""
+    with locked(path.parent, "run that writes a baseline", wait=True):
+        _write(path, profile, _merged(path, profile, new, selection))
+
+
+def _merged(path: Path, profile: str, new: Baseline, selection: SelectedCases) -> Baseline:
     merged = dict(read_baseline(path, profile) if path.is_file() else {})
     for backend, lines in new.items():
         stored_as = _stored_name(backend, merged, others=new.keys() - {backend})
@@ -66,6 +71,10 @@ def write_baseline(path: Path, profile: str, new: Baseline, selection: SelectedC
             for case_id, line in old.items()
         }
         merged[backend] = {**kept, **lines}
+    return merged
+
+
+def _write(path: Path, profile: str, merged: Baseline) -> None:
     header = {"format": BASELINE_VERSION, "profile": profile}
     with whole_file(path) as file:
         file.write(json.dumps(header).encode() + b"\n")

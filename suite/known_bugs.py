@@ -117,12 +117,13 @@ class Failure:
     output: str = ""
     check: str = ""
     extent: Extent | None = None
+    invocation: int = 0
 
 
 def failures_of(outcome: str, wrong: Mismatch, blame: Blame = Blame.NOBODY) -> list[Failure]:
     """Return what rules must explain of a wrong output."""
     return [
-        Failure(outcome, wrong.text, "", blame, wrong.output, wrong.check, extent)
+        Failure(outcome, wrong.text, "", blame, wrong.output, wrong.check, extent, wrong.invocation)
         for extent in wrong.every_extent
     ]
 
@@ -175,6 +176,7 @@ class Rule(CaseMatch):
     got: Values = []
     want: Values = []
     same_sign: bool = False
+    when_invoked_again: bool = False
     link: str | None = None
     skip: bool = False
     _file_version: int = PrivateAttr(RULES_VERSION)
@@ -239,6 +241,7 @@ class Rule(CaseMatch):
             and (not checks or failure.check in checks)
             and _is_among(extent.got, self.got)
             and _is_among(extent.want, self.want)
+            and (failure.invocation > 0 or not self.when_invoked_again)
             and not (self.same_sign and opposite)
             and (self.min_error is None or least_error >= self.min_error)
             and (self.max_error is None or most_error <= self.max_error)

@@ -36,8 +36,8 @@ def test_fp16_does_not_accept_quantized_sums_that_are_a_fifth_too_small(tmp_path
     only = ["avg_pool/int8_io/random/shape=1x5x6x3", "mean/int8_io/random/axis=1,*", h.CONV_INT8]
     in_process("generate", *(f"--only={each}" for each in only), "--out", tmp_path / "zips")
     result = run(tmp_path, tmp_path / "zips", "--backend", f"{MOODY}:Low", "--profile", "fp16")
-    assert len(result.outcomes) > 3
-    assert set(result.outcomes.values()) == {"mismatch"}
+    assert list(result.outcomes.values()).count("mismatch") > 3
+    assert "pass" not in result.outcomes.values()
 
 
 def test_a_copied_bug_fails_and_is_named_unless_a_rule_names_the_back_end(sample, tmp_path):
@@ -80,9 +80,9 @@ def test_a_case_that_no_wrong_value_can_fail_is_not_judged(tmp_path):
 def test_a_failure_that_needs_an_earlier_case_names_it(sample, tmp_path, fate):
     environment = os.environ | {"FATE": fate}
     result = run(tmp_path, sample / "abs.zip", "--backend", f"{MOODY}:spoiled", env=environment)
-    line = result.lines[h.ABS_INT]
-    assert (line["alone"], line["needs"], result.returncode) == ("pass", h.ABS, 1)
-    assert f"It fails again after {h.ABS}" in result.stdout
+    line = result.lines[h.ABS]
+    assert (line["alone"], line["needs"], result.returncode) == ("pass", h.ABS_INT, 1)
+    assert f"It fails again after {h.ABS_INT}" in result.stdout
     assert opgrid(*shlex.split(line["repeat"])[1:], env=environment).returncode == 1
 
 

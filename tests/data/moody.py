@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import opgrid
 
@@ -17,7 +17,9 @@ class _OnLiteRT:
         pass
 
     def load(self, model):
-        self.session, self.first = opgrid.wrap_interpreter(Interpreter(model_content=model)), {}
+        kernels = OpResolverType.BUILTIN_REF
+        interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+        self.session, self.first = opgrid.wrap_interpreter(interpreter), {}
         return self
 
 
@@ -49,13 +51,13 @@ class Low(_OnLiteRT):
 
 
 def spoiled(model, inputs):
-    """For the abs set: the case of 3x17 passes, and then the process is bad as $FATE says."""
+    """For the abs set: the int32 case passes, and then the process is bad as $FATE says."""
     global _spoiled
     time.sleep(0.06)  # so that each batch holds one case
     x = inputs["x"]
-    if _spoiled and x.dtype == np.int32:
+    if _spoiled and x.shape == (3, 17):
         return os.abort() if os.environ["FATE"] == "abort" else {"y": x}
-    _spoiled |= x.shape == (3, 17)
+    _spoiled |= x.dtype == np.int32
     return {"y": np.abs(x)}
 
 

@@ -34,7 +34,10 @@ def test_from_a_cause_to_its_smallest_case(page, planted):
     assert "scale" in dialog.locator("svg").first.text_content()
     assert dialog.locator("table tbody tr").count() >= 5
     assert dialog.locator("svg.plot .beyond").count() > 0
-    assert f"--backend planted:dilated_int8 --only {case_id}" in dialog.text_content()
+    assert (
+        f"--backend planted:dilated_int8 --known-bugs inherited.yaml --only {case_id}"
+        in dialog.text_content()
+    )
 
 
 def test_the_overview_counts_and_filters(page, planted):
@@ -123,7 +126,8 @@ def test_dark_and_narrow(page, planted):
 
 def test_report_gives_the_pages_of_run_and_refuses_bad_input(planted, sample, tmp_path):
     folder, results = planted[0], planted[0] / "results.jsonl"
-    assert opgrid("report", folder / "zips", results, "--out", tmp_path).returncode == 0
+    rules = ["--known-bugs", folder / "inherited.yaml"]
+    assert opgrid("report", folder / "zips", results, *rules, "--out", tmp_path).returncode == 0
     for name in ("index.html", "sets/window.html"):
         assert (tmp_path / name).read_bytes() == (folder / "report" / name).read_bytes()
     assert (
@@ -131,7 +135,7 @@ def test_report_gives_the_pages_of_run_and_refuses_bad_input(planted, sample, tm
         in opgrid("report", sample / "abs.zip", results, "--out", tmp_path).stderr
     )
     (tmp_path / "index.html").write_text("my site")
-    assert "not a page of opgrid's" in opgrid("report", sample, "--out", tmp_path).stderr
+    assert "not a page that opgrid wrote" in opgrid("report", sample, "--out", tmp_path).stderr
     assert (tmp_path / "index.html").read_text() == "my site"
 
 

@@ -86,9 +86,9 @@ def test_upstreams_files_hold_the_same_tensors_as_ours(sample, tmp_path, name):
     listed = [case for case in cases if f"{case.record.case_id.stem}_tests.txt" in files]
     assert listed
     for ours, other in zip(listed, theirs, strict=True):
-        (a,), (b,) = ours.invocations, other.invocations
-        np.testing.assert_equal(a.inputs, b.inputs)
-        np.testing.assert_equal(*({n: e.value for n, e in x.outputs.items()} for x in (a, b)))
+        for a, b in zip(ours.invocations, other.invocations, strict=True):
+            np.testing.assert_equal(a.inputs, b.inputs)
+            np.testing.assert_equal(*({n: e.value for n, e in x.outputs.items()} for x in (a, b)))
 
 
 @pytest.mark.slow
