@@ -37,6 +37,8 @@ async function invoke(count) {
     started = process.hrtime.bigint();
     for (const { name, dtype, shape, bytes } of given) {
       if (!ARRAYS[dtype]) throw new Error(`an input of the type ${dtype} is not supported`);
+      // It would fail to make this tensor, with an error that names no cause.
+      if (shape.length > 1 && !bytes.length) throw new Error("an empty input is not supported");
       inputs[name] = new litert.Tensor(new ARRAYS[dtype](bytes.buffer), shape);
     }
     outputs = await model.run(inputs);

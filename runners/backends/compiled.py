@@ -1,18 +1,21 @@
 """LiteRT's CompiledModel, on the CPU or on its GPU accelerator."""
 
-import math
 import re
 from contextlib import suppress
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgrid.base.errors import InputError, unknown
-from opgrid.flatmodel.arrays import Array, Feed, numpy_dtype
+from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from .interface import BackendInfo, BackendSpec, Delegation, Runtime, Unsupported, with_defaults
 from .litert import LITERT
 from .printed import listening
+from .sessions import check_unchanged
+
+if TYPE_CHECKING:
+    from opgrid.flatmodel.model import Model, Tensor
 
 _CHOICES = {"device": ("cpu", "gpu"), "precision": ("f32", "fp16")}
 _BOUND_TYPES = ("float32", "float16", "bfloat16", "int64", "int32", "int8", "uint8", "bool")
@@ -22,8 +25,14 @@ _LEFT_TO_CPU = re.compile(
 )
 _REFUSED_OPERATOR = re.compile(r"^(?:CUSTOM )?([A-Z][\w.]+): ", re.MULTILINE)
 _ERROR_LINE = re.compile(r"^(?:ERROR: (?!Following operations)|E\d{4} ).*", re.MULTILINE)
-# An assertion, which fails for an output that is a constant or gets its size at run time.
+# The assertions that fail when a kernel keeps an output in memory of its own. The first fails
+# before the run, and the second after it.
 _UNBOUND_OUTPUT = re.compile(r"allocation_type (== kTfLiteArenaRw \|\||!= kTfLiteCustom)")
+# LiteRT says only once in a process that a delegate takes no graph with dynamic tensors, whether
+# at load or after a resize. So that is the cause when one of these comes with no error line.
+_NOT_PREPARED = re.compile("Failed to (modify graph with delegate|allocate tensors)")
+_NOT_PREPARED_IN_C = "the graph was not prepared for the delegate"
+_TOO_SMALL = "Custom allocation is too small"
 _ADAPTER = re.compile(r"Selected adapter: (.+?), arch=")
 _NO_GPU = (
     "LiteRT finds no GPU that it can use. For one in software, run `make targets` in opgrid's "
@@ -32,33 +41,51 @@ _NO_GPU = (
 
 
 class CompiledSession:
-    def __init__(self, compiled: Any, delegation: Delegation | None) -> None:
-        self._compiled, self._delegation = compiled, delegation
+    def __init__(self, compiled: Any, model: "Model", delegation: Delegation | None) -> None:
+        self._compiled, self._model, self._delegation = compiled, model, delegation
+        self._growing = _growing_outputs(model)
 
     def delegation(self) -> Delegation | None:
         return self._delegation
 
     def invoke(self, inputs: Feed) -> Feed:
-        model = self._compiled
-        declared = model.get_input_tensor_details(SIGNATURE)
-        for port in (*declared.values(), *model.get_output_tensor_details(SIGNATURE).values()):
-            if port["dtype"] not in _BOUND_TYPES:
-                raise Unsupported(f"CompiledModel's Python binding takes no {port['dtype']} tensor")
-        for name, value in inputs.items():
-            if list(value.shape) != declared[name]["shape"]:
-                model.resize_input_tensor_by_name(SIGNATURE, name, value.shape, strict=False)
-        given = {name: model.create_input_buffer_by_name(SIGNATURE, name) for name in declared}
-        for name, value in inputs.items():
-            given[name].write(value)
-        names = model.get_signature_list()[SIGNATURE]["outputs"]
-        buffers = {name: model.create_output_buffer_by_name(SIGNATURE, name) for name in names}
-        model.run_by_name(SIGNATURE, given, buffers)
-        ports = model.get_output_tensor_details(SIGNATURE)  # some shapes are known only now
-        return {name: _read(buffers[name], port) for name, port in ports.items()}
+        from .compiled_buffers import run_signature
+
+        outputs = self._model.outputs.values()
+        for tensor in (*self._model.inputs.values(), *outputs):
+            if tensor.dtype not in _BOUND_TYPES:
+                raise Unsupported(f"CompiledModel's Python binding takes no {tensor.dtype} tensor")
+        with listening() as printed:
+            try:
+                results, afterwards = run_signature(
+                    self._compiled, SIGNATURE, inputs, self._growing
+                )
+            except RuntimeError as error:
+                if _TOO_SMALL in printed() and any(map(_has_open_size, outputs)):
+                    raise Unsupported("an output grew past its buffer") from error
+                raise
+        if self._delegation in ("whole", "part"):  # the CPU's basic LSTM keeps its state in inputs
+            check_unchanged(inputs, afterwards)
+        return results
 
 
-def _read(buffer: Any, port: dict[str, Any]) -> Array:
-    return buffer.read(math.prod(port["shape"]), numpy_dtype(port["dtype"])).reshape(port["shape"])
+def _has_open_size(tensor: "Tensor") -> bool:
+    """LiteRT takes a tensor of unknown rank for a scalar, so a scalar counts."""
+    return bool(tensor.dynamic) or not tensor.shape
+
+
+def _growing_outputs(model: "Model") -> list[str]:
+    """Name the outputs that need a larger buffer than LiteRT asks for.
+
+    What follows from constants and shapes alone must not get one. LiteRT may fold it into a
+    constant, and then copies as many bytes from that constant as the buffer holds.
+    """
+    varying = {tensor.index for tensor in model.main.inputs}
+    for operator in model.main.operators:
+        operands = {tensor.index for tensor in operator.inputs if tensor}
+        if operator.name not in ("SHAPE", "RANK") and (operands & varying or not operands):
+            varying |= {tensor.index for tensor in operator.outputs}
+    return [name for name, y in model.outputs.items() if y.index in varying and _has_open_size(y)]
 
 
 class Compiled:
@@ -82,10 +109,16 @@ class Compiled:
             self.settings["same_as"] = "litert-xnnpack"
 
     def load(self, model: bytes) -> CompiledSession:
+        from opgrid.flatmodel.model import read_model
+
         with listening() as printed:
-            compiled = self._compile(model)
-            share = _delegation(compiled, model, printed()) if self._on_gpu else None
-        return CompiledSession(compiled, share)
+            compiled, parsed = self._compile(model), read_model(model)
+            share = _delegation(compiled, parsed, printed()) if self._on_gpu else None
+        # This prepares the operators. A delegate says while it loads why one will fail, and only
+        # a failure in this step is shown with those words. Open sizes must wait for the inputs.
+        if not any(map(_has_open_size, parsed.inputs.values())):
+            compiled.get_output_tensor_details(SIGNATURE)
+        return CompiledSession(compiled, parsed, share)
 
     def _compile(self, model: bytes) -> Any:
         api, cpu = self._api, self._api.HardwareAccelerator.CPU
@@ -117,15 +150,13 @@ def _any_model() -> bytes:
     return write_model(Model([graph], {"x": x}, {"y": y}))
 
 
-def _delegation(compiled: Any, model: bytes, printed: str) -> Delegation:
+def _delegation(compiled: Any, model: "Model", printed: str) -> Delegation:
     """As for any delegate, to take only the QUANTIZE and DEQUANTIZE is to take nothing."""
-    from opgrid.flatmodel.model import read_model
-
     if "Initializing WebGPU" not in printed:
         return "none"
     if compiled.is_fully_accelerated():
         return "whole"
-    names = [operator.name for operator in read_model(model).main.operators]
+    names = [operator.name for operator in model.main.operators]
     tested = [name for name in names if name not in PLUMBING] or names
     split = _LEFT_TO_CPU.search(printed)
     if split and int(split["cpu"]) < len(tested):
@@ -134,6 +165,8 @@ def _delegation(compiled: Any, model: bytes, printed: str) -> Delegation:
 
 
 def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
+    from opgrid.flatmodel.model import read_model
+
     options = "api.Options(api.HardwareAccelerator.CPU, api.CpuOptions(1))"
     if info.settings["device"] == "gpu":
         options = f"""api.Options(
@@ -141,44 +174,36 @@ def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
     api.CpuOptions(1, api.CpuKernelMode.BUILTIN),
     api.GpuOptions(enforce_f32={info.settings["precision"] == "f32"}),
 )"""
+    growing = _growing_outputs(read_model(model))
+    source = Path(__file__).with_name("compiled_buffers.py").read_text()
     return f"""
 from ai_edge_litert import compiled_model as api
+{source[source.index("import math") :]}
 
 options = {options}
-compiled, key = api.CompiledModel.from_buffer(model, options=options), {SIGNATURE!r}
+compiled = api.CompiledModel.from_buffer(model, options=options)
 
 
 def run(inputs):
-    ports = compiled.get_input_tensor_details(key)
-    for name, value in inputs.items():
-        if list(value.shape) != ports[name]["shape"]:
-            compiled.resize_input_tensor_by_name(key, name, value.shape, strict=False)
-    given = {{name: compiled.create_input_buffer_by_name(key, name) for name in ports}}
-    for name, value in inputs.items():
-        given[name].write(value.astype(ports[name]["dtype"]))
-    names = compiled.get_output_tensor_details(key)
-    buffers = {{name: compiled.create_output_buffer_by_name(key, name) for name in names}}
-    compiled.run_by_name(key, given, buffers)
-    return {{
-        name: buffers[name].read(int(np.prod(port["shape"])), port["dtype"]).reshape(port["shape"])
-        for name, port in compiled.get_output_tensor_details(key).items()
-    }}
+    return run_signature(compiled, {SIGNATURE!r}, inputs, growing={growing!r})[0]
 """
 
 
 def _refuses(error: str, printed: str, loading: bool) -> object:
     """Its exceptions give no reason. Skip what the accelerator says of the nodes that it leaves."""
     reasons = "\n".join(_ERROR_LINE.findall(printed))
-    # It says only once in a process that the GPU takes no graph with dynamic tensors.
-    dynamic_on_gpu = "Failed to modify graph with delegate" in error and not reasons
+    dynamic_on_gpu = _NOT_PREPARED.search(error) and not reasons
     too_new = "Invalid operator code" in reasons
     worded = LITERT.refuses(f"{error}\n{reasons}", printed, loading)
     return dynamic_on_gpu or too_new or worded or _reason(printed)
 
 
 def _reason(printed: str) -> str:
-    unbound = _UNBOUND_OUTPUT.search(printed)
-    return "CompiledModel binds no output that is constant or sized at run time" if unbound else ""
+    if _UNBOUND_OUTPUT.search(printed):
+        return "CompiledModel binds no output that a kernel allocates at run time"
+    if _NOT_PREPARED_IN_C in printed and not _ERROR_LINE.search(printed):
+        return "the delegate takes no graph with tensors that are sized at run time"
+    return ""
 
 
 RUNTIME = Runtime(Compiled, LITERT.install, _repro, _refuses, _reason)

@@ -13,8 +13,10 @@
 #endif
 
 enum { MAX_PORTS = 256, MAX_OPTIONS = 64 };
-/* Room for an output whose size is known only after the run. */
-enum { DYNAMIC_OUTPUT_BYTES = 1 << 20 };
+/* Extra bytes for an output whose size is known only after the run. */
+enum { ROOM_TO_GROW = 16 << 20 };
+/* How many tensors may_be_folded visits for one output. This bounds its time and its stack. */
+enum { MAX_VISITS = 1000 };
 
 /* By LiteRT's number of each type. Its tensor buffers hold no others. */
 static const struct { const char *name; size_t width; } TYPES[] = {
@@ -26,9 +28,18 @@ static const struct { const char *name; size_t width; } TYPES[] = {
 enum { TYPE_COUNT = sizeof TYPES / sizeof *TYPES };
 
 static Handle environment, options, model, compiled, signature;
-static Handle inputs[MAX_PORTS], outputs[MAX_PORTS];
-static size_t input_count, output_count, output_room[MAX_PORTS];
-static int output_types[MAX_PORTS], hardware = HARDWARE_CPU;
+static int hardware = HARDWARE_CPU;
+
+/* The signature's inputs, and then its outputs. */
+static struct port {
+  Handle tensor;
+  int type;
+  bool has_open_size, may_grow;
+  size_t owner; /* the first port with this tensor, whose buffer it uses */
+  size_t room;  /* the bytes of its own buffer */
+} ports[2 * MAX_PORTS];
+static Handle buffers[2 * MAX_PORTS];
+static size_t input_count, output_count;
 static Layout output_layouts[MAX_PORTS];
 static char reason[512];
 
@@ -47,6 +58,12 @@ static enum opgrid_status fail(enum opgrid_status status, const char *what, cons
 #define TRY(function, ...) \
   do { \
     if (function(__VA_ARGS__) != 0) return fail(OPGRID_ERROR, #function, " failed"); \
+  } while (0)
+
+#define PASS_ON(step) \
+  do { \
+    enum opgrid_status status = step; \
+    if (status != OPGRID_OK) return status; \
   } while (0)
 
 const char *opgrid_reason(void) { return reason; }
@@ -117,9 +134,9 @@ enum opgrid_status opgrid_open(int count, char **arguments, struct opgrid_identi
   return has_delegate ? register_delegate(arguments[0], count - 1, arguments + 1) : OPGRID_OK;
 }
 
-static void release(Handle *buffers, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    if (buffers[i]) LiteRtDestroyTensorBuffer(buffers[i]);
+static void release_buffers(void) {
+  for (size_t i = 0; i < 2 * MAX_PORTS; i++) {
+    if (buffers[i] && ports[i].owner == i) LiteRtDestroyTensorBuffer(buffers[i]);
     buffers[i] = NULL;
   }
 }
@@ -130,13 +147,72 @@ static size_t bytes_of(int type, const Layout *layout) {
   return size;
 }
 
+/* Whether a tensor follows from constants and shapes alone. In doubt the answer is yes. */
+static bool may_be_folded(Handle tensor, int *visits) {
+  for (size_t i = 0; i < input_count; i++)
+    if (ports[i].tensor == tensor) return false;
+  bool is_computed;
+  DefiningOp from;
+  int code;
+  size_t count;
+  if (++*visits > MAX_VISITS || LiteRtGetTensorDefiningOp(tensor, &is_computed, &from) ||
+      !is_computed || LiteRtGetOpCode(from.op, &code) || code == OP_SHAPE || code == OP_RANK ||
+      LiteRtGetNumOpInputs(from.op, &count))
+    return true;
+  for (size_t i = 0; i < count; i++) {
+    Handle operand;
+    if (!LiteRtGetOpInput(from.op, i, &operand) && !may_be_folded(operand, visits)) return false;
+  }
+  return count > 0;
+}
+
+static enum opgrid_status describe_port(size_t index) {
+  struct port *port = &ports[index];
+  if (index < input_count)
+    TRY(LiteRtGetSignatureInputTensorByIndex, signature, index, &port->tensor);
+  else
+    TRY(LiteRtGetSignatureOutputTensorByIndex, signature, index - input_count, &port->tensor);
+  /* A tensor keeps only the last buffer that it is given, so its ports must share one. */
+  for (port->owner = 0; ports[port->owner].tensor != port->tensor;) port->owner++;
+  TensorType type = {0};
+  if (LiteRtGetRankedTensorType(port->tensor, &type) != 0)
+    TRY(LiteRtGetUnrankedTensorType, port->tensor, &type.element);
+  port->type = type.element;
+  /* LiteRT takes a tensor of unknown rank for a scalar, so a scalar counts. */
+  port->has_open_size = type.layout.rank == 0;
+  for (unsigned axis = 0; axis < type.layout.rank; axis++)
+    if (type.layout.shape[axis] < 0) port->has_open_size = true;
+  if (index < input_count) return OPGRID_OK;
+  if (type.element < 0 || type.element >= TYPE_COUNT || !TYPES[type.element].name)
+    return fail(OPGRID_UNSUPPORTED, "a tensor buffer cannot hold an output's type", "");
+  /* From a constant, LiteRT copies as many bytes as the buffer holds. So that must be exact. */
+  int visits = 0;
+  port->may_grow = port->has_open_size && !may_be_folded(port->tensor, &visits);
+  return OPGRID_OK;
+}
+
+/* If a delegate takes no dynamic tensors, LiteRT fails without a word. opgrid knows that by this
+ * line with no error before it. It goes to stderr, so that it cannot overtake such an error. */
+static int noted(int status) {
+  if (status == RUNTIME_FAILURE && hardware != HARDWARE_CPU)
+    fputs("the graph was not prepared for the delegate\n", stderr);
+  return status;
+}
+
+/* Prepare the operators if that is due, and learn the shapes of the outputs. */
+static enum opgrid_status prepare(void) {
+  if (noted(LiteRtGetCompiledModelOutputTensorLayouts(compiled, 0, output_count, output_layouts,
+                                                      true)))
+    return fail(OPGRID_ERROR, "LiteRtGetCompiledModelOutputTensorLayouts failed", "");
+  return OPGRID_OK;
+}
+
 enum opgrid_status opgrid_load(const void *data, size_t size) {
   struct opgrid_identity unused;
   if (!environment && opgrid_open(0, NULL, &unused) != OPGRID_OK) return OPGRID_ERROR;
   if (compiled) LiteRtDestroyCompiledModel(compiled);
   if (model) LiteRtDestroyModel(model);
-  release(inputs, MAX_PORTS);
-  release(outputs, MAX_PORTS);
+  release_buffers();
   compiled = model = NULL;
   TRY(LiteRtCreateModelFromBuffer, environment, data, size, &model);
   TRY(LiteRtGetModelSignature, model, 0, &signature);
@@ -144,17 +220,29 @@ enum opgrid_status opgrid_load(const void *data, size_t size) {
   TRY(LiteRtGetNumSignatureOutputs, signature, &output_count);
   if (input_count > MAX_PORTS || output_count > MAX_PORTS)
     return fail(OPGRID_UNSUPPORTED, "the model has more than 256 inputs or outputs", "");
-  for (size_t i = 0; i < output_count; i++) {
-    Handle tensor;
-    TensorType type;
-    TRY(LiteRtGetSignatureOutputTensorByIndex, signature, i, &tensor);
-    if (LiteRtGetRankedTensorType(tensor, &type) != 0)
-      TRY(LiteRtGetUnrankedTensorType, tensor, &type.element);
-    if (type.element < 0 || type.element >= TYPE_COUNT || !TYPES[type.element].name)
-      return fail(OPGRID_UNSUPPORTED, "a tensor buffer cannot hold an output's type", "");
-    output_types[i] = type.element;
-  }
-  TRY(LiteRtCreateCompiledModel, environment, model, options, &compiled);
+  for (size_t i = 0; i < input_count + output_count; i++) PASS_ON(describe_port(i));
+  if (noted(LiteRtCreateCompiledModel(environment, model, options, &compiled)))
+    return fail(OPGRID_ERROR, "LiteRtCreateCompiledModel failed", "");
+  /* A delegate says while it loads why an operator will fail, and only a failure in this step is
+   * shown with those words. Open sizes must wait for the inputs. */
+  for (size_t i = 0; i < input_count; i++)
+    if (ports[i].has_open_size) return OPGRID_OK;
+  return prepare();
+}
+
+static enum opgrid_status new_buffer(size_t index, const TensorType *type, size_t size) {
+  ports[index].room = size;
+  TRY(LiteRtCreateManagedTensorBuffer, environment, BUFFER_IN_HOST_MEMORY, type, size ? size : 1,
+      &buffers[index]);
+  return OPGRID_OK;
+}
+
+/* Host memory stays where it is after the unlock. */
+static enum opgrid_status contents(size_t index, const void **data) {
+  void *locked;
+  TRY(LiteRtLockTensorBuffer, buffers[index], &locked, LOCK_TO_READ);
+  TRY(LiteRtUnlockTensorBuffer, buffers[index]);
+  *data = locked;
   return OPGRID_OK;
 }
 
@@ -172,37 +260,69 @@ static enum opgrid_status bind_input(size_t index, const struct opgrid_tensor *g
   type.layout.rank = given->rank;
   memcpy(type.layout.shape, given->shape, shape_bytes);
   void *data;
-  TRY(LiteRtCreateManagedTensorBuffer, environment, BUFFER_IN_HOST_MEMORY, &type,
-      given->size ? given->size : 1, &inputs[index]);
-  TRY(LiteRtLockTensorBuffer, inputs[index], &data, LOCK_TO_WRITE);
+  PASS_ON(new_buffer(index, &type, given->size));
+  TRY(LiteRtLockTensorBuffer, buffers[index], &data, LOCK_TO_WRITE);
   memcpy(data, given->data, given->size);
-  TRY(LiteRtUnlockTensorBuffer, inputs[index]);
+  TRY(LiteRtUnlockTensorBuffer, buffers[index]);
   return OPGRID_OK;
 }
 
+static enum opgrid_status bind_output(size_t index) {
+  const struct port *port = &ports[index];
+  if (port->owner != index) {
+    buffers[index] = buffers[port->owner];
+    return OPGRID_OK;
+  }
+  TensorType type = {port->type, output_layouts[index - input_count]};
+  size_t extra = port->may_grow ? ROOM_TO_GROW : 0;
+  return new_buffer(index, &type, bytes_of(port->type, &type.layout) + extra);
+}
+
+/* A buffer that is too small is our limit, unless the model states the output's size. */
+static enum opgrid_status check_sizes(void) {
+  TRY(LiteRtGetCompiledModelOutputTensorLayouts, compiled, 0, output_count, output_layouts, false);
+  for (size_t i = 0; i < output_count; i++) {
+    const struct port *port = &ports[input_count + i];
+    if (bytes_of(port->type, &output_layouts[i]) > ports[port->owner].room)
+      return fail(port->has_open_size ? OPGRID_UNSUPPORTED : OPGRID_ERROR,
+                  "an output grew past its buffer: ", opgrid_output_name((int)i));
+  }
+  return OPGRID_OK;
+}
+
+/* Only a delegate is held to this: LiteRT's own basic LSTM keeps its state in its inputs. */
+static enum opgrid_status check_unchanged(size_t index, const struct opgrid_tensor *given) {
+  for (size_t i = input_count; i < input_count + output_count; i++)
+    if (ports[i].owner == index) return OPGRID_OK; /* it is judged as an output */
+  const void *data;
+  PASS_ON(contents(index, &data));
+  if (memcmp(data, given->data, given->size) == 0) return OPGRID_OK;
+  const char *share = opgrid_delegation();
+  if (strcmp(share, "whole") != 0 && strcmp(share, "part") != 0) return OPGRID_OK;
+  return fail(OPGRID_ERROR, "the runtime wrote into the input ", given->name);
+}
+
 enum opgrid_status opgrid_invoke(const struct opgrid_tensor *given, int count) {
-  release(inputs, input_count);
-  release(outputs, output_count);
+  const struct opgrid_tensor *inputs[MAX_PORTS];
+  release_buffers();
   for (size_t i = 0; i < input_count; i++) {
     const char *name;
     int found = 0;
     TRY(LiteRtGetSignatureInputName, signature, i, &name);
     while (found < count && strcmp(given[found].name, name) != 0) found++;
     if (found == count) return fail(OPGRID_ERROR, "no input is named ", name);
-    enum opgrid_status status = bind_input(i, &given[found]);
-    if (status != OPGRID_OK) return status;
+    inputs[i] = &given[found];
+    PASS_ON(bind_input(i, inputs[i]));
   }
-  TRY(LiteRtGetCompiledModelOutputTensorLayouts, compiled, 0, output_count, output_layouts, true);
-  for (size_t i = 0; i < output_count; i++) {
-    TensorType type = {output_types[i], output_layouts[i]};
-    size_t size = bytes_of(type.element, &type.layout);
-    output_room[i] = size > DYNAMIC_OUTPUT_BYTES ? size : DYNAMIC_OUTPUT_BYTES;
-    TRY(LiteRtCreateManagedTensorBuffer, environment, BUFFER_IN_HOST_MEMORY, &type, output_room[i],
-        &outputs[i]);
-  }
-  TRY(LiteRtRunCompiledModel, compiled, 0, input_count, inputs, output_count, outputs);
-  TRY(LiteRtGetCompiledModelOutputTensorLayouts, compiled, 0, output_count, output_layouts, false);
-  return OPGRID_OK;
+  PASS_ON(prepare());
+  for (size_t i = input_count; i < input_count + output_count; i++) PASS_ON(bind_output(i));
+  int failed = LiteRtRunCompiledModel(compiled, 0, input_count, buffers, output_count,
+                                      buffers + input_count);
+  PASS_ON(check_sizes());
+  if (failed) return fail(OPGRID_ERROR, "LiteRtRunCompiledModel failed", "");
+  for (size_t i = 0; i < input_count; i++) PASS_ON(check_unchanged(i, inputs[i]));
+  /* A kernel may have moved an output out of its buffer. The run does not tell, but this fails. */
+  return prepare();
 }
 
 const char *opgrid_output_name(int index) {
@@ -216,17 +336,14 @@ enum opgrid_status opgrid_output(struct opgrid_tensor *output) {
   while (opgrid_output_name(i) && strcmp(opgrid_output_name(i), output->name) != 0) i++;
   if (!opgrid_output_name(i)) return fail(OPGRID_ERROR, "no output is named ", output->name);
   const Layout *layout = &output_layouts[i];
-  output->size = bytes_of(output_types[i], layout);
-  if (layout->rank > OPGRID_MAX_RANK || output->size > output_room[i])
-    return fail(OPGRID_UNSUPPORTED, "an output grew past its buffer: ", output->name);
-  output->dtype = TYPES[output_types[i]].name;
+  size_t index = input_count + (size_t)i;
+  if (layout->rank > OPGRID_MAX_RANK)
+    return fail(OPGRID_UNSUPPORTED, "an output has more than 8 dimensions: ", output->name);
+  output->size = bytes_of(ports[index].type, layout);
+  output->dtype = TYPES[ports[index].type].name;
   output->rank = layout->rank;
   memcpy(output->shape, layout->shape, sizeof output->shape);
-  void *data; /* host memory stays where it is after the unlock */
-  TRY(LiteRtLockTensorBuffer, outputs[i], &data, LOCK_TO_READ);
-  TRY(LiteRtUnlockTensorBuffer, outputs[i]);
-  output->data = data;
-  return OPGRID_OK;
+  return contents(index, &output->data);
 }
 
 const char *opgrid_delegation(void) {

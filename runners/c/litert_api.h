@@ -10,6 +10,8 @@
 enum { HARDWARE_CPU = 1, HARDWARE_GPU = 2 };
 enum { OPTION_ACCELERATORS = 24, ANY_INTEGER = 2 };
 enum { BUFFER_IN_HOST_MEMORY = 1, LOCK_TO_READ = 0, LOCK_TO_WRITE = 1 };
+enum { RUNTIME_FAILURE = 3 };
+enum { OP_SHAPE = 77, OP_RANK = 110 };
 
 typedef void *Handle;
 typedef struct { int tag; struct { int type; int64_t integer; } value; } EnvironmentOption;
@@ -20,6 +22,7 @@ typedef struct {
   uint32_t strides[8];
 } Layout;
 typedef struct { int element; Layout layout; } TensorType;
+typedef struct { Handle op; size_t output; } DefiningOp;
 
 int LiteRtCreateEnvironment(int count, const EnvironmentOption *options, Handle *environment);
 int LiteRtCreateOptions(Handle *options);
@@ -32,9 +35,14 @@ int LiteRtGetNumSignatureInputs(Handle signature, size_t *count);
 int LiteRtGetNumSignatureOutputs(Handle signature, size_t *count);
 int LiteRtGetSignatureInputName(Handle signature, size_t index, const char **name);
 int LiteRtGetSignatureOutputName(Handle signature, size_t index, const char **name);
+int LiteRtGetSignatureInputTensorByIndex(Handle signature, size_t index, Handle *tensor);
 int LiteRtGetSignatureOutputTensorByIndex(Handle signature, size_t index, Handle *tensor);
 int LiteRtGetRankedTensorType(Handle tensor, TensorType *type);
 int LiteRtGetUnrankedTensorType(Handle tensor, int *element);
+int LiteRtGetTensorDefiningOp(Handle tensor, bool *has_one, DefiningOp *defining);
+int LiteRtGetOpCode(Handle op, int *code);
+int LiteRtGetNumOpInputs(Handle op, size_t *count);
+int LiteRtGetOpInput(Handle op, size_t index, Handle *tensor);
 
 int LiteRtCreateCompiledModel(Handle environment, Handle model, Handle options, Handle *compiled);
 void LiteRtDestroyCompiledModel(Handle compiled);

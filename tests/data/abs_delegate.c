@@ -1,4 +1,5 @@
-/* An external delegate that takes float32 ABS. The option fault=wrong|abort|refuse|scribble breaks it.
+/* An external delegate that takes float32 ABS. The option fault=wrong|abort|refuse|overwrite
+ * breaks it. With fault=static it takes no dynamic tensors, as most delegates do not.
  *
  * It declares the leading fields of LiteRT's C structs itself, so it builds without headers. */
 #include <math.h>
@@ -80,10 +81,9 @@ static int compute(struct context *context, struct node *node) {
     fputs("the delegate gives up\n", stderr);
     abort();
   }
-  for (size_t i = 0; i < input->bytes / sizeof(float); i++) {
+  for (size_t i = 0; i < input->bytes / sizeof(float); i++)
     output[i] = fabsf(input->values[i]) * (has_fault("wrong") ? 1.0001f : 1.0f);
-    if (has_fault("scribble")) input->values[i] = 0;
-  }
+  if (has_fault("overwrite")) memcpy(input->values, output, input->bytes);
   return OK;
 }
 
@@ -122,7 +122,7 @@ struct delegate *tflite_plugin_create_delegate(char **keys, char **values, size_
   }
   struct delegate *delegate = calloc(1, sizeof *delegate);
   delegate->prepare = take_first_abs;
-  delegate->flags = ALLOW_DYNAMIC_TENSORS;
+  delegate->flags = has_fault("static") ? 0 : ALLOW_DYNAMIC_TENSORS;
   return delegate;
 }
 

@@ -147,7 +147,7 @@ def test_a_delegate_is_not_blamed_for_what_the_cpu_kernels_do(tmp_path, delegate
         ("none", "pass", 0),
         ("wrong", "mismatch", 1),
         ("abort", "crash", 1),
-        ("scribble", "error", 1),
+        ("overwrite", "error", 1),
     ],
 )
 def test_an_external_delegate(sample, tmp_path, delegate, fault, outcome, status):

@@ -20,6 +20,8 @@ BROADCAST = "add/int8_io/random/shapes=2x3x17_17"
 TABLE = "exp/int8_io/random/shape=259"
 ON_CPU = "kernel_bucketize/float/random/"
 RUNTIME_SIZE = "fill/float/edges/dims=67"
+EMPTY = "abs/float/edges/shape=0x3"
+DYNAMIC_ONCE_RESIZED = "while/float/edges/dtype=int32,iterations=0,shape=nonex3"
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def more(made_once):
 
 
 def generate_for_targets(out):
-    cases = [BROADCAST, TABLE, ON_CPU, RUNTIME_SIZE]
+    cases = [BROADCAST, TABLE, ON_CPU, RUNTIME_SIZE, DYNAMIC_ONCE_RESIZED, EMPTY]
     sets = [case.partition("/")[0] for case in cases]
     result = in_process("generate", *sets, *(f"--only={case}" for case in cases), "--out", out)
     assert result.returncode == 0, result.stdout
@@ -57,7 +59,7 @@ def test_the_gpu(sample, more, tmp_path, gpu):
     assert "llvmpipe" in result.lines[h.CONV]["versions"]["gpu"]
     assert result.lines[h.STATEFUL]["delegation"] == "part"
     assert result.outcomes[ON_CPU] == "not_delegated"
-    assert result.outcomes[RUNTIME_SIZE] == "unsupported"
+    assert result.outcomes[RUNTIME_SIZE] == result.outcomes[DYNAMIC_ONCE_RESIZED] == "unsupported"
     assert result.outcomes[BROADCAST] == "mismatch"  # a bug of the accelerator's
 
 
@@ -84,11 +86,11 @@ def test_arm(sample, tmp_path):
     assert result.lines[h.CONV]["settings"].get("machine", os.uname().machine) == "aarch64"
 
 
-def test_litert_js(sample, tmp_path):
+def test_litert_js(sample, more, tmp_path):
     require((JS / "node_modules").exists(), "run `make targets`")
-    result = run(tmp_path, sample, "--command", f"node {JS}/server.mjs")
+    result = run(tmp_path, sample, more, "--command", f"node {JS}/server.mjs")
     assert {result.outcomes[case] for case in (h.ABS, h.ABS_INT, h.CONV, h.TOPK)} == {"pass"}
-    assert {result.outcomes[case] for case in (h.CONV_INT8, h.RESIZED)} == {"unsupported"}
+    assert {result.outcomes[case] for case in (h.CONV_INT8, h.RESIZED, EMPTY)} == {"unsupported"}
 
 
 def test_vela_compiles_and_never_passes(sample, tmp_path):

@@ -3,11 +3,9 @@
 import os
 import re
 import subprocess
-from importlib import metadata
-from pathlib import Path
 
-import ai_edge_litert
 import pytest
+from c_builds import C99, LITERT, build_runner
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,21 +15,12 @@ from opgrid.runners.remote import c_source
 
 pytestmark = pytest.mark.slow
 
-C99 = ["-std=c99", "-pedantic", "-Wextra"]
-LIBRARY = Path(ai_edge_litert.__file__).parent
-VERSION = f'-DLITERT_VERSION="{metadata.version("ai-edge-litert")}"'
-LITERT = [VERSION, f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lLiteRt", "-ldl"]
 FLOATS = [h.ABS, h.ABS_EDGES, h.ABS_NAN, h.RESIZED]
 
 
 @pytest.fixture(scope="module")
 def runner(made_once):
     return made_once(build_runner) / "runner"
-
-
-def build_runner(out):
-    compiled("runners/c/runner.c", out / "runner", ROOT / "runners/c/litert.c", *C99, *LITERT)
-    compiled("tests/data/abs_delegate.c", out / "abs.so", "-shared", "-fPIC")
 
 
 @pytest.fixture(scope="module")
