@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from opgrid.diagnosis.explanation import Attempt, Explanation
 from opgrid.diagnosis.operators import Step
 from opgrid.flatmodel.arrays import DTYPES
-from opgrid.semantics.accepted import checked_share
-from opgrid.semantics.records import type_name
+from opgrid.semantics.comparison.accepted import checked_share
+from opgrid.semantics.records.builtin import type_name
 from opgrid.suite.cases import Record
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from .progress import counted

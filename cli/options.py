@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from opgrid.base.errors import InputError, unknown
-from opgrid.semantics import profiles
+from opgrid.semantics.comparison import profiles
 from opgrid.suite.modes import ALL_MODES
 
 if TYPE_CHECKING:

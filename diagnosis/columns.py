@@ -10,7 +10,7 @@ from pathlib import Path
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.model import read_model
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.completeness import Completeness
 from opgrid.suite.known_bugs import GENERATOR

@@ -12,9 +12,9 @@ from opgrid.flatmodel.model import Model, read_model
 from opgrid.runners.expectations import under_profile
 from opgrid.runners.tracing import Trace, trace
 from opgrid.runners.worker import Judge
-from opgrid.semantics.evaluate import evaluate
-from opgrid.semantics.interval import NoMeaning
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.arithmetic.interval import NoMeaning
+from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome, RunOutcome

@@ -8,12 +8,12 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Model, Operator, Tensor
 from opgrid.runners.expectations import or_in_float16
-from opgrid.semantics.accepted import accepted, checked_share
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.bounds.bound import lattice_bound
-from opgrid.semantics.difference import Difference, distance, worst_index
-from opgrid.semantics.evaluate import Arithmetic, LoadedModel
-from opgrid.semantics.interval import Interval, NoMeaning
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.accepted import accepted, checked_share
+from opgrid.semantics.comparison.difference import Difference, distance, worst_index
+from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.evaluation.evaluate import Arithmetic, LoadedModel
 from opgrid.suite.expected import Expected
 
 Observed = Mapping[int, Array]  # a back end's tensors after one invocation, by index

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.records import ANY, Builtin, Feature, Types
+from opgrid.semantics.records.builtin import ANY, Builtin, Feature, Types
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\

@@ -13,15 +13,15 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, all_finite, is_inexact, widen
 from opgrid.flatmodel.model import Model
-from opgrid.semantics.accepted import Accepted, accepted, with_open_answers_of
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull
 from opgrid.semantics.bounds.bound import Bound, lattice_bound, tolerance
 from opgrid.semantics.bounds.compare import compare_within
 from opgrid.semantics.bounds.formula import stated_bound
-from opgrid.semantics.compare import compare
-from opgrid.semantics.difference import Difference, kinds_of
-from opgrid.semantics.evaluate import evaluate
-from opgrid.semantics.interval import Interval, NoMeaning, hull
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.accepted import Accepted, accepted, with_open_answers_of
+from opgrid.semantics.comparison.compare import compare
+from opgrid.semantics.comparison.difference import Difference, kinds_of
+from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, failures_of
 from opgrid.suite.modes import Mode

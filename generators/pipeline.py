@@ -16,9 +16,9 @@ from opgrid.base.workers.lockstep import Steps, at_once, in_lockstep
 from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
-from opgrid.semantics.accepted import checked
-from opgrid.semantics.interval import Misfit, NoMeaning
-from opgrid.semantics.legality import illegal_rescaling, illegal_type
+from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
+from opgrid.semantics.comparison.accepted import checked
+from opgrid.semantics.evaluation.legality import illegal_rescaling, illegal_type
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, RuleMatcher

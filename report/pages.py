@@ -24,7 +24,7 @@ from opgrid.diagnosis.latency import latencies
 from opgrid.diagnosis.layers import layers_of
 from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode
 from opgrid.runners.rounding import roundings
-from opgrid.semantics.requantization import SCHEMES
+from opgrid.semantics.comparison.requantization import SCHEMES
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import Rule, shipped_rules
 from opgrid.suite.modes import ALL_MODES

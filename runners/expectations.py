@@ -6,12 +6,12 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import dtype_name, is_inexact, widen
 from opgrid.flatmodel.model import read_model
-from opgrid.semantics.accepted import Accepted, accepted, outside
-from opgrid.semantics.compare import compare
-from opgrid.semantics.difference import form_difference
-from opgrid.semantics.evaluate import evaluate
-from opgrid.semantics.interval import Interval, hull
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.arithmetic.interval import Interval, hull
+from opgrid.semantics.comparison.accepted import Accepted, accepted, outside
+from opgrid.semantics.comparison.compare import compare
+from opgrid.semantics.comparison.difference import form_difference
+from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.cases import Case, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome

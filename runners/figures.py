@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
 
 _LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold

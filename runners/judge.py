@@ -13,10 +13,10 @@ from opgrid.runners.backends.interface import BackendInfo, Unsupported
 from opgrid.runners.backends.registry import BUILT_IN, is_refusal
 from opgrid.runners.backends.sessions import error_text
 from opgrid.runners.remote.client import RemoteCrash
-from opgrid.semantics.accepted import checked, without_open_answers
-from opgrid.semantics.difference import kinds_of
-from opgrid.semantics.interval import NoMeaning
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.arithmetic.interval import NoMeaning
+from opgrid.semantics.comparison.accepted import checked, without_open_answers
+from opgrid.semantics.comparison.difference import kinds_of
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal

@@ -13,7 +13,7 @@ from opgrid.base.workers.executor import Local
 from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.choices import choose
 from opgrid.runners.backends.interface import BackendInfo
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, Record
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.outcomes import RunOutcome, Stage

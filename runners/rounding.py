@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import read_model
-from opgrid.semantics.requantization import SCHEMES, matching_schemes
+from opgrid.semantics.comparison.requantization import SCHEMES, matching_schemes
 from opgrid.suite.cases import Case, Record
 from opgrid.suite.results import Result
 

@@ -12,7 +12,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.versions import JUDGING_CODE, environment
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules, read_rules
 from opgrid.suite.results import Result, read_results

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
-from opgrid.semantics.accepted import Accepted, outside
 from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.bounds.compare import blended, compare_within, errors_within
-from opgrid.semantics.compare import compare, errors_of, is_accepted, width
-from opgrid.semantics.difference import (
+from opgrid.semantics.comparison.accepted import Accepted, outside
+from opgrid.semantics.comparison.compare import compare, errors_of, is_accepted, width
+from opgrid.semantics.comparison.difference import (
     CloseUp,
     Difference,
     Errors,
@@ -18,7 +18,7 @@ from opgrid.semantics.difference import (
     form_difference,
     kinds_of,
 )
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 
 _ALIKE_ULPS = 16  # two kernels with one bug may still round differently
 

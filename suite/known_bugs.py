@@ -25,7 +25,7 @@ from opgrid.base.errors import InputError, check_version, unknown
 from opgrid.base.versions import PACKAGE
 from opgrid.base.yaml_file import load_yaml, validated
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.semantics.difference import Check, Extent
+from opgrid.semantics.comparison.difference import Check, Extent
 from .cases import Record
 from .ids import selected, spell
 from .outcomes import Blame, Outcome, RunOutcome

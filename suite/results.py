@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, why
 from opgrid.base.json_lines import json_lines
-from opgrid.semantics.difference import CloseUp, Difference, Extent, finite_or_none
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.difference import CloseUp, Difference, Extent, finite_or_none
+from opgrid.semantics.comparison.profiles import Profile
 from .outcomes import Blame, RunOutcome, Stage
 
 RESULTS_VERSION = 1

@@ -11,8 +11,8 @@ from opgrid.flatmodel.model import Graph, Model, Operator, Tensor, read_model
 from opgrid.flatmodel.writer import write_model
 from opgrid.generators.direct.quantization import Quantized
 from opgrid.runners.backends.litert_private import InterpreterSession
-from opgrid.semantics.accepted import accepted, outside, rms_ratio
-from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.comparison.accepted import accepted, outside, rms_ratio
+from opgrid.semantics.evaluation.evaluate import evaluate
 
 REFERENCE, OPTIMIZED, XNNPACK = KERNELS = "BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from opgrid.flatmodel.model import Graph, Lattice, Model, Operator, Tensor
-from opgrid.semantics.accepted import accepted
-from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.comparison.accepted import accepted
+from opgrid.semantics.evaluation.evaluate import evaluate
 
 _numbers = count()
 

@@ -11,7 +11,7 @@ import typer
 from opgrid.base.errors import InputError, unknown
 from opgrid.cli import model_options, options
 from opgrid.cli.searching import chosen_backend
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 
 if TYPE_CHECKING:
     from opgrid.suite.cases import Case

@@ -12,7 +12,7 @@ from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.declare.tensors import InputSpec, named_outputs
-from opgrid.semantics.interval import SINGLE
+from opgrid.semantics.arithmetic.interval import SINGLE
 from .tensors import Tensors
 from .tf_import import tf
 

@@ -18,7 +18,7 @@ from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.reads import watched, watching
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Opinion, Task
-from opgrid.semantics.legality import illegal_scale, illegal_weights
+from opgrid.semantics.evaluation.legality import illegal_scale, illegal_weights
 from opgrid.suite.cases import kernels_of
 from opgrid.suite.outcomes import Stage
 from .audit import audited

@@ -7,7 +7,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import FLOATS, INTEGERS, Array, Feed, Shape, widen
 from opgrid.flatmodel.model import Lattice, Model, as_tensor_holds
-from opgrid.semantics.requantization import telling_inputs
+from opgrid.semantics.comparison.requantization import telling_inputs
 from .sets import CaseSpec
 from .tensors import InputSpec
 from .values import (

@@ -28,7 +28,7 @@ from opgrid.generators.declare.tensors import (
     shapes_to_run,
 )
 from opgrid.generators.declare.values import Domain, random_values, rng_for
-from opgrid.semantics.evaluate import LoadedModel, NoMeaning
+from opgrid.semantics.evaluation.evaluate import LoadedModel, NoMeaning
 from opgrid.semantics.operators import RECORDS
 from opgrid.suite.modes import Mode
 from .quantization import Quantized, filling

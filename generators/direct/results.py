@@ -8,9 +8,9 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import DTYPES, Array, Shape, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Lattice, Operator, Tensor
-from opgrid.semantics.evaluate import LoadedModel
+from opgrid.semantics.evaluation.evaluate import LoadedModel
+from opgrid.semantics.evaluation.output_scales import required_lattice
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.output_scales import required_lattice
 from .quantization import Quantized
 
 Samples = Sequence[Array]  # a tensor's real values, at each of the one or two sizes that it runs at

@@ -7,8 +7,8 @@ import numpy as np
 
 from opgrid.flatmodel.model import Tensor
 from opgrid.generators.direct.quantization import Quantized
+from opgrid.semantics.evaluation.output_scales import required_lattice
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.output_scales import required_lattice
 from opgrid.suite.modes import Mode
 from .description import INPUT, Graph, outputs
 from .plan import Result, plan

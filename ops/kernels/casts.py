@@ -8,7 +8,7 @@ from opgrid import Builder, Domain, grid, op_set
 from opgrid.flatmodel.arrays import FLOAT8S, PACKED_BITS, integer_limits
 from opgrid.ops.common import KINDS
 from opgrid.ops.modes import FINITE, RANDOM
-from opgrid.semantics.records import FLOAT, FLOAT8, FLOAT16, QINT2, QINT8, QUANTIZED, types
+from opgrid.semantics.records.builtin import FLOAT, FLOAT8, FLOAT16, QINT2, QINT8, QUANTIZED, types
 from .shared import (
     BYTES,
     HALVED,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from opgrid.ops.common import BOTH
-from opgrid.semantics.records import FLOAT, QINT4, types
+from opgrid.semantics.records.builtin import FLOAT, QINT4, types
 from .shared import Kernel, kernels, over
 
 SHAPE = (3, 17)

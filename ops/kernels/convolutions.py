@@ -6,7 +6,7 @@ from opgrid import Builder, Domain, grid, op_set
 from opgrid.ops.common import FACTORS, FUSED, PADDINGS, WEIGHTS
 from opgrid.ops.geometry import fits, window_options
 from opgrid.ops.modes import FINITE
-from opgrid.semantics.records import FLOAT, QINT8, QINT16
+from opgrid.semantics.records.builtin import FLOAT, QINT8, QINT16
 from .layers import NO_BIAS, QUANTIZATION_EDGES, STORAGE, WEIGHTED, layer
 from .shared import (
     BYTES,

@@ -7,7 +7,7 @@ from opgrid import Domain
 from opgrid.ops.common import BOTH, FUSED
 from opgrid.ops.geometry import FUSED_NAMES
 from opgrid.ops.modes import FINITE
-from opgrid.semantics.records import FLOAT, INT32, QINT8, QINT16, QUANTIZED
+from opgrid.semantics.records.builtin import FLOAT, INT32, QINT8, QINT16, QUANTIZED
 from .shared import (
     ANY,
     BYTES,

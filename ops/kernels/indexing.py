@@ -4,7 +4,7 @@ from typing import Any
 
 from opgrid import Domain
 from opgrid.ops.common import INDEX_TYPES, KINDS, below
-from opgrid.semantics.records import FLOAT, INT32, QINT4, QINT8
+from opgrid.semantics.records.builtin import FLOAT, INT32, QINT4, QINT8
 from .movement import BLOCK, INDICES
 from .shared import MAIN, USUAL, ZERO_POINTS, Kernel, kernels, large, over, stamps
 

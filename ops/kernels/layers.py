@@ -11,7 +11,7 @@ from opgrid.flatmodel.arrays import Shape, integer_limits
 from opgrid.flatmodel.model import Tensor
 from opgrid.ops.common import FUSED
 from opgrid.ops.modes import FINITE
-from opgrid.semantics.records import FLOAT, QINT8, QINT16, QUANTIZED, QUINT8
+from opgrid.semantics.records.builtin import FLOAT, QINT8, QINT16, QUANTIZED, QUINT8
 from .casts import scaled
 from .shared import (
     BYTES,

@@ -6,7 +6,7 @@ from opgrid import Builder, Domain, grid, op_set
 from opgrid.ops.common import BOTH, KINDS, below
 from opgrid.ops.geometry import FUSED_NAMES
 from opgrid.ops.modes import FINITE, RANDOM
-from opgrid.semantics.records import FLOAT, INT8, QINT2, QINT4, QINT8, QINT16, QUANTIZED
+from opgrid.semantics.records.builtin import FLOAT, INT8, QINT2, QINT4, QINT8, QINT16, QUANTIZED
 from .casts import scaled
 from .layers import NO_BIAS, QUANTIZATION_EDGES, STORAGE, WEIGHTED, layer
 from .shared import (

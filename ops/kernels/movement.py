@@ -6,7 +6,7 @@ from typing import Any
 from opgrid import Builder, grid, op_set
 from opgrid.ops.common import BOTH, FUSED, INDEX_TYPES, KINDS
 from opgrid.ops.geometry import FUSED_NAMES
-from opgrid.semantics.records import FLOAT, INT32, QINT4, QINT8, QUINT8
+from opgrid.semantics.records.builtin import FLOAT, INT32, QINT4, QINT8, QUINT8
 from .shared import MAIN, USUAL, ZERO_POINTS, Kernel, kernels, large, over, stamps
 
 BLOCK, IMAGE = (2, 3, 17), (1, 4, 6, 8)

@@ -5,7 +5,7 @@ import numpy as np
 from opgrid import Builder, Domain, grid, op_set
 from opgrid.ops.common import BOTH, INDEX_TYPES, KINDS
 from opgrid.ops.modes import FINITE
-from opgrid.semantics.records import FLOAT, INT32, QINT8, QUANTIZED
+from opgrid.semantics.records.builtin import FLOAT, INT32, QINT8, QUANTIZED
 from .shared import (
     ANY,
     BYTES,

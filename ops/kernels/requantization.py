@@ -7,7 +7,7 @@ never gives those.
 from typing import Any
 
 from opgrid import Builder, Domain, grid, op_set
-from opgrid.semantics.requantization import BUILTINS
+from opgrid.semantics.comparison.requantization import BUILTINS
 
 CHANNELS = 19  # a vector loop and its tail
 DATA_SCALE, WEIGHT_SCALE = 2.0**-4, 2.0**-3

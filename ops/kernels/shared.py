@@ -12,7 +12,7 @@ from opgrid.flatmodel.model import Tensor
 from opgrid.ops.common import Function, OpSet
 from opgrid.ops.modes import FINITE, RANDOM
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.records import (
+from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT8,
     INT32,

@@ -13,7 +13,7 @@ from .interface import BackendSpec, Runtime, Session, Unsupported, with_defaults
 class Semantics:
     def __init__(self, spec: BackendSpec) -> None:
         # Fail here if it cannot be imported, rather than in every case.
-        import opgrid.semantics.evaluate  # noqa: F401
+        import opgrid.semantics.evaluation.evaluate  # noqa: F401
 
         self.versions = {"opgrid": VERSION, "numpy": np.__version__}
         self.settings = with_defaults(dict(spec.options))
@@ -25,14 +25,14 @@ class Semantics:
 class _IdealSession:
     def __init__(self, flatbuffer: bytes) -> None:
         from opgrid.flatmodel.model import read_model
-        from opgrid.semantics.evaluate import LoadedModel
+        from opgrid.semantics.evaluation.evaluate import LoadedModel
 
         self._model = read_model(flatbuffer)
         self._loaded = LoadedModel(self._model)
 
     def invoke(self, inputs: Feed) -> Feed:
-        from opgrid.semantics.accepted import accepted
-        from opgrid.semantics.interval import NoMeaning
+        from opgrid.semantics.arithmetic.interval import NoMeaning
+        from opgrid.semantics.comparison.accepted import accepted
 
         try:
             outputs = self._loaded.invoke(inputs)

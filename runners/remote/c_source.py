@@ -14,8 +14,8 @@ from opgrid.base.versions import PACKAGE, file_digest
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes
 from opgrid.flatmodel.signature import port_positions
 from opgrid.runners.expectations import under_profile
-from opgrid.semantics.interval import NoMeaning
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.arithmetic.interval import NoMeaning
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
 

@@ -15,7 +15,7 @@ from opgrid.base.errors import InputError, check_version, unknown, why
 from opgrid.base.yaml_file import load_yaml, validated
 from opgrid.flatmodel.arrays import all_finite
 from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES, Model, read_model
-from opgrid.semantics.evaluate import NoMeaning, evaluate_tensors
+from opgrid.semantics.evaluation.evaluate import NoMeaning, evaluate_tensors
 from opgrid.suite.cases import Case
 from .facts import Facts, fact_names, facts_of
 

@@ -16,10 +16,10 @@ from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import runtime_of
 from opgrid.runners.expectations import under_profile
-from opgrid.semantics.accepted import Accepted
 from opgrid.semantics.bounds.bound import tolerance
-from opgrid.semantics.compare import width
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.accepted import Accepted
+from opgrid.semantics.comparison.compare import width
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.results import Result

@@ -7,8 +7,8 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, float_info, is_inexact, widen
 from opgrid.flatmodel.model import Lattice
-from opgrid.semantics.interval import Amount
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.arithmetic.interval import Amount
+from opgrid.semantics.comparison.profiles import Profile
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import FLOATS, Array, dtype_name, widen
-from opgrid.semantics.difference import (
+from opgrid.semantics.comparison.difference import (
     Difference,
     Errors,
     difference_at,
@@ -18,7 +18,7 @@ from opgrid.semantics.difference import (
     worst_index,
     wrong_elements,
 )
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 from .bound import Bound, may_overflow, tolerance
 
 # Statistics over fewer elements than this are noise.

@@ -9,7 +9,7 @@ import numpy as np
 from opgrid.base.errors import InputError
 from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import Array, dtype_name, widen
-from opgrid.semantics.interval import Amount
+from opgrid.semantics.arithmetic.interval import Amount
 from .bound import Bound, coarsen
 
 Stated = float | Callable[..., Amount]

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from opgrid.semantics.records import RECORDS
+from opgrid.semantics.records.builtin import RECORDS
 
 __all__ = ["RECORDS"]
 

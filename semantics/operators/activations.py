@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics import activations, nans, predicates, tables
-from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
-from opgrid.semantics.interval import Amount, Function, Interval, chosen, corners
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import activations, nans, predicates
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.interval import Amount, Function, Interval, chosen, corners
+from opgrid.semantics.records import tables
+from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
     QINT8,
@@ -19,7 +20,7 @@ from opgrid.semantics.records import (
     builtin,
     double_rounding,
 )
-from opgrid.semantics.rescaling import or_short_multiplier, rescaling_slack
+from opgrid.semantics.records.rescaling import or_short_multiplier, rescaling_slack
 from .functions import TABLE_SLACK
 
 _TYPES = FLOAT | QUANTIZED

@@ -7,9 +7,10 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import integer_limits, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import features, predicates
-from opgrid.semantics.interval import Interval, NoMeaning, hull, precision_of, rectangle
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import predicates
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, precision_of, rectangle
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     BFLOAT16,
     BOOL,
     COMPLEX64,
@@ -35,7 +36,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.rescaling import or_short_multiplier, rescaling_slack
+from opgrid.semantics.records.rescaling import or_short_multiplier, rescaling_slack
 
 _PACKED = INT4 | INT2 | UINT4
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgrid.flatmodel.arrays import strings
-from opgrid.semantics.interval import Interval, NoMeaning, hull
-from opgrid.semantics.records import ANY, Node, builtin, types
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull
+from opgrid.semantics.records.builtin import ANY, Node, builtin, types
 
 _MAX_ITERATIONS = 100_000
 _MAX_EXITS = 64

@@ -10,9 +10,11 @@ from functools import partial
 import numpy as np
 
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import contractions, features
-from opgrid.semantics.interval import Interval
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import contractions
+from opgrid.semantics.arithmetic.interval import Interval
+from opgrid.semantics.arithmetic.sums import Bilinear
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     FLOAT,
     QINT4,
     QINT8,
@@ -22,7 +24,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import Bilinear, weighted_sum
+from opgrid.semantics.records.weighted_sums import weighted_sum
 
 _HYBRID_BY_CHANNEL = features.hybrid() & features.by_channel(1, "a scale for each channel")
 _INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")

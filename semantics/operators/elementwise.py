@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import features, nans
-from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
-from opgrid.semantics.interval import Amount, Function, Interval, corners, hull, quotient
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import nans
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.interval import Amount, Function, Interval, corners, hull, quotient
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
     BOOL,
@@ -38,7 +39,7 @@ from opgrid.semantics.records import (
     builtin,
     double_rounding,
 )
-from opgrid.semantics.rescaling import rescaling_slack
+from opgrid.semantics.records.rescaling import rescaling_slack
 
 
 def _sum_slack(op: Node) -> Amount:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from opgrid.semantics import activations, tables
-from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
-from opgrid.semantics.interval import Function, Interval, corners, hull
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import activations
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.interval import Function, Interval, corners, hull
+from opgrid.semantics.records import tables
+from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
     FLOAT64,

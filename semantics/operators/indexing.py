@@ -8,9 +8,10 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import features, predicates
-from opgrid.semantics.interval import Interval, Misfit, NoMeaning, chosen, hull, moved
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import predicates
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, chosen, hull, moved
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
     BFLOAT16,

@@ -6,9 +6,9 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.interval import Interval, NoMeaning, moved
-from opgrid.semantics.records import FLOAT, Node, builtin
-from opgrid.semantics.sums import sum_of_products
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, moved
+from opgrid.semantics.arithmetic.sums import sum_of_products
+from opgrid.semantics.records.builtin import FLOAT, Node, builtin
 from .normalizations import shares_of
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics import predicates
-from opgrid.semantics.interval import Function, Interval, corners, hull
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import predicates
+from opgrid.semantics.arithmetic.interval import Function, Interval, corners, hull
+from opgrid.semantics.records.builtin import (
     ANY_INT16,
     BOOL,
     FLOAT,

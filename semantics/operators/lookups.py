@@ -7,11 +7,12 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array, strings
-from opgrid.semantics import features, predicates
-from opgrid.semantics.activations import RECIPROCAL_ULPS
-from opgrid.semantics.farmhash import fingerprint64
-from opgrid.semantics.interval import DOUBLE, Interval, chosen, corners, moved, quotient
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import predicates
+from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.farmhash import fingerprint64
+from opgrid.semantics.arithmetic.interval import DOUBLE, Interval, chosen, corners, moved, quotient
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     FLOAT,
     INT64,
     NUMBER,

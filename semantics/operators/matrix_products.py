@@ -9,9 +9,11 @@ from flatbuffers import flexbuffers
 
 from opgrid.flatmodel.arrays import Array, is_inexact
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import contractions, features
-from opgrid.semantics.interval import Interval, NoMeaning, corners
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import contractions
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, corners
+from opgrid.semantics.arithmetic.sums import sum_of_products
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     ANY_INT8,
     FLOAT,
     QINT2,
@@ -24,7 +26,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import sum_of_products, weighted_sum
+from opgrid.semantics.records.weighted_sums import weighted_sum
 
 _FOUR_BY_TWO_BITS = "cint2_fp32_int4_e8m0_drq"
 _INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")

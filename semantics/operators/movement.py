@@ -8,9 +8,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics import features
-from opgrid.semantics.interval import Interval, NoMeaning, moved
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, moved
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
     ANY_UINT8,

@@ -3,11 +3,20 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
-from opgrid.semantics.interval import Interval, corners, hull, moved, quotient
-from opgrid.semantics.records import FLOAT, FLOAT16, QINT8, QINT16, QUANTIZED, QUINT8, Node, builtin
-from opgrid.semantics.sums import sum_of
-from opgrid.semantics.windows import Axis, windows
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.interval import Interval, corners, hull, moved, quotient
+from opgrid.semantics.arithmetic.sums import sum_of
+from opgrid.semantics.arithmetic.windows import Axis, windows
+from opgrid.semantics.records.builtin import (
+    FLOAT,
+    FLOAT16,
+    QINT8,
+    QINT16,
+    QUANTIZED,
+    QUINT8,
+    Node,
+    builtin,
+)
 
 # An 8-bit kernel may hold its exponentials, which are at most 1, in 16 bits.
 _SHORT_ENTRY = 2.0**-16

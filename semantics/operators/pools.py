@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from opgrid.semantics import nans
-from opgrid.semantics.activations import RECIPROCAL_ULPS
-from opgrid.semantics.interval import Interval
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import nans
+from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.interval import Interval
+from opgrid.semantics.arithmetic.sums import divided, sum_of
+from opgrid.semantics.arithmetic.windows import Windows, spatial_axes, windows
+from opgrid.semantics.records.builtin import (
     FLOAT,
     GUARD_BITS_ROUNDING,
     QINT8,
@@ -14,8 +16,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import SHORT_MULTIPLIER, divided, rescaled, roundings_of, sum_of
-from opgrid.semantics.windows import Windows, spatial_axes, windows
+from opgrid.semantics.records.weighted_sums import SHORT_MULTIPLIER, rescaled, roundings_of
 
 
 @builtin("AVERAGE_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16}, slack=0)

@@ -8,8 +8,8 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics.interval import Interval, moved
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic.interval import Interval, moved
+from opgrid.semantics.records.builtin import (
     ANY_INT8,
     BOOL,
     FLOAT,

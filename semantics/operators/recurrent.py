@@ -12,11 +12,12 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Lattice, Tensor
-from opgrid.semantics import features
-from opgrid.semantics.activations import RECIPROCAL_ULPS, activated, logistic, tanh
-from opgrid.semantics.interval import Interval, NoMeaning, hull, moved, quotient
-from opgrid.semantics.lattices import requantized
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS, activated, logistic, tanh
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, moved, quotient
+from opgrid.semantics.arithmetic.lattices import requantized
+from opgrid.semantics.arithmetic.sums import divided, quantized_on_the_fly, sum_of, sum_of_products
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     DOUBLE_ROUNDING,
     FLOAT,
     QINT8,
@@ -24,16 +25,8 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import (
-    INTEGER_ROUNDINGS,
-    divided,
-    quantized_on_the_fly,
-    rescaled,
-    roundings_of,
-    sum_of,
-    sum_of_products,
-)
-from opgrid.semantics.tables import Q3_12_ERROR, Q3_12_STEP
+from opgrid.semantics.records.tables import Q3_12_ERROR, Q3_12_STEP
+from opgrid.semantics.records.weighted_sums import INTEGER_ROUNDINGS, rescaled, roundings_of
 
 Operands = Sequence[Interval | None]
 State = tuple[Interval, ...]  # starts with the output

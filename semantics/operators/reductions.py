@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics import nans
-from opgrid.semantics.interval import Interval
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic import nans
+from opgrid.semantics.arithmetic.interval import Interval
+from opgrid.semantics.arithmetic.sums import Fold, divided, folded, sum_of
+from opgrid.semantics.records.builtin import (
     BOOL,
     FLOAT,
     INDEX,
@@ -21,7 +22,7 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import Fold, divided, folded, rescaled, roundings_of, sum_of
+from opgrid.semantics.records.weighted_sums import rescaled, roundings_of
 
 _ORDERED = FLOAT | INDEX | INT8 | INT16 | UINT8 | QUANTIZED
 _NARROW = {2: INT8 | QINT8, 3: INT16 | QINT16}

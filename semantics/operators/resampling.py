@@ -6,9 +6,9 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics import features
-from opgrid.semantics.interval import Interval, hull, rectangle
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic.interval import Interval, hull, rectangle
+from opgrid.semantics.records import features
+from opgrid.semantics.records.builtin import (
     FLOAT,
     QINT8,
     QINT16,

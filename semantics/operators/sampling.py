@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.interval import HALF, Interval
-from opgrid.semantics.records import FLOAT, INDEX, UINT32, UINT64, Node, builtin
+from opgrid.semantics.arithmetic.interval import HALF, Interval
+from opgrid.semantics.records.builtin import FLOAT, INDEX, UINT32, UINT64, Node, builtin
 from .shapes import sizes
 
 _NORMAL_REACH = 7  # one draw in 10^11 lies further out

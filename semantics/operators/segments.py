@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, float_info
-from opgrid.semantics import nans
-from opgrid.semantics.interval import Interval, hull
-from opgrid.semantics.records import FLOAT, INT32, Node, builtin
-from opgrid.semantics.sums import Fold, folded
+from opgrid.semantics.arithmetic import nans
+from opgrid.semantics.arithmetic.interval import Interval, hull
+from opgrid.semantics.arithmetic.sums import Fold, folded
+from opgrid.semantics.records.builtin import FLOAT, INT32, Node, builtin
 
 
 @builtin("SEGMENT_SUM", types=FLOAT | INT32)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from opgrid.semantics.interval import Interval, NoMeaning, corners, moved
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, corners, moved
+from opgrid.semantics.records.builtin import (
     ANY,
     ANY_INT8,
     ANY_INT16,

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.interval import Interval, NoMeaning, hull, moved
-from opgrid.semantics.records import (
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, moved
+from opgrid.semantics.arithmetic.sums import folded
+from opgrid.semantics.arithmetic.windows import Axis, window_count, windows
+from opgrid.semantics.records.builtin import (
     BOOL,
     FLOAT,
     FLOAT16,
@@ -20,8 +22,6 @@ from opgrid.semantics.records import (
     Node,
     builtin,
 )
-from opgrid.semantics.sums import folded
-from opgrid.semantics.windows import Axis, window_count, windows
 
 _PLAIN = FLOAT | HALVES | FLOAT64 | INTEGER | BOOL
 _REDUCED = FLOAT | FLOAT64 | SIGNED | UINT8 | BOOL

@@ -3,9 +3,9 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.activations import LIBRARY_ULPS
-from opgrid.semantics.interval import Interval
-from opgrid.semantics.records import FLOAT, Node, builtin
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS
+from opgrid.semantics.arithmetic.interval import Interval
+from opgrid.semantics.records.builtin import FLOAT, Node, builtin
 
 # The roundings in three areas, in the union, which cancels up to twofold, and in the quotient.
 _OVERLAP_ULPS = 10

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
-from opgrid.semantics.accepted import Accepted
 from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.suite.cases import Case, Invocation, Record, Stored, StoredInvocation, StoredOutput
 from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export

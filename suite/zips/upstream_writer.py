@@ -8,8 +8,8 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes, widen
 from opgrid.flatmodel.signature import read_ports
 from opgrid.semantics.bounds.bound import tolerance, upstream_tolerance
-from opgrid.semantics.difference import distance
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.difference import distance
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome

@@ -11,8 +11,8 @@ from helpers import make_case, op_file
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.converter.tf_import import tf
 from opgrid.runners.expectations import under_profile
-from opgrid.semantics.compare import width
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.compare import width
+from opgrid.semantics.comparison.profiles import Profile
 
 EPS = np.finfo(np.float32).eps
 

@@ -13,8 +13,8 @@ from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import open_local
 from opgrid.runners.judge import Terms, judge
 from opgrid.runners.rounding import roundings
-from opgrid.semantics.profiles import Profile
-from opgrid.semantics.requantization import BUILTINS, outputs_by_scheme
+from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.comparison.requantization import BUILTINS, outputs_by_scheme
 from opgrid.suite.cases import Kernel
 from opgrid.suite.results import Result
 

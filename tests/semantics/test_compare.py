@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 from opgrid.flatmodel.arrays import strings
 from opgrid.semantics.bounds.bound import Bound, coarsen
 from opgrid.semantics.bounds.compare import compare_within
-from opgrid.semantics.profiles import Profile
+from opgrid.semantics.comparison.profiles import Profile
 
 EPS = float(np.finfo(np.float32).eps)
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from plain_models import answer, chain, graph, model, operator, tensor
 
 from opgrid.runners.backends.litert_kernels import registered_versions
-from opgrid.semantics.accepted import outside, wrong_moment
-from opgrid.semantics.evaluate import NoMeaning, evaluate, evaluate_tensors
+from opgrid.semantics.comparison.accepted import outside, wrong_moment
+from opgrid.semantics.evaluation.evaluate import NoMeaning, evaluate, evaluate_tensors
 from opgrid.semantics.operators import RECORDS
 
 

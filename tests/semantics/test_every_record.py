@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from helpers import made_cases
 from opgrid.flatmodel.arrays import dtype_name
 from opgrid.flatmodel.model import read_model
-from opgrid.semantics.accepted import accepted, outside
-from opgrid.semantics.evaluate import _Machine
-from opgrid.semantics.interval import Interval, NoMeaning
+from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
+from opgrid.semantics.comparison.accepted import accepted, outside
+from opgrid.semantics.evaluation.evaluate import _Machine
 from opgrid.semantics.operators import RECORDS
 
 TABLE = Path(__file__).with_name("case_of_each_builtin.txt")

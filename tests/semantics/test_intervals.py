@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from plain_models import operator, tensor
 
 from opgrid.flatmodel.arrays import strings
-from opgrid.semantics.accepted import accepted, checked_share, outside, rms_ratio
-from opgrid.semantics.interval import SINGLE, Interval, hull, moved
+from opgrid.semantics.arithmetic.interval import SINGLE, Interval, hull, moved
+from opgrid.semantics.comparison.accepted import accepted, checked_share, outside, rms_ratio
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.records import Node
+from opgrid.semantics.records.builtin import Node
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

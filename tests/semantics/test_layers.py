@@ -21,7 +21,7 @@ from one_operator import (
 )
 
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.semantics.accepted import outside, rms_ratio
+from opgrid.semantics.comparison.accepted import outside, rms_ratio
 
 few = settings(max_examples=10)
 SEEDS = st.integers(0, 2**32 - 1).map(np.random.default_rng)

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from one_operator import Operand, build, constant, result
 
-from opgrid.semantics.accepted import accepted, outside
-from opgrid.semantics.interval import SINGLE, Interval
+from opgrid.semantics.arithmetic.interval import SINGLE, Interval
+from opgrid.semantics.comparison.accepted import accepted, outside
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.records import Node
+from opgrid.semantics.records.builtin import Node
 
 IMAGE, ROWS, ONE = (1, 4, 5, 2), (3, 6), {"strideH": 1, "strideW": 2}
 POOL = ("Pool2DOptions", ONE | {"filterHeight": 2, "filterWidth": 3})

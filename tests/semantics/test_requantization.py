@@ -16,8 +16,8 @@ from one_operator import (
     result,
 )
 
-from opgrid.semantics.accepted import outside
-from opgrid.semantics.requantization import (
+from opgrid.semantics.comparison.accepted import outside
+from opgrid.semantics.comparison.requantization import (
     SCHEMES,
     matching_schemes,
     outputs_by_scheme,

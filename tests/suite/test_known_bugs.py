@@ -9,9 +9,9 @@ from hypothesis.extra.numpy import arrays
 
 from helpers import write
 from opgrid import InputError
-from opgrid.semantics.accepted import Accepted
-from opgrid.semantics.compare import compare
-from opgrid.semantics.difference import Extent, finite_or_none, kinds_of
+from opgrid.semantics.comparison.accepted import Accepted
+from opgrid.semantics.comparison.compare import compare
+from opgrid.semantics.comparison.difference import Extent, finite_or_none, kinds_of
 from opgrid.suite.cases import Kernel, Record
 from opgrid.suite.known_bugs import (
     GENERATOR,

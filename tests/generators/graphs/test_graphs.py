@@ -23,7 +23,7 @@ from opgrid.generators.graphs.to_builder import to_builder
 from opgrid.generators.graphs.to_tensorflow import to_tensorflow
 from opgrid.generators.graphs.values import Unfit, Value
 from opgrid.search.graphs.strategy import examples, graphs
-from opgrid.semantics.evaluate import evaluate
+from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.modes import Mode
 
 SHAPES = [(4, 2, 2, 4), (2, 2), (2, 1), (4,)]

@@ -11,8 +11,8 @@ from helpers import members, rezip
 from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.accepted import Accepted
 from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome

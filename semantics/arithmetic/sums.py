@@ -7,18 +7,13 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from .interval import DOUBLE, HALF, Amount, Interval, moved
-from .records import Node, double_rounding
 
 Linear = Callable[[Array], Array]  # adds up elements, with no negative coefficient
 Bilinear = Callable[[Array, Array], Array]  # adds up products of an element of each
 Fold = Callable[[np.ufunc, Array], Array]  # combines groups of elements by a binary function
 
-# Integers add up exactly. This leaves room for scales that were multiplied in float32.
-INTEGER_ROUNDINGS = 2
-# A multiplier may be cut to 15 bits and a sign, as it is for 64-bit accumulators.
-SHORT_MULTIPLIER = 2.0**-15
 # Adding one value again and again rounds the same way each time, so nothing averages out.
-_MOST_REPEATS = 64
+MOST_REPEATS = 64
 # Past this many terms, float16 drops small terms whole, and always in the same direction.
 _MOST_TERMS_IN_HALF = 1024
 _ONE = Interval.exact(1.0)
@@ -98,47 +93,6 @@ def folded(function: np.ufunc, fold: Fold, x: Interval) -> Interval:
     return replace(result, or_nan=fold(np.add, x.or_nan * 1.0) > 0)
 
 
-def roundings_of(op: Node, terms: int) -> int:
-    """How often a sum of so many terms rounds. A GPU adds up even quantized values in float16."""
-    return INTEGER_ROUNDINGS if op.step and op.precision is not HALF else terms
-
-
-def rescaled(op: Node, x: Interval, unit: Amount) -> Interval:
-    """Add the error of rescaling an integer that counts `unit`s to the output's steps.
-
-    That is a short multiplier, and the first of two roundings. A record that uses this needs no
-    `slack`.
-    """
-    return x.off_by(SHORT_MULTIPLIER, op.step * double_rounding(unit / op.step))
-
-
-def weighted_sum(
-    op: Node,
-    apply: Bilinear,
-    data: int,
-    x: Interval,
-    w: Interval,
-    bias: Interval | None,
-    terms: int,
-) -> Interval:
-    """A layer's `apply(x, w) + bias`. `x` is operand number `data`, and `w` is operand 1."""
-    weights, roundings = op.input(1).lattice, terms + (bias is not None)
-    if weights is None:
-        return sum_of_products(apply, x, w, roundings, bias)
-    if op.output.lattice:
-        by_channel = sum(size > 1 for size in weights.scale.shape) == 1
-        unit = op.input_step(data) * (weights.scale.ravel() if by_channel else weights.scale.max())
-        return rescaled(op, sum_of_products(apply, x, w, roundings_of(op, roundings), bias), unit)
-    coarse = quantized_on_the_fly(x)
-    result = sum_of_products(apply, coarse, w, roundings + 3, bias)  # and three for the scales
-    if result.typical is None or not x.is_exact or np.unique(x.ideal).size < _MOST_REPEATS:
-        return result
-    # Many different values round independently. Their deviation is a radius over the root of 3.
-    noise = 2 * np.sqrt(apply(coarse.radius**2, w.magnitude**2))
-    own = sum_of_products(apply, x, w, roundings + 3, bias).typical
-    return result if own is None else replace(result, typical=own + noise)
-
-
 def quantized_on_the_fly(x: Interval, axis: int | None = None) -> Interval:
     """A hybrid kernel may round its float data to 8 bits, with 127 steps up to the largest value.
 
@@ -195,10 +149,10 @@ def _likely_error_in_half(size: Array, total: Array, roundings: Amount) -> Array
 
 
 def _is_varied(values: Array, terms: float) -> bool:
-    if terms <= _MOST_REPEATS:
+    if terms <= MOST_REPEATS:
         return True
     # A sample is enough to find a few different values, and sorting a whole image is slow.
-    return bool(terms <= _MOST_REPEATS * np.unique(values.ravel()[: 16 * int(terms)]).size)
+    return bool(terms <= MOST_REPEATS * np.unique(values.ravel()[: 16 * int(terms)]).size)
 
 
 def _sum_at_the_limits(

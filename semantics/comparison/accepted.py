@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, numpy_dtype, widen
-from .interval import Interval, precision_of
+from opgrid.semantics.arithmetic.interval import Interval, precision_of
 
 # Statistics over fewer elements than this are noise.
 _ENOUGH = 8

@@ -3,8 +3,8 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from .interval import Function, Interval, hull
-from .records import Node
+from opgrid.semantics.arithmetic.interval import Function, Interval, hull
+from .builtin import Node
 
 _INTERVALS = 512
 

@@ -20,10 +20,8 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Model, Operator, Tensor
-from opgrid.semantics.operators import RECORDS
-from .activations import activated
-from .half import check_fits_half, past_overflow
-from .interval import (
+from opgrid.semantics.arithmetic.activations import activated
+from opgrid.semantics.arithmetic.interval import (
     HALF,
     SINGLE,
     Amount,
@@ -34,8 +32,15 @@ from .interval import (
     hull,
     precision_of,
 )
-from .lattices import held_in_half, integers, requantized, requantized_in_half
-from .records import Builtin, Node
+from opgrid.semantics.arithmetic.lattices import (
+    held_in_half,
+    integers,
+    requantized,
+    requantized_in_half,
+)
+from opgrid.semantics.operators import RECORDS
+from opgrid.semantics.records.builtin import Builtin, Node
+from .half import check_fits_half, past_overflow
 
 __all__ = ["Arithmetic", "LoadedModel", "NoMeaning", "evaluate", "evaluate_tensors"]
 

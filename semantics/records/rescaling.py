@@ -1,7 +1,7 @@
 """What an integer kernel loses by taking one operand to the output's scale."""
 
-from .interval import Amount, Interval, corners, hull
-from .records import Node, double_rounding
+from opgrid.semantics.arithmetic.interval import Amount, Interval, corners, hull
+from .builtin import Node, double_rounding
 
 
 def rescaling_slack(op: Node) -> Amount:

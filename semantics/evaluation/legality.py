@@ -1,9 +1,9 @@
 """Find what makes a model illegal. No answer can be demanded for such a model."""
 
 from opgrid.flatmodel.model import Model, Tensor
+from opgrid.semantics.arithmetic.interval import SINGLE
 from opgrid.semantics.operators import RECORDS
-from .interval import SINGLE
-from .records import type_name
+from opgrid.semantics.records.builtin import type_name
 
 _SYMMETRIC_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.model import Operator
-from .interval import HALF, Interval, NoMeaning
+from opgrid.semantics.arithmetic.interval import HALF, Interval, NoMeaning
 
 _ELEMENTWISE = ("ADD", "SUB", "MUL", "DIV", "POW", "EQUAL", "NOT_EQUAL")
 

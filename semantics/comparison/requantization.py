@@ -13,7 +13,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
-from . import contractions
+from opgrid.semantics.arithmetic import contractions
 
 _FUSED_ENDS = {0: (-np.inf, np.inf), 1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}  # by the schema's code
 _OWN_CODES = {"RELU": 1, "RELU_N1_TO_1": 2, "RELU6": 3}

@@ -21,7 +21,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from opgrid.flatmodel.model import Model, Operator, Tensor
-from .interval import Amount, Interval, NoMeaning, Precision
+from opgrid.semantics.arithmetic.interval import Amount, Interval, NoMeaning, Precision
 
 # Sets of tensor types. A quantized type has a "q" before its name, as `type_name` gives it.
 Types = frozenset[str]

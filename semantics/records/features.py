@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opgrid.flatmodel.model import Operator, Tensor
-from .records import QINT16, Feature, Types, type_name
+from .builtin import QINT16, Feature, Types, type_name
 
 UNKNOWN = Feature("not known", lambda op: False)
 

@@ -1,0 +1,1 @@
+"""What a builtin's record is made of. The records themselves are in `operators/`."""

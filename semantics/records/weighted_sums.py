@@ -1,0 +1,60 @@
+"""The sums of a layer, in float, integer and hybrid kernels, and what each kind may lose."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from opgrid.semantics.arithmetic.interval import HALF, Amount, Interval
+from opgrid.semantics.arithmetic.sums import (
+    MOST_REPEATS,
+    Bilinear,
+    quantized_on_the_fly,
+    sum_of_products,
+)
+from .builtin import Node, double_rounding
+
+# Integers add up exactly. This leaves room for scales that were multiplied in float32.
+INTEGER_ROUNDINGS = 2
+# A multiplier may be cut to 15 bits and a sign, as it is for 64-bit accumulators.
+SHORT_MULTIPLIER = 2.0**-15
+
+
+def roundings_of(op: Node, terms: int) -> int:
+    """How often a sum of so many terms rounds. A GPU adds up even quantized values in float16."""
+    return INTEGER_ROUNDINGS if op.step and op.precision is not HALF else terms
+
+
+def rescaled(op: Node, x: Interval, unit: Amount) -> Interval:
+    """Add the error of rescaling an integer that counts `unit`s to the output's steps.
+
+    That is a short multiplier, and the first of two roundings. A record that uses this needs no
+    `slack`.
+    """
+    return x.off_by(SHORT_MULTIPLIER, op.step * double_rounding(unit / op.step))
+
+
+def weighted_sum(
+    op: Node,
+    apply: Bilinear,
+    data: int,
+    x: Interval,
+    w: Interval,
+    bias: Interval | None,
+    terms: int,
+) -> Interval:
+    """A layer's `apply(x, w) + bias`. `x` is operand number `data`, and `w` is operand 1."""
+    weights, roundings = op.input(1).lattice, terms + (bias is not None)
+    if weights is None:
+        return sum_of_products(apply, x, w, roundings, bias)
+    if op.output.lattice:
+        by_channel = sum(size > 1 for size in weights.scale.shape) == 1
+        unit = op.input_step(data) * (weights.scale.ravel() if by_channel else weights.scale.max())
+        return rescaled(op, sum_of_products(apply, x, w, roundings_of(op, roundings), bias), unit)
+    coarse = quantized_on_the_fly(x)
+    result = sum_of_products(apply, coarse, w, roundings + 3, bias)  # and three for the scales
+    if result.typical is None or not x.is_exact or np.unique(x.ideal).size < MOST_REPEATS:
+        return result
+    # Many different values round independently. Their deviation is a radius over the root of 3.
+    noise = 2 * np.sqrt(apply(coarse.radius**2, w.magnitude**2))
+    own = sum_of_products(apply, x, w, roundings + 3, bias).typical
+    return result if own is None else replace(result, typical=own + noise)
