@@ -1,5 +1,5 @@
 # One rule for each bug, as narrow as the bug. docs/known-bugs.md describes the fields.
-version: 2
+version: 3
 shared:
   # Where a bug was seen.
   - &generator
@@ -67,7 +67,7 @@ bugs:
     <<: *kernels
     cases: [softplus/float/*, log_sigmoid/float/*]
     operators: LOG
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-88.72..88.73
     want: +-88.72..inf
@@ -78,7 +78,7 @@ bugs:
     <<: *kernels
     cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*", "*/16x8/*"]
     operators: SQRT
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 2.01  # one step, which a later operator may double
     cause: The kernel casts the root to an integer without rounding, so half the results are low.
@@ -87,7 +87,7 @@ bugs:
     <<: *kernels
     cases: [l2_pool/int8_io/*, norm/int8_io/*, normalize/int8_io/*, reduce_std/int8_io/*]
     operators: SQRT
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     max_error: 17  # one step, and the root of an operand that is rightly one step of 255 off
     cause: As quantized-sqrt-truncates, after operators whose rounding the root magnifies.
@@ -97,7 +97,7 @@ bugs:
     cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*"]
     params: {axis: [1x2, 2x1], keepdims: true}
     operators: MEAN
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_error: 1.01
     cause: >-
@@ -108,7 +108,7 @@ bugs:
     <<: *kernels
     cases: ["*/float/*", "*/fp16/*"]
     operators: LOGISTIC
-    blame: kernel
+    blame: reference
     outcome: disputed
     want: +-0..1e-3
     max_absolute_error: 1.5e-7  # e^-18, times a state of up to 10
@@ -121,7 +121,7 @@ bugs:
     not_cases: *bounded_edges
     operators: [ADD, ADD_N, SUB, MUL, DIV, POW, CONV_2D, CONV_3D, CONV_3D_TRANSPOSE,
       DEPTHWISE_CONV_2D, TRANSPOSE_CONV, FULLY_CONNECTED, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: *largest
     want: +-inf
@@ -136,7 +136,7 @@ bugs:
     not_cases:  # no zero is divided, or its quotient is not used
       [reciprocal/*, xdivy/*, divide_no_nan/*, "div/*/random/calibration=one_sided,*"]
     operators: DIV
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [-128, 127, 0, 255, -32768, 32767]
     cause: >-
@@ -146,7 +146,7 @@ bugs:
   - name: int8-div-of-zero-is-off-by-one
     <<: *kernels
     cases: [div/int8_io/*, div/uint8_io/*, kernel_div/int8_io/*, kernel_div/uint8_io/*]
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 1
     cause: As int8-div-of-zero, but the shift lands one step from the zero point.
@@ -155,7 +155,7 @@ bugs:
     <<: *kernels
     cases: "*/int8/*"
     operators: DIV
-    blame: kernel
+    blame: reference
     outcome: disputed
     want: +-0..1
     max_error: 255
@@ -184,7 +184,7 @@ bugs:
     <<: *kernels
     cases: "*/16x8/*"
     operators: [SELECT, SELECT_V2]
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 4096  # the calibrated ranges differ by less than an eighth
     same_sign: true
@@ -254,7 +254,7 @@ bugs:
     cases: "*/int8_io/*"
     params: {calibration: [tiny, wide]}
     operators: [EQUAL, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [true, false]
     cause: >-
@@ -265,7 +265,7 @@ bugs:
     <<: *kernels
     cases: "*/16x8/*"
     operators: [EQUAL, NOT_EQUAL, GREATER_EQUAL, LESS]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [true, false]
     cause: >-
@@ -277,7 +277,7 @@ bugs:
     cases: kernel_not_equal/float/*
     params: {dtype: int16}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     cause: >-
       Unlike EQUAL, the kernel takes every int16 tensor for a quantized one, and rescales a plain
@@ -288,7 +288,7 @@ bugs:
     cases: quantize/*/edges/*
     params: {huge: true}
     operators: QUANTIZE
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [-128, 127, 0, 255, -32768, 32767]
     want: [-128, 127, 0, 255, -32768, 32767]
@@ -312,7 +312,7 @@ bugs:
     <<: *kernels
     cases: add_n/float/nonfinite/*
     operators: ADD_N
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-3.4028235e+38
     want: nan
@@ -324,7 +324,7 @@ bugs:
     <<: *kernels
     cases: l2_pool/float/nonfinite/*
     operators: SQRT
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 1.8446743e+19
     want: inf
@@ -335,7 +335,7 @@ bugs:
     cases: depthwiseconv/dynamic/*
     params: {filter: per_tensor}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     cause: >-
       The dynamic-range kernel reads a scale for each channel though the filter has only one, so all
@@ -346,7 +346,7 @@ bugs:
     cases: kernel_depthwise_conv_2d/dynamic/*
     params: {weights: int8.tensor}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     cause: As hybrid-depthwise-reads-past-its-one-scale, in a model that is written directly.
 
@@ -355,7 +355,7 @@ bugs:
     cases: kernel_depthwise_conv_2d/16x8/*
     params: {weights: int4*}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     cause: >-
       With int16 data the kernel accepts an int4 filter but does not unpack it, so it reads twice
@@ -366,7 +366,7 @@ bugs:
     cases: bidirectional_sequence_rnn/dynamic/*
     params: {time_major: true}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch, crash]
     signal: SIGSEGV
     cause: With time-major input the hybrid kernel gives wrong values from the first step, or crashes.
@@ -376,7 +376,7 @@ bugs:
     cases: kernel_embedding_lookup_hybrid/*width=13
     not_cases: "*table=int8*"
     operators: EMBEDDING_LOOKUP
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-0..8  # another element of the table, or what the output held
     cause: >-
@@ -387,7 +387,7 @@ bugs:
     <<: *kernels
     cases: "kernel_gather/*/axis=2,dtype=qint4*"
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     cause: Along the last axis a slice is half a byte, so the kernel leaves its output unwritten.
 
@@ -420,7 +420,7 @@ bugs:
     cases: sparse_weights/16x8/*
     params: {layer: matmul, block: 16}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     cause: >-
       The converter hands block-sparse weights to FULLY_CONNECTED without a DENSIFY, and the int16
@@ -442,7 +442,7 @@ bugs:
     cases: broadcast_args/*
     params: {a: 4294967297x1, dtype: int64}
     operators: BROADCAST_ARGS
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 1
     want: 4294967297
@@ -464,7 +464,7 @@ bugs:
     cases: one_hot/float/edges/*
     params: {index_dtype: int64}
     operators: ONE_HOT
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: *an_input
     cause: The kernel casts each index to 32 bits, so one such as 2^32 + 1 turns an element on.
@@ -474,7 +474,7 @@ bugs:
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
       embedding_lookup/int8_io/*kind=runtime*]
     operators: [EMBEDDING_LOOKUP, MATRIX_SET_DIAG, ONE_HOT, SPARSE_TO_DENSE]
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 64  # the ranges of a few values, calibrated apart, differ by up to a quarter
     cause: >-
@@ -485,7 +485,7 @@ bugs:
     <<: *kernels
     cases: [matrix_diag/int8_io/*, kernel_matrix_diag/*int8_io/*]
     operators: MATRIX_DIAG
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0
     cause: Off the diagonal the kernel writes the integer 0, not the zero point.
@@ -494,7 +494,7 @@ bugs:
     <<: *kernels
     cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*]
     operators: SCATTER_ND
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0
     cause: Where no update lands the kernel writes the integer 0, not the zero point.
@@ -504,7 +504,7 @@ bugs:
     cases: mean/float/*
     params: {dtype: uint8}
     operators: MEAN
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0
     cause: >-
@@ -515,7 +515,7 @@ bugs:
     <<: *kernels
     cases: [reduce_max/float/*, reduce_min/float/*]
     operators: [REDUCE_MAX, REDUCE_MIN]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-3.4028235e+38
     want: +-inf
@@ -529,7 +529,7 @@ bugs:
     cases: [reduce_max/*/nonfinite/*, reduce_min/*/nonfinite/*, reduce_logsumexp/*/nonfinite/*,
       "norm/*/nonfinite/*order=inf*", "normalize/*/nonfinite/*order=inf*"]
     operators: [REDUCE_MAX, REDUCE_MIN]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [+-0..100, +-3.4028235e+38, +-inf]  # a later input, or an input divided by that
     want: nan
@@ -542,7 +542,7 @@ bugs:
     <<: *optimized
     cases: [conv3d/*/nonfinite/*, convolution/*/nonfinite/*, depthwiseconv/*/nonfinite/*]
     operators: [CONV_3D, DEPTHWISE_CONV_2D]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: 3.4028235e+38
     want: nan
@@ -553,7 +553,7 @@ bugs:
     cases: arg_min_max/float/nonfinite/*
     params: {axis: [1, 3, -1]}  # the last
     operators: [ARG_MAX, ARG_MIN]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0..4  # another index of the row
     cause: Along the last axis, a NaN at some positions hides the extreme that follows it.
@@ -563,7 +563,7 @@ bugs:
     <<: *kernels
     cases: unique/float/nonfinite/*
     operators: UNIQUE
-    blame: kernel
+    blame: reference
     outcome: disputed
     check: [elements, shape]
     got: [0..66, "[*]"]  # an earlier index, and fewer values
@@ -576,7 +576,7 @@ bugs:
     cases: [reduce_prod/int8/*, reduce_prod/int8_io/*, reduce_prod/uint8_io/*,
       kernel_reduce_prod/int8_io/*]
     operators: REDUCE_PROD
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 32  # half a step of a small product, times the larger factors after it
     cause: >-
@@ -588,7 +588,7 @@ bugs:
     cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*, graphs*/16x8/*+reduce_prod.*,
       reduction_of_one/16x8/*builtin=REDUCE_PROD]
     operators: REDUCE_PROD
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 204
     cause: >-
@@ -599,7 +599,7 @@ bugs:
     <<: *kernels
     cases: [reduce_prod/16x8/edges/*, kernel_reduce_prod/16x8/edges/*]
     operators: REDUCE_PROD
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [-32768, 32767]
     want: [-32768, 32767]
@@ -648,7 +648,7 @@ bugs:
     <<: *kernels
     cases: l2norm/float/nonfinite/*
     operators: MAXIMUM
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [+-0..4.1e+6, +-3.4028235e+38]  # an input over the root of epsilon
     want: nan
@@ -659,7 +659,7 @@ bugs:
     <<: *kernels
     operators: LOCAL_RESPONSE_NORMALIZATION
     params: {radius: [0, 1, 2, 5]}
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: *finite
     want: *finite
@@ -671,7 +671,7 @@ bugs:
     cases: [rfft/*, rfft2d/*]
     params: {length: [1, 4x1]}
     operators: RFFT2D
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_absolute_error: 40  # both answers are sums of at most four inputs
     cause: >-
@@ -683,7 +683,7 @@ bugs:
     cases: non_max_suppression_v*
     params: {flat: true}
     operators: [NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0..9  # an index, a count or a score
     cause: >-
@@ -695,7 +695,7 @@ bugs:
     cases: non_max_suppression_v*
     params: {overlap: "0.0"}
     operators: [NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0..33  # an index, a count or a score
     cause: >-
@@ -707,7 +707,7 @@ bugs:
     cases: non_max_suppression_v5/*
     params: {sigma: "0.5", overlap: "0.2501"}
     operators: NON_MAX_SUPPRESSION_V5
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: 0..33  # an index, a count or a score
     cause: With a positive sigma TensorFlow ignores the overlap threshold, and the kernel applies it.
@@ -718,7 +718,7 @@ bugs:
     not_cases: ["*alpha=0.0,*", "*beta=0.0,*"]
     params: {radius: [1, 2, 5], shape: ["*x17", "*x33", "*x67"]}  # the window must slide
     operators: LOCAL_RESPONSE_NORMALIZATION
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [+-0..2e+18, nan]  # an input over the bias alone, or a power of a negative sum
     same_sign: true
@@ -732,7 +732,7 @@ bugs:
     not_cases: "*alpha=0.0,*"
     params: {beta: "1.0", radius: [1, 2, 5], shape: ["*x17", "*x33", "*x67"]}
     operators: LOCAL_RESPONSE_NORMALIZATION
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: +-0..2e+18
     cause: >-
@@ -744,7 +744,7 @@ bugs:
     cases: local_response_norm/float/random/*
     params: {radius: [0, 1, 2]}
     operators: LOCAL_RESPONSE_NORMALIZATION
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_error: 64
     cause: As in lrn-running-sum-cancels, a narrow window keeps the rounding errors of earlier ones.
@@ -754,7 +754,7 @@ bugs:
     cases: static_hashtable/*
     params: {use: size, size_shape: scalar}
     operators: HASHTABLE_SIZE
-    blame: kernel
+    blame: reference
     outcome: disputed
     check: shape
     got: "[1]"
@@ -778,7 +778,7 @@ bugs:
     <<: *kernels
     cases: unidirectional_sequence_lstm/fp16/*
     operators: UNIDIRECTIONAL_SEQUENCE_LSTM
-    blame: kernel
+    blame: reference
     outcome: disputed
     when_invoked_again: true
     got: +-0..1
@@ -791,7 +791,7 @@ bugs:
     cases: kernel_batch_matmul/dynamic/*
     params: {asymmetric: true, second: runtime}
     operators: BATCH_MATMUL
-    blame: kernel
+    blame: reference
     outcome: disputed
     when_invoked_again: true
     max_absolute_error: 16  # the data's zero point times the change in a column's sum
@@ -804,7 +804,7 @@ bugs:
     cases: unidirectional_sequence_lstm_variants/*
     params: {activation: none}
     operators: UNIDIRECTIONAL_SEQUENCE_LSTM
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-0..1e+5  # a gate times a short sum of weighted inputs, each up to 1e4
     cause: >-
@@ -816,7 +816,7 @@ bugs:
     cases: odml_attention_custom/*
     params: {sizes: [2x3x7x2x2x12, 1x4x17x6x2x8]}
     operators: odml.scaled_dot_product_attention
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-0..1.5  # another mean of the values
     cause: >-
@@ -828,7 +828,7 @@ bugs:
     cases: [kernel_mul/int8_io/edges/*, kernel_mul/uint8_io/edges/*]
     params: {zero_point: highest}
     operators: MUL
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [-128, 0]
     want: [127, 255]
@@ -840,7 +840,7 @@ bugs:
     <<: *kernels
     cases: [stablehlo_maximum/float/nonfinite/*, stablehlo_minimum/float/nonfinite/*]
     operators: [STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [+-0..4, +-inf]  # the other operand
     want: nan
@@ -851,7 +851,7 @@ bugs:
     cases: while_carry/*
     params: {last: first, dtype: float32}
     operators: WHILE
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: *an_input
     cause: >-
@@ -862,7 +862,7 @@ bugs:
     <<: *kernels
     cases: [variable/float/nonfinite/*, while_nested/float/nonfinite/*]
     operators: [ADD, SUB]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-3.4028235e+38
     want: nan
@@ -885,7 +885,7 @@ bugs:
       - weighted_cross_entropy_with_logits/*/nonfinite/*
       - weighted_moments/*/nonfinite/*
       - xlog1py/*/nonfinite/*
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: *finite
     want: [+-inf, nan]
@@ -897,7 +897,7 @@ bugs:
   - name: clamped-infinity-has-a-root
     <<: *kernels
     cases: [norm/*/nonfinite/*, normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: [+-1e+12..2e+19, +-1e+30..3.4028235e+38]
     want: [+-inf, nan]
@@ -908,7 +908,7 @@ bugs:
   - name: clamped-norm-does-not-divide-to-zero
     <<: *kernels
     cases: [normalize/*/nonfinite/*, rms_norm/*/nonfinite/*]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-0..1e-12  # an input over the cube root of the largest float, at most
     want: 0
@@ -977,7 +977,7 @@ bugs:
     <<: *kernels
     cases: bidirectional_sequence_lstm/*
     params: {merge: true, time_major: false, sizes: 2x*}
-    blame: kernel
+    blame: reference
     outcome: [disputed, mismatch]
     skip: true
     cause: >-
@@ -990,7 +990,7 @@ bugs:
     <<: *generator
     params: {calibration: correlated}
     cases: add/*
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -1011,7 +1011,7 @@ bugs:
     <<: *generator
     cases: [large_softmax/int8_io/*, large_softmax/uint8_io/*]
     params: {shape: 1x32003}
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGABRT
     cause: Once a row's exponentials sum to 512, the reference kernel shifts by 32 bits and aborts.
@@ -1020,7 +1020,7 @@ bugs:
     <<: *generator
     cases: equal/float/*
     params: {dtype: uint8}
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGABRT
     cause: The kernel takes every uint8 tensor as quantized, and aborts on the scale 0 of a plain one.
@@ -1029,7 +1029,7 @@ bugs:
     <<: *generator
     cases: [bitwise_xor/*, right_shift/*, logical_and/*, logical_or/*, logical_xor/*]
     params: {shapes: 2x1x2x1x1x2x1x1x3_*}
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -1040,7 +1040,7 @@ bugs:
     <<: *generator
     cases: reverse_sequence/*
     params: {shape: "0x5"}
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes when the batch, and so the list of lengths, is empty.
@@ -1049,7 +1049,7 @@ bugs:
     <<: *generator
     cases: reverse_v2/*
     params: {axes: scalar}
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGSEGV
     cause: The kernel crashes on an empty list of axes, for which TensorFlow returns the input.
@@ -1059,7 +1059,7 @@ bugs:
     cases: kernel_depthwise_conv_2d/*
     not_cases: "*/16x8/*"
     params: {bias: absent}
-    blame: kernel
+    blame: backend
     outcome: crash
     signal: SIGSEGV
     cause: The operator may lack its bias, and the optimized kernels read one all the same.
@@ -1069,7 +1069,7 @@ bugs:
     cases: cond/*
     params: {branches: resize, pred: "false", shape: "0x3"}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [crash, timeout]
     signal: SIGSEGV
     cause: >-
@@ -1080,7 +1080,7 @@ bugs:
     <<: *kernels
     cases: stablehlo_gather/float/random/dtype=float32,pattern=implicit
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [crash, timeout, disputed, mismatch]
     signal: [SIGSEGV, SIGBUS, SIGABRT]
     cause: >-
@@ -1242,7 +1242,7 @@ bugs:
     <<: *generator
     cases: floor_div/float/*
     params: {second: zeros, dtype: float32}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: Division by 0
     cause: The kernel refuses a zero divisor for floats too, where the answer is infinity.
@@ -1251,7 +1251,7 @@ bugs:
     <<: *generator
     operators: [DIV, EXP, SUB]
     params: {dtype: float16}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: got 10|[Tt]ype 10 is (currently )?not supported
     cause: The converter emits float16 DIV, EXP and SUB, whose kernels refuse that type at invoke.
@@ -1279,7 +1279,7 @@ bugs:
     <<: *generator
     cases: depthwiseconv/16x8/*
     params: {filter: int32_bias}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: bias->type != kTfLiteInt64
     cause: The converter gives the int32 bias that was asked for, and this kernel takes only int64.
@@ -1288,7 +1288,7 @@ bugs:
     <<: *generator
     cases: grouped_conv/dynamic/*
     params: {filter: per_tensor}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: scale->size != filter->dims->data\[0\]
     cause: The converter gives the filter one scale, and the grouped kernel demands one for each channel.
@@ -1306,7 +1306,7 @@ bugs:
     <<: *generator
     cases: transpose_conv/int8_io/*
     params: {filter: int4_per_tensor}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: weights->type != kTfLiteInt8
     cause: The converter emits an int4 filter, which the kernel takes with float data but not with int8.
@@ -1315,7 +1315,7 @@ bugs:
     <<: *generator
     cases: sparse_weights/16x8/*
     params: {layer: depthwise}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: bias->type != kTfLiteInt64
     cause: With sparsity on, the converter leaves an int32 bias, and this kernel takes only int64.
@@ -1324,7 +1324,7 @@ bugs:
     <<: *kernels
     cases: unpack/*
     params: {shape: 0x*}
-    blame: kernel
+    blame: reference
     outcome: [reference_error, error]
     message: NumElements\(input\) > 0 was not true
     cause: The kernel demands at least one element, even when the unpacked axis is not the empty one.
@@ -1349,7 +1349,7 @@ bugs:
     <<: *generator
     cases: reverse_v2/*
     params: {axes: "0x2"}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: Non-contiguous `axes` not supported
     cause: The converter accepts axes that are not neighbours, and the kernel refuses them at invoke.
@@ -1358,7 +1358,7 @@ bugs:
     <<: *generator
     cases: slice/float/*
     params: {dtype: string, kind: constant, box: [nonex7_*, 0x7_*]}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: output_shape_vector\[idx\] != SizeOfDimension
     cause: >-
@@ -1377,7 +1377,7 @@ bugs:
   - name: rfft-needs-powers-of-two
     <<: *generator
     cases: ["rfft/*/length=none,shape=3x12", "rfft2d/*/length=none,shape=4x6"]
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: IsPowerOfTwo
     cause: The converter emits RFFT2D for any length, and the kernel takes only powers of two.
@@ -1386,7 +1386,7 @@ bugs:
     <<: *generator
     cases: segment_sum/*
     params: {ids: [gap, late]}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: delta == 0 \|\| delta == 1|current_segment_id != 0
     cause: The kernel refuses ids that skip a segment, for which TensorFlow gives zeros.
@@ -1395,7 +1395,7 @@ bugs:
     <<: *generator
     cases: [stablehlo_*, kernel_stablehlo_*]
     params: {dtype: bfloat16}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: "Data Type: BFLOAT16\\) currently not supported"
     cause: The converter writes StableHLO ops of any type, and these kernels have no bfloat16.
@@ -1404,7 +1404,7 @@ bugs:
     <<: *generator
     cases: [stablehlo_shift_left/*, kernel_stablehlo_shift_left/*]
     params: {dtype: [int64, "uint*"]}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: "Type: U?INT\\d+\\) currently not supported"
     cause: The converter writes StableHLO ops of any type, and this kernel has only int8, 16 and 32.
@@ -1413,7 +1413,7 @@ bugs:
     <<: *generator
     cases: stablehlo_scatter/*
     params: {route: default, body: add}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: Only update, Add, Multiply
     cause: By default the converter rewrites the body with TFLite's ADD, which the kernel refuses.
@@ -1431,7 +1431,7 @@ bugs:
     <<: *generator
     cases: while_carry/*
     params: {dtype: string, iterations: ["1", "2", "4"]}
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: Invalid tensor size
     cause: After a body has passed a string tensor on unchanged, an output of WHILE holds no data.
@@ -1448,7 +1448,7 @@ bugs:
   - name: int8-divide-no-nan-refuses-zero
     <<: *generator
     cases: divide_no_nan/int8_io/*
-    blame: kernel
+    blame: reference
     outcome: reference_error
     message: data\[i\] != zero_point
     cause: The lowering divides before it selects, and the int8 DIV kernel refuses a zero divisor.
@@ -1460,7 +1460,7 @@ bugs:
     cases: [kernel_*dtype=float8_*, kernel_cast/*to=float8_*]
     not_cases: [kernel_bitcast/*, kernel_broadcast_to/*, kernel_fill/*]  # these only copy bytes
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [reference_error, error]
     message: FLOAT8_E\w+'? (is|are) .*(un|not )supported|is_supported_type was not true
     cause: LiteRT's wheel registers the versions that added float8, and their kernels refuse it.
@@ -1470,7 +1470,7 @@ bugs:
     cases: fake_quant/*
     params: {narrow: true}
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [reference_error, error]
     message: narrow_range FakeQuant is not currently supported
     cause: Version 2 is registered, and the kernel refuses the one option that it added.
@@ -1479,7 +1479,7 @@ bugs:
     <<: *kernels
     cases: kernel_concatenation/*activation=*
     skip: true
-    blame: kernel
+    blame: reference
     outcome: [reference_error, error]
     message: params->activation != kTfLiteActNone
     cause: The options of CONCATENATION have a fused activation, and the kernel refuses any.
@@ -1515,7 +1515,7 @@ bugs:
     <<: *kernels
     cases: [dead_tensor/16x8/*reader=tanh, graphs/16x8/*+tanh.*]
     operators: TANH
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: -32767
     want: 0
@@ -1666,7 +1666,7 @@ bugs:
     <<: *kernels
     cases: [move_after_fixed_scale/int8_io/*move=reverse, graphs/*int8*/*+reverse.*]
     operators: REVERSE_V2
-    blame: kernel
+    blame: reference
     outcome: disputed
     max_error: 128  # a fixed scale may be twice the calibrated one
     cause: >-
@@ -1697,7 +1697,7 @@ bugs:
   - name: softmax-of-a-dead-tensor-aborts
     <<: *generator
     cases: [dead_tensor/int8/*softmax, graphs/*int8*/*softmax.*]
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -1728,7 +1728,7 @@ bugs:
   - name: write-in-place-spoils-a-shared-view
     <<: *kernels
     cases: shared_view/float/*shifted=true*
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: +-0..40
     cause: >-
@@ -1739,7 +1739,7 @@ bugs:
     <<: *kernels
     cases: long_int16_sum/16x8/*side=300
     operators: [AVERAGE_POOL_2D, MEAN, SUM]
-    blame: kernel
+    blame: reference
     outcome: disputed
     got: -19100..-19000
     cause: >-
@@ -1751,7 +1751,7 @@ bugs:
     <<: *optimized
     cases: [reduction_of_one/*builtin=REDUCE_PROD, graphs*/*+reduce_prod.*]
     operators: REDUCE_PROD
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_error: 32768
     cause: >-
@@ -1761,7 +1761,7 @@ bugs:
   - name: xnnpack-keeps-a-quantized-scalar
     <<: *xnnpack
     cases: [raised_scalar/int8/*, graphs*/*int8*/*.scalar.*]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     check: shape
     got: "[]"
@@ -1803,7 +1803,7 @@ bugs:
   - name: operands-cancel-in-a-graph
     <<: *generator
     cases: graphs/*int8*/*+squared_difference.t0.t0*
-    blame: kernel
+    blame: reference
     outcome: crash
     signal: SIGABRT
     cause: >-
@@ -1812,7 +1812,7 @@ bugs:
   - name: xnnpack-sine-near-its-zeros-in-a-graph
     <<: *xnnpack
     cases: [graphs*/float/*+sin.*, graphs*/float/*+cos.*]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     want: +-0..0.25
     max_absolute_error: 4.8e-7
@@ -1825,7 +1825,7 @@ bugs:
     <<: *xnnpack
     cases: [softplus/float/*, log_sigmoid/float/*]
     operators: LOG
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [+-88.37..88.38, +-inf]
     want: +-88.37..inf
@@ -1838,7 +1838,7 @@ bugs:
     cases: [log/float/*, kernel_log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*,
       graphs*/float/*+log.*]
     operators: LOG
-    blame: kernel
+    blame: backend
     outcome: mismatch
     want: +-0..0.5
     max_absolute_error: 4.8e-7  # four epsilons
@@ -1848,7 +1848,7 @@ bugs:
     <<: *xnnpack
     cases: [sigmoid_cross_entropy_with_logits/float/*, weighted_cross_entropy_with_logits/float/*]
     operators: LOG
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_absolute_error: 2e-6  # four epsilons, times a weight of up to 3, and the sum's rounding
     cause: As xnnpack-log-near-one, in the term log(1 + exp(-|x|)).
@@ -1856,7 +1856,7 @@ bugs:
   - name: xnnpack-log-near-one-is-multiplied
     <<: *xnnpack
     cases: [xlogy/float/*, xlog1py/float/*]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_error: 16777216  # of the logarithm of 1 + eps, no digit is left
     same_sign: true
@@ -1867,7 +1867,7 @@ bugs:
     cases: [exp/*/nonfinite/*, expm1/*/nonfinite/*, selu/*/nonfinite/*, softplus/*/nonfinite/*,
       log_sigmoid/*/nonfinite/*]
     operators: EXP
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [0, -1, -1.7581..-1.758]  # 0, or what the lowered function makes of that
     want: nan
@@ -1879,7 +1879,7 @@ bugs:
     cases: [log/*/nonfinite/*, log1p/*/nonfinite/*, softplus/*/nonfinite/*, log_sigmoid/*/nonfinite/*,
       reduce_logsumexp/*/nonfinite/*, xlogy/*/nonfinite/*, xlog1py/*/nonfinite/*]
     operators: LOG
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: +-0..356  # 88.38 or 88.78, times a factor of up to 4
     want: [+-inf, nan]
@@ -1889,7 +1889,7 @@ bugs:
     <<: *xnnpack
     cases: [log_poisson_loss/*/nonfinite/*, sigmoid_cross_entropy_with_logits/*/nonfinite/*,
       weighted_cross_entropy_with_logits/*/nonfinite/*, "normalize/*/nonfinite/*order=3*"]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: +-inf
     want: nan
@@ -1901,7 +1901,7 @@ bugs:
     <<: *xnnpack
     cases: avg_pool/*/nonfinite/*
     operators: AVERAGE_POOL_2D
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: -inf
     want: nan
@@ -1911,7 +1911,7 @@ bugs:
     <<: *xnnpack
     cases: max_pool/*/nonfinite/*
     operators: MAX_POOL_2D
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [+-0..4, +-inf]  # a later input, or a limit of the clamp
     cause: >-
@@ -1922,7 +1922,7 @@ bugs:
     <<: *xnnpack
     cases: ["*/edges/*", graphs*]
     operators: [LOGISTIC, SOFTMAX]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     want: +-0..6e-38
     max_absolute_error: 2e-38
@@ -1933,7 +1933,7 @@ bugs:
     <<: *xnnpack
     cases: "*/edges/*"
     operators: LOGISTIC
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: nan
     want: [0, 1, 1e+30..3.4028235e+38]  # silu multiplies by the input
@@ -1945,7 +1945,7 @@ bugs:
     cases: depthwiseconv/float/nonfinite/*
     params: {kernel: 2x3}
     operators: DEPTHWISE_CONV_2D
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: nan
     cause: >-
@@ -1956,7 +1956,7 @@ bugs:
     <<: *xnnpack
     cases: [sqrt/float/edges/*, rsqrt/float/edges/*, pow/float/edges/*]
     operators: [SQRT, RSQRT]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [2.7e+19..2.8e+19, 8.1e-20..8.2e-20]
     want: [1.8446743e+19, 5.42101e-20..5.421012e-20]
@@ -1966,7 +1966,7 @@ bugs:
     <<: *xnnpack
     cases: rsqrt/float/edges/*
     operators: RSQRT
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: nan
     want: +-inf
@@ -1977,7 +1977,7 @@ bugs:
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float32}
     operators: [COS, SIN]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: [+-1000..10000, nan]
     cause: XNNPACK's sine and cosine of huge angles lie far outside -1 to 1, or are NaN.
@@ -1987,7 +1987,7 @@ bugs:
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float32}
     operators: [COS, SIN]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_absolute_error: 4.9e-4  # half an ULP of the angle 10,000
     cause: XNNPACK reduces the angle in float32, so the error grows with the angle.
@@ -1997,7 +1997,7 @@ bugs:
     cases: [sin/float/edges/*, cos/float/edges/*]
     params: {dtype: float16}
     operators: [COS, SIN]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: +-0..240
     cause: >-
@@ -2009,7 +2009,7 @@ bugs:
     cases: [sin/float/*, cos/float/*, kernel_sin/float/*, kernel_cos/float/*]
     params: {dtype: float32}
     operators: [COS, SIN]
-    blame: kernel
+    blame: backend
     outcome: mismatch
     want: +-0..0.25
     max_absolute_error: 4.8e-7  # half an ULP of an angle up to 10
@@ -2019,7 +2019,7 @@ bugs:
     <<: *xnnpack
     cases: fully_connected/*
     params: {shape: 2x1x2x1x2x3x5}
-    blame: kernel
+    blame: backend
     outcome: error
     message: failed to delegate FULLY_CONNECTED
     cause: XNNPACK claims an operator with more dimensions than it holds, and then fails to prepare it.
@@ -2030,7 +2030,7 @@ bugs:
     cases: [sparse_weights/dynamic/*, sparse_weights/int8_io/*]
     params: {layer: [conv, pointwise, matmul]}
     operators: DENSIFY
-    blame: kernel
+    blame: backend
     outcome: error
     message: failed to delegate (CONV_2D|FULLY_CONNECTED)
     cause: XNNPACK claims an operator whose int8 weights come from DENSIFY, and then fails to prepare it.
@@ -2039,7 +2039,7 @@ bugs:
     <<: *xnnpack
     cases: [kernel_densify/*, kernel_dequantize/*kind=constant*, large_dequantize/*kind=constant*,
       graphs_direct/fp16/*+constant.*.shown*]
-    blame: kernel
+    blame: backend
     outcome: error
     message: failed to setup XNNPACK runtime
     cause: >-
@@ -2051,7 +2051,7 @@ bugs:
     cases: kernel_batch_matmul/dynamic/*
     params: {second: runtime}
     operators: BATCH_MATMUL
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: 0
     cause: XNNPACK claims a hybrid BATCH_MATMUL whose int8 operand is fed at run time, and gives zeros.
@@ -2059,7 +2059,7 @@ bugs:
   - name: xnnpack-multiplies-no-empty-matrices
     <<: *xnnpack
     cases: ["batchmatmul/*/batches=0_1,*", "batchmatmul/*,inner=0"]
-    blame: kernel
+    blame: backend
     outcome: error
     message: failed to reshape runtime
     cause: XNNPACK claims BATCH_MATMUL, and then fails when it is resized to an empty batch or inner size.
@@ -2068,7 +2068,7 @@ bugs:
     <<: *xnnpack
     cases: [concat/*, split/*]
     params: {shape: 2x1x3x2x1x2x3}
-    blame: kernel
+    blame: backend
     outcome: error
     message: failed to delegate (CONCATENATION|SPLIT) node
     cause: XNNPACK claims the operator though its tensors have more than six axes, and then fails.
@@ -2078,7 +2078,7 @@ bugs:
     cases: [avg_pool/*, max_pool/*, depth_to_space/*, space_to_depth/*]
     params: {shape: [0x5x6x3, 0x1x2x1]}
     skip: true
-    blame: kernel
+    blame: backend
     outcome: error
     message: array is too big|negative dimensions|BytesRequired number of|failed to get resize output
     cause: >-
@@ -2089,7 +2089,7 @@ bugs:
     <<: *xnnpack
     params: {shape: "*x*x*x*x*x*x*"}
     operators: [MEAN, SUM, REDUCE_MAX, REDUCE_MIN, SOFTMAX]
-    blame: kernel
+    blame: backend
     outcome: error
     message: failed to delegate
     cause: XNNPACK claims the operator, and then fails because its tensors have at most six axes.
@@ -2098,7 +2098,7 @@ bugs:
     <<: *xnnpack
     cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
     operators: LOG
-    blame: kernel
+    blame: backend
     outcome: mismatch
     max_error: 66000
     min_error: 32000  # 0.39% of any result is 32,800 to 65,600 ULP
@@ -2108,7 +2108,7 @@ bugs:
     <<: *xnnpack
     cases: [log/float/edges/*, log1p/float/edges/*, xlogy/float/edges/*, xlog1py/float/edges/*]
     operators: LOG
-    blame: kernel
+    blame: backend
     outcome: mismatch
     got: +-inf
     want: *finite
@@ -2122,7 +2122,7 @@ bugs:
     operators: MUL
     backend: tflite-runtime
     versions: {tflite-runtime: ">=2.14,<2.15"}
-    blame: kernel
+    blame: backend
     outcome: crash
     signal: SIGABRT
     cause: The kernel aborts when it has to broadcast more than four dimensions.

@@ -32,6 +32,7 @@ from opgrid.diagnosis.features import Traits, case_facts, traits_of
 from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import Observation
 from opgrid.diagnosis.wording import title, verdict
+from opgrid.suite.blame import Blame
 from opgrid.suite.cases import tested_builtins
 from opgrid.suite.zips.locations import find_suites
 
@@ -65,7 +66,7 @@ def observe(jobs: Sequence[tuple[Path, Planting]]) -> list[list[Seen]]:
             if triggered and (result := outcome(case, change, builtin)).outcome != "pass":
                 if not fails(result):  # it could not be simulated
                     continue
-                said = {"unexpected": True, "blame": "this back end", "result": result}
+                said = {"unexpected": True, "blame": Blame.BACKEND, "result": result}
                 observation = Observation(record, result.outcome, True, result.message, **said)
             shapes = (e.value.shape for each in case.invocations for e in each.outputs.values())
             triggered &= fault not in ON_SHAPE or any(map(ON_SHAPE[fault], shapes))

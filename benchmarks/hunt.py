@@ -27,7 +27,7 @@ def first_finding(tester, sampler, most: int) -> int:
     from opgrid.search.hunt.loop import Hunt, is_finding
 
     def is_planted(trial):
-        return is_finding(trial) and trial.details["blame"] == "this back end"
+        return is_finding(trial) and trial.details["blame"] == "backend"
 
     with tempfile.TemporaryDirectory() as folder, open_study(Path(folder), {}, ()) as study:
         Hunt(tester, study, sampler).run(Budget(most, None), enough=is_planted)

@@ -25,7 +25,7 @@ def print_causes(causes: Sequence[Cause], most: int) -> None:
 
 
 def cause_lines(cause: Cause) -> list[str]:
-    culprit = at_fault(cause.blame, cause.backend)
+    culprit = at_fault(cause)
     return [verdict(cause), f"At fault: {culprit}. Seen in {listed(cause.sets, rest='more sets')}"]
 
 

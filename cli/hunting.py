@@ -90,7 +90,6 @@ def hunt_sets(search: Search, names: Sequence[str]) -> str:
 
 def hunt_graphs(search: Search) -> str:
     """Return why the hunt fails, or an empty string."""
-    from opgrid.diagnosis.wording import at_fault
     from opgrid.generators.graphs.sets import is_graph_set
     from opgrid.search.graphs.findings import FINDINGS, write_graph_findings
     from opgrid.search.graphs.guide import GraphGuide, GraphSampler
@@ -116,7 +115,7 @@ def hunt_graphs(search: Search) -> str:
     new = [finding for finding in findings if not finding.known_bug]
     for number, finding in enumerate(new, 1):
         print(f"\nFinding {number}, in {counted(finding.failures, 'graph')}")
-        culprit = at_fault(finding.blame, tester.target.name if tester.target else "")
+        culprit = finding.at_fault
         lines = finding.id, f"{finding.outcome}: {finding.message}", f"At fault: {culprit}"
         print(*(f"  {line}" for line in lines), sep="\n")
         if finding.script:

@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from opgrid.suite.blame import Blame
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import spell_loosely
 from .conditions import Condition
@@ -83,7 +84,7 @@ class Cause:
         return list(self.ids_by_set)
 
     @property
-    def blame(self) -> str:
+    def blame(self) -> Blame:
         return Counter(each.blame for each in self.failures).most_common(1)[0][0]
 
     @property

@@ -183,14 +183,13 @@ def run_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Caus
     return most_pressing(cause for causes in found for cause in causes)
 
 
-def generator_causes(records: Sequence[Record], columns: Sequence[Column] = ()) -> list[Cause]:
-    results = [column.results for column in columns]
-    return find_causes(GENERATOR, generator_observations(records, results))
+def generator_causes(records: Sequence[Record]) -> list[Cause]:
+    return find_causes(GENERATOR, generator_observations(records))
 
 
 def all_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:
     records = [record for facts in sets for record in facts.records]
-    return most_pressing([*generator_causes(records, columns), *run_causes(sets, columns)])
+    return most_pressing([*generator_causes(records), *run_causes(sets, columns)])
 
 
 def _is_other_shard(first: Column, second: Column) -> bool:

@@ -30,7 +30,7 @@ def find_causes(
         homes[each.lone_builtin].add(each.record.case_id.set)
         if each.failed:
             alike = (
-                each.known_bug or each.copied_bug or f"{each.outcome} {each.symptom} {each.blame}"
+                each.known_bug or each.copied_bug or f"{each.outcome} {each.symptom} {each.culprit}"
             )
             groups[alike, each.unexpected].append(each)
     run = _Run(backend, by_set, homes, traits)

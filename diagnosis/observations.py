@@ -1,19 +1,26 @@
-"""One case as the generator or a back end saw it, and whose fault its failure is."""
+"""One case as the generator or a back end saw it."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from opgrid.runners.backends.litert import REFERENCE
 from opgrid.runners.backends.registry import BUILT_IN
+from opgrid.suite.blame import Blame
 from opgrid.suite.cases import Record, tested_builtins
 from opgrid.suite.known_bugs import GENERATOR
-from opgrid.suite.modes import Mode
-from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
 
 _BOILERPLATE = re.compile("|".join({each.boilerplate for each in BUILT_IN.values()} - {""}))
+_CULPRITS = {
+    Blame.CONVERTER: "the converter",
+    Blame.MODEL: "the model, which is illegal",
+    Blame.REFERENCE: "LiteRT's reference kernels",
+    Blame.SET: "the op set",
+    Blame.OPGRID: "opgrid",
+    Blame.NOBODY: "the converter or LiteRT's reference kernels",
+}
 _OUTPUT = re.compile(r"'y\d+:0'")
 _NUMBERS = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?(?:[x, ]+\d+)*")
 
@@ -27,7 +34,7 @@ class Observation:
     signal: str = ""
     known_bug: str = ""
     unexpected: bool = False
-    blame: str = ""
+    blame: Blame = Blame.NOBODY
     result: Result | None = None  # of a back end's failure
 
     @cached_property
@@ -62,6 +69,13 @@ class Observation:
         return self.result.backend if self.result else GENERATOR
 
     @property
+    def culprit(self) -> str:
+        """Who is at fault, in words."""
+        if self.result and self.result.left_to_host:
+            return "the CPU kernels behind the delegate"
+        return self.backend if self.blame is Blame.BACKEND else _CULPRITS[self.blame]
+
+    @property
     def symptom(self) -> str:
         """The message, less what differs between cases that fail alike."""
         if self.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
@@ -77,40 +91,13 @@ class Observation:
         return r"[\d.x, ]+".join(re.escape(piece).replace("\\ ", " ") for piece in pieces)
 
 
-def generator_observations(
-    records: Sequence[Record], others: Sequence[Mapping[str, Result]]
-) -> list[Observation]:
-    """Blame generator failures. If `others` pass a disputed case, the converter is cleared."""
-    fine_in_float = {
-        (r.case_id.set, r.case_id.params)
-        for r in records
-        if r.case_id.mode is Mode.FLOAT and r.outcome == Outcome.OK
-    }
-
-    def blame(record: Record) -> str:
-        if record.blame:
-            return record.blame.words
-        case_id = record.case_id  # a zip of format 1 does not say, so the rest is a guess
-        if record.outcome == Outcome.OPGRID_ERROR:
-            return "opgrid"
-        if record.outcome == Outcome.SET_ERROR or not record.stage.in_litert:
-            return "the op set"
-        if record.stage == Stage.REFERENCE and record.outcome != Outcome.REFERENCE_ERROR:
-            return "reference kernel"
-        if any(record.id in each and each[record.id].outcome == RunOutcome.PASS for each in others):
-            return "reference kernel"
-        if case_id.mode is not Mode.FLOAT and (case_id.set, case_id.params) in fine_in_float:
-            return "quantization"
-        if record.stage == Stage.CONVERTER or record.rewritten:
-            return "converter"
-        return "converter or reference kernel"
-
+def generator_observations(records: Sequence[Record]) -> list[Observation]:
     return [
-        Observation(r, r.outcome, True, r.message, r.signal, r.known_bug, r.unexpected, blame(r))
-        if r.outcome.failed
-        else Observation(r, r.outcome)
-        for r in records
-        if r.outcome not in (Outcome.UNCONVERTIBLE, Outcome.UNVERIFIED)
+        _failure_of(record, record)
+        if record.outcome.failed
+        else Observation(record, record.outcome)
+        for record in records
+        if record.outcome not in (Outcome.UNCONVERTIBLE, Outcome.UNVERIFIED)
     ]
 
 
@@ -123,15 +110,10 @@ def backend_observations(
         result = results.get(record.id)
         if result is None or (result.outcome.declined and not result.unexpected):
             continue
-        observation = Observation(record, result.outcome)
-        if result.unexpected or not result.outcome.succeeded:
-            if is_inherited(record, result) and not result.unexpected:
-                continue
-            said = result.message, result.signal, result.known_bug, result.unexpected
-            observation = Observation(
-                record, result.outcome, True, *said, _backend_blame(result), result
-            )
-        observations.append(observation)
+        if result.outcome.succeeded and not result.unexpected:
+            observations.append(Observation(record, result.outcome))
+        elif result.unexpected or not is_inherited(record, result):
+            observations.append(_failure_of(record, result))
     return observations
 
 
@@ -144,12 +126,17 @@ def is_inherited(record: Record, result: Result) -> bool:
     return result.outcome.failed and same_bug
 
 
-def _backend_blame(result: Result) -> str:
-    if result.left_to_host:
-        return "the CPU kernels behind the delegate"
-    if result.backend == REFERENCE:
-        return "reference kernel"
-    if result.blame:
-        return result.blame.words
-    too = result.reference and RunOutcome(result.reference).failed
-    return "converter or reference kernel" if too else "this back end"
+def _failure_of(record: Record, told: Record | Result) -> Observation:
+    result = told if isinstance(told, Result) else None
+    return Observation(
+        record,
+        told.outcome,
+        failed=True,
+        message=told.message,
+        signal=told.signal,
+        known_bug=told.known_bug,
+        unexpected=told.unexpected,
+        # A result that only fell behind its baseline is no failure, and so has no blame.
+        blame=told.blame or (Blame.BACKEND if result else Blame.NOBODY),
+        result=result,
+    )

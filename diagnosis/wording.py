@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from opgrid.suite.blame import Blame
 from opgrid.suite.cases import tested_kernels
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from .causes import Cause
@@ -29,12 +30,6 @@ _QUALITIES = {  # if true, and if false
 }
 _QUANTIZABLE = {"int8", "uint8", "int16"}
 _ADJECTIVES = ("dynamic", "empty", "quantized", "constant", "sparse", "repeated", "all zeros")
-_CULPRITS = {
-    "converter": "the converter",
-    "quantization": "the converter's quantization",
-    "reference kernel": "LiteRT's reference kernels",
-    "converter or reference kernel": "the converter or LiteRT's reference kernels",
-}
 _DEEDS: dict[str, str] = {
     Outcome.CONVERTER_ERROR: "does not convert",
     Outcome.REFERENCE_ERROR: "converts, but does not run",
@@ -69,8 +64,10 @@ def title(cause: Cause) -> str:
     return f"{_subject(cause)}{on} {_deed(cause)}{share}{when}"
 
 
-def at_fault(blame: str, backend: str) -> str:
-    return backend if blame == "this back end" else _CULPRITS.get(blame, blame)
+def at_fault(cause: Cause) -> str:
+    """Name the back end by its column's label, which tells two runs of one back end apart."""
+    blamed = next(each for each in cause.failures if each.blame is cause.blame)
+    return cause.backend if blamed.culprit == blamed.backend else blamed.culprit
 
 
 def verdict(cause: Cause) -> str:
@@ -131,7 +128,7 @@ def _deed(cause: Cause) -> str:
         return f"crashes{victim}" + f" with {first.signal}" * bool(first.signal)
     if first.outcome == RunOutcome.ERROR:
         return {Stage.LOAD: "fails to load", Stage.INVOKE: "fails to run"}.get(stage, "fails")
-    if first.outcome == Outcome.REFERENCE_ERROR and cause.blame != "converter":
+    if first.outcome == Outcome.REFERENCE_ERROR and cause.blame is not Blame.CONVERTER:
         return "fails to run"
     return _DEEDS.get(first.outcome, f"is now {first.outcome.replace('_', ' ')}")
 
@@ -139,7 +136,7 @@ def _deed(cause: Cause) -> str:
 def _wrong_answer(cause: Cause) -> str:
     if cause.smallest.symptom != "wrong values":
         return f"gives the {cause.smallest.symptom}"
-    if cause.blame == "converter":
+    if cause.blame is Blame.CONVERTER:
         return "differs from TensorFlow"
     results = (each.result for each in cause.direct or cause.failures)
     worst = [result.mismatches[0] for result in results if result and result.mismatches]

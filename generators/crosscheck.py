@@ -22,10 +22,11 @@ from opgrid.semantics.comparison.compare import compare
 from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.evaluation.evaluate import evaluate
+from opgrid.suite.blame import Blame
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, failures_of
 from opgrid.suite.modes import Mode
-from opgrid.suite.outcomes import Blame, Outcome
+from opgrid.suite.outcomes import Outcome
 from opgrid.suite.results import Mismatch
 from .source import Draft
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from opgrid.base.logs import first_line, scrub
 from opgrid.base.workers import in_worker
-from opgrid.suite.outcomes import Blame, Outcome, Stage
+from opgrid.suite.outcomes import Outcome, Stage
 from .user_errors import describe, raised_by
 
 
@@ -17,12 +17,6 @@ class CaseFailure(Exception):
     def __init__(self, stage: Stage, text: str, log: str = "", outcome: Outcome | None = None):
         super().__init__(text)
         self.outcome, self.stage = outcome or stage.error, stage
-        self.blame = Blame.REFERENCE if stage is Stage.REFERENCE else Blame.CONVERTER
-        if self.outcome.invalid or not (stage.in_litert or stage is Stage.NONE):
-            in_ours = self.outcome is Outcome.OPGRID_ERROR or (
-                stage is Stage.BOUND and not self.outcome.invalid
-            )
-            self.blame = Blame.OPGRID if in_ours else Blame.SET
         self.message, self.log = first_line(scrub(text)), scrub(log or text)
 
 

@@ -19,11 +19,12 @@ from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
 from opgrid.semantics.comparison.accepted import checked
 from opgrid.semantics.evaluation.legality import illegal_rescaling, illegal_type
+from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, RuleMatcher
 from opgrid.suite.modes import Mode
-from opgrid.suite.outcomes import Blame, Outcome, Stage
+from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import Packed, pack
 from .crosscheck import cross_check, cross_check_by_bounds, meaning_of
 from .failure import CaseFailure, in_stage
@@ -123,10 +124,17 @@ def _finish(record: Record, draft: Draft) -> Steps[GeneratedCase]:
     return GeneratedCase(packed, tuple(disputes))
 
 
-def failed(record: Record, failure: CaseFailure, signal: str = "") -> GeneratedCase:
+def failed(
+    record: Record, failure: CaseFailure, signal: str = "", draft: Draft | None = None
+) -> GeneratedCase:
     log = "" if failure.log == failure.message else failure.log
     record = replace(record, outcome=failure.outcome, stage=failure.stage, signal=signal)
-    record = replace(record, blame=failure.blame if failure.outcome.failed else Blame.NOBODY)
+    evidence = Evidence(failure.outcome, failure.stage)
+    if draft and blame_for(evidence) is Blame.REFERENCE:
+        evidence = replace(
+            evidence, converted=bool(draft.opinion), model_is_wrong=_is_illegal(draft)
+        )
+    record = replace(record, blame=blame_for(evidence))
     packed = Packed(replace(record, message=failure.message, log=log))
     return GeneratedCase(packed, (Failure(failure.outcome, f"{failure.message}\n{log}", signal),))
 
@@ -143,9 +151,8 @@ def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
     if not name:
         return replace(record, resembles=rules.resembled(record, made.failures[0]))
     rule = rules.named(name)
-    if record.outcome is not Outcome.DISPUTED and rule and (blame := rule.blame):
-        # Without outputs to compare, the rule knows better than the stage does.
-        record = replace(record, blame=Blame.CONVERTER if blame == "converter" else Blame.REFERENCE)
+    if record.outcome is not Outcome.DISPUTED and rule and rule.blame:
+        record = replace(record, blame=blame_for(Evidence(record.outcome, rule_blames=rule.blame)))
     theirs = [each for each in made.failures if each.blame is Blame.REFERENCE is not record.blame]
     return replace(
         record, known_bug=name, reference_bug=rules.note(record, theirs) if theirs else ""
@@ -160,9 +167,7 @@ def _finish_attempt(attempt: Attempt) -> Steps[GeneratedCase]:
         else:
             made = failed(record, draft)
     except CaseFailure as failure:
-        if failure.blame is Blame.REFERENCE and isinstance(draft, Draft) and _is_illegal(draft):
-            failure.blame = Blame.CONVERTER if draft.opinion else Blame.SET
-        made = failed(record, failure)
+        made = failed(record, failure, draft=draft if isinstance(draft, Draft) else None)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})
     return replace(made, packed=packed, audit=attempt.audit)
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.backends.litert import REFERENCE
+from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher, failures_of
-from opgrid.suite.outcomes import Blame, RunOutcome
+from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from .baseline import Lines
 
@@ -102,11 +103,11 @@ class Policy:
         is_shared = bool(copied) and self._shares(copied, record, result)
         if not (failures := _failures(result, with_copies=not is_shared)):
             self.own.note_not_run(record)
-            return result.but(known_bug=copied, reference_bug=copied, blame=Blame.REFERENCE)
+            return _as_literts(result).but(known_bug=copied, reference_bug=copied)
         name = self.own.note(record, failures)
         if result.left_to_host:
             name = name or self.host.note(record, failures)
-            result = result.but(blame=Blame.REFERENCE)
+            result = _as_literts(result)
         if name or copied:
             return result.but(known_bug=name, reference_bug=copied)
         resembles = record.resembles if copies else self.own.resembled(record, failures[0])
@@ -116,13 +117,19 @@ class Policy:
         """Whether a bug that the generator met is this back end's excuse for the same answer."""
         rule = self.every_rule.named(bug)
         # Without a meaning, a runtime that follows a wrong model gives the reference's answer.
-        by_converter = record.blame is Blame.CONVERTER or bool(rule and rule.blame == "converter")
+        by_converter = record.blame is Blame.CONVERTER or bool(
+            rule and rule.blame is Blame.CONVERTER
+        )
         return (
             (by_converter and not record.reference_bug)
             or REFERENCE in self.backend.names
             or self.own.named(bug) is not None
             or (result.left_to_host and self.host.named(bug) is not None)
         )
+
+
+def _as_literts(result: Result) -> Result:
+    return result.but(blame=blame_for(Evidence(result.outcome, litert_fails_alike=True)))
 
 
 def _failures(result: Result, with_copies: bool) -> list[Failure]:

@@ -20,9 +20,10 @@ from opgrid.runners.backends.registry import open_local
 from opgrid.runners.remote.board_log import BoardLog
 from opgrid.runners.remote.client import Remote, agent
 from opgrid.runners.remote.offline import Offline
+from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import Case
 from opgrid.suite.known_bugs import RuleMatcher
-from opgrid.suite.outcomes import Blame, Outcome, RunOutcome, Stage
+from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
 from .calls import Answers, call
@@ -142,14 +143,17 @@ class _Turn:
 def _broken_promise(result: Result) -> Result:
     why = result.message or "some of it fell back to the CPU"
     message = f"refused, though it is inside the declared support: {why}"
-    failed = result.but(outcome=RunOutcome.ERROR, message=message, blame=Blame.BACKEND)
+    failed = result.but(
+        outcome=RunOutcome.ERROR, message=message, blame=blame_for(Evidence(RunOutcome.ERROR))
+    )
     return failed.but(stage=result.stage or Stage.LOAD, delegation="")
 
 
 def _blamed(result: Result, reference: str) -> Result:
     """`reference` is the case's outcome on the reference kernels, if that is known."""
     theirs = result.backend == REFERENCE or (reference == result.outcome and not result.mismatches)
-    return result.but(reference=reference, blame=Blame.REFERENCE if theirs else Blame.BACKEND)
+    evidence = Evidence(result.outcome, litert_fails_alike=theirs)
+    return result.but(reference=reference, blame=blame_for(evidence))
 
 
 class _StoredAnswers:

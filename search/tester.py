@@ -35,7 +35,7 @@ class TestedCase:
         record = self.packed.record
         if record.outcome.invalid:
             return None
-        made = generator_observations([record], [{record.id: self.result}] if self.result else [])
+        made = generator_observations([record])
         ran = backend_observations([record], {record.id: self.result}) if self.result else []
         for each in (*made, *ran):
             if each.failed and not each.known_bug:

@@ -8,9 +8,10 @@ from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.semantics.operators import RECORDS
+from .blame import Blame
 from .expected import Expected
 from .ids import CaseId
-from .outcomes import Blame, Outcome, Stage
+from .outcomes import Outcome, Stage
 
 # The parameter that numbers the cases which are cut from a model, and its value for the whole one.
 LAYER, WHOLE = "layer", "all"

@@ -26,12 +26,13 @@ from opgrid.base.versions import PACKAGE
 from opgrid.base.yaml_file import load_yaml, validated
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.semantics.comparison.difference import Check, Extent
+from .blame import Blame
 from .cases import Record
 from .ids import selected, spell
-from .outcomes import Blame, Outcome, RunOutcome
+from .outcomes import Outcome, RunOutcome
 from .results import Mismatch
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 GENERATOR = "generator"  # stands for the back end in failures of `opgrid generate`
 _OF_GENERATOR = {str(outcome) for outcome in Outcome if outcome.needs_rule}
 # A rule for a disputed case excuses the back ends that it names, where they repeat the bug.
@@ -65,6 +66,14 @@ def _among(kind: str, known: Collection[str], free: Callable[[str], bool] = lamb
         return names
 
     return AfterValidator(check)
+
+
+def _a_party(word: Any) -> Blame:
+    """Rules are for the bugs of others, so none blames a set or opgrid."""
+    parties = [Blame.CONVERTER, Blame.MODEL, Blame.REFERENCE, Blame.BACKEND]
+    if word is not None and word not in parties:
+        raise ValueError(unknown("blame", str(word), list(map(str, parties))))
+    return Blame(word or "")
 
 
 def _specifier(text: str) -> str:
@@ -163,7 +172,7 @@ class Rule(CaseMatch):
     name: Text
     cause: Text
     outcome: Annotated[Texts, _among("outcome", RULE_OUTCOMES)]
-    blame: Literal["converter", "kernel"] | None = None
+    blame: Annotated[Blame, BeforeValidator(_a_party)] = Blame.NOBODY
     backend: Texts = ["*"]
     versions: dict[str, Annotated[str, AfterValidator(_specifier)]] = {}
     message: Annotated[Text, AfterValidator(_regex)] | None = None
@@ -211,7 +220,7 @@ class Rule(CaseMatch):
     def explains(self, failure: Failure) -> bool:
         return (
             failure.outcome in self.outcome
-            and (not (self.blame and failure.blame) or self.blame == failure.blame.in_rules)
+            and (not (self.blame and failure.blame) or self.blame is failure.blame)
             and (not self.message or re.search(self.message, failure.text) is not None)
             and (not failure.extent or self._explains_output(failure, failure.extent))
             and (not self.signal or failure.outcome != "crash" or failure.signal in self.signal)
@@ -360,6 +369,8 @@ def read_rules(path: Path) -> RuleBook:
             f"{path}, line 1: expected 'version: {RULES_VERSION}' and a list under 'bugs:'"
         )
     check_version(path, content.get("version"), RULES_VERSION)
+    if content.get("version") != RULES_VERSION:
+        _say_whose_kernels(content.get("bugs"))
     book = validated(RuleBook, path, document)
     seen = set()
     for position, rule in enumerate(book.bugs):
@@ -369,6 +380,14 @@ def read_rules(path: Path) -> RuleBook:
         seen.add(rule.name)
         rule._file_version = book.version
     return book
+
+
+def _say_whose_kernels(rules: Any) -> None:
+    """Before version 3, the one word `kernel` stood for the reference's and for a back end's."""
+    for rule in rules if isinstance(rules, list) else ():
+        if isinstance(rule, dict) and rule.get("blame") == "kernel":
+            names = [str(name) for name in _listed(rule.get("backend", "*"))]
+            rule["blame"] = Blame.REFERENCE if selected(names, GENERATOR) else Blame.BACKEND
 
 
 def _is_among(ends: tuple[str, str], entries: Sequence[str]) -> bool:

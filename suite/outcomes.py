@@ -75,19 +75,3 @@ class Stage(StrEnum):
             name, "tf"
         )
         self.error = Outcome(f"{blamed}_error")  # if the tool that runs here raises
-
-
-class Blame(StrEnum):
-    """Whose fault a failure is."""
-
-    NOBODY = ""
-    CONVERTER = auto()
-    REFERENCE = auto()
-    BACKEND = auto()
-    SET = auto()
-    OPGRID = auto()
-
-    def __init__(self, name: str) -> None:
-        words = {"reference": "reference kernel", "backend": "this back end", "set": "the op set"}
-        self.words = words.get(name, name)
-        self.in_rules = "kernel" if name in ("reference", "backend") else name

@@ -12,7 +12,8 @@ from opgrid.base.errors import InputError, why
 from opgrid.base.json_lines import json_lines
 from opgrid.semantics.comparison.difference import CloseUp, Difference, Extent, finite_or_none
 from opgrid.semantics.comparison.profiles import Profile
-from .outcomes import Blame, RunOutcome, Stage
+from .blame import Blame, Evidence, blame_for
+from .outcomes import RunOutcome, Stage
 
 RESULTS_VERSION = 1
 
@@ -189,6 +190,13 @@ def result_line(result: Result) -> bytes:
 def read_results(path: Path) -> Iterator[Result]:
     for number, content in json_lines(path, RESULTS_VERSION, whole=False):
         try:
-            yield _RESULT.validate_python(content)
+            result = _RESULT.validate_python(content)
         except ValueError as error:
             raise InputError(f"{path}, line {number}: not a result: {why(error)}") from error
+        yield _with_blame(result) if result.outcome.failed and not result.blame else result
+
+
+def _with_blame(result: Result) -> Result:
+    """The first release stored no blame, but the outcome on the reference kernels."""
+    alike = result.left_to_host or result.reference == result.outcome
+    return result.but(blame=blame_for(Evidence(result.outcome, litert_fails_alike=alike)))

@@ -1,6 +1,6 @@
 // One case, in a dialog.
 
-const BLAMED = { converter: "the converter", reference: "LiteRT's reference kernels", set: "the op set" };
+const BLAMED = { converter: "the converter", model: "the model, which is illegal", reference: "LiteRT's reference kernels", set: "the op set" };
 
 function shellWord(word) {
   return /^[\w.,/=+-]+$/.test(word) && word[0] !== "-" ? word : `'${word.replaceAll("'", "'\\''")}'`;

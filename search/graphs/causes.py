@@ -7,8 +7,9 @@ from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.graphs.description import Graph, operators, parse
 from opgrid.search.shrinking.graphs import cut_out
 from opgrid.search.tester import TestedCase
+from opgrid.suite.blame import Blame
 from opgrid.suite.modes import Mode
-from opgrid.suite.outcomes import Blame, Outcome, RunOutcome
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from .traits import Trait, traits_of
 
 _ERRORS = (Outcome.CONVERTER_ERROR, Outcome.REFERENCE_ERROR, RunOutcome.ERROR)

@@ -35,6 +35,7 @@ class GraphFinding:
 
     id: str
     blame: str
+    at_fault: str
     operators: list[str]
     builtins: list[str]
     outcome: str
@@ -94,6 +95,7 @@ def _with_files(
     finding = GraphFinding(
         record.id,
         verdict.blame,
+        verdict.culprit,
         names,
         sorted({kernel.name for kernel in record.operators}),
         verdict.outcome,

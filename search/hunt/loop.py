@@ -12,6 +12,7 @@ from opgrid.diagnosis.observations import Observation
 from opgrid.generators.declare.expand import case_at
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.search.tester import CaseTester, TestedCase
+from opgrid.suite.blame import stored_blame
 from opgrid.suite.cases import Kernel, Record, tested_builtins
 from opgrid.suite.ids import CaseId, typed
 from opgrid.suite.outcomes import Outcome, RunOutcome
@@ -115,8 +116,8 @@ def _as_observation(trial: Trial) -> Observation:
     kernels = tuple(Kernel(name, 0, "") for name in trial.details.get("builtins", ()))
     weak, found = "weak" in trial.details, is_finding(trial)
     record = Record(trial.key, Outcome.OK, trial.point, operators=kernels, weak=weak)
-    said = {name: trial.details.get(name, "") for name in ("message", "blame")}
-    return Observation(record, trial.outcome, found, unexpected=found, **said)
+    message, blame = trial.details.get("message", ""), stored_blame(trial.details.get("blame", ""))
+    return Observation(record, trial.outcome, found, message, unexpected=found, blame=blame)
 
 
 def _symptom_key(trial: Trial) -> str:

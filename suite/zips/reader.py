@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from opgrid.base.errors import InputError, check_version, why
 from opgrid.suite.cases import Case, Record
 from opgrid.suite.ids import CaseId
+from . import format_1
 from .archives import Archive
 from .packing import FORMAT_VERSION, HEADER, INDEX, RECORD, Header, unpack
 
@@ -57,7 +58,7 @@ class OwnSuite:
             raise InputError(f"{self.archive}: {HEADER} is not valid: {why(error)}") from error
 
     def records(self) -> Iterator[Record]:
-        self.header()
+        version = self.header().format
         for number, line in self.archive.lines(INDEX):
             try:
                 record = RECORD.validate_json(line)
@@ -69,7 +70,7 @@ class OwnSuite:
             if record.shipped:
                 self.archive.require(record.model)
                 self.archive.require(record.tensors)
-            yield record
+            yield format_1.with_blame(record) if version == 1 else record
 
     def fetch(self, record: Record) -> RawCase:
         read = self.archive.read

@@ -1,8 +1,9 @@
 from opgrid.diagnosis.columns import Column
 from opgrid.report.set_data import SetData
 from opgrid.semantics.comparison.profiles import Profile
+from opgrid.suite.blame import Blame
 from opgrid.suite.cases import Record
-from opgrid.suite.outcomes import Blame, Outcome, RunOutcome
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
 
 
