@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from opgrid.base.errors import InputError
     from opgrid.generators.converter.tensors import Tensors
     from opgrid.generators.declare.decorators import dims, grid, op_set, space
+    from opgrid.generators.declare.formula import within
     from opgrid.generators.declare.values import Domain
     from opgrid.generators.direct.builder import Builder
     from opgrid.runners.backends.interface import Unsupported
     from opgrid.runners.backends.litert_private import wrap_interpreter
-    from opgrid.semantics.bounds.formula import within
     from opgrid.suite.modes import ALL_MODES
     from opgrid.suite.zips.locations import read_cases
 
@@ -29,7 +29,7 @@ _HOMES = {
     "generators.direct.builder": ["Builder"],
     "runners.backends.interface": ["Unsupported"],
     "runners.backends.litert_private": ["wrap_interpreter"],
-    "semantics.bounds.formula": ["within"],
+    "generators.declare.formula": ["within"],
     "suite.modes": ["ALL_MODES"],
     "suite.zips.locations": ["read_cases"],
 }

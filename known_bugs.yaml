@@ -518,11 +518,11 @@ bugs:
     blame: reference
     outcome: disputed
     got: +-3.4028235e+38
-    want: +-inf
+    want: [+-inf, nan]
     same_sign: true
     cause: >-
       REDUCE_MAX and REDUCE_MIN start from the largest finite float, so they return it for an empty
-      axis and for one that holds only the infinity beyond it.
+      axis, and for one that holds only NaN or the infinity beyond it.
 
   - name: optimized-extremes-start-again-after-nan
     <<: *optimized

@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import modulefinder
 import sys
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib import import_module, util
 from itertools import islice
 from pathlib import Path
@@ -43,6 +45,15 @@ def load_module(source: str) -> ModuleType:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
         place = f"{frames[0].filename}, line {frames[0].lineno}" if frames else source
         raise InputError(f"cannot load {place}: {type(error).__name__}: {error}") from error
+
+
+def local_imports(source: Path) -> set[Path]:
+    """Return a Python file and all that it imports from its own folder, inside functions too."""
+    finder = modulefinder.ModuleFinder([str(source.parent)])
+    with suppress(OSError, SyntaxError, ImportError):  # in a helper that it never came to import
+        finder.run_script(str(source))
+    found = (getattr(module, "__file__", None) for module in finder.modules.values())
+    return {Path(file) for file in found if file}
 
 
 def call_by_name(function: Callable[..., Any], available: Mapping[str, Any], *first: Any) -> Any:

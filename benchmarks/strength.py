@@ -30,8 +30,7 @@ from opgrid.base.workers.pool import Death, Workers, default_jobs
 from opgrid.flatmodel.model import Model, read_model
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.judge import Terms, judge
-from opgrid.semantics.bounds.bound import Bound
-from opgrid.semantics.bounds.compare import compare_within
+from opgrid.semantics.comparison.difference import distance, form_difference
 from opgrid.suite.cases import Case
 from opgrid.suite.results import Result
 
@@ -75,7 +74,9 @@ def is_felt(case: Case, change: Change, builtin: str) -> bool:
     sessions = Simulation(case.model, change, builtin), Simulation(case.model, NOTHING)
     pairs = ([s.invoke(each.inputs) for s in sessions] for each in case.invocations)
     return any(
-        compare_within(got[name], want[name], Bound()) for got, want in pairs for name in want
+        form_difference(got[name], want[name]) or distance(got[name], want[name]).any()
+        for got, want in pairs
+        for name in want
     )
 
 

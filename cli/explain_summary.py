@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from opgrid.diagnosis.explanation import Attempt, Explanation
+from opgrid.diagnosis.explanation import Explanation, JudgedRun
 from opgrid.diagnosis.operators import Step
 from opgrid.flatmodel.arrays import DTYPES
 from opgrid.semantics.comparison.accepted import checked_share
@@ -105,8 +105,8 @@ def _outputs(found: Explanation) -> Iterator[str]:
         yield "The delegate took no part: these values are the CPU kernels'."
 
 
-def _trouble(attempt: Attempt, what: str) -> Iterator[str]:
-    result = attempt.result
+def _trouble(run: JudgedRun, what: str) -> Iterator[str]:
+    result = run.result
     verb = "declines" if result.outcome is RunOutcome.UNSUPPORTED else "fails on"
     yield f"{result.backend} {verb} {what}:"
     yield from (f"  {line}" for line in result.explanation())
@@ -115,7 +115,7 @@ def _trouble(attempt: Attempt, what: str) -> Iterator[str]:
 def _gaps(found: Explanation) -> Iterator[str]:
     if open_steps := [step for step in found.steps if step.checked < 1]:
         yield f"Some elements are unchecked, as they accept any value, in {_named(open_steps)}."
-    rights = (e.accepted for own in found.subject.outputs for e in own.values() if e.accepted)
+    rights = (e.accepted for own in found.subject.outputs for e in own.values() if e.has_meaning)
     if (share := min(map(checked_share, rights), default=1)) < 1:
         yield f"Of an output of the unchanged model, up to {_unchecked(share)} is unchecked."
     if reasons := {s.position: s.no_meaning for s in found.steps if s.no_meaning}:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opgrid.generators.converter.source import Prepared
+from opgrid.generators.converter.prepared import Prepared
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.driver.loading import SetLoader
 from opgrid.generators.settings import Flags, Settings

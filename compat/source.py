@@ -5,29 +5,25 @@ import random
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from opgrid.base.workers.lockstep import Steps, no_steps
 from opgrid.flatmodel.arrays import Array, Feed, as_tensor, blank, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds
 from opgrid.generators.converter.convert import Converted, Request, conversion_failure
 from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
 from opgrid.generators.converter.graph import BuiltGraph, new_session, without_counters
-from opgrid.generators.converter.source import Prepared, all_failed, checked_model
+from opgrid.generators.converter.prepared import ConvertedCase, Prepared, model_with_ports_of
 from opgrid.generators.converter.tf_import import tf
-from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.declare.tensors import InputSpec
 from opgrid.generators.declare.values import Domain
-from opgrid.generators.failure import CaseFailure, in_stage
-from opgrid.generators.source import Attempt, Draft, Opinion, Task
+from opgrid.generators.failure import CaseFailure
+from opgrid.generators.source import Draft, Opinion, Task
 from opgrid.generators.user_errors import describe
-from opgrid.semantics.bounds.bound import lattice_bound
-from opgrid.suite.cases import kernels_of
+from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.suite.outcomes import Stage
 from .converting import Samples, converter_options, mlir_convert, mode_of
 from .data import RANDOM_SEED, create_tensor_data, freeze_graph
@@ -47,7 +43,7 @@ def forget_layer_names() -> None:
 
 
 def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
-    (case,), place = task.cases, task.cases[0].place
+    place = task.cases[0].place
     params = parameters_at(call, place)
     np.random.seed((RANDOM_SEED + seed) % 2**32)
     # Upstream leaves this one unseeded, so what files draw from it varies between points.
@@ -102,42 +98,55 @@ def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
         graph, definition, specs, results, {}, converter_options(options, extra, mode), variables
     )
     fed = defaults | _feed(specs, inputs, [each for each in given if each is not None])
-    attempts = partial(_attempts, case, built, options, fed, _feed(results, outputs, wanted))
     own = None if wrapped is mlir_convert else convert
     request = Request(built, mode, Samples(described, params), write, task.position, own)
     if not variables:
         session.close()
-    return Prepared(request, frozen or definition, attempts)
+    return _Point(request, frozen or definition, options, fed, _feed(results, outputs, wanted))
 
 
-def _attempts(
-    case: CaseSpec, built: BuiltGraph, options: Options, fed: Feed, wanted: Feed, made: Converted
-) -> list[Steps[Attempt]]:
-    """Make a draft from the op file's inputs and outputs, with upstream's tolerance."""
-    try:
-        if isinstance(made, CaseFailure):
-            raise made
-        model = checked_model(made, built)
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """A graph with the op file's own inputs and outputs. See `Prepared` for the methods."""
+
+    request: Request
+    graphdef: Any
+    options: Options
+    fed: Feed
+    wanted: Feed
+
+    def checked_model(self, converted: Converted) -> Model:
+        model = model_with_ports_of(self.request.built, converted)
         present = {op.name for op in model.operators()}
-        if missing := set(options.expected_ops_in_converted_model or ()) - present:
+        if missing := set(self.options.expected_ops_in_converted_model or ()) - present:
             raise CaseFailure(Stage.CONVERTER, f"the model has no {min(missing)}")
-        with in_stage(Stage.TENSORFLOW):
+        return model
+
+    def inputs(self, case: ConvertedCase) -> Sequence[Feed]:
+        return [self.fed]
+
+    def outputs(self, case: ConvertedCase) -> Sequence[Feed]:
+        return [self.wanted]
+
+    def draft(self, case: ConvertedCase) -> Draft:
+        model, mode = case.model, case.spec.id.mode
+        tolerances = {
+            name: Tolerance(units=Units.of(tensor.lattice, mode.is_integer), upstream=True)
+            for name, tensor in model.outputs.items()
+        }
+        if self.options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
+            inputs, opinion = _full_range_inputs(model), None
+        else:
             inputs = {
-                n: as_tensor_holds(fed[n], t) if n in fed else blank(t.dtype, t.shape)
+                n: as_tensor_holds(self.fed[n], t) if n in self.fed else blank(t.dtype, t.shape)
                 for n, t in model.inputs.items()
             }
             opinion = Opinion(
-                [{n: as_tensor_holds(v, model.outputs[n]) for n, v in wanted.items()}]
+                [{n: as_tensor_holds(y, model.outputs[n]) for n, y in self.wanted.items()}]
             )
-    except CaseFailure as failure:
-        return all_failed([case], failure)
-    loose = case.id.mode.is_integer
-    bounds = {n: lattice_bound(t.lattice, fully_quantized=loose) for n, t in model.outputs.items()}
-    draft = Draft(made, model, [inputs], opinion, bounds)
-    if options.make_edgetpu_tests:  # it takes other inputs, which TensorFlow has not seen
-        draft = replace(draft, inputs=[_full_range_inputs(model)], opinion=None)
-    record = replace(case.as_record(), operators=kernels_of(model), upstream_tolerance=True)
-    return [no_steps(Attempt(record, draft))]
+        return Draft(
+            case.flatbuffer, model, [inputs], mode=mode, opinion=opinion, tolerances=tolerances
+        )
 
 
 def _without_uuids(definition: Any) -> Any:

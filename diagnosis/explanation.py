@@ -17,7 +17,7 @@ from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
-from opgrid.suite.outcomes import Outcome, RunOutcome
+from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from .operators import Step, expected_of, judge_operators
 
@@ -31,12 +31,10 @@ class Subject:
     flatbuffer: bytes
     feeds: Sequence[Feed]
     outputs: _Outputs
-    profile: Profile  # by which `outputs` are judged
-    disputed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class JudgedRun:
     """One run of the model, judged by the model's own outputs."""
 
     result: Result
@@ -55,8 +53,8 @@ class Attempt:
 class Explanation:
     subject: Subject
     steps: Sequence[Step]
-    unchanged: Attempt
-    opened: Attempt  # with every intermediate tensor as an output
+    unchanged: JudgedRun
+    opened: JudgedRun  # with every intermediate tensor as an output
 
     @property
     def first_wrong(self) -> Step | None:
@@ -83,12 +81,11 @@ class Explanation:
 
 def case_subject(case: Case, profile: Profile) -> Subject:
     """Judge the outputs as `opgrid run` does."""
-    profile = profile if case.record.has_bounds else Profile.UPSTREAM
     outputs: _Outputs = ()
     with suppress(NoMeaning):
         outputs = [each.outputs for each in under_profile(case, profile).invocations]
     feeds = [each.inputs for each in case.invocations]
-    return Subject(case.model, feeds, outputs, profile, case.record.outcome is Outcome.DISPUTED)
+    return Subject(case.model, feeds, outputs)
 
 
 def model_subject(flatbuffer: bytes, feeds: Sequence[Feed], profile: Profile) -> Subject:
@@ -106,7 +103,7 @@ def model_subject(flatbuffer: bytes, feeds: Sequence[Feed], profile: Profile) ->
             }
             for meant in zip(*meanings, strict=True)
         ]
-    return Subject(flatbuffer, feeds, outputs, profile)
+    return Subject(flatbuffer, feeds, outputs)
 
 
 def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
@@ -127,8 +124,8 @@ def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
     ]
     observed += [{}] * (len(subject.feeds) - len(observed))
     steps = judge_operators(model, subject.feeds, observed, target.terms.profile)
-    attempts = [Attempt(each.result, list(_wrong_outputs(subject, each))) for each in traces]
-    return Explanation(subject, steps, attempts[0], attempts[-1])
+    runs = [JudgedRun(each.result, list(_wrong_outputs(subject, each))) for each in traces]
+    return Explanation(subject, steps, runs[0], runs[-1])
 
 
 def _hidden_tensors(model: Model) -> dict[str, int]:
@@ -164,5 +161,5 @@ def _wrong_outputs(subject: Subject, traced: Trace) -> Iterator[str]:
         for name, expected in wanted.items():
             if name not in got:
                 yield f"no output is named {name!r}{when}"
-            elif found := expected.check(got[name], subject.profile, subject.disputed):
+            elif found := expected.check(got[name]):
                 yield f"{name}{when}: {found}"

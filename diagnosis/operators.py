@@ -9,10 +9,10 @@ from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Model, Operator, Tensor
 from opgrid.runners.expectations import or_in_float16
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
-from opgrid.semantics.bounds.bound import lattice_bound
 from opgrid.semantics.comparison.accepted import accepted, checked_share
 from opgrid.semantics.comparison.difference import Difference, distance, worst_index
 from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.comparison.tolerance import Units
 from opgrid.semantics.evaluation.evaluate import Arithmetic, LoadedModel
 from opgrid.suite.expected import Expected
 
@@ -71,7 +71,7 @@ def expected_of(
 ) -> Expected:
     """Return what a tensor should be, by its interval and perhaps its interval in float16."""
     right = accepted(meant, tensor.dtype)
-    expected = Expected(right.ideal, lattice_bound(model.output_lattice(tensor)), accepted=right)
+    expected = Expected(right.ideal, right, Units.of(model.output_lattice(tensor)))
     return expected if in_half is None else or_in_float16(expected, in_half)
 
 
@@ -94,7 +94,6 @@ def _steps(
 
 def _judged(step: Step, expected: Expected, got: Array | None) -> Step:
     right = expected.accepted
-    assert right
     difference = None if got is None else expected.check(got)
     step = replace(step, shape=right.ideal.shape, difference=difference, judged=got is not None)
     step = replace(step, checked=checked_share(right))

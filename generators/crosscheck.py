@@ -6,27 +6,21 @@ TensorFlow against the meaning            -> the converter
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array, Feed, all_finite, is_inexact, widen
-from opgrid.flatmodel.model import Model
+from opgrid.flatmodel.arrays import Array, Feed, all_finite, is_inexact
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull
-from opgrid.semantics.bounds.bound import Bound, lattice_bound, tolerance
-from opgrid.semantics.bounds.compare import compare_within
-from opgrid.semantics.bounds.formula import stated_bound
 from opgrid.semantics.comparison.accepted import Accepted, accepted, with_open_answers_of
 from opgrid.semantics.comparison.compare import compare
 from opgrid.semantics.comparison.difference import Difference, kinds_of
-from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.semantics.evaluation.evaluate import evaluate
-from opgrid.suite.blame import Blame
+from opgrid.suite.blame import Evidence, blame_for
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, failures_of
-from opgrid.suite.modes import Mode
-from opgrid.suite.outcomes import Outcome
+from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.results import Mismatch
 from .source import Draft
 
@@ -50,57 +44,55 @@ def meaning_of(draft: Draft, against_graph: bool = False) -> Meaning:
 
 
 def cross_check(
-    draft: Draft, meaning: Meaning, reference: Sequence[Feed] | None, mode: Mode
+    draft: Draft, meaning: Meaning, reference: Sequence[Feed] | None
 ) -> tuple[list[Outputs], list[Failure]]:
     """Return each invocation's expected outputs and all disputes, the converter's first."""
-    outputs, disputes = list[Outputs](), list[Failure]()
-    bounds = {name: _lattice_of(draft.model, name, mode) for name in draft.model.outputs}
-    wrong = _converter_errors(draft, meaning, bounds)
-    for number, right in enumerate(meaning):
+    units = {name: _units_of(draft, name) for name in draft.model.outputs}
+    unlike_graph = _converter_errors(draft, meaning, units)
+    of_converter = [
+        failure
+        for (number, name), difference in unlike_graph.items()
+        for failure in _disputes(draft, number, name, difference, model_is_wrong=True)
+    ]
+    of_converter.sort(key=_error_of, reverse=True)  # the first one names the case's bug
+    outputs, of_kernels = list[Outputs](), list[Failure]()
+    for number, own in enumerate(meaning):
         outputs.append({})
-        for name, bound in bounds.items():
-            if draft.opinion and not all_finite(draft.inputs):
-                right[name] = with_open_answers_of(right[name], draft.opinion.outputs[number][name])
-            value = reference[number][name] if reference else right[name].ideal
-            differs = compare(value, right[name], bound.scale)
-            disputes += _failures(draft, number, name, differs, Blame.REFERENCE)
-            second = (
-                draft.opinion.outputs[number][name]
-                if (number, name) in wrong and draft.opinion
-                else None
-            )
-            outputs[-1][name] = Expected(value, bound, second, right[name])
-    theirs = [f for key in wrong for f in _failures(draft, *key, wrong[key], Blame.CONVERTER)]
-    theirs.sort(key=_error_of, reverse=True)  # the first one names the case's bug
-    return outputs, theirs + disputes
+        for name, right in own.items():
+            opinion = draft.opinion.outputs[number][name] if draft.opinion else None
+            if opinion is not None and not all_finite(draft.inputs):
+                right = with_open_answers_of(right, opinion)
+            value = reference[number][name] if reference else right.ideal
+            difference = compare(value, right, units[name].scale)
+            of_kernels += _disputes(draft, number, name, difference, model_is_wrong=False)
+            second = opinion if (number, name) in unlike_graph else None
+            outputs[-1][name] = Expected(value, right, units[name], second)
+    return outputs, of_converter + of_kernels
 
 
-def cross_check_by_bounds(
-    draft: Draft, reference: Sequence[Feed] | None, mode: Mode, flat: bool
+def cross_check_without_meaning(
+    draft: Draft, reference: Sequence[Feed] | None
 ) -> tuple[list[Outputs], list[Failure]]:
-    """Compare the two answers with each other, for a case that is not judged by its meaning.
-
-    `flat` uses upstream's tolerance, and ships TensorFlow's answer where the two agree.
-    """
+    """Compare the two answers with each other. If there is only one, it stands for both."""
     answers = [each for each in (reference, draft.opinion and draft.opinion.outputs) if each]
-    profile = Profile.UPSTREAM if flat else Profile.STRICT
     outputs, disputes = list[Outputs](), list[Failure]()
     for number, (values, opinions) in enumerate(zip(answers[0], answers[-1], strict=True)):
         outputs.append({})
         for name, opinion in opinions.items():
-            value, bound = values[name], _lattice_of(draft.model, name, mode)
-            bound = draft.bounds[name] if draft.bounds else _stated(draft, number, name) or bound
-            differs = None if value is opinion else compare_within(value, opinion, bound, profile)
-            if differs:
-                blame = _blame_by_meaning(draft, number, name, value)
-                disputes += _failures(draft, number, name, differs, blame)
-            value = opinion if flat and not differs else value
-            outputs[-1][name] = Expected(value, bound, opinion if differs else None)
+            value, tolerance = values[name], _tolerance_of(draft, number, name)
+            if difference := compare(value, tolerance.accepted(opinion), tolerance.units.scale):
+                follows_model = _follows_meaning(draft, number, name, value)
+                disputes += _disputes(draft, number, name, difference, model_is_wrong=follows_model)
+                outputs[-1][name] = Expected.within(tolerance, value, opinion)
+            else:  # upstream ships TensorFlow's answer
+                outputs[-1][name] = Expected.within(
+                    tolerance, opinion if tolerance.upstream else value
+                )
     return outputs, disputes
 
 
 def _converter_errors(
-    draft: Draft, meaning: Meaning, bounds: Mapping[str, Bound]
+    draft: Draft, meaning: Meaning, units: Mapping[str, Units]
 ) -> dict[tuple[int, str], Difference]:
     """By invocation and output. `got` is what the model means, and `want` TensorFlow's answer."""
     if draft.opinion is None:
@@ -109,7 +101,7 @@ def _converter_errors(
 
     def against(meaning: Meaning, answers: Sequence[Feed]) -> dict[tuple[int, str], Difference]:
         found = {
-            (number, name): compare(answers[number][name], right, bounds[name].scale)
+            (number, name): compare(answers[number][name], right, units[name].scale)
             for number, outputs in enumerate(meaning)
             for name, right in outputs.items()
         }
@@ -138,7 +130,7 @@ def _lowering_errors(draft: Draft, answers: Sequence[Feed]) -> dict[tuple[int, s
         for name, x in outputs.items():
             if (want := answers[number][name]).dtype == np.float32:
                 got = np.where(np.isfinite(want), accepted(x, "float32").ideal, want)
-                if difference := compare_within(got, want, Bound(ulps=_LOWERING_ULPS)):
+                if difference := compare(got, Tolerance(ulps=_LOWERING_ULPS).accepted(want)):
                     wrong[number, name] = difference
     return wrong
 
@@ -157,10 +149,15 @@ def _turned(difference: Difference) -> Difference:
     )
 
 
-def _failures(
-    draft: Draft, number: int, name: str, difference: Difference | None, blame: Blame
+def _disputes(
+    draft: Draft, number: int, name: str, difference: Difference | None, model_is_wrong: bool
 ) -> list[Failure]:
-    who = "the model differs from TensorFlow" if blame is Blame.CONVERTER else "reference kernels"
+    if difference is None:
+        return []
+    blame = blame_for(
+        Evidence(Outcome.DISPUTED, Stage.CROSS_CHECK, converted=True, model_is_wrong=model_is_wrong)
+    )
+    who = "the model differs from TensorFlow" if model_is_wrong else "reference kernels"
     wrong = (Mismatch.of(each, name, number, len(draft.inputs)) for each in kinds_of(difference))
     return [
         replace(failure, text=f"{failure.text} ({who})")
@@ -169,39 +166,39 @@ def _failures(
     ]
 
 
-def _blame_by_meaning(draft: Draft, number: int, name: str, value: Array) -> Blame:
-    with suppress(NoMeaning):
-        if compare(value, meaning_of(draft)[number][name]) is None:
-            return Blame.CONVERTER
-    return Blame.REFERENCE
+def _follows_meaning(draft: Draft, number: int, name: str, value: Array) -> bool:
+    """A case with fixed tolerances is not judged by its meaning, but may still have one."""
+    try:
+        return compare(value, meaning_of(draft)[number][name]) is None
+    except NoMeaning:
+        return False
 
 
-def _lattice_of(model: Model, name: str, mode: Mode) -> Bound:
-    return lattice_bound(model.output_lattice(model.outputs[name]), fully_quantized=mode.is_integer)
+def _units_of(draft: Draft, name: str) -> Units:
+    lattice = draft.model.output_lattice(draft.model.outputs[name])
+    return Units.of(lattice, fully_quantized=draft.mode.is_integer)
 
 
-def _stated(draft: Draft, number: int, name: str) -> Bound | None:
+def _tolerance_of(draft: Draft, number: int, name: str) -> Tolerance:
+    if draft.tolerances:
+        return draft.tolerances[name]
+    upstream = draft.formula is None or draft.model.is_quantized
+    return _stated(draft, number, name) or Tolerance(
+        units=_units_of(draft, name), upstream=upstream
+    )
+
+
+def _stated(draft: Draft, number: int, name: str) -> Tolerance | None:
     """Return the set's own bound for a float output of a model that is not quantized."""
     opinion, is_float = draft.opinion, is_inexact(draft.model.outputs[name].dtype)
     if not (draft.formula and opinion and is_float) or draft.model.is_quantized:
         return None
-    return stated_bound(draft.formula, name, opinion.exact[number][name], opinion.operands[number])
+    return draft.formula.tolerance(name, opinion.exact[number][name], opinion.operands[number])
 
 
 def _as_the_set_allows(draft: Draft, number: int, name: str, x: Interval) -> Interval:
-    """Widen an output by its set's `bound` or `allowance`."""
-    if bound := _stated(draft, number, name):
-        ideal = accepted(x, draft.model.outputs[name].dtype).ideal
-        room = tolerance(ideal, bound, Profile.STRICT)
-        return hull(replace(x, typical=None), Interval.exact(x.ideal, x.precision).widened(0, room))
-    lattice = draft.model.output_lattice(draft.model.outputs[name]) if draft.allowance else None
-    if not (lattice and (allowed := draft.allowance.get(lattice.dtype.removeprefix("u")))):
+    """Widen an output by its set's `bound`."""
+    if not (tolerance := _stated(draft, number, name)):
         return x
-    if x.is_real:
-        return x.widened(0, allowed[0] * lattice.scale)
-    steps = math.floor(allowed[0])
-    low, high = (
-        np.clip(widen(end) + shift, *lattice.limits)
-        for end, shift in ((x.low, -steps), (x.high, steps))
-    )
-    return x.between(x.ideal, low.astype(x.ideal.dtype), high.astype(x.ideal.dtype))
+    room = tolerance.allowed(accepted(x, draft.model.outputs[name].dtype).ideal)
+    return hull(replace(x, typical=None), Interval.exact(x.ideal, x.precision).widened(0, room))

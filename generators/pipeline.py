@@ -1,37 +1,37 @@
 """The way of a case, from a point of a grid to the files that ship. It needs no TensorFlow.
 
 point -> source -> draft -> reference outputs, meaning -> cross-check and blame -> packed files
-and then, in the parent process: known-bug rules -> zip (driver/generate.py)
+and then, in the parent process: known-bug rules (driver/excuses.py) -> zip (driver/generate.py)
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
 from opgrid.base.workers import in_worker
-from opgrid.base.workers.lockstep import Steps, at_once, in_lockstep
 from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
-from opgrid.semantics.comparison.accepted import checked
+from opgrid.semantics.comparison.accepted import checked as checked_elements
 from opgrid.semantics.evaluation.legality import illegal_rescaling, illegal_type
-from opgrid.suite.blame import Blame, Evidence, blame_for
+from opgrid.suite.blame import Evidence, blame_for
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
-from opgrid.suite.known_bugs import Failure, RuleMatcher
+from opgrid.suite.known_bugs import Failure
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import Packed, pack
-from .crosscheck import cross_check, cross_check_by_bounds, meaning_of
+from .crosscheck import Meaning, Outputs, cross_check, cross_check_without_meaning, meaning_of
 from .failure import CaseFailure, in_stage
-from .reads import files_read, watched
-from .reference import reference_outputs
+from .reference import ReferenceRun, reference_outputs
 from .settings import Settings
 from .source import Attempt, Draft, Source, Task
+from .stages import for_each, in_groups
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,27 @@ class GeneratedCase:
     packed: Packed
     failures: tuple[Failure, ...] = ()
     audit: str | None = None
-    files_read: Mapping[str, str] = field(default_factory=dict)  # by a user's code, with digests
+
+
+@dataclass(frozen=True, eq=False)
+class _Ran:
+    draft: Draft
+    reference: ReferenceRun | None  # None if those kernels lack a custom op, or must not see it
+    remark: str
+
+
+@dataclass(frozen=True, eq=False)
+class _Evaluated:
+    ran: _Ran
+    meaning: Meaning | None
+    remark: str  # why there is none
+
+
+@dataclass(frozen=True, eq=False)
+class _Checked:
+    evaluated: _Evaluated
+    outputs: list[Outputs]  # for each invocation
+    disputes: list[Failure]
 
 
 def make_cases(
@@ -51,125 +71,132 @@ def make_cases(
     cases: Sequence[CaseSpec],
 ) -> list[GeneratedCase]:
     """Make a worker's batch of cases, and return one result for each."""
-    tasks, position = [], 0
-    for _, group in groupby(cases, lambda case: case.id.model_key):
-        tasks.append(Task(sets()[cases[position].id.set], list(group), position))
-        position += len(tasks[-1].cases)
-    by_source: dict[str, list[Task]] = {}  # so that the converter gets all its tasks at once
-    for task in tasks:
-        by_source.setdefault(task.op_set.source_of(task.cases[0]), []).append(task)
     made: dict[int, GeneratedCase] = {}
-    for source, own in by_source.items():
-        places = [task.position + number for task in own for number in range(len(task.cases))]
-        finishing = (
-            (place, watched(_finish_attempt(attempt), not sets()[cases[place].id.set].built_in))
-            for place, attempt in zip(places, sources(source)(own, settings), strict=True)
-        )
-        made |= zip(places, in_lockstep(finishing), strict=True)
-    for place, case in enumerate(cases):
-        if not (sets()[case.id.set].built_in or in_worker.is_remote()):
-            made[place] = replace(made[place], files_read=files_read())
-    return [made[place] for place in range(len(cases))]
+    for source, tasks in _tasks_by_source(sets(), cases).items():
+        for attempts in in_groups(sources(source)(tasks, settings)):
+            drafts = {each.position: each.draft for each in attempts}
+            ran = for_each(_run_on_reference, drafts)
+            evaluated = for_each(_evaluate, ran)
+            checked = for_each(_cross_check, evaluated)
+            made |= {each.position: _result_of(each, checked[each.position]) for each in attempts}
+    return [made[position] for position in range(len(cases))]
 
 
 def finish(record: Record, draft: Draft) -> GeneratedCase:
-    """Give a draft its expected outputs, bounds and outcome. Raise CaseFailure if it fails."""
-    return at_once(_finish(record, draft))
+    """Take one draft through the same stages. Raise CaseFailure if it fails."""
+    return _pack(record, _cross_check(_evaluate(_run_on_reference(draft))))
 
 
-def _finish(record: Record, draft: Draft) -> Steps[GeneratedCase]:
-    reference, remark = reference_outputs(draft)
-    yield Stage.BOUND
-    values, mode, meaning = reference.outputs if reference else None, record.case_id.mode, None
+def _tasks_by_source(sets: Mapping[str, OpSet], cases: Sequence[CaseSpec]) -> dict[str, list[Task]]:
+    """The converter gets all its tasks at once, so that it can convert them as one graph."""
+    tasks, position = defaultdict(list), 0
+    for _, group in groupby(cases, lambda case: case.id.model_key):
+        task = Task(sets[cases[position].id.set], list(group), position)
+        tasks[task.op_set.source_of(task.cases[0])].append(task)
+        position += len(task.cases)
+    return tasks
+
+
+def _run_on_reference(draft: Draft) -> _Ran:
+    try:
+        return _Ran(draft, *reference_outputs(draft))
+    except CaseFailure as failure:
+        failure.illegal_model = not failure.outcome.invalid and _is_illegal(draft)
+        raise
+
+
+def _evaluate(ran: _Ran) -> _Evaluated:
+    draft = ran.draft
     with in_stage(Stage.BOUND, draft.place):
         try:
             # Where there is a graph, it shows what the converter meant by such a model.
             if not draft.opinion and (problem := illegal_rescaling(draft.model)):
                 raise NoMeaning(problem)
-            meaning = meaning_of(draft) if draft.bounds is None else None
+            return _Evaluated(ran, None if draft.tolerances else meaning_of(draft), "")
         except NoMeaning as error:
-            remark = "; ".join(filter(None, [remark, f"the model has no known meaning: {error}"]))
-            record = replace(
-                record, upstream_tolerance=draft.formula is None or draft.model.is_quantized
-            )
-    yield Stage.BOUND
-    with in_stage(Stage.BOUND, draft.place):
-        if meaning:
-            outputs, disputes = cross_check(draft, meaning, values, mode)
-        else:
-            outputs, disputes = cross_check_by_bounds(
-                draft, values, mode, record.upstream_tolerance
-            )
+            return _Evaluated(ran, None, f"the model has no known meaning: {error}")
 
-    if disputes:
-        first, *others = dict.fromkeys(dispute.text for dispute in disputes)
-        record = replace(record, outcome=Outcome.DISPUTED, stage=Stage.CROSS_CHECK)
-        record = replace(record, blame=disputes[0].blame, message=first, log="\n".join(others))
-    elif reason := _nothing_to_test(draft, mode):
-        return GeneratedCase(Packed(replace(record, outcome=Outcome.NOT_EMITTED, message=reason)))
+
+def _cross_check(evaluated: _Evaluated) -> _Checked:
+    draft, reference = evaluated.ran.draft, evaluated.ran.reference
+    values = reference.outputs if reference else None
+    with in_stage(Stage.BOUND, draft.place):
+        if evaluated.meaning:
+            return _Checked(evaluated, *cross_check(draft, evaluated.meaning, values))
+        return _Checked(evaluated, *cross_check_without_meaning(draft, values))
+
+
+def _result_of(attempt: Attempt, checked: _Checked | CaseFailure) -> GeneratedCase:
+    in_worker.begin(attempt.position)
+    in_worker.announce(Stage.BOUND)
+    if isinstance(checked, CaseFailure):
+        converted = isinstance(attempt.draft, Draft) and attempt.draft.opinion is not None
+        made = failed(attempt.record, checked, converted=converted)
     else:
-        outcome = Outcome.OK if reference else Outcome.UNVERIFIED
-        record = replace(record, outcome=outcome, message=remark, known_bug=draft.skipped_by)
-    yield Stage.BOUND
-    rewritten = not set(draft.emits or ()) <= {kernel.name for kernel in record.operators}
-    expected = [each for own in outputs for each in own.values()]
-    optimized = bool(reference and reference.optimized)
-    record = replace(record, optimized=optimized, rewritten=rewritten, stateful=draft.stateful)
-    record = replace(record, weak=_is_weak(expected), checked=_checked_share(expected))
-    yield Stage.BOUND
-    invocations = tuple(map(Invocation, draft.inputs, outputs))
-    packed = pack(
-        Case(record, draft.flatbuffer, invocations), as_text_too=_is_for_the_driver(draft)
+        made = _pack(attempt.record, checked)
+    packed = replace(made.packed, files={**made.packed.files, **attempt.files})
+    return replace(made, packed=packed, audit=attempt.audit)
+
+
+def _pack(record: Record, checked: _Checked) -> GeneratedCase:
+    draft, reference = checked.evaluated.ran.draft, checked.evaluated.ran.reference
+    expected = [each for own in checked.outputs for each in own.values()]
+    by_upstream = any(each.tolerance and each.tolerance.upstream for each in expected)
+    record = _with_outcome(replace(record, upstream_tolerance=by_upstream), checked)
+    if not record.outcome.ships:
+        return GeneratedCase(Packed(record))
+    record = replace(
+        record,
+        optimized=bool(reference and reference.optimized),
+        rewritten=not set(draft.emits or ()) <= {kernel.name for kernel in record.operators},
+        stateful=draft.stateful,
+        weak=_is_weak(expected),
+        checked=_checked_share(expected),
     )
-    return GeneratedCase(packed, tuple(disputes))
+    case = Case(record, draft.flatbuffer, tuple(map(Invocation, draft.inputs, checked.outputs)))
+    return GeneratedCase(pack(case, as_text_too=_is_for_the_driver(draft)), tuple(checked.disputes))
+
+
+def _with_outcome(record: Record, checked: _Checked) -> Record:
+    ran = checked.evaluated.ran
+    if checked.disputes:
+        first, *others = dict.fromkeys(dispute.text for dispute in checked.disputes)
+        return replace(
+            record,
+            outcome=Outcome.DISPUTED,
+            stage=Stage.CROSS_CHECK,
+            blame=checked.disputes[0].blame,
+            message=first,
+            log="\n".join(others),
+        )
+    if reason := _nothing_to_test(ran.draft):
+        return replace(record, outcome=Outcome.NOT_EMITTED, message=reason)
+    return replace(
+        record,
+        outcome=Outcome.OK if ran.reference else Outcome.UNVERIFIED,
+        message="; ".join(filter(None, [ran.remark, checked.evaluated.remark])),
+        known_bug=ran.draft.skipped_by,
+    )
 
 
 def failed(
-    record: Record, failure: CaseFailure, signal: str = "", draft: Draft | None = None
+    record: Record, failure: CaseFailure, signal: str = "", converted: bool = False
 ) -> GeneratedCase:
     log = "" if failure.log == failure.message else failure.log
-    record = replace(record, outcome=failure.outcome, stage=failure.stage, signal=signal)
-    evidence = Evidence(failure.outcome, failure.stage)
-    if draft and blame_for(evidence) is Blame.REFERENCE:
-        evidence = replace(
-            evidence, converted=bool(draft.opinion), model_is_wrong=_is_illegal(draft)
-        )
-    record = replace(record, blame=blame_for(evidence))
-    packed = Packed(replace(record, message=failure.message, log=log))
-    return GeneratedCase(packed, (Failure(failure.outcome, f"{failure.message}\n{log}", signal),))
-
-
-def with_known_bug(made: GeneratedCase, rules: RuleMatcher) -> Record:
-    """Return the case's record, with the name of the rule that explains its failure."""
-    record = made.packed.record
-    if record.known_bug:  # a rule had it skipped
-        rules.note_not_run(record)
-        return record
-    name = rules.note(record, made.failures)
-    if not record.outcome.needs_rule:
-        return record
-    if not name:
-        return replace(record, resembles=rules.resembled(record, made.failures[0]))
-    rule = rules.named(name)
-    if record.outcome is not Outcome.DISPUTED and rule and rule.blame:
-        record = replace(record, blame=blame_for(Evidence(record.outcome, rule_blames=rule.blame)))
-    theirs = [each for each in made.failures if each.blame is Blame.REFERENCE is not record.blame]
-    return replace(
-        record, known_bug=name, reference_bug=rules.note(record, theirs) if theirs else ""
+    evidence = Evidence(
+        failure.outcome, failure.stage, converted=converted, model_is_wrong=failure.illegal_model
     )
-
-
-def _finish_attempt(attempt: Attempt) -> Steps[GeneratedCase]:
-    record, draft = attempt.record, attempt.draft
-    try:
-        if isinstance(draft, Draft):
-            made = yield from _finish(record, draft)
-        else:
-            made = failed(record, draft)
-    except CaseFailure as failure:
-        made = failed(record, failure, draft=draft if isinstance(draft, Draft) else None)
-    packed = replace(made.packed, files={**made.packed.files, **attempt.files})
-    return replace(made, packed=packed, audit=attempt.audit)
+    record = replace(
+        record,
+        outcome=failure.outcome,
+        stage=failure.stage,
+        signal=signal,
+        blame=blame_for(evidence),
+        message=failure.message,
+        log=log,
+    )
+    for_rules = Failure(failure.outcome, f"{failure.message}\n{log}", signal)
+    return GeneratedCase(Packed(record), (for_rules,))
 
 
 def _is_illegal(draft: Draft) -> bool:
@@ -183,10 +210,10 @@ def _is_illegal(draft: Draft) -> bool:
     return bool(illegal_type(draft.model))
 
 
-def _nothing_to_test(draft: Draft, mode: Mode) -> str:
+def _nothing_to_test(draft: Draft) -> str:
     if draft.emits is None:
         return ""
-    model, plumbing = draft.model, set(PLUMBING) - set(draft.emits)
+    model, mode, plumbing = draft.model, draft.mode, set(PLUMBING) - set(draft.emits)
     if all(op.name in plumbing for op in model.operators()):
         return "no operator is left"
     stored = any(t.dtype == mode.weights and t.constant is not None for t in model.tensors())
@@ -206,6 +233,6 @@ def _is_weak(outputs: Sequence[Expected]) -> bool:
 
 
 def _checked_share(outputs: Sequence[Expected]) -> float | None:
-    masks = [checked(each.accepted) for each in outputs if each.accepted]
+    masks = [checked_elements(each.accepted) for each in outputs if each.has_meaning]
     total = sum(mask.size for mask in masks)
     return math.floor(1000 * sum(map(np.sum, masks)) / total) / 1000 if total else None

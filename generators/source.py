@@ -6,15 +6,16 @@ its graph and data. `networks/extract.py` makes its drafts from a user's model.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model
+from opgrid.generators.declare.formula import Formula
 from opgrid.generators.declare.sets import CaseSpec, OpSet
-from opgrid.semantics.bounds.bound import Bound
-from opgrid.semantics.bounds.formula import Formula
+from opgrid.semantics.comparison.tolerance import Tolerance
 from opgrid.suite.cases import Record
+from opgrid.suite.modes import Mode
 from .failure import CaseFailure
 from .settings import Settings
 
@@ -24,7 +25,7 @@ class Opinion:
     """Outputs that were computed without the model, as TensorFlow computes those of a graph."""
 
     outputs: Sequence[Feed]  # for each invocation, in the model's own types
-    # Only a draft without fixed bounds needs the rest.
+    _: KW_ONLY  # a draft with fixed tolerances needs none of the rest
     exact: Sequence[Feed] = ()  # the outputs before they were rounded to those types
     operands: Sequence[Mapping[str, Any]] = ()  # what a formula may name
     folding_error: float = 0  # how far a bias may be off if the converter folds constants into it
@@ -39,10 +40,11 @@ class Draft:
     flatbuffer: bytes
     model: Model
     inputs: Sequence[Feed]  # for each invocation, in the model's own types
+    _: KW_ONLY
+    mode: Mode = Mode.FLOAT
     opinion: Opinion | None = None
-    bounds: Mapping[str, Bound] | None = None  # by output, in place of the model's meaning
+    tolerances: Mapping[str, Tolerance] | None = None  # by output, in place of the model's meaning
     formula: Formula | None = None  # the set's own bound for float outputs
-    allowance: Mapping[str, tuple[float, str]] = field(default_factory=dict)  # see `op_set`
     emits: Sequence[str] | None = None  # the operators to test; if None, any model ships
     stateful: bool = False
     skipped_by: str = ""  # the known bug that keeps it from the reference kernels
@@ -58,11 +60,16 @@ class Task:
     cases: Sequence[CaseSpec]
     position: int = 0  # of the first, in the worker's batch
 
+    @property
+    def cases_by_position(self) -> dict[int, CaseSpec]:
+        return dict(enumerate(self.cases, self.position))
+
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
     """What a source made of one case."""
 
+    position: int  # in the worker's batch
     record: Record  # with its operators, if there is a model
     draft: Draft | CaseFailure
     files: Mapping[str, bytes] = field(default_factory=dict)  # more members for the zip

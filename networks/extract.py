@@ -22,7 +22,7 @@ from opgrid.generators.pipeline import finish
 from opgrid.generators.reference import ON_REFERENCE, Trace, run_reference_or_optimized
 from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.bounds.bound import Bound, lattice_bound
+from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.suite.cases import LAYER, WHOLE, Kernel, Record, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules
@@ -92,7 +92,7 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
 def _finished(record: Record, draft: Draft) -> Packed:
     stateful = any(t.is_state or t.dtype == "resource" for t in draft.model.tensors())
     record = replace(record, operators=kernels_of(draft.model))
-    made = finish(record, replace(draft, stateful=stateful))
+    made = finish(record, replace(draft, mode=record.case_id.mode, stateful=stateful))
     if not made.failures:
         return made.packed
     rules = RuleMatcher.of(load_rules().bugs, [GENERATOR], tool_versions("ai-edge-litert"))
@@ -148,16 +148,19 @@ def _whole_draft(
             graph.outputs += [tensor.index] * (tensor.index not in graph.outputs)
     flatbuffer = pack_model(root)
     model = read_model(flatbuffer)
-    bounds = {n: _bound(t, how.tolerance if n in own else None) for n, t in model.outputs.items()}
-    return Draft(flatbuffer, model, feeds, bounds=bounds)
+    tolerances = {
+        name: _tolerance(tensor, how.tolerance if name in own else None)
+        for name, tensor in model.outputs.items()
+    }
+    return Draft(flatbuffer, model, feeds, tolerances=tolerances)
 
 
-def _bound(tensor: Tensor, tolerance: float | None) -> Bound:
-    allowed = _ANY_ERROR if tolerance is None else tolerance
+def _tolerance(tensor: Tensor, in_real_units: float | None) -> Tolerance:
+    allowed = _ANY_ERROR if in_real_units is None else in_real_units
     if tensor.lattice:
-        steps = allowed / float(tensor.lattice.scale.max())
-        return lattice_bound(tensor.lattice, steps=math.floor(min(steps, 1 << 32)))
-    return Bound(floor=allowed) if is_inexact(tensor.dtype) else Bound(steps=allowed)
+        units = Units.of(tensor.lattice)
+        return Tolerance(steps=math.floor(min(allowed / units.scale, 1 << 32)), units=units)
+    return Tolerance(floor=allowed) if is_inexact(tensor.dtype) else Tolerance(steps=allowed)
 
 
 def _record(

@@ -8,9 +8,9 @@ from opgrid.flatmodel.arrays import dtype_name, is_inexact, widen
 from opgrid.flatmodel.model import read_model
 from opgrid.semantics.arithmetic.interval import Interval, hull
 from opgrid.semantics.comparison.accepted import Accepted, accepted, outside
-from opgrid.semantics.comparison.compare import compare
 from opgrid.semantics.comparison.difference import form_difference
 from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.comparison.tolerance import Tolerance
 from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.cases import Case, Invocation
 from opgrid.suite.expected import Expected
@@ -20,19 +20,23 @@ from opgrid.suite.outcomes import Outcome
 def under_profile(case: Case, profile: Profile) -> Case:
     """Raises NoMeaning if float16 leaves even the shapes or the control flow open."""
     outputs = [each.outputs for each in case.invocations]
-    if profile is Profile.STRICT or not any(e.accepted for own in outputs for e in own.values()):
+    if profile is Profile.STRICT:
         return case
-    if profile.half_precision:
+    if not all(each.has_meaning for own in outputs for each in own.values()):
+        outputs = [
+            {name: _tolerated(each, profile) for name, each in own.items()} for own in outputs
+        ]
+    elif profile.half_precision:
         inputs = [each.inputs for each in case.invocations]
         halves = evaluate(read_model(case.model), inputs, "float16")
         outputs = [
             {name: or_in_float16(each, half[name]) for name, each in own.items()}
             for own, half in zip(outputs, halves, strict=True)
         ]
-    if profile.bit_exact and case.record.outcome is not Outcome.UNVERIFIED:
+    elif profile.bit_exact and case.record.outcome is not Outcome.UNVERIFIED:
         outputs = [{name: _as_reference(each) for name, each in own.items()} for own in outputs]
-    if profile.flat:
-        outputs = [{name: _around_ideal(each) for name, each in own.items()} for own in outputs]
+    elif profile.flat:
+        outputs = [{name: _by_upstream(each) for name, each in own.items()} for own in outputs]
     pairs = zip(case.invocations, outputs, strict=True)
     return replace(case, invocations=tuple(Invocation(each.inputs, own) for each, own in pairs))
 
@@ -40,7 +44,6 @@ def under_profile(case: Case, profile: Profile) -> Case:
 def or_in_float16(expected: Expected, half: Interval) -> Expected:
     """Elements that may overflow float16 are not judged: some devices saturate instead."""
     own = expected.accepted
-    assert own
     if own.ideal.dtype.kind not in "cO":
         with np.errstate(all="ignore"):
             exact = own.ideal if not half.is_real else widen(own.ideal)
@@ -57,8 +60,7 @@ def or_in_float16(expected: Expected, half: Interval) -> Expected:
 
 def _as_reference(expected: Expected) -> Expected:
     """Accept only the reference kernels' integers, but the meaning's where those are wrong."""
-    own, value, scale = expected.accepted, expected.value, expected.bound.scale
-    assert own
+    own, value, scale = expected.accepted, expected.value, expected.units.scale
     inexact = is_inexact(dtype_name(value))
     if (
         (inexact and not scale)
@@ -77,11 +79,14 @@ def _as_reference(expected: Expected) -> Expected:
     return replace(expected, accepted=Accepted(ideal, low, high))
 
 
-def _around_ideal(expected: Expected) -> Expected:
+def _by_upstream(expected: Expected) -> Expected:
     """Put the tolerance around the reference kernels' answer, unless that is wrong."""
-    own = expected.accepted
-    assert own
-    if own.moments:
+    if expected.accepted.moments:
         return expected
-    wrong = compare(expected.value, own)
-    return Expected(expected.value, expected.bound, own.ideal if wrong else None)
+    instead = None if expected.accepts(expected.value) else expected.right
+    return Expected.within(Tolerance(units=expected.units, upstream=True), expected.value, instead)
+
+
+def _tolerated(expected: Expected, profile: Profile) -> Expected:
+    assert expected.tolerance
+    return Expected.within(expected.tolerance, expected.value, expected.tensorflow, profile)

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
 
 _LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold
 
 
-def figures_of(case: Case, outputs: Sequence[Feed], profile: Profile) -> dict[str, float]:
+def figures_of(case: Case, outputs: Sequence[Feed]) -> dict[str, float]:
     """Measure a case's errors. docs/running.md describes the figures."""
     ratios, agreeing = [], []
     errors: dict[str, float] = defaultdict(float)
     for invocation, got in zip(case.invocations, outputs, strict=False):
         for name, expected in invocation.outputs.items():
             want = expected.right
-            if found := expected.errors(got[name], profile):
+            if found := expected.errors(got[name]):
                 errors[name] = max(errors[name], found[0].max())
                 ratios.append(np.minimum(found[2].ravel(), _LARGEST))
                 if want.ndim and want.shape[-1] > 1 and not is_layer_output(name):

@@ -20,7 +20,7 @@ from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
-from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.outcomes import RunOutcome, Stage
 from opgrid.suite.results import Mismatch, Result
 from .calls import Answers, Loader, call, typical_seconds
 from .expectations import under_profile
@@ -85,7 +85,7 @@ def compared(case: Case, answers: Answers, terms: Terms) -> Result:
     if terms.compile_only:
         return _compiled(result, answers)
     if record.measure:
-        result = result.but(figures=figures_of(case, answers.outputs, result.profile))
+        result = result.but(figures=figures_of(case, answers.outputs))
     elif tells_rounding(record) and result.delegation != "none":  # else it is the CPU kernels'
         result = result.but(schemes=matched_schemes(case, answers.outputs))
     if wrong:
@@ -111,10 +111,14 @@ def _compiled(result: Result, answers: Answers) -> Result:
 
 
 def _checks_nothing(case: Case, profile: Profile) -> bool:
-    if not profile.half_precision:
-        return case.record.checked == 0 and profile is Profile.STRICT
+    if profile is Profile.STRICT or not _has_meaning(case):
+        return case.record.checked == 0 and not profile.flat
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
-    return bool(outputs) and all(e.accepted and not checked(e.accepted).any() for e in outputs)
+    return bool(outputs) and not any(checked(each.accepted).any() for each in outputs)
+
+
+def _has_meaning(case: Case) -> bool:
+    return all(e.has_meaning for each in case.invocations for e in each.outputs.values())
 
 
 def _mismatches(case: Case, answers: Answers, terms: Terms) -> tuple[Mismatch, ...]:
@@ -130,20 +134,18 @@ def _mismatches(case: Case, answers: Answers, terms: Terms) -> tuple[Mismatch, .
 
 
 def _in_invocation(case: Case, number: int, outputs: Feed, terms: Terms) -> list[Mismatch]:
-    profile, disputed = terms.profile_for(case.record), case.record.outcome is Outcome.DISPUTED
-
     def differences(name: str, expected: Expected) -> list[Mismatch]:
-        if expected.accepts(outputs[name], profile, disputed):
+        if expected.accepts(outputs[name]):
             return []
-        kinds = kinds_of(expected.check(outputs[name], profile, disputed))
+        kinds = kinds_of(expected.check(outputs[name]))
         first, *others = (Mismatch.of(k, name, number, len(case.invocations)) for k in kinds)
-        return [replace(first, close_up=expected.close_up(outputs[name], profile)), *others]
+        return [replace(first, close_up=expected.close_up(outputs[name])), *others]
 
     demands_more = terms.nonfinite_are_errors and not all_finite(i.inputs for i in case.invocations)
     wrong = []
     for name, expected in case.invocations[number].outputs.items():
         found = differences(name, expected)
-        if demands_more and expected.accepted:
+        if demands_more and expected.has_meaning:
             narrow = replace(expected, accepted=without_open_answers(expected.accepted))
             more = differences(name, narrow)
             if sum(each.wrong for each in more) > sum(each.wrong for each in found):

@@ -9,8 +9,8 @@ from pathlib import Path
 from opgrid.base.workers.executor import Executor, Mapper
 from opgrid.diagnosis.observations import Observation, backend_observations, generator_observations
 from opgrid.generators.declare.sets import CaseSpec
+from opgrid.generators.driver.excuses import with_known_bug
 from opgrid.generators.driver.generate import Generation, with_skips
-from opgrid.generators.pipeline import with_known_bug
 from opgrid.runners.run import BackendUnderTest
 from opgrid.suite.known_bugs import RuleMatcher
 from opgrid.suite.outcomes import Outcome, RunOutcome

@@ -39,7 +39,7 @@ _OF_GENERATOR = {str(outcome) for outcome in Outcome if outcome.needs_rule}
 _OF_BACK_ENDS = {str(outcome) for outcome in RunOutcome if outcome.failed} | {str(Outcome.DISPUTED)}
 RULE_OUTCOMES = _OF_GENERATOR | _OF_BACK_ENDS
 _EITHER_SIGN = "+-"
-_OF_VALUES = ("elements", "rms", "rounding")
+_OF_VALUES = ("elements", "rms")
 
 
 def _listed(value: Any) -> Any:
@@ -369,8 +369,9 @@ def read_rules(path: Path) -> RuleBook:
             f"{path}, line 1: expected 'version: {RULES_VERSION}' and a list under 'bugs:'"
         )
     check_version(path, content.get("version"), RULES_VERSION)
-    if content.get("version") != RULES_VERSION:
-        _say_whose_kernels(content.get("bugs"))
+    if content.get("version") != RULES_VERSION and isinstance(content.get("bugs"), list):
+        for written in content["bugs"]:
+            _bring_to_version_3(written)
     book = validated(RuleBook, path, document)
     seen = set()
     for position, rule in enumerate(book.bugs):
@@ -382,12 +383,15 @@ def read_rules(path: Path) -> RuleBook:
     return book
 
 
-def _say_whose_kernels(rules: Any) -> None:
-    """Before version 3, the one word `kernel` stood for the reference's and for a back end's."""
-    for rule in rules if isinstance(rules, list) else ():
-        if isinstance(rule, dict) and rule.get("blame") == "kernel":
-            names = [str(name) for name in _listed(rule.get("backend", "*"))]
-            rule["blame"] = Blame.REFERENCE if selected(names, GENERATOR) else Blame.BACKEND
+def _bring_to_version_3(rule: Any) -> None:
+    """One word, `kernel`, blamed the reference or a back end, and `rounding` was its own check."""
+    if not isinstance(rule, dict):
+        return
+    if rule.get("blame") == "kernel":
+        names = [str(name) for name in _listed(rule.get("backend", "*"))]
+        rule["blame"] = Blame.REFERENCE if selected(names, GENERATOR) else Blame.BACKEND
+    if "check" in rule:
+        rule["check"] = ["rms" if name == "rounding" else name for name in _listed(rule["check"])]
 
 
 def _is_among(ends: tuple[str, str], entries: Sequence[str]) -> bool:

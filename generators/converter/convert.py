@@ -4,15 +4,15 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from opgrid.base.workers import in_worker
-from opgrid.base.workers.lockstep import Steps, in_lockstep
 from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.generators.stages import for_each
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome, Stage
 from .export import write_saved_model
@@ -100,47 +100,72 @@ def _convert_together(requests: Sequence[Request]) -> dict[Request, bytes]:
 
 
 def _convert_batch(requests: Sequence[Request]) -> dict[Request, bytes]:
+    """Lower the graphs as one, and cut the model into its parts. Some may be left out."""
     merged, mode = merge([request.built for request in requests]), requests[0].mode
     with _saved_model_folder() as folder:
         write_saved_model(merged.definition, merged.ports, folder)
         converter = StagedConverter(folder)
         requests[0].configure(converter)
-        # Allow custom ops, so an op with no builtin fails only its part. Not with calibration.
-        lenient = not mode.is_integer and not converter.allow_custom_ops
-        converter.allow_custom_ops |= lenient
-        flatbuffer = converter.lower()
-    parts = Parts(flatbuffer, len(requests))
-    if lenient:
-        return {r: parts.model(i) for i, r in enumerate(requests) if not parts.has_custom_op(i)}
-    if not mode.is_integer:
-        return {request: parts.model(i) for i, request in enumerate(requests)}
-    usable = [i for i in range(len(requests)) if not parts.has_contested_scale(i)]
+        # With custom ops allowed, an op that has no builtin spoils only its own part. The
+        # calibrator could not run such a model.
+        drop_custom_ops = not mode.is_integer and not converter.allow_custom_ops
+        converter.allow_custom_ops |= drop_custom_ops
+        lowered = converter.lower()
+    if mode.is_integer:
+        return _quantize_batch(requests, converter, lowered)
+    parts = Parts(lowered, len(requests))
+    return {
+        request: parts.model(number)
+        for number, request in enumerate(requests)
+        if not (drop_custom_ops and parts.has_custom_op(number))
+    }
+
+
+def _quantize_batch(
+    requests: Sequence[Request], converter: StagedConverter, lowered: bytes
+) -> dict[Request, bytes]:
+    """Quantize the parts as one model, except those whose scales would leak into each other."""
+    parts = Parts(lowered, len(requests))
+    usable = [number for number in range(len(requests)) if not parts.has_contested_scale(number)]
     # The old quantizer, which 16x8 uses, gives one case's scale to another's equal bias.
-    is_old = mode.activations == "int16" or not converter.experimental_new_quantizer
-    apart = set(usable if is_old else parts.entangled())
+    is_old = requests[0].mode.activations == "int16" or not converter.experimental_new_quantizer
+    leaking = set(usable if is_old else parts.entangled())
+
     done = {}
-    if together := [i for i in usable if i not in apart]:
-        samples = in_input_order(flatbuffer, merge_samples([r.calibration for r in requests]))
-        quantized = Parts(converter.finish(flatbuffer, samples), len(requests))
-        done = {requests[i]: quantized.model(i) for i in together}
+    if together := [number for number in usable if number not in leaking]:
+        samples = merge_samples([request.calibration for request in requests])
+        whole = converter.finish(lowered, in_input_order(lowered, samples))
+        quantized = Parts(whole, len(requests))
+        done = {requests[number]: quantized.model(number) for number in together}
+    apart = {
+        requests[number]: parts.model(number)
+        for number in usable
+        if number in leaking and not parts.reuses_a_constant(number)
+    }
+    return done | _quantize_apart(apart, converter)
 
-    def quantized_apart(position: int) -> Steps[dict[Request, bytes]]:
-        request, part = requests[position], parts.model(position)
-        with suppress(CaseFailure):
-            with in_stage(Stage.CONVERTER):
-                samples = in_input_order(part, request.calibration)
-            yield Stage.CONVERTER
-            with in_stage(Stage.CONVERTER):
-                whole = converter.finish(part, samples)
-            yield Stage.CONVERTER
-            with in_stage(Stage.CONVERTER):
-                return {request: as_if_cut(whole)}
-        return {}
 
-    left = (i for i in usable if i in apart and not parts.reuses_a_constant(i))
-    for own in in_lockstep((requests[i].position, quantized_apart(i)) for i in left):
-        done |= own
-    return done
+def _quantize_apart(
+    lowered: Mapping[Request, bytes], converter: StagedConverter
+) -> dict[Request, bytes]:
+    """Quantize each lowered model by itself. One that fails is left out."""
+
+    def samples_of(request: Request) -> tuple[bytes, Any]:
+        with in_stage(Stage.CONVERTER):
+            return lowered[request], in_input_order(lowered[request], request.calibration)
+
+    def quantize(model_and_samples: tuple[bytes, Any]) -> bytes:
+        with in_stage(Stage.CONVERTER):
+            return converter.finish(*model_and_samples)
+
+    def tidy(model: bytes) -> bytes:
+        with in_stage(Stage.CONVERTER):
+            return as_if_cut(model)
+
+    sampled = for_each(samples_of, {request.position: request for request in lowered})
+    models = for_each(tidy, for_each(quantize, sampled))
+    pairs = zip(lowered, models.values(), strict=True)
+    return {request: model for request, model in pairs if isinstance(model, bytes)}
 
 
 def _convert_alone(request: Request, new_converter: Callable[[Path], Any]) -> Converted:

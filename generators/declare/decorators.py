@@ -8,9 +8,9 @@ from typing import Any
 from opgrid.base.errors import unknown
 from opgrid.base.user_code import parameters_of, takes_any_name
 from opgrid.flatmodel.model import BUILTINS
-from opgrid.semantics.bounds.formula import Formula
 from opgrid.suite.ids import ALL_VALUES, SET_NAME
 from opgrid.suite.modes import ALL_MODES
+from .formula import Formula
 from .sets import CONVERTER, OWN_AXES, SOURCES, Dims, Grid, Names, OpSet, names
 
 MAX_POINTS = 100_000  # in all grids of one set, before `where` and before modes and values
@@ -70,7 +70,6 @@ def op_set(
     modes: Names = "float",
     values: Names = ALL_VALUES,
     bound: Formula | None = None,
-    allowance: Mapping[str, tuple[float, str]] | None = None,
     float64: bool = True,
     source: str | Callable[..., str] = CONVERTER,
     large: bool = False,
@@ -79,8 +78,6 @@ def op_set(
 
     emits: the operators that the model should hold, or a function of the parameters.
     bound: float outputs within it are accepted too, beside those that the model's meaning allows.
-    allowance: for "int8" or "int16", the `(steps, reason)` by which such an output may be off
-        beyond what the model's meaning allows.
     float64: False keeps TensorFlow in the graph's own types, where they are part of the meaning.
     source: with "direct" the function gets a `Builder`, and writes the model without TensorFlow.
         A function of the parameters may choose for each point.
@@ -93,10 +90,6 @@ def op_set(
             raise unknown("builtin", builtin, BUILTINS.values())
     if bound is not None and not isinstance(bound, Formula):
         raise ValueError("bound must be made by within(...)")
-    allowed = dict(allowance or {})
-    for kernel, entry in allowed.items():
-        if kernel not in ("int8", "int16") or not (isinstance(entry, tuple) and len(entry) == 2):
-            raise ValueError('allowance must be like {"int16": (steps, reason)}')
     if not callable(source):
         _checked("source", [source], SOURCES)
     set_modes = _checked("mode", modes, ALL_MODES)
@@ -109,9 +102,18 @@ def op_set(
         if not SET_NAME.fullmatch(set_name):
             raise ValueError(f"the set name {set_name!r} must be 1 to 80 of A-Za-z0-9_")
         _check_grids(set_name, gridded)
-        options = set_modes, set_values, bound, allowed, float64, gridded.spaces
         return OpSet(
-            set_name, gridded.build, gridded.grids, emits, *options, source=source, large=large
+            name=set_name,
+            build=gridded.build,
+            grids=gridded.grids,
+            emits=emits,
+            modes=set_modes,
+            values=set_values,
+            bound=bound,
+            float64=float64,
+            spaces=gridded.spaces,
+            source=source,
+            large=large,
         )
 
     return declare

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from opgrid.base.user_code import call_by_name, parameters_of
-from opgrid.semantics.bounds.formula import Formula
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import CaseId, plain
 from opgrid.suite.outcomes import Outcome
+from .formula import Formula
 from .values import CALIBRATIONS
 
 CONVERTER, DIRECT = SOURCES = ("converter", "direct")
@@ -103,7 +103,6 @@ class OpSet:
     modes: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
     bound: Formula | None = None
-    allowance: Mapping[str, tuple[float, str]] = field(default_factory=dict)
     float64: bool = True
     spaces: tuple[Grid, ...] = ()
     script: Script | None = None

@@ -9,7 +9,6 @@ from opgrid.flatmodel.model import as_tensor_holds, read_model
 from opgrid.flatmodel.writer import write_model
 from opgrid.generators.declare.inputs import case_inputs
 from opgrid.generators.failure import CaseFailure, in_stage
-from opgrid.generators.reads import watching
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Task
 from opgrid.suite.cases import kernels_of
@@ -21,15 +20,15 @@ def direct_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Attempt
     for task in tasks:
         in_worker.begin(task.position)
         try:
-            with in_stage(Stage.GRAPH, task.op_set.place), watching(not task.op_set.built_in):
+            with in_stage(Stage.GRAPH, task.op_set.place):
                 drafts = _drafts(task, settings.seed)
         except CaseFailure as failure:
-            yield from (Attempt(case.as_record(), failure) for case in task.cases)
+            for position, case in task.cases_by_position.items():
+                yield Attempt(position, case.as_record(), failure)
             continue
         kernels = kernels_of(drafts[0].model)
-        for number, (case, draft) in enumerate(zip(task.cases, drafts, strict=True)):
-            in_worker.begin(task.position + number)
-            yield Attempt(replace(case.as_record(), operators=kernels), draft)
+        for (position, case), draft in zip(task.cases_by_position.items(), drafts, strict=True):
+            yield Attempt(position, replace(case.as_record(), operators=kernels), draft)
 
 
 def _drafts(task: Task, seed: int) -> list[Draft]:
@@ -50,7 +49,7 @@ def _drafts(task: Task, seed: int) -> list[Draft]:
                     {n: as_tensor_holds(feed[n], t) for n, t in model.inputs.items()}
                     for feed in real
                 ],
-                allowance=op_set.allowance,
+                mode=case.id.mode,
                 emits=op_set.emitted_by(case) or None,
                 stateful=remembers and len(real) > 1,
                 large=op_set.large,

@@ -15,14 +15,14 @@ from opgrid.base.workers.pool import Death
 from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
 from opgrid.generators.declare.sets import DIRECT, CaseSpec, OpSet
 from opgrid.generators.failure import CaseFailure
-from opgrid.generators.pipeline import GeneratedCase, failed, make_cases, with_known_bug
-from opgrid.generators.reads import files_read
+from opgrid.generators.pipeline import GeneratedCase, failed, make_cases
 from opgrid.generators.settings import Settings
 from opgrid.report.pages import ZipReport, prepare_report, write_index
 from opgrid.suite.known_bugs import GENERATOR, Rule, RuleMatcher
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
+from .excuses import with_known_bug
 from .loading import SetLoader, load_sets, user_files
 from .scheduling import batches
 from .sources import libraries, source_named
@@ -79,8 +79,9 @@ def generate(
     total, stale, rules = Summary(), {}, generation.generator_rules
     options = generation.selection, generation.settings.shaping
     for op_set in generation.sets:
-        key = set_key(op_set, options, _rules_for(op_set, rules))
-        if earlier := None if force else recall(out / f"{op_set.name}.zip", key):
+        # A user's set may read any file, so it is always made again.
+        key = set_key(op_set, options, _rules_for(op_set, rules)) if op_set.built_in else ""
+        if key and not force and (earlier := recall(out / f"{op_set.name}.zip", key)):
             total.merge(earlier)
         else:
             stale[op_set.name] = key
@@ -90,13 +91,14 @@ def generate(
     prepare_report(out, [op_set.name for op_set in plan.sets])
     for op_set in plan.sets:  # before any work is done
         SUITE_ZIP.check_replaceable(out / f"{op_set.name}.zip")
-    for op_set, cases, summary, read in _generated_sets(generation, plan, executor, progress):
+    for op_set, cases, summary in _generated_sets(generation, plan, executor, progress):
         path = out / f"{op_set.name}.zip"
         write_zip(
             path, generation.header(op_set.name), cases, partial(ZipReport, rules=generation.rules)
         )
         total.merge(summary)
-        remember(path, stale[op_set.name], read, summary)
+        if key := stale[op_set.name]:
+            remember(path, key, summary)
     _refresh_index(out, generation.rules)
     return total
 
@@ -110,7 +112,7 @@ def generate_one_zip(
         raise InputError(NO_MATCH)
 
     def every_case() -> Generator[Packed, None, None]:
-        for _, cases, summary, _ in _generated_sets(generation, plan, executor, progress):
+        for _, cases, summary in _generated_sets(generation, plan, executor, progress):
             yield from cases
             total.merge(summary)
 
@@ -122,8 +124,8 @@ def generate_one_zip(
 
 def _generated_sets(
     generation: Generation, plan: Plan, executor: Executor, progress: Progress
-) -> Iterator[tuple[OpSet, Iterator[Packed], Summary, dict[str, str]]]:
-    """Yield each set with its cases. Consuming those fills its summary and its files read."""
+) -> Iterator[tuple[OpSet, Iterator[Packed], Summary]]:
+    """Yield each set with its cases. Consuming those fills its summary."""
     if not plan.sets:
         return
     rules, count = generation.generator_rules, sum(plan.sizes)
@@ -133,12 +135,11 @@ def _generated_sets(
         )
         for op_set, size in zip(plan.sets, plan.sizes, strict=True):
             summary = Summary(sets=[op_set.name])
-            read = {} if op_set.built_in else dict(files_read())
             matcher = RuleMatcher(rules, summary.rules_passed, summary.rules_not_passed)
-            cases = _with_known_bugs(op_set, islice(results, size), matcher, summary, read, advance)
+            cases = _with_known_bugs(op_set, islice(results, size), matcher, summary, advance)
             if not generation.selection:
                 cases = _with_set_review(op_set, cases, summary)
-            yield op_set, cases, summary, read
+            yield op_set, cases, summary
 
 
 def with_skips(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[CaseSpec]:
@@ -160,7 +161,6 @@ def _with_known_bugs(
     results: Iterable[GeneratedCase],
     matcher: RuleMatcher,
     summary: Summary,
-    read: dict[str, str],
     advance: Callable[[str], None],
 ) -> Iterator[Packed]:
     for made in results:
@@ -171,8 +171,6 @@ def _with_known_bugs(
         summary.audited += made.audit is not None
         if made.audit:
             summary.audit_differences.append((record.id, made.audit))
-        for path, digest in made.files_read.items():
-            read.setdefault(path, digest)
         advance(record.case_id.set)
         yield replace(made.packed, record=record)
 
@@ -185,7 +183,7 @@ def _refresh_index(out: Path, rules: Sequence[Rule]) -> None:
     key = folder_key(out)
     if not recall(out / "index.html", key):
         write_index(out, rules)
-        remember(out / "index.html", key, {}, Summary())
+        remember(out / "index.html", key, Summary())
 
 
 def _died(case: CaseSpec, death: Death) -> GeneratedCase:

@@ -1,21 +1,23 @@
 """Find op sets: in the catalogue's package, and in users' own files."""
 
+import ast
 import functools
+import os
 import pkgutil
 import re
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 
 from opgrid.base.errors import InputError, unknown
 from opgrid.base.files import cannot
+from opgrid.base.user_code import local_imports
 from opgrid.base.workers import in_worker
 from opgrid.generators.declare.sets import DIRECT, Grid, OpSet
-from opgrid.generators.reads import files_read, watching
 from opgrid.generators.settings import Flags
 from opgrid.generators.user_errors import describe
 from opgrid.suite.modes import Mode
@@ -79,11 +81,22 @@ def choose_sets(
 
 
 def user_files(loader: SetLoader) -> list[Path]:
-    """List what a cluster worker needs: files read in loading, and op files' neighbours."""
+    """List what a cluster worker needs: op files, their neighbours and what they use."""
     folders = {path if path.is_dir() else path.parent for path in loader.paths}
-    read = (Path(name) for name in files_read() if "site-packages" not in name)
-    beside = (file for folder in folders for file in folder.glob("*.py"))
-    return sorted({file for file in (*read, *beside) if file.is_file()}) if folders else []
+    beside = {file for folder in folders for file in folder.glob("*.py")}
+    used = {each for path in loader.paths for file in _files(path) for each in local_imports(file)}
+    named = {each for file in used for each in _files_named_in(file)}
+    return sorted(file.absolute() for file in beside | used | named if file.is_file())
+
+
+def _files_named_in(source: Path) -> Iterator[Path]:
+    """Yield the files in or below its folder that a string in the source names."""
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                file = Path(os.path.normpath(source.parent / node.value))
+                if file.is_relative_to(source.parent) and os.path.isfile(file):  # noqa: PTH113  (Path raises for long text)
+                    yield file
 
 
 @functools.cache
@@ -92,8 +105,7 @@ def _load_own(loader: SetLoader) -> _Loaded:
     for path in map(in_worker.here, dict.fromkeys(loader.paths)):
         before = len(loaded.sets), len(loaded.failures)
         for file in _files(path):
-            with watching():
-                _load_file(file, loader, loaded)
+            _load_file(file, loader, loaded)
         if before == (len(loaded.sets), len(loaded.failures)):
             raise InputError(f"{path} declares no op set; decorate a function with @op_set(...)")
     return loaded

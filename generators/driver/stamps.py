@@ -6,7 +6,7 @@ Stamps are a cache: one that is missing or unreadable only makes its set run aga
 import ast
 import functools
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import resolve_name
 from pathlib import Path
@@ -29,7 +29,6 @@ _STAMP_FILE = starting_with(rb'\{"key":"', "a stamp")
 class _Stamp:
     key: str
     product: str  # the digest of the file that was made
-    files: dict[str, str]
     summary: Summary
 
 
@@ -42,11 +41,8 @@ def _key(*ingredients: object) -> str:
 
 
 def set_key(op_set: OpSet, options: object, rules: Sequence[Rule]) -> str:
-    """Hash what decides a set's zip. That includes axes: a user's may read the environment."""
-    grids = [(grid.axes, grid.modes, grid.values) for grid in op_set.grids]
-    labels = [case.label for case in op_set.script.cases()] if op_set.script else []
-    source = _catalogue_source(op_set.home) if op_set.built_in else op_set.home
-    return _key(source, grids, labels, op_set.modes, op_set.values, options, rules)
+    """Hash what decides the zip of one of the catalogue's sets."""
+    return _key(op_set.name, _catalogue_source(op_set.home), options, rules)
 
 
 def folder_key(out: Path, *ingredients: object) -> str:
@@ -60,7 +56,7 @@ def recall_run(out: Path, request: object) -> Summary | None:
 
 
 def remember_run(out: Path, request: object, summary: Summary) -> None:
-    remember(out / "index.html", _run_key(out, request), {}, summary, _LAST_RUN)
+    remember(out / "index.html", _run_key(out, request), summary, _LAST_RUN)
 
 
 def recall(product: Path, key: str, name: str = "") -> Summary | None:
@@ -69,14 +65,11 @@ def recall(product: Path, key: str, name: str = "") -> Summary | None:
         stamp = _STAMP.validate_json(_stamp_path(product, name).read_bytes())
     except (OSError, ValueError):
         return None
-    files = {str(product): stamp.product} | stamp.files
-    fresh = stamp.key == key and all(file_digest(path) == was for path, was in files.items())
+    fresh = stamp.key == key and file_digest(product) == stamp.product
     return stamp.summary if fresh else None
 
 
-def remember(
-    product: Path, key: str, files: Mapping[str, str], summary: Summary, name: str = ""
-) -> None:
+def remember(product: Path, key: str, summary: Summary, name: str = "") -> None:
     if summary.unexpected or summary.audit_differences or summary.problems:
         return  # the machine may have been at fault
     summary = replace(summary, audited=0, unchanged_sets=len(summary.sets))
@@ -84,7 +77,7 @@ def remember(
     prepare_folder(place.parent)
     _STAMP_FILE.check_replaceable(place)
     with whole_file(place, durable=False) as file:
-        file.write(_STAMP.dump_json(_Stamp(key, file_digest(product), dict(files), summary)))
+        file.write(_STAMP.dump_json(_Stamp(key, file_digest(product), summary)))
 
 
 def _stamp_path(product: Path, name: str) -> Path:

@@ -4,7 +4,6 @@ Like the agent, this needs only Python 3.10.
 """
 
 import hashlib
-import modulefinder
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from opgrid.base.user_code import local_imports
 from opgrid.base.versions import JUDGING_CODE, PACKAGE, file_digest
 from .interface import BackendSpec
 from .registry import BUILT_IN
@@ -46,15 +46,6 @@ def fingerprint(spec: BackendSpec, before: set[Path], remote: str = "") -> str:
         states = ((path, path.stat()) for path in paths if path.is_file())
         parts += (f"{path} {state.st_size} {state.st_mtime_ns}" for path, state in states)
     return hashlib.sha256(repr((parts, remote)).encode()).hexdigest()[:16]
-
-
-def local_imports(source: Path) -> set[Path]:
-    """Return a Python file and all that it imports from its own folder, inside functions too."""
-    finder = modulefinder.ModuleFinder([str(source.parent)])
-    with suppress(OSError, SyntaxError, ImportError):  # in a helper that it never came to import
-        finder.run_script(str(source))
-    found = (getattr(module, "__file__", None) for module in finder.modules.values())
-    return {Path(file) for file in found if file}
 
 
 def _named_files(spec: BackendSpec) -> Iterator[Path]:

@@ -107,20 +107,15 @@ def log_name(case: Case) -> str:
     return hashlib.sha256(f"{case.id} {case.record.digest}".encode()).hexdigest()[:16]
 
 
-def _tensor(source: _Source, name: str, position: int, x: Array, known: bool = True) -> str:
+def _tensor(source: _Source, name: str, position: int, x: Array) -> str:
     data = to_bytes(x)
     shape = x.shape if x.ndim <= _MAX_RANK else ()
-    held = source.array(data) if known else "NULL"
     described = _string(name), position, _string(dtype_name(x)), len(shape)
-    return _braced(*described, _braced(*shape or [0]), held, len(data))
+    return _braced(*described, _braced(*shape or [0]), source.array(data), len(data))
 
 
 def _expected(source: _Source, name: str, position: int, expected: Expected) -> str:
     right = expected.accepted
-    if right is None:
-        return _braced(
-            _tensor(source, name, position, expected.value, False), "NULL, NULL, 1, 0, 0"
-        )
     dtype, parts = dtype_name(right.low), 2 if right.low.dtype.kind == "c" else 1
     element = np.dtype(np.uint8) if dtype == "string" else right.low.real.dtype
     infinity = int.from_bytes(element.type(np.inf).tobytes(), "little") if is_inexact(dtype) else 0

@@ -39,7 +39,7 @@ _SAMPLES = (
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
     record = tested.packed.record
     task = Task(op_set, [tested.case])
-    request = prepare(task, settings, Shared()).model
+    request = prepare(task, settings, Shared()).request
     with tempfile.TemporaryDirectory() as name:
         request.export(Path(name, "saved_model"))
         paths = (path for path in Path(name).rglob("*") if path.is_file())

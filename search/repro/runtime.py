@@ -1,7 +1,6 @@
 """A folder for a bug report: the model, the data, and a script that needs nothing of opgrid's."""
 
 import io
-import math
 import string
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,18 +9,15 @@ from typing import Any
 import numpy as np
 
 from opgrid.base.errors import InputError
-from opgrid.flatmodel.arrays import Array, Feed, dtype_name, is_inexact, widen
+from opgrid.base.user_code import local_imports
+from opgrid.flatmodel.arrays import Array, Feed, dtype_name, widen
 from opgrid.flatmodel.signature import read_ports
-from opgrid.runners.backends.fingerprint import local_imports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import runtime_of
 from opgrid.runners.expectations import under_profile
-from opgrid.semantics.bounds.bound import tolerance
 from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.compare import width
-from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case
-from opgrid.suite.expected import Expected
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed
 
@@ -41,7 +37,7 @@ def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: R
     return files | {
         SCRIPT: text,
         MODEL: case.model,
-        DATA: data_of(under_profile(case, result.profile), result.profile, checks),
+        DATA: data_of(under_profile(case, result.profile), checks),
     }
 
 
@@ -59,7 +55,7 @@ def generator_data(packed: Packed, inputs: Callable[[], Sequence[Feed]]) -> byte
     """Return the data for a generator's failure. A case that did not ship has only inputs."""
     if packed.record.shipped:
         checks = {"rms"} if "root-mean-square" in packed.record.message else set()
-        return data_of(packed.unpacked(), Profile.STRICT, checks, by_tensorflow=True)
+        return data_of(packed.unpacked(), checks, by_tensorflow=True)
     return npz({f"{i}|input|{k}": x for i, feed in enumerate(inputs()) for k, x in feed.items()})
 
 
@@ -80,7 +76,7 @@ def _comment(text: str) -> str:
     return "# " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(text.split()))
 
 
-def data_of(case: Case, profile: Profile, checks: set[Any], by_tensorflow: bool = False) -> bytes:
+def data_of(case: Case, checks: set[Any], by_tensorflow: bool = False) -> bytes:
     arrays: dict[str, Array] = {}
     # Upstream's zips need not state every output. The script takes any of the others.
     ports = () if case.record.invocations else read_ports(case.model)[1]
@@ -92,10 +88,9 @@ def data_of(case: Case, profile: Profile, checks: set[Any], by_tensorflow: bool 
             wanted = expected.right
             arrays[f"{number}|wanted|{name}"] = wanted
             arrays[f"{number}|dtype|{name}"] = np.array(dtype_name(wanted))  # npz has no bfloat16
-            if (right := expected.accepted) and dtype_name(wanted) != "string":
-                arrays |= {f"{number}|{k}|{name}": v for k, v in _ends(right, checks).items()}
-            elif dtype_name(wanted) != "string" and wanted.shape == expected.value.shape:
-                arrays[f"{number}|allowed|{name}"] = _allowed(wanted, expected, profile, checks)
+            if dtype_name(wanted) != "string":
+                ends = _ends(expected.accepted, checks)
+                arrays |= {f"{number}|{kind}|{name}": end for kind, end in ends.items()}
     return npz(arrays)
 
 
@@ -124,18 +119,6 @@ def _ends(right: Accepted, checks: set[Any]) -> Feed:
     return {"low": right.low, "high": right.high} | (
         {} if right.or_nan is None else {"nan": right.or_nan}
     )
-
-
-def _allowed(wanted: Array, expected: Expected, profile: Profile, checks: set[Any]) -> Array:
-    """Return the script's tolerances, tightened to stand in for the rms and rounding checks."""
-    bound = expected.bound
-    if bound.distribution is not None:
-        raise InputError(_RANDOM)
-    share = 2 / math.sqrt(bound.terms) if "rms" in checks and is_inexact(dtype_name(wanted)) else 1
-    allowed = tolerance(wanted, bound, profile, min(share, 1))
-    if "rounding" in checks and bound.settled is not None:
-        return np.where(bound.settled, allowed / 4, allowed)
-    return allowed
 
 
 def _with_helpers(source: Path) -> Files:

@@ -47,7 +47,8 @@ def accepted(x: Interval, dtype: str) -> Accepted:
         if x.typical is not None and is_inexact(dtype):
             # The shipped ideal value and the answer are each rounded once more.
             total = x.typical + precision_of(dtype).eps * np.abs(x.ideal)
-            typical = _coarse(np.where((x.typical > 0) & np.isfinite(total), total, 0))
+            known = (x.typical > 0) & np.isfinite(total)
+            typical = coarse(np.where(known, total, 0)).astype(np.float32)
         return Accepted(ideal, low, high, x.or_nan, typical)
 
 
@@ -169,7 +170,7 @@ def _outside(got: Array, low: Array, high: Array, or_nan: Array | None) -> Array
         return np.asarray(wrong & ~((got != got) & nan_is_right))
 
 
-def _coarse(amounts: Array) -> Array:
+def coarse(amounts: Array) -> Array:
     """Round up to five significant bits, so that the array compresses well."""
     mantissa, exponent = np.frexp(amounts)
-    return np.asarray(np.ldexp(np.ceil(mantissa * 32) / 32, exponent), np.float32)
+    return np.asarray(np.ldexp(np.ceil(mantissa * 32) / 32, exponent))

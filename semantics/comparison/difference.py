@@ -11,7 +11,7 @@ from opgrid.flatmodel.arrays import INTEGERS, Array, dtype_name, float_info, is_
 _WORST_SHOWN, _PLOTTED, _MOST_EXTENTS = 5, 72, 48
 
 Errors = tuple[Array, Array, Array]  # each element's error, its bound, and their ratio
-Check = Literal["shape", "dtype", "elements", "rms", "rounding", "range", "mean", "deviation"]
+Check = Literal["shape", "dtype", "elements", "rms", "range", "mean", "deviation"]
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,10 @@ class Difference:
     as_reference: bool = False  # the reference kernels give these wrong values too
 
     def __str__(self) -> str:
-        if self.check not in ("elements", "rms", "rounding"):
+        if self.check not in ("elements", "rms"):
             return f"got {self.check} {self.got}, wanted {self.want}"
         worst = f"at {list(self.index)} got {self.got}, wanted {self.want}"
         count = f"{self.wrong} of {self.size} ({self.wrong / self.size:.1%})"
-        if self.check == "rounding":
-            return f"{count} elements that lie far from a tie are rounded wrongly; {worst}"
         size = f"{self.error:.3g}"
         unit = self.unit.removesuffix("s") if size == "1" else self.unit
         amount = f"{size} {unit}".rstrip() + f" against a bound of {self.allowed:.3g}"
@@ -95,7 +93,7 @@ def form_difference(got: Array, want: Array) -> Difference | None:
     return None
 
 
-def distance(got: Array, want: Array, allowed: Array | float = 0) -> Array:
+def distance(got: Array, want: Array) -> Array:
     """`|got - want|`, where NaN matches NaN and an infinity matches itself."""
     dtype = dtype_name(want)
     if dtype == "string":
@@ -104,17 +102,12 @@ def distance(got: Array, want: Array, allowed: Array | float = 0) -> Array:
         high, low = np.maximum(got, want), np.minimum(got, want)
         return np.asarray(high.astype(np.uint64) - low.astype(np.uint64), np.float64)
     if want.dtype.kind == "c":
-        return np.hypot(
-            distance(got.real, want.real, allowed), distance(got.imag, want.imag, allowed)
-        )
+        return np.hypot(distance(got.real, want.real), distance(got.imag, want.imag))
     wide_got, wide_want = widen(got), widen(want)
     with np.errstate(invalid="ignore"):
         error = np.abs(wide_got - wide_want)
     error = np.where(np.isnan(error), np.inf, error)
     same = (wide_got == wide_want) | (np.isnan(wide_got) & np.isnan(wide_want))
-    if is_inexact(dtype):  # an allowed error may carry the largest finite values over the top
-        overflow = np.isfinite(wide_want) & (np.abs(wide_want) + allowed > float_info(dtype).max)
-        same |= overflow & (wide_got == np.sign(wide_want) * np.inf)
     return np.where(same, 0, error)
 
 

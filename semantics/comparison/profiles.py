@@ -13,6 +13,5 @@ class Profile(StrEnum):
 
     def __init__(self, name: str) -> None:
         self.half_precision = name == "fp16"  # float32 may be stored and computed as float16
-        self.flat = name == "upstream"  # the one tolerance of upstream's driver replaces bounds
+        self.flat = name == "upstream"  # the one tolerance of upstream's driver replaces intervals
         self.bit_exact = name == "exact"  # integer and quantized outputs equal the reference's
-        self.checks_rounding = name == "strict"

@@ -2,27 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
-from opgrid.semantics.bounds.bound import Bound
-from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.suite.cases import Case, Invocation, Record, Stored, StoredInvocation, StoredOutput
 from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export
+from .outputs import amounts_of, expected_from
 
 FORMAT_VERSION = 2
 HEADER = "suite.json"
 INDEX = "cases.jsonl"
 MANIFEST = "manifest.txt"
-
-_DEFAULTS = {each.name: each.default for each in fields(Bound)}
-_ACCEPTED, _MOMENTS = ("ideal", "low", "high", "or_nan", "typical"), ("mean", "deviation")
 
 RECORD = TypeAdapter(Record)
 _STORED = TypeAdapter(Stored)
@@ -65,7 +60,7 @@ def pack(case: Case, as_text_too: bool = True) -> Packed:
 
     def store_output(expected: Expected) -> StoredOutput:
         value, bound = store(expected.value), dict[str, Any]()
-        for name, amount in _ingredients(expected).items():
+        for name, amount in amounts_of(expected).items():
             if isinstance(amount, np.ndarray):
                 amount = _STORED.dump_python(store(amount), mode="json")
             bound[name] = amount
@@ -104,7 +99,7 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
             blob[stored.offset : stored.offset + stored.size], stored.dtype, stored.shape
         )
 
-    def ingredient(amount: Any) -> Any:
+    def load_amount(amount: Any) -> Any:
         if isinstance(amount, dict):
             return load(_STORED.validate_python(amount))
         if not isinstance(amount, int | float):
@@ -112,14 +107,9 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
         return amount
 
     def load_output(stored: StoredOutput) -> Expected:
-        def known(names: Iterable[str]) -> dict[str, Any]:
-            return {name: ingredient(stored.bound[name]) for name in names if name in stored.bound}
-
-        second, right = load(stored.tensorflow) if stored.tensorflow else None, None
-        if parts := known(_ACCEPTED):
-            ideal, moments = parts["ideal"], tuple(known(_MOMENTS).values()) or None
-            right = Accepted(**{"low": ideal, "high": ideal, "moments": moments} | parts)
-        return Expected(load(stored.value), Bound(**known(_DEFAULTS)), second, right)
+        amounts = {name: load_amount(amount) for name, amount in stored.bound.items()}
+        second = load(stored.tensorflow) if stored.tensorflow else None
+        return expected_from(amounts, load(stored.value), second, record)
 
     invocations = tuple(
         Invocation(
@@ -134,21 +124,6 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
     if record.digest != _case_digest(model, blob, record.invocations):
         raise ValueError(f"{record.tensors}, or its line in {INDEX}, does not match its digest")
     return Case(record, model, invocations)
-
-
-def _ingredients(expected: Expected) -> dict[str, Any]:
-    """Return all that decides whether an answer is right, less what is at its default."""
-    amounts = {name: getattr(expected.bound, name) for name in _DEFAULTS}
-    found = {n: a for n, a in amounts.items() if isinstance(a, np.ndarray) or a != _DEFAULTS[n]}
-    if right := expected.accepted:
-        arrays = {name: getattr(right, name) for name in _ACCEPTED}
-        found |= {
-            n: np.asarray(a)
-            for n, a in arrays.items()
-            if a is not None and (n == "ideal" or a is not right.ideal)
-        }
-        found |= zip(_MOMENTS, right.moments or (), strict=False)
-    return found
 
 
 def index_line(record: Record) -> bytes:

@@ -16,7 +16,7 @@ import numpy as np
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.arrays import Array, blank, from_bytes, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Tensor, read_model
-from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.ids import plain, spell, spell_params
@@ -135,8 +135,10 @@ def _expected(text: str, shape_text: str | None, tensor: Tensor, loose: bool) ->
     shape = tensor.shape if shape_text is None else _shape(shape_text)
     if tensor.lattice and tensor.dtype in ("int8", "int16"):  # these are written dequantized
         value = tensor.lattice.nearest(_values(text, "float64", shape))
-        return Expected(value, Bound(scale=float(tensor.lattice.scale.max())))
-    return Expected(_values(text, tensor.dtype, shape), Bound(fully_quantized=loose))
+        units = Units(scale=float(tensor.lattice.scale.max()))
+    else:
+        value, units = _values(text, tensor.dtype, shape), Units(fully_quantized=loose)
+    return Expected.within(Tolerance(units=units, upstream=True), value)
 
 
 def _shape(text: str) -> tuple[int, ...]:

@@ -7,9 +7,8 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes, widen
 from opgrid.flatmodel.signature import read_ports
-from opgrid.semantics.bounds.bound import tolerance, upstream_tolerance
 from opgrid.semantics.comparison.difference import distance
-from opgrid.semantics.comparison.profiles import Profile
+from opgrid.semantics.comparison.tolerance import allowed_by_upstream
 from opgrid.suite.cases import LAYER, WHOLE, Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
@@ -27,7 +26,7 @@ def belongs_in_manifest(case: Case) -> bool:
     if case.record.outcome != Outcome.OK or values == "nonfinite":
         return False
     outputs = [e for invocation in case.invocations for e in invocation.outputs.values()]
-    if any(each.accepted and each.accepted.moments for each in outputs):
+    if any(each.accepted.moments for each in outputs):
         return False  # the driver cannot know that any sample will do
     return all(map(_fits_upstream_tolerance, outputs))
 
@@ -108,23 +107,22 @@ def _aliased_outputs(case: Case) -> set[str]:
 
 def _fits_upstream_tolerance(expected: Expected) -> bool:
     value, right = expected.value, expected.accepted
-    if dtype_name(value) == "string" or (right and right.low is right.high):
+    if right.low is right.high:
         return True
-    if right:
-        with np.errstate(all="ignore"):
-            ours = np.fmax(distance(right.low, value), distance(right.high, value))
-    else:
-        ours = tolerance(value, expected.bound, Profile.STRICT)
-    return bool(np.all(ours <= upstream_tolerance(value, expected.bound)))
+    with np.errstate(all="ignore"):
+        ours = np.fmax(distance(right.low, value), distance(right.high, value))
+    return dtype_name(value) == "string" or bool(
+        np.all(ours <= allowed_by_upstream(value, expected.units))
+    )
 
 
 def _as_driver_reads(expected: Expected, outcome: Outcome) -> Array:
     """Dequantize int8 and int16 outputs, as the driver expects. All others stay raw."""
-    value, bound = expected.value, expected.bound
+    value, units = expected.value, expected.units
     if outcome == Outcome.DISPUTED and expected.tensorflow is not None:
         value = expected.tensorflow
-    if bound.scale and value.dtype in (np.int8, np.int16):
-        return np.asarray((value.astype(np.float64) - bound.zero_point) * bound.scale, np.float32)
+    if units.scale and value.dtype in (np.int8, np.int16):
+        return np.asarray((value.astype(np.float64) - units.zero_point) * units.scale, np.float32)
     return _flushed(value) if value.dtype.kind == "c" else value
 
 

@@ -50,7 +50,7 @@ def write_zip(
 
 
 def _groups(cases: Iterable[Packed]) -> Iterator[list[Packed]]:
-    """Each step is quicker for many cases in a row, as `base/workers/lockstep.py` explains."""
+    """Each step is quicker for many cases in a row, as `generators/stages.py` explains."""
     group, size = list[Packed](), 0
     for case in cases:
         group.append(case)

@@ -1,0 +1,104 @@
+"""The graph of a set that is declared with `@op_set`: its inputs, and TensorFlow's opinion."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
+from opgrid.flatmodel.model import Model, as_tensor_holds
+from opgrid.generators.declare.inputs import case_inputs
+from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.generators.source import Draft, Opinion, Task
+from opgrid.semantics.evaluation.legality import illegal_scale, illegal_weights
+from opgrid.suite.outcomes import Stage
+from .convert import Converted, Request
+from .evaluate import Evaluators, GraphEvaluator
+from .graph import BuiltGraph
+from .prepared import ConvertedCase, model_with_ports_of
+
+
+@dataclass(frozen=True, eq=False)
+class DeclaredGraph:
+    """See `Prepared` for the methods."""
+
+    task: Task
+    request: Request
+    seed: int
+    evaluators: Evaluators
+
+    @property
+    def graphdef(self) -> Any:
+        return self.request.built.definition
+
+    def checked_model(self, converted: Converted) -> Model:
+        built = self.request.built
+        if isinstance(converted, CaseFailure):
+            # The converter is to blame only for a graph that TensorFlow itself can run.
+            with in_stage(Stage.TENSORFLOW):
+                first = self.task.cases[0]
+                self._run(case_inputs(built.inputs, built.invocations, first, self.seed, None))
+        model = model_with_ports_of(built, converted)
+        with in_stage(Stage.CONVERTER):
+            if problem := illegal_weights(model) or illegal_scale(model):
+                raise CaseFailure(Stage.CONVERTER, problem)
+        return model
+
+    def inputs(self, case: ConvertedCase) -> Sequence[Feed]:
+        built = self.request.built
+        return case_inputs(built.inputs, built.invocations, case.spec, self.seed, case.model)
+
+    def outputs(self, case: ConvertedCase) -> Sequence[Feed]:
+        return self._run(case.inputs)
+
+    def draft(self, case: ConvertedCase) -> Draft:
+        built, op_set, model, spec = self.request.built, self.task.op_set, case.model, case.spec
+        opinion = Opinion(
+            _as_model_gives(case.outputs, built, model),
+            exact=case.outputs,
+            operands=[{**spec.params, **built.constants, **feed} for feed in case.inputs],
+            folding_error=built.folding_error,
+            is_one_function=built.is_one_function,
+            in_own_types=partial(_outputs_in_own_types, case.inputs, built, model),
+        )
+        return Draft(
+            case.flatbuffer,
+            model,
+            [
+                {n: as_tensor_holds(feed[n], t) for n, t in model.inputs.items()}
+                for feed in case.inputs
+            ],
+            mode=spec.id.mode,
+            opinion=opinion,
+            formula=op_set.bound,
+            emits=op_set.emitted_by(spec),
+            stateful=built.stateful
+            or (len(case.inputs) > 1 and any(t.is_state for t in model.tensors())),
+            skipped_by=spec.skipped_by,
+            place=op_set.place,
+        )
+
+    def _run(self, inputs: Sequence[Feed]) -> Sequence[Feed]:
+        return self.evaluators.of(self.request.built, self.task.op_set.float64).run(inputs)
+
+
+def _outputs_in_own_types(inputs: Sequence[Feed], built: BuiltGraph, model: Model) -> list[Feed]:
+    with closing(GraphEvaluator(built, float64=False)) as evaluator:
+        return _as_model_gives(evaluator.run(inputs), built, model)
+
+
+def _as_model_gives(outputs: Sequence[Feed], built: BuiltGraph, model: Model) -> list[Feed]:
+    return [{n: _as_output(own[n], n, built, model) for n in model.outputs} for own in outputs]
+
+
+def _as_output(exact: Array, name: str, built: BuiltGraph, model: Model) -> Array:
+    """Return TensorFlow's answer as the model would give it: rounded, and clamped to its range."""
+    tensor, dtype = model.outputs[name], built.outputs[name].dtype.name
+    if is_inexact(dtype) and (lattice := model.output_lattice(tensor)):
+        integers = lattice.nearest(exact)
+        return integers if tensor.lattice else lattice.real(integers).astype(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return exact.astype(numpy_dtype(dtype))

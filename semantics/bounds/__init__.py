@@ -1,1 +1,0 @@
-"""Bounds around one answer, for cases without a meaning: custom ops, and older zips."""
