@@ -527,7 +527,7 @@ bugs:
   - name: optimized-extremes-start-again-after-nan
     <<: *optimized
     cases: [reduce_max/*/nonfinite/*, reduce_min/*/nonfinite/*, reduce_logsumexp/*/nonfinite/*,
-      "norm/*/nonfinite/*order=inf*", "normalize/*/nonfinite/*order=inf*"]
+      norm/*/nonfinite/*, normalize/*/nonfinite/*]
     operators: [REDUCE_MAX, REDUCE_MIN]
     blame: backend
     outcome: mismatch
@@ -1865,11 +1865,11 @@ bugs:
   - name: xnnpack-exp-of-nan
     <<: *xnnpack
     cases: [exp/*/nonfinite/*, expm1/*/nonfinite/*, selu/*/nonfinite/*, softplus/*/nonfinite/*,
-      log_sigmoid/*/nonfinite/*]
+      log_sigmoid/*/nonfinite/*, reduce_logsumexp/*/nonfinite/*]
     operators: EXP
     blame: backend
     outcome: mismatch
-    got: [0, -1, -1.7581..-1.758]  # 0, or what the lowered function makes of that
+    got: [0, -1, -1.7581..-1.758, -inf]  # 0, or what the lowered function makes of that
     want: nan
     cause: XNNPACK clamps the argument with comparisons that NaN fails, and returns 0.
     link: https://github.com/tensorflow/tensorflow/issues/120299

@@ -86,7 +86,10 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
             cases.append(Packed(replace(record, outcome=Outcome.NOT_EMITTED, message=reason)))
         watched |= {layer_output(number): t for t in outputs[:1]}
     whole = _whole_draft(flatbuffer, feeds, watched, how)
-    return [*cases, _finished(_record(how.name, list(model.tensors()), {LAYER: WHOLE}, []), whole)]
+    packed = _finished(_record(how.name, list(model.tensors()), {LAYER: WHOLE}, []), whole)
+    if how.tolerance is None:  # its errors are only measured, so a run must not call it a pass
+        packed = replace(packed, record=replace(packed.record, checked=0.0))
+    return [*cases, packed]
 
 
 def _finished(record: Record, draft: Draft) -> Packed:

@@ -27,6 +27,8 @@ CHANGELOG = ROOT / "CHANGELOG.md"
 @pytest.fixture(autouse=True, params=RELEASES, ids=lambda path: path.name)
 def _in_a_copy(request, tmp_path):
     with chdir(shutil.copytree(request.param, tmp_path / "release")):
+        ops = Path("my_ops.py")  # follow the changelog's upgrade step
+        ops.write_text(re.sub(r" *allowance=.*\n", "", ops.read_text()))
         yield
 
 

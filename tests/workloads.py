@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
-from opgrid.base.workers.lockstep import in_lockstep
+from opgrid.generators.stages import for_each
 
 
 class SlowToRead:
@@ -68,12 +68,12 @@ def _act(position, item):
     return {"pid": os.getpid(), "slow to read": SlowToRead()}.get(item, item)
 
 
-def in_steps(items):
-    def steps(item):
-        yield "second"
+def in_stages(items):
+    def second(item):
+        in_worker.announce("second")
         if item == "abort":
             os.abort()
         time.sleep(60 * (item == "hang"))
         return item
 
-    return list(in_lockstep(enumerate(map(steps, items))))
+    return list(for_each(second, for_each(str, dict(enumerate(items)))).values())

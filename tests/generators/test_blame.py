@@ -101,7 +101,7 @@ def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path):
     """
     case = make_case("toy/float/random/", [op_file(tmp_path, body)])
     record, expected = case.record, case.invocations[0].outputs["y"]
-    assert (record.outcome, record.checked, expected.accepted) == ("ok", None, None)
+    assert (record.outcome, record.checked, expected.has_meaning) == ("ok", None, False)
     assert record.message == "the model has no known meaning: AudioSpectrogram is a custom operator"
     assert passes(case, lambda x: expected.value)
     assert not passes(case, lambda x: expected.value * np.float32(1.1))

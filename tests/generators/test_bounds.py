@@ -271,17 +271,3 @@ def test_a_stated_bound_widens_and_never_narrows(tmp_path):
     near, far = (plain.value * np.float32(1 + ulps * EPS) for ulps in (40, 200))
     assert failed_check(plain, near) == failed_check(loose, far) == "elements"
     assert failed_check(loose, near) is None
-
-
-def test_an_allowance_widens_only_its_own_type(tmp_path):
-    body = """
-        @op_set(modes=["int8_io", "16x8"], allowance={"int16": (3, "A coarse table.")})
-        def toy(t):
-            return tf.reshape(t.input("x", [64]), [2, 32])
-    """
-    ops = [op_file(tmp_path, body)]
-    for mode, steps in (("int8_io", 0), ("16x8", 3)):
-        expected = make_case(f"toy/{mode}/random/", ops).invocations[0].outputs["y"]
-        inward = -np.sign(expected.value)
-        assert failed_check(expected, expected.value + steps * inward) is None
-        assert failed_check(expected, expected.value + (steps + 1) * inward) == "elements"

@@ -40,7 +40,7 @@ def test_each_mode_has_its_types(mode, ports, activations, weights):
     assert case.record.outcome == "ok"
     assert (conv.inputs[0].dtype, stored.dtype) == (activations, weights)
     assert case.invocations[0].inputs["x"].dtype == model.outputs["y"].dtype == ports
-    assert (case.invocations[0].outputs["y"].bound.scale > 0) == (activations != "float32")
+    assert (case.invocations[0].outputs["y"].units.scale > 0) == (activations != "float32")
 
 
 def test_cases_that_differ_in_values_share_a_model_and_the_seed_changes_it():
@@ -164,8 +164,8 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
 @pytest.mark.parametrize(
     "step",
     [
-        "converter.source.illegal_weights",
-        "converter.source.case_inputs",
+        "converter.declared.illegal_weights",
+        "converter.declared.case_inputs",
         "pipeline.cross_check",
         "converter.convert.configure",
         "pipeline.meaning_of",
@@ -243,7 +243,7 @@ def test_inputs_off_the_lattice_may_round_either_way_only_at_ties(tmp_path):
     case = make_case("toy/int8/random/", [op_file(tmp_path, body)])
     invocation = case.invocations[0]
     output = invocation.outputs["y"]
-    moved = np.abs(output.value.ravel() - invocation.inputs["x"]) / output.bound.scale
+    moved = np.abs(output.value.ravel() - invocation.inputs["x"]) / output.units.scale
     assert case.record.outcome == "ok"
     assert np.sum((moved > 0.1) & (moved < 0.5)) > 20
     assert moved.max() > 1  # saturated

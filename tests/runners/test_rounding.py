@@ -114,7 +114,7 @@ def test_exact_judges_floats_as_strict_does(ulps, outcome):
 
 def test_exact_holds_a_dequantized_output_to_the_reference_step():
     case = make_case("conv/int8/random/shape=1x3x4x17")
-    step = np.float32(case.invocations[0].outputs["y"].bound.scale)
+    step = np.float32(case.invocations[0].outputs["y"].units.scale)
     assert judged(case, "litert-reference", Profile.EXACT).outcome == "pass"
     for change in (lambda y: y + step, lambda y: y + step / 8):
         assert judged(case, "litert-reference", Profile.EXACT, change).outcome == "mismatch"

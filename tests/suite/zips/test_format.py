@@ -11,12 +11,13 @@ from helpers import members, rezip
 from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.bounds.bound import Bound
 from opgrid.semantics.comparison.accepted import Accepted
+from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips import packing
+from opgrid.suite.zips.format_1 import FirstTolerance
 from opgrid.suite.zips.packing import RECORD, Header, Packed, pack
 from opgrid.suite.zips.writer import write_zip
 
@@ -25,7 +26,7 @@ X = np.array([1e-20, -2.5], np.float32)
 
 def case(values="random", outcome="ok", mode="float", y=X, bound=None, accepted=None):
     record = Record(f"toy/{mode}/{values}/n=1", Outcome(outcome), {"n": 1})
-    expected = Expected(y, bound or Bound(), accepted=accepted)
+    expected = Expected(y, accepted) if accepted else Expected.within(bound or Tolerance(), y)
     return Case(record, b"model", (Invocation({"x": X}, {"y": expected}),))
 
 
@@ -40,13 +41,17 @@ def exported_output(packed):
 
 
 def test_a_case_reads_back(tmp_path):
-    bound = Bound(ulps=2, magnitude=np.array([1.0, 2.0]), terms=7)
+    bound = FirstTolerance(ulps=2, magnitude=np.array([1.0, 2.0]), terms=7)
     failure = Packed(Record("toy/float/random/n=2", Outcome.CRASH))
     (read,) = read_cases(written(tmp_path, pack(case(bound=bound)), failure))
     output = read.invocations[0].outputs["y"]
     assert (read.id, read.params, read.model) == ("toy/float/random/n=1", {"n": 1}, b"model")
     assert output.value.tobytes() == read.invocations[0].inputs["x"].tobytes() == X.tobytes()
-    assert (output.bound.ulps, output.bound.terms, list(output.bound.magnitude)) == (2, 7, [1, 2])
+    assert (output.tolerance.ulps, output.tolerance.terms, list(output.tolerance.magnitude)) == (
+        2,
+        7,
+        [1, 2],
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,9 +82,9 @@ def test_a_scalar_that_may_be_nan_reads_back(tmp_path, or_nan):
     ("arguments", "listed"),
     [
         ({}, True),
-        ({"bound": Bound(floor=1)}, False),
+        ({"bound": Tolerance(floor=1)}, False),
         ({"values": "edges"}, True),
-        ({"values": "edges", "bound": Bound(floor=1)}, False),
+        ({"values": "edges", "bound": Tolerance(floor=1)}, False),
         ({"values": "nonfinite"}, False),
         ({"outcome": "disputed"}, False),
     ],
@@ -98,7 +103,7 @@ def test_exported_text_reads_back_exactly(y):
 
 
 def test_quantized_outputs_are_exported_as_the_driver_reads_them():
-    bound = Bound(scale=0.5, zero_point=3)
+    bound = Tolerance(units=Units(scale=0.5, zero_point=3))
     signed = pack(case(mode="int8_io", y=np.array([5], np.int8), bound=bound))
     assert exported_output(signed) == ["1"]
     assert "fully_quantize=True" in signed.manifest_line

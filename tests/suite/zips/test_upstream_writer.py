@@ -9,7 +9,7 @@ from helpers import rezip
 from opgrid import read_cases
 from opgrid.flatmodel.arrays import strings
 from opgrid.flatmodel.codec import pack_model, unpack_model
-from opgrid.semantics.bounds.bound import Bound
+from opgrid.semantics.comparison.tolerance import Tolerance
 from opgrid.suite.cases import Case, Invocation, Record
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
@@ -20,7 +20,8 @@ MODEL = absolute((1, 1), dynamic=(0, 1))
 
 def packed(*pairs, model=MODEL, names="y"):
     invocations = (
-        Invocation({"x": x}, {name: Expected(y, Bound()) for name in names}) for x, y in pairs
+        Invocation({"x": x}, {name: Expected.within(Tolerance(), y) for name in names})
+        for x, y in pairs
     )
     return pack(Case(Record("toy/float/random/n=1", Outcome.OK), model, tuple(invocations)))
 
