@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from opgrid.diagnosis.explanation import Explanation, JudgedRun
-from opgrid.diagnosis.operators import Step
+from opgrid.diagnosis.operators import JudgedOutput
 from opgrid.flatmodel.arrays import DTYPES
 from opgrid.semantics.comparison.accepted import checked_share
 from opgrid.semantics.records.builtin import type_name
@@ -29,7 +29,7 @@ def print_explanation(found: Explanation, record: Record | None) -> None:
         print(f"The generator disputed this case{known}:\n  {record.message}")
 
 
-def _row(step: Step, found: Explanation) -> tuple[str, ...]:
+def _row(step: JudgedOutput, found: Explanation) -> tuple[str, ...]:
     worst, values = step.worst, ("", "", "", "")
     if worst:
         when = f"{step.invocation}:" if len(found.subject.feeds) > 1 else ""
@@ -44,7 +44,7 @@ def _short(value: str) -> str:
     return value if len(value) <= _WIDEST_VALUE else f"{value[: _WIDEST_VALUE - 3]}..."
 
 
-def _remark(step: Step, found: Explanation) -> str:
+def _remark(step: JudgedOutput, found: Explanation) -> str:
     if step.difference and (form := step.difference.check) in _OF_FORM:
         return f"<- FIRST: wrong {form}" if step is found.first_wrong else f"<- wrong {form}"
     if step.difference:
@@ -123,7 +123,7 @@ def _gaps(found: Explanation) -> Iterator[str]:
         yield from [f"  {number}: {reason}" for number, reason in reasons.items()][:_LINES_SHOWN]
 
 
-def _named(steps: Sequence[Step]) -> str:
+def _named(steps: Sequence[JudgedOutput]) -> str:
     names = list(dict.fromkeys(f"{step.position} ({step.operator.name})" for step in steps))
     more = f" and {len(names) - _LINES_SHOWN:,} more" if len(names) > _LINES_SHOWN else ""
     return ", ".join(names[:_LINES_SHOWN]) + more

@@ -15,11 +15,12 @@ from opgrid.runners.worker import Judge
 from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.evaluation.evaluate import evaluate
+from opgrid.semantics.facts import unpacks
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
-from .operators import Step, expected_of, judge_operators
+from .operators import JudgedOutput, expected_of, judge_operators
 
 _Outputs = Sequence[dict[str, Expected]]  # for each invocation
 
@@ -52,17 +53,17 @@ class JudgedRun:
 @dataclass(frozen=True, eq=False)
 class Explanation:
     subject: Subject
-    steps: Sequence[Step]
+    steps: Sequence[JudgedOutput]
     unchanged: JudgedRun
     opened: JudgedRun  # with every intermediate tensor as an output
 
     @property
-    def first_wrong(self) -> Step | None:
+    def first_wrong(self) -> JudgedOutput | None:
         wrong = (step for step in self.steps if step.difference)
         return min(wrong, key=lambda step: step.invocation, default=None)
 
     @property
-    def unseen_sources(self) -> list[Step]:
+    def unseen_sources(self) -> list[JudgedOutput]:
         """The operators that feed the first wrong one through values that nobody saw."""
         wanted = set(self.first_wrong.operator.inputs) if self.first_wrong else set()
         found = []
@@ -114,7 +115,7 @@ def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
         models = [subject.flatbuffer, *([_opened(subject.flatbuffer, hidden)] if hidden else [])]
     except (ValueError, CannotCut) as error:
         raise InputError(f"cannot explain this model: {error}") from error
-    if target.terms.backend.stateless and len(subject.feeds) > 1 and _has_state(model):
+    if target.terms.backend.stateless and len(subject.feeds) > 1 and model.has_state:
         raise InputError(f"the model has state, and {target.terms.backend.name} keeps none")
     traces = trace(target, models, subject.feeds, timeout)
     ports = {name: tensor.index for name, tensor in model.outputs.items()} | hidden
@@ -137,7 +138,7 @@ def _hidden_tensors(model: Model) -> dict[str, int]:
     read = {tensor for op in operators for tensor in op.inputs} - set(model.outputs.values())
     hidden: dict[str, int] = {}
     for op in operators:
-        if op.name not in ("DEQUANTIZE", "DENSIFY") or fed.intersection(op.inputs):
+        if not unpacks(op.name) or fed.intersection(op.inputs):
             fed.update(op.outputs)
             shown = (t for t in op.outputs if t in read and t.dtype in DTYPES)
             hidden |= {f"opgrid_tensor_{t.index}": t.index for t in shown}
@@ -148,11 +149,6 @@ def _opened(flatbuffer: bytes, hidden: dict[str, int]) -> bytes:
     root = unpack_model(flatbuffer)
     add_outputs(root, hidden)
     return pack_model(root)
-
-
-def _has_state(model: Model) -> bool:
-    writes = any(op.name == "ASSIGN_VARIABLE" for op in model.operators())
-    return writes or any(tensor.is_state for tensor in model.tensors())
 
 
 def _wrong_outputs(subject: Subject, traced: Trace) -> Iterator[str]:

@@ -31,7 +31,7 @@ class Element:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class JudgedOutput:
     """One output of one operator, in the invocation where it is worst."""
 
     position: int  # of the operator in the main graph
@@ -49,7 +49,7 @@ class Step:
 
 def judge_operators(
     model: Model, feeds: Sequence[Feed], observed: Sequence[Observed], profile: Profile
-) -> list[Step]:
+) -> list[JudgedOutput]:
     """Return a step for each output of each operator of the main graph, in order."""
     arithmetics: list[Arithmetic] = ["declared", "float16"]
     loaded = [LoadedModel(model, each) for each in arithmetics[: 1 + profile.half_precision]]
@@ -77,8 +77,8 @@ def expected_of(
 
 def _steps(
     model: Model, position: int, meant: Sequence[Mapping[int, Interval] | NoMeaning], got: Observed
-) -> Iterator[Step]:
-    blank = Step(position, model.main.operators[position])
+) -> Iterator[JudgedOutput]:
+    blank = JudgedOutput(position, model.main.operators[position])
     known = [each for each in meant if not isinstance(each, NoMeaning)]
     reason = next((str(each) for each in meant if isinstance(each, NoMeaning)), "")
     if not blank.operator.outputs:
@@ -92,7 +92,7 @@ def _steps(
             yield _judged(step, expected_of(model, tensor, *intervals), value)
 
 
-def _judged(step: Step, expected: Expected, got: Array | None) -> Step:
+def _judged(step: JudgedOutput, expected: Expected, got: Array | None) -> JudgedOutput:
     right = expected.accepted
     difference = None if got is None else expected.check(got)
     step = replace(step, shape=right.ideal.shape, difference=difference, judged=got is not None)
@@ -113,7 +113,7 @@ def _judged(step: Step, expected: Expected, got: Array | None) -> Step:
     return replace(step, worst=Element(index, shown, *ends))
 
 
-def _worst_of(invocations: Sequence[Step]) -> Step:
+def _worst_of(invocations: Sequence[JudgedOutput]) -> JudgedOutput:
     """The first that is wrong, for state may taint the later ones; else the least sure."""
     wrong = next((step for step in invocations if step.difference), None)
     worst = wrong or max(invocations, key=lambda s: (bool(s.no_meaning), s.judged, s.severity))

@@ -18,7 +18,7 @@ from .features import Feature
 _MOST_TERMS, _MOST_EXCEPTIONS = 2, 12
 _SPLITS_TRIED = 60
 
-Kernel = tuple[str, str]  # an operator's name and type
+NameAndType = tuple[str, str]  # of an operator
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Use:
     facts: tuple[tuple[str, Any], ...]
 
     @property
-    def kernel(self) -> Kernel:
+    def kernel(self) -> NameAndType:
         return self.name, dict(self.facts)["type"]
 
 
@@ -45,8 +45,8 @@ class Evidence:
     taken: set[Use] = field(default_factory=set)
     port_types: set[str] = field(default_factory=set)
     refusals: list[Refusal] = field(default_factory=list)
-    succeeded: Counter[Kernel] = field(default_factory=Counter)  # cases that hold each kernel
-    failed: Counter[Kernel] = field(default_factory=Counter)
+    succeeded: Counter[NameAndType] = field(default_factory=Counter)  # cases that hold each kernel
+    failed: Counter[NameAndType] = field(default_factory=Counter)
 
     def add(self, result: Result, model: Model) -> None:
         """An error or a crash shows neither that a model is supported, nor that it is not."""
@@ -87,7 +87,7 @@ def infer_support(evidence: Evidence) -> Inferred:
     return Inferred(support, [each.case_id for each in inside if _is_inside(each, limits)])
 
 
-def _by_kernel(uses: Iterable[Use]) -> dict[Kernel, list[Use]]:
+def _by_kernel(uses: Iterable[Use]) -> dict[NameAndType, list[Use]]:
     groups = defaultdict(list)
     for use in sorted(set(uses), key=repr):
         groups[use.kernel].append(use)
@@ -100,7 +100,7 @@ def _limits(taken: Sequence[Use]) -> Limits:
     return Limits(max_rank=max(each["rank"] for each in facts), static_shapes=static)
 
 
-def _is_inside(refusal: Refusal, limits: dict[Kernel, Limits]) -> bool:
+def _is_inside(refusal: Refusal, limits: dict[NameAndType, Limits]) -> bool:
     return all(
         use.kernel in limits and not limits[use.kernel].excludes(dict(use.facts))
         for use in refusal.uses
@@ -134,7 +134,7 @@ def _test(term: Term) -> Any:
     return term.value if term.relation == "=" else f"{term.relation} {term.value}"
 
 
-def _entries(limits: dict[Kernel, Limits]) -> dict[str, list[Limits]]:
+def _entries(limits: dict[NameAndType, Limits]) -> dict[str, list[Limits]]:
     """Give the types that have the same limits one entry."""
     entries = defaultdict[str, list[Limits]](list)
     for (name, dtype), own in sorted(limits.items()):

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from opgrid.semantics.operators import RECORDS
-from opgrid.semantics.records.builtin import ANY, Builtin, Feature, Types
+from opgrid.semantics.records.builtin import ANY, Addition, Builtin, Types
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
@@ -55,7 +55,7 @@ def _entry(record: Builtin) -> Iterator[str]:
     tensor = "the first output" if record.typed_by is None else f"operand {record.typed_by}"
     yield f"- Types, of {tensor}: {_types(record.types)}"
     later = [
-        f"{version}: {added.text if isinstance(added, Feature) else _types(added)}"
+        f"{version}: {added.text if isinstance(added, Addition) else _types(added)}"
         for version, added in list(record.versions.items())[1:]
     ]
     yield f"- Versions: {'; '.join(later) or 'only 1'}"

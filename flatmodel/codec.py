@@ -58,47 +58,42 @@ def pack_model(model: Any) -> bytes:
     return bytes(out)
 
 
-class _Recorder:
-    """A fake builder that records the slot, type and default that generated code writes."""
+class _FakeBuilder:
+    """Notes the type, slot and default with which generated code adds a field."""
 
     def __getattr__(self, method: str) -> Any:
-        def record(slot: int, _: Any, default: Any) -> None:
-            self.recorded = method.removeprefix("Prepend").removesuffix("Slot"), slot, default
+        def note(slot: int, _: Any, default: Any) -> None:
+            self.added = method.removeprefix("Prepend").removesuffix("Slot"), slot, default
 
-        return record
-
-
-class _Probe:
-    """A fake stored table that makes the generated reader reveal a field's type."""
-
-    Bytes, Pos = b"", 0
-
-    def GetVectorAsNumpy(self, flags: Any, _: int) -> tuple[int, str]:
-        code = _CODES[flags.name.capitalize()]
-        return (_BYTES, "") if code == "B" else (_NUMBERS, code)
-
-    def String(self, _: int) -> tuple[int, str]:
-        return _TEXT, ""
-
-    def __getattr__(self, _: str) -> Any:
-        return lambda *_: 4  # any position but 0, which means that the field is absent
+        return note
 
 
 def _offset_field_type(table: str, name: str) -> tuple[int, str]:
     """Return the kind of a non-scalar field, and the type of what it holds."""
-    made, reader = getattr(schema, f"{table}T"), getattr(schema, table)()
-    if f"{name}Type" in vars(made()):  # a union's member is made by `<Union>Creator`
-        used = made._UnPack.__code__.co_names
-        creators = [each for each in used[: used.index(name)] if each.endswith("Creator")]
-        return _UNION, creators[-1].removesuffix("Creator")
-    reader._tab, getter = _Probe(), name[0].upper() + name[1:]
+    getter = name[0].upper() + name[1:]
+    reader = _reader_of_empty_field(table, getter)
+    if hasattr(reader, f"{getter}Type"):
+        # The schema has a `<Union>Creator` for each union, and names the field after the union.
+        (creator,) = (each for each in vars(schema) if each.endswith(f"{getter}Creator"))
+        return _UNION, creator.removesuffix("Creator")
     if hasattr(reader, f"{getter}AsNumpy"):
-        return getattr(reader, f"{getter}AsNumpy")()
+        code = _CODES[getattr(reader, f"{getter}AsNumpy")().dtype.name.capitalize()]
+        return (_BYTES, "") if code == "B" else (_NUMBERS, code)
     if hasattr(reader, f"{getter}Length"):
         item = getattr(reader, getter)(0)
-        return (_GENERATED, "") if isinstance(item, tuple) else (_TABLES, type(item).__name__)
+        return (_GENERATED, "") if isinstance(item, bytes) else (_TABLES, type(item).__name__)
     value = getattr(reader, getter)()
-    return value if isinstance(value, tuple) else (_TABLE, type(value).__name__)
+    return (_TEXT, "") if isinstance(value, bytes) else (_TABLE, type(value).__name__)
+
+
+def _reader_of_empty_field(table: str, field: str) -> Any:
+    """Store a table whose one field points at zeros, which read as an empty value of any type."""
+    builder = flatbuffers.Builder(64)
+    zeros = builder.CreateString("")
+    getattr(schema, f"{table}Start")(builder)
+    getattr(schema, f"{table}Add{field}")(builder, zeros)
+    builder.Finish(getattr(schema, f"{table}End")(builder))
+    return getattr(schema, table).GetRootAs(bytes(builder.Output()))
 
 
 @functools.cache
@@ -106,9 +101,9 @@ def _fields(table: str) -> dict[int, _Field]:
     """Return a table's fields by slot, widest first, so that packing in order aligns them."""
     fields = []
     for name in vars(getattr(schema, f"{table}T")()):
-        recorder = _Recorder()
-        getattr(schema, f"{table}Add{name[0].upper()}{name[1:]}")(recorder, 0)
-        stored_as, slot, default = recorder.recorded
+        builder = _FakeBuilder()
+        getattr(schema, f"{table}Add{name[0].upper()}{name[1:]}")(builder, 0)
+        stored_as, slot, default = builder.added
         if stored_as in _CODES:
             code, kind, target = _CODES[stored_as], _SCALAR, ""
         elif table in _OWN_TABLES:

@@ -1,4 +1,4 @@
-"""A `.tflite` flatbuffer as plain records."""
+"""A `.tflite` flatbuffer as plain dataclasses."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -114,6 +114,15 @@ class Model:
             if source and source.constant is None:
                 return source.lattice
         return tensor.lattice
+
+    @property
+    def has_variable_tensors(self) -> bool:
+        return any(tensor.is_state for tensor in self.tensors())
+
+    @property
+    def has_state(self) -> bool:
+        """Whether anything outlasts an invocation: a variable tensor, a variable or a hash table."""
+        return self.has_variable_tensors or any(t.dtype == "resource" for t in self.tensors())
 
     @property
     def is_quantized(self) -> bool:

@@ -16,6 +16,7 @@ from opgrid.semantics.comparison.accepted import Accepted, accepted, with_open_a
 from opgrid.semantics.comparison.compare import compare
 from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
+from opgrid.semantics.evaluation.against_graph import evaluate_against_graph
 from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.suite.blame import Evidence, blame_for
 from opgrid.suite.expected import Expected
@@ -36,7 +37,9 @@ def meaning_of(draft: Draft, against_graph: bool = False) -> Meaning:
     model, meaning = draft.model, []
     folding = draft.opinion.folding_error if draft.opinion and against_graph else 0
     for number, outputs in enumerate(
-        evaluate(model, draft.inputs, "declared", against_graph, folding)
+        evaluate_against_graph(model, draft.inputs, folding)
+        if against_graph
+        else evaluate(model, draft.inputs)
     ):
         own = {name: _as_the_set_allows(draft, number, name, x) for name, x in outputs.items()}
         meaning.append({name: accepted(x, model.outputs[name].dtype) for name, x in own.items()})

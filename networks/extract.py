@@ -23,6 +23,7 @@ from opgrid.generators.reference import ON_REFERENCE, Trace, run_reference_or_op
 from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
+from opgrid.semantics.facts import unpacks
 from opgrid.suite.cases import LAYER, WHOLE, Kernel, Record, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules
@@ -93,9 +94,8 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
 
 
 def _finished(record: Record, draft: Draft) -> Packed:
-    stateful = any(t.is_state or t.dtype == "resource" for t in draft.model.tensors())
     record = replace(record, operators=kernels_of(draft.model))
-    made = finish(record, replace(draft, mode=record.case_id.mode, stateful=stateful))
+    made = finish(record, replace(draft, mode=record.case_id.mode, stateful=draft.model.has_state))
     if not made.failures:
         return made.packed
     rules = RuleMatcher.of(load_rules().bugs, [GENERATOR], tool_versions("ai-edge-litert"))
@@ -108,7 +108,7 @@ def _layers(model: Model) -> Iterator[tuple[int, Operator, list[Tensor]]]:
     fed = set(model.main.inputs)
     for number, op in enumerate(model.main.operators):
         inputs = list(dict.fromkeys(t for t in op.inputs if t and t in fed))
-        if inputs or op.name not in ("DEQUANTIZE", "DENSIFY"):
+        if inputs or not unpacks(op.name):
             fed.update(op.outputs)
             yield number, op, inputs
 

@@ -18,11 +18,12 @@ from opgrid.runners.backends.sessions import (
     checked_outputs,
     delegation_of,
 )
+from opgrid.semantics.facts import is_random
 from opgrid.suite.cases import Case
 from opgrid.suite.outcomes import Stage
 
-_RANDOM = ("RANDOM_", "MULTINOMIAL")
-_WITH_STATE = ("VAR_HANDLE", "HASHTABLE", "odml.update_kv_cache", *_RANDOM)
+# This custom op keeps its cache inside its kernel, where no tensor of the model shows it.
+_HIDES_STATE = "odml.update_kv_cache"
 
 Loader = Callable[[Case], Session]
 
@@ -130,7 +131,7 @@ class _Calls:
         answers, wanted = self.answers, self.case.invocations[number].outputs
         if not (changed := _changed(answers.outputs[number], outputs)):
             return
-        if not any(kernel.name.startswith(_RANDOM) for kernel in self.case.record.operators):
+        if not any(is_random(kernel.name) for kernel in self.case.record.operators):
             answers.unstable |= dict.fromkeys(changed)
         if not all(expected.accepts(outputs[name]) for name, expected in wanted.items()):
             answers.wrong_repeats.setdefault(number, outputs)
@@ -154,8 +155,8 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
 
 def _keeps_state(case: Case) -> bool:
     model = read_model(case.model)
-    with_state = any(operator.name.startswith(_WITH_STATE) for operator in model.operators())
-    return case.record.stateful or with_state or any(t.is_state for t in model.tensors())
+    hidden = any(is_random(op.name) or op.name == _HIDES_STATE for op in model.operators())
+    return case.record.stateful or model.has_state or hidden
 
 
 def _changed(first: Feed, now: Feed) -> list[str]:

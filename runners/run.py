@@ -16,7 +16,7 @@ from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Record
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules, read_rules
 from opgrid.suite.results import Result, read_results
-from opgrid.suite.selection import Entry, SelectedCases
+from opgrid.suite.selection import SelectedCase, SelectedCases
 from opgrid.suite.zips.packing import digest
 from opgrid.suite.zips.reader import RawCase
 from .baseline import baseline_for
@@ -222,7 +222,7 @@ class Run:
         return sorted(own & {rule.name for matcher in matchers for rule in matcher.rules} - used)
 
     def _target_results(
-        self, target: BackendUnderTest, entries: Iterator[Entry]
+        self, target: BackendUnderTest, entries: Iterator[SelectedCase]
     ) -> Iterator[Result]:
         waiting: deque[tuple[Path, RawCase]] = deque()
         pace = _BATCH_SECONDS  # of one case, until there is a measurement

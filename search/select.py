@@ -14,7 +14,7 @@ from opgrid.report.pages import ZipReport, prepare_report, write_index
 from opgrid.suite.cases import Record
 from opgrid.suite.ids import SET_NAME, spell_loosely
 from opgrid.suite.outcomes import Outcome
-from opgrid.suite.selection import Entry, SelectedCases
+from opgrid.suite.selection import SelectedCase, SelectedCases
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
 from opgrid.suite.zips.reader import OwnSuite
@@ -134,7 +134,7 @@ def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]
 
 
 def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
-    def packed(entry: Entry) -> Packed:
+    def packed(entry: SelectedCase) -> Packed:
         case = entry.suite.fetch(entry.record).parse()
         flat = not entry.record.has_bounds
         record = replace(entry.record, operators=entry.kernels(), upstream_tolerance=flat)

@@ -7,10 +7,10 @@ from opgrid.flatmodel.model import BUILTINS, read_model
 from opgrid.semantics.operators import RECORDS
 from .cases import Kernel
 from .outcomes import Outcome
-from .selection import Entry
+from .selection import SelectedCase
 
 
-def coverage_of(entries: Iterable[Entry]) -> tuple[Counter[Kernel], set[tuple[str, int]]]:
+def coverage_of(entries: Iterable[SelectedCase]) -> tuple[Counter[Kernel], set[tuple[str, int]]]:
     """Return the number of cases with each builtin kernel, and the tested names and versions.
 
     A version is tested if the reference kernels ran a model that declares it and uses what it

@@ -35,7 +35,7 @@ class CaseFilter:
             and (count == 1 or _hash(case_id) % count == index - 1)
         )
 
-    def keeps(self, entry: "Entry") -> bool:
+    def keeps(self, entry: "SelectedCase") -> bool:
         return self.keeps_id(entry.record.id) and (
             not self.operators or any(k.name.upper() in self.operators for k in entry.kernels())
         )
@@ -70,7 +70,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Entry:
+class SelectedCase:
     source: SuiteLocation
     suite: Suite  # open until the next source's first entry is asked for
     record: Record
@@ -110,7 +110,7 @@ class SelectedCases:
             raise InputError(f"the case {first.record.id} is in both {places}; run them apart")
         return cls(sources, keep, len(hashes), str(content), idle)
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[SelectedCase]:
         return (entry for entry in shipped(self.sources) if self.filter.keeps(entry))
 
     def would_keep(self, case_id: str) -> bool:
@@ -137,11 +137,11 @@ class SelectedCases:
             yield from (e.record for e in shipped(self.sources) if not self.filter.keeps(e))
 
 
-def shipped(sources: Sequence[SuiteLocation]) -> Iterator[Entry]:
+def shipped(sources: Sequence[SuiteLocation]) -> Iterator[SelectedCase]:
     for source in sources:
         with source.open() as suite:
             yield from (
-                Entry(source, suite, record) for record in suite.records() if record.shipped
+                SelectedCase(source, suite, record) for record in suite.records() if record.shipped
             )
 
 

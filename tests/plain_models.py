@@ -42,9 +42,9 @@ def chain(x, *steps):
     return model(graph([x], operators, [last]))
 
 
-def answer(built, *values, **how):
+def answer(built, *values, by=evaluate, **how):
     """What is accepted for the first output of one invocation."""
     pairs = zip(built.inputs.items(), values, strict=True)
     feed = {name: np.asarray(value, port.dtype) for (name, port), value in pairs}
     name, port = next(iter(built.outputs.items()))
-    return accepted(evaluate(built, [feed], **how)[0][name], port.dtype)
+    return accepted(by(built, [feed], **how)[0][name], port.dtype)

@@ -9,15 +9,15 @@ from typing import Any, Generic, Protocol, TypeVar
 from .pool import WINDOW, Death, Workers, start_fork_server
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 @dataclass(frozen=True)
-class Job(Generic[Item, Result]):
+class Job(Generic[Item, Returned]):
     """The work for a pool. `pool.Workers` describes the first six fields."""
 
-    work: Callable[[Sequence[Item]], list[Result]]
-    on_death: Callable[[Item, Death], Result]
+    work: Callable[[Sequence[Item]], list[Returned]]
+    on_death: Callable[[Item, Death], Returned]
     timeout: float
     forgiving: bool = False
     window: int = WINDOW
@@ -44,7 +44,7 @@ class Executor(Protocol):
 class Local:
     slots: int = 1
 
-    def start(self, job: Job[Item, Result]) -> Workers[Item, Result]:
+    def start(self, job: Job[Item, Returned]) -> Workers[Item, Returned]:
         start_fork_server(job.preload)
         return Workers(
             job.work, job.on_death, self.slots, job.timeout, job.forgiving, job.window, job.fresh

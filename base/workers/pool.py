@@ -39,7 +39,7 @@ from . import in_worker
 from .exits import describe_exit
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 # Batches in flight for each worker: enough to ride out a slow one, few enough to bound memory.
 WINDOW = 16
@@ -106,7 +106,7 @@ class _Task(Generic[Item]):
     ending: Future[tuple[Death, int | None] | None] = field(default_factory=Future)
 
 
-class Workers(Generic[Item, Result]):
+class Workers(Generic[Item, Returned]):
     """Applies `work` to batches of items in other processes.
 
     `work` returns one result for each item, and calls `in_worker.begin` as it goes. A batch
@@ -117,8 +117,8 @@ class Workers(Generic[Item, Result]):
 
     def __init__(
         self,
-        work: Callable[[Sequence[Item]], list[Result]],
-        on_death: Callable[[Item, Death], Result],
+        work: Callable[[Sequence[Item]], list[Returned]],
+        on_death: Callable[[Item, Death], Returned],
         jobs: int,
         timeout: float,
         forgiving: bool = False,
@@ -152,7 +152,7 @@ class Workers(Generic[Item, Result]):
             thread.join()
         self._at_exit.cancel()
 
-    def map(self, batches: Iterable[Sequence[Item]]) -> Iterator[Result]:
+    def map(self, batches: Iterable[Sequence[Item]]) -> Iterator[Returned]:
         """Yield the results in the items' order, whichever worker finishes first."""
         waiting = iter(batches)
         running: deque[_Task[Item]] = deque()

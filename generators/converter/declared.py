@@ -75,8 +75,7 @@ class DeclaredGraph:
             opinion=opinion,
             formula=op_set.bound,
             emits=op_set.emitted_by(spec),
-            stateful=built.stateful
-            or (len(case.inputs) > 1 and any(t.is_state for t in model.tensors())),
+            stateful=built.stateful or (len(case.inputs) > 1 and model.has_variable_tensors),
             skipped_by=spec.skipped_by,
             place=op_set.place,
         )

@@ -19,7 +19,7 @@ from opgrid.flatmodel.cutting import (
     signature_of,
 )
 from opgrid.flatmodel.model import operator_name
-from opgrid.semantics.evaluation.output_scales import keeps_lattice
+from opgrid.semantics.facts import keeps_lattice
 from opgrid.suite.modes import Mode
 from .export import Ports, ports_of
 from .graph import BuiltGraph, rename_functions

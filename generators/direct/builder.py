@@ -29,6 +29,7 @@ from opgrid.generators.declare.tensors import (
 )
 from opgrid.generators.declare.values import Domain, random_values, rng_for
 from opgrid.semantics.evaluation.evaluate import LoadedModel, NoMeaning
+from opgrid.semantics.facts import takes_condition
 from opgrid.semantics.operators import RECORDS
 from opgrid.suite.modes import Mode
 from .quantization import Quantized, filling
@@ -36,7 +37,6 @@ from .results import Samples, Type, as_sample, results_of, stated_result, typed_
 
 MAX_ELEMENTS = 1 << 25
 _ALL_DTYPES = (*DTYPES, *FLOAT8S, *PACKED_BITS, "resource")
-_CHOOSING = ("IF", "STABLEHLO_CASE")  # their first operand picks a subgraph, and is not passed on
 
 
 @dataclass(eq=False)
@@ -163,7 +163,7 @@ class Builder:
         custom, types = not builtin.isupper(), to if isinstance(to, list) else [to]
         if not (custom or builtin in BUILTINS.values()):
             raise unknown("builtin", builtin, BUILTINS.values())
-        passed = [each for each in operands[builtin in _CHOOSING :] if each]
+        passed = [each for each in operands[1 if takes_condition(builtin) else 0 :] if each]
         options = {name: self._with_subgraphs(value, passed) for name, value in options.items()}
         table, stored = (
             (None, flexbuffer(options)) if custom else (options_of(builtin, options), b"")

@@ -9,7 +9,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import DTYPES, Array, Shape, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Lattice, Operator, Tensor
 from opgrid.semantics.evaluation.evaluate import LoadedModel
-from opgrid.semantics.evaluation.output_scales import required_lattice
+from opgrid.semantics.facts import required_lattice
 from opgrid.semantics.operators import RECORDS
 from .quantization import Quantized
 
@@ -18,7 +18,7 @@ Type = str | Quantized
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class SampledTensor:
     tensor: Tensor  # without its index and name
     samples: Samples
 
@@ -28,7 +28,7 @@ def results_of(
     operator: Operator,
     operands: Sequence[Samples | None],
     types: Sequence[Type | None],
-) -> list[Result]:
+) -> list[SampledTensor]:
     """`types` has an entry for each output: what the set asked for, or None."""
     wanted = [each or _usual_type(operator) for each in types]
     operator = replace(operator, outputs=tuple(map(_provisional, wanted)))
@@ -46,13 +46,15 @@ def results_of(
     ]
 
 
-def stated_result(operator: Operator, dtype: Type | None, shape: Sequence[int | None]) -> Result:
+def stated_result(
+    operator: Operator, dtype: Type | None, shape: Sequence[int | None]
+) -> SampledTensor:
     """The result of an operator that is not evaluated. Zeros stand in for its values."""
     dtype = dtype or _usual_type(operator)
     if isinstance(dtype, Quantized) and dtype.scale is None:
         raise ValueError(f"with a `shape`, give the scale of {operator.name}'s output too")
     tensor = typed_tensor(dtype, shape)
-    return Result(tensor, [np.zeros(tensor.shape)])
+    return SampledTensor(tensor, [np.zeros(tensor.shape)])
 
 
 def typed_tensor(dtype: Type | Lattice, shape: Sequence[int | None]) -> Tensor:
@@ -100,11 +102,11 @@ def _fitting(usual: Any, sample: Array) -> Any:
     return "int32" if is_real and sample.dtype.kind in "iu" else usual
 
 
-def _result(dtype: Any, samples: Samples) -> Result:
+def _result(dtype: Any, samples: Samples) -> SampledTensor:
     shapes: list[Shape] = [each.shape for each in samples]
     shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
     if isinstance(dtype, Quantized) and dtype.scale is None:
         dtype = dtype.covering(np.concatenate([each.ravel() for each in samples]))
     tensor = typed_tensor(dtype, shape)
     with np.errstate(all="ignore"):
-        return Result(tensor, [as_sample(each, tensor) for each in samples])
+        return SampledTensor(tensor, [as_sample(each, tensor) for each in samples])

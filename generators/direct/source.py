@@ -37,7 +37,7 @@ def _drafts(task: Task, seed: int) -> list[Draft]:
     flatbuffer = write_model(builder._model(call_by_name(op_set.build, first.params, builder)))
     model, specs = read_model(flatbuffer), builder._inputs  # the meaning is that of the file
     count = max(builder.invocations, 1, *(len(spec.shapes) for spec in specs.values()))
-    remembers = any(t.is_state or t.dtype == "resource" for t in model.tensors())
+    remembers = model.has_state
     drafts = []
     for case in task.cases:
         real = case_inputs(specs, count, case, seed, model)

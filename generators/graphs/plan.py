@@ -23,11 +23,11 @@ class Step:
 
     node: Node
     result: Value
-    arguments: Sequence[Any] = ()  # for a lowering: `Result`s, constants and plain values
+    arguments: Sequence[Any] = ()  # for a lowering: `StepOutput`s, constants and plain values
 
 
 @dataclass(frozen=True)
-class Result:
+class StepOutput:
     """Stands for the tensor that an earlier step made."""
 
     step: int
@@ -85,7 +85,8 @@ def _applied(node: Operation, tensors: tuple[Value, ...]) -> Step:
     need(all(len(set(own)) == 1 or own == sizes for own in axes), "to keep its dynamic sizes")
     shape = [own[0] if len(set(own)) == 1 else None for own in axes]
     given = (
-        Result(n) if isinstance(n, int) else x for n, x in zip(node.operands, operands, strict=True)
+        StepOutput(n) if isinstance(n, int) else x
+        for n, x in zip(node.operands, operands, strict=True)
     )
     return Step(node, results[0].joined(*results).shaped(shape), (*given, *runs[0][1]))
 

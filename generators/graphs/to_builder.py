@@ -7,11 +7,11 @@ import numpy as np
 
 from opgrid.flatmodel.model import Tensor
 from opgrid.generators.direct.quantization import Quantized
-from opgrid.semantics.evaluation.output_scales import required_lattice
+from opgrid.semantics.facts import channel_axis, required_lattice
 from opgrid.semantics.operators import RECORDS
 from opgrid.suite.modes import Mode
 from .description import INPUT, Graph, outputs
-from .plan import Result, plan
+from .plan import StepOutput, plan
 from .table import ENTRIES
 from .values import REAL, Value
 
@@ -23,7 +23,7 @@ def to_builder(b: Any, graph: Graph) -> list[Tensor]:
     g, tensors = DirectGraph(b), list[Tensor]()
     for number, step in enumerate(plan(graph)):
         if entry := ENTRIES.get(step.node.name):
-            given = (tensors[x.step] if isinstance(x, Result) else x for x in step.arguments)
+            given = (tensors[x.step] if isinstance(x, StepOutput) else x for x in step.arguments)
             tensors.append(entry.direct(g, *given))
         elif step.node.name == INPUT:
             tensors.append(g.input(f"x{number}", step.result))
@@ -68,7 +68,7 @@ class DirectGraph:
 
     def layer(self, builtin: str, x: Tensor, w: Value, **options: Any) -> Tensor:
         """Add a builtin that takes data, weights and a bias."""
-        axis = 3 if builtin == "DEPTHWISE_CONV_2D" else 0
+        axis = channel_axis(builtin) or 0
         x, weights = self._as(x, self._mode.is_integer), self.weights(w, axis)
         dtype = REAL
         if x.lattice and weights.lattice:

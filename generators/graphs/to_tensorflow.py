@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .description import INPUT, Graph, outputs
-from .plan import Result, plan
+from .plan import StepOutput, plan
 from .table import ENTRIES
 from .values import Value
 
@@ -17,7 +17,7 @@ def to_tensorflow(tf: Any, t: Any, graph: Graph) -> list[Any]:
     names = (f"c{number}" for number in count())
 
     def made(x: Any) -> Any:
-        if isinstance(x, Result):
+        if isinstance(x, StepOutput):
             return tensors[x.step]
         if isinstance(x, Value) and x.low == x.high:
             return t.given(next(names), np.full(x.shape, x.low), "constant", x.dtype)

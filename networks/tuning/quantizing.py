@@ -8,12 +8,10 @@ from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import drop_unread_buffers
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.converter.tf_private import quantize_calibrated
+from opgrid.semantics.facts import channel_axis
 from .calibration import layers_of
 from .correction import corrected
 from .recipe import FLOAT, Recipe
-
-# The axis of each operator's weights that runs over its output channels.
-_CHANNEL_AXES = {"CONV_2D": 0, "TRANSPOSE_CONV": 0, "FULLY_CONNECTED": 0, "DEPTHWISE_CONV_2D": 3}
 
 
 def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
@@ -37,9 +35,11 @@ def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
     in_float = [name for name, level in recipe.layers.items() if level == FLOAT]
     per_channel = recipe.weights == "per_channel"
     for op in model.main.operators if recipe.weight_correction else ():
-        weights = op.inputs[1] if op.name in _CHANNEL_AXES else None
+        if (axis := channel_axis(op.name)) is None:
+            continue
+        weights = op.inputs[1]
         if weights and weights.constant is not None and op.outputs[0].name not in in_float:
-            values = corrected(weights.constant, _CHANNEL_AXES[op.name], per_channel)
+            values = corrected(weights.constant, axis, per_channel)
             tensors[weights.name].buffer = len(root.buffers)
             root.buffers.append(schema.BufferT(values.astype(np.float32).tobytes()))
     quantized = quantize_calibrated(pack_model(root), in_float, wide, per_channel)
@@ -64,9 +64,8 @@ def _fixed_for_int16_kernels(flatbuffer: bytes) -> bytes:
         if ranged and tensor.quantization.zeroPoint == [-1]:
             tensor.quantization.zeroPoint = [0]
     for op in read_model(flatbuffer).main.operators:
-        bias = (
-            op.inputs[-1] if op.name in _CHANNEL_AXES and op.outputs[0].dtype == "int16" else None
-        )
+        is_layer = channel_axis(op.name) is not None
+        bias = op.inputs[-1] if is_layer and op.outputs[0].dtype == "int16" else None
         if bias and bias.dtype == "int32" and bias.lattice and bias.constant is not None:
             widened = tensors[bias.index]
             widened.type, widened.buffer = schema.TensorType.INT64, len(root.buffers)

@@ -16,7 +16,7 @@ from .shared import (
     MULTIPLIERS,
     USUAL,
     ZERO_POINTS,
-    Kernel,
+    KernelBuilder,
     kernels,
     large,
     over,
@@ -38,7 +38,7 @@ MORE_TARGETS = ["int16", "uint16", "uint32", "float64", "complex64"]
     over("constants", FLOAT8 | FLOAT16, kind=["constant"]),
     stamps(FLOAT | types("int32 uint8 bool int64"), to=["int32", "uint8"]),
 )
-def cast(k: Kernel, to="float32", kind="runtime"):
+def cast(k: KernelBuilder, to="float32", kind="runtime"):
     """All values fit the target, for outside it the result is not defined."""
     low, high = integer_limits(to) if "int" in to else (-100, 100)
     domain = Domain(low=max(low, -100), high=min(high, 100))
@@ -52,7 +52,7 @@ def cast(k: Kernel, to="float32", kind="runtime"):
 
 
 @kernels("BITCAST")
-def bitcast(k: Kernel):
+def bitcast(k: KernelBuilder):
     return k.op(k.data("x", (3, 17)), to="int8" if k.dtype == "uint8" else "uint8")
 
 
@@ -91,7 +91,7 @@ NARROW = ["int4", "uint4"]
     stamps(USUAL, to=["uint8"]),
     large(shape=[(1, 320, 320, 3)], to=["int8", "uint8"]),
 )
-def quantize(k: Kernel, shape=SHAPE, to="int8", scales="tensor"):
+def quantize(k: KernelBuilder, shape=SHAPE, to="int8", scales="tensor"):
     x = k.data("x", shape, Domain(low=-1e4, high=1e4, typical=(-5, 5)))
     return k.op(x, to=scaled(to, shape, scales))
 
@@ -110,7 +110,7 @@ def quantize(k: Kernel, shape=SHAPE, to="int8", scales="tensor"):
     large(HALVED | QINT8, shape=[(1001, 1283)], kind=["constant"]),
     but=QINT2,
 )
-def dequantize(k: Kernel, shape=SHAPE, scales="tensor", kind="runtime"):
+def dequantize(k: KernelBuilder, shape=SHAPE, scales="tensor", kind="runtime"):
     if k.b.mode == "fp16":
         return k.op(k.b.constant("x", shape, "float16"))
     if scales == "tensor":
@@ -145,6 +145,6 @@ def fake_quant(b: Builder, shape, limits, bits, narrow=False):
 
 
 @kernels("DENSIFY", over("blocks", None, block=[(1, 4), (2, 2), (4, 1)]))
-def densify(k: Kernel, block=(1, 1)):
+def densify(k: KernelBuilder, block=(1, 1)):
     dtype = scaled("int8", SHAPE, "tensor", zero_points=False) if k.integers else k.dtype
     return k.op(k.b.constant("x", (8, 12), dtype, sparse=block))

@@ -4,20 +4,20 @@ from typing import Any
 
 from opgrid.ops.common import BOTH
 from opgrid.semantics.records.builtin import FLOAT, QINT4, types
-from .shared import Kernel, kernels, over
+from .shared import KernelBuilder, kernels, over
 
 SHAPE = (3, 17)
 _NOT_PASSED = QINT4 | types("resource")
 
 
-def _flat_and_back(k: Kernel, x):
+def _flat_and_back(k: KernelBuilder, x):
     """Work that any type allows."""
     flat = k.b.op("RESHAPE", x, new_shape=(-1,))
     return k.b.op("RESHAPE", flat, new_shape=SHAPE)
 
 
 @kernels("IF", over("conditions", None, condition=BOTH), but=_NOT_PASSED)
-def if_(k: Kernel, condition=True):
+def if_(k: KernelBuilder, condition=True):
     x, y = k.data("x", SHAPE), k.data("y", SHAPE)
     branches: dict[str, Any] = {
         "then_subgraph_index": lambda x, y: _flat_and_back(k, x),
@@ -28,7 +28,7 @@ def if_(k: Kernel, condition=True):
 
 
 @kernels("WHILE", over("counts", FLOAT, count=[0, 1, 4]), but=_NOT_PASSED)
-def while_(k: Kernel, count=3):
+def while_(k: KernelBuilder, count=3):
     """The body swaps two tensors."""
     b = k.b
 

@@ -14,7 +14,7 @@ from .shared import (
     HYBRID,
     USUAL,
     ZERO_POINTS,
-    Kernel,
+    KernelBuilder,
     kernels,
     large,
     over,
@@ -61,7 +61,7 @@ BIAS_TYPES = over("bias types", QINT16, FINITE, bias=["int32", "int64"])
     large(QINT8, shape=[(1, 1031, 1021, 2)], outputs=[17], kernel=[ONES]),  # past 2^24 elements
 )
 def conv_2d(
-    k: Kernel,
+    k: KernelBuilder,
     shape=IMAGE,
     kernel=(3, 3),
     outputs=19,
@@ -88,7 +88,7 @@ def conv_2d(
     large(shape=[(1, 14, 14, 2051)], kernel=[(5, 5), (7, 7)], stride=[(2, 2)]),
 )
 def depthwise_conv_2d(
-    k: Kernel,
+    k: KernelBuilder,
     shape=IMAGE,
     kernel=(3, 3),
     times=1,
@@ -138,7 +138,7 @@ def _spread(shape, kernel, stride, padding: str, outputs: int) -> tuple[int, ...
     large(shape=[(1, 48, 48, 131)], outputs=[67], kernel=[(4, 4)]),
 )
 def transpose_conv(
-    k: Kernel,
+    k: KernelBuilder,
     shape=(1, 3, 4, 8),
     kernel=(3, 3),
     outputs=5,
@@ -163,7 +163,7 @@ def transpose_conv(
     large(FLOAT, shape=[(1, 8, 20, 20, 35)], outputs=[33]),
 )
 def conv_3d(
-    k: Kernel,
+    k: KernelBuilder,
     shape=(1, 3, 4, 5, 3),
     outputs=5,
     stride=(1, 1, 1),
@@ -194,7 +194,9 @@ def conv_3d(
     large(shape=[(1, 224, 224, 35)], window=[(3, 3)], padding=["SAME"]),
     large(BYTES, shape=[(1, 259, 257, 3)], window=["all"], stride=["all"]),
 )
-def pools(k: Kernel, shape=IMAGE, window=(2, 2), stride=(2, 2), padding="VALID", activation="none"):
+def pools(
+    k: KernelBuilder, shape=IMAGE, window=(2, 2), stride=(2, 2), padding="VALID", activation="none"
+):
     height, width = shape[1:3] if window == "all" else window
     options = window_options(shape[1:3] if stride == "all" else stride, padding, activation)
     x = k.data("x", shape, Domain(low=-1e4, high=1e4, typical=(-9, 12)))

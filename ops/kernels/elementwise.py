@@ -17,7 +17,7 @@ from .shared import (
     MODERATE,
     RESCALINGS,
     ZERO_POINTS,
-    Kernel,
+    KernelBuilder,
     kernels,
     large,
     over,
@@ -40,7 +40,7 @@ _DOMAINS = {
 }
 
 
-def _unary(k: Kernel, shape=ROW):
+def _unary(k: KernelBuilder, shape=ROW):
     return k.op(k.data("x", shape, _DOMAINS.get(k.builtin, MODERATE)))
 
 
@@ -55,27 +55,27 @@ relus = kernels("RELU RELU6", SHAPES, *RESCALINGS, REAL_SIZE, large(QINT8, shape
 
 
 @kernels("LOGISTIC TANH", SHAPES, ZERO_POINTS, over("Q3.12", QINT16, fixed=[True]), REAL_SIZE)
-def gates(k: Kernel, shape=ROW, fixed=False):
+def gates(k: KernelBuilder, shape=ROW, fixed=False):
     """`fixed` gives the data the format of an LSTM's gates, which has a kernel of its own."""
     return k.op(k.b.input("x", shape, k.typed(2**-12, 0))) if fixed else _unary(k, shape)
 
 
 @kernels("REAL IMAG COMPLEX_ABS")
-def parts(k: Kernel):
+def parts(k: KernelBuilder):
     return k.op(k.data("x", ROW, MODERATE), to="float32" if k.dtype == "complex64" else "float64")
 
 
 @kernels("GELU", over("formulas", None, approximate=BOTH), ZERO_POINTS, REAL_SIZE)
-def gelu(k: Kernel, shape=ROW, approximate=False):
+def gelu(k: KernelBuilder, shape=ROW, approximate=False):
     return k.op(k.data("x", shape, MODERATE), approximate=approximate)
 
 
 @kernels("LEAKY_RELU", over("slopes", alpha=[0.0, 0.01, 1.5, -0.25]), *RESCALINGS, REAL_SIZE)
-def leaky_relu(k: Kernel, shape=ROW, alpha=0.2):
+def leaky_relu(k: KernelBuilder, shape=ROW, alpha=0.2):
     return k.op(k.data("x", shape, MODERATE), alpha=alpha)
 
 
-def _second(k: Kernel, shape, domain: Domain, kind: str, stretch: float, steps=None):
+def _second(k: KernelBuilder, shape, domain: Domain, kind: str, stretch: float, steps=None):
     """`kind` may also be "dequantized": a float16 constant, as in models with halved weights."""
     if kind == "dequantized":
         return k.b.op("DEQUANTIZE", k.b.constant("y", shape, "float16", domain))
@@ -89,7 +89,7 @@ def _second(k: Kernel, shape, domain: Domain, kind: str, stretch: float, steps=N
     *RESCALINGS,
     large(shape=[(1, 96, 96, 17)]),
 )
-def prelu(k: Kernel, shape=(2, 3, 5, 17), slopes=(17,), kind="constant"):
+def prelu(k: KernelBuilder, shape=(2, 3, 5, 17), slopes=(17,), kind="constant"):
     x, domain = k.data("x", shape, MODERATE), Domain(low=-2, high=2, typical=(-0.5, 1))
     return k.op(x, _second(k, slopes, domain, kind, 1 / 8 if k.multiplier else 1))
 
@@ -125,7 +125,7 @@ REAL_SIZES = (
     *REAL_SIZES,
 )
 def sums(
-    k: Kernel,
+    k: KernelBuilder,
     shapes=SAME,
     first="runtime",
     kind="runtime",
@@ -152,7 +152,7 @@ def sums(
     over("multipliers", QUANTIZED, multiplier=[2**-14]),
     *REAL_SIZES,
 )
-def mul(k: Kernel, shapes=SAME, first="runtime", kind="runtime", activation="none"):
+def mul(k: KernelBuilder, shapes=SAME, first="runtime", kind="runtime", activation="none"):
     domain = Domain(factors=2, terms=2, typical=None if k.dtype[0] in "fc" else (-3, 4))
     room = 2**15 if k.integers == "int16" else 2**7
     steps = k.multiplier and math.sqrt(1.5 * room / k.multiplier)
@@ -166,7 +166,7 @@ DIVISORS = Domain(low=0.5, high=100, typical=(0.5, 7))
 
 
 @kernels("DIV", BROADCASTS, *CONSTANTS, ACTIVATIONS)
-def div(k: Kernel, shapes=SAME, first="runtime", kind="runtime", activation="none"):
+def div(k: KernelBuilder, shapes=SAME, first="runtime", kind="runtime", activation="none"):
     x, y = k.data("x", shapes[0], DIVIDENDS, first), _second(k, shapes[1], DIVISORS, kind, 1)
     return k.op(x, y, fused_activation_function=FUSED_NAMES[activation])
 
@@ -183,7 +183,7 @@ _PAIRS = {
 }
 
 
-def _binary(k: Kernel, shapes=SAME, first="runtime", kind="runtime", stretch=1.0):
+def _binary(k: KernelBuilder, shapes=SAME, first="runtime", kind="runtime", stretch=1.0):
     domains = _PAIRS.get(k.builtin, (ANY, ANY))
     x = k.data("x", shapes[0], domains[0], first)
     return k.op(x, _second(k, shapes[1], domains[1], kind, stretch))
@@ -211,16 +211,16 @@ of_one_shape = kernels(
     over("unequal scales", QUANTIZED, stretch=[0.6]),
     over("zero points at the limits", BYTES, zero_point=LIMITS),
 )
-def comparisons(k: Kernel, shapes=SAME, kind="runtime", stretch=1.0):
+def comparisons(k: KernelBuilder, shapes=SAME, kind="runtime", stretch=1.0):
     return k.op(k.data("x", shapes[0], TIED), k.data("y", shapes[1], TIED, kind, stretch))
 
 
 @kernels("ADD_N", over("counts", FLOAT | INT32, count=[2, 9]))
-def add_n(k: Kernel, count=3):
+def add_n(k: KernelBuilder, count=3):
     return k.op(*(k.data(f"x{i}", (3, 17), Domain(terms=count)) for i in range(count)))
 
 
 @kernels("BUCKETIZE")
-def bucketize(k: Kernel):
+def bucketize(k: KernelBuilder):
     boundaries = [-2.0, -0.5, 0.0, 1.0, 2.5, 90.0]
     return k.op(k.data("x", ROW, MODERATE), to="int32", boundaries=boundaries)

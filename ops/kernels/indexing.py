@@ -6,7 +6,7 @@ from opgrid import Domain
 from opgrid.ops.common import INDEX_TYPES, KINDS, below
 from opgrid.semantics.records.builtin import FLOAT, INT32, QINT4, QINT8
 from .movement import BLOCK, INDICES
-from .shared import MAIN, USUAL, ZERO_POINTS, Kernel, kernels, large, over, stamps
+from .shared import MAIN, USUAL, ZERO_POINTS, KernelBuilder, kernels, large, over, stamps
 
 FIVE = (2, 3, 2, 3, 5)
 SHORT_INDICES = over("index types", FLOAT | QINT8, index=["int16", "int64"])
@@ -18,7 +18,7 @@ SHORT_INDICES = over("index types", FLOAT | QINT8, index=["int16", "int64"])
     INDICES,
     large(shape=[(2, 113, 113, 67)]),
 )
-def slice_(k: Kernel, shape=BLOCK, kind="constant", index="int32"):
+def slice_(k: KernelBuilder, shape=BLOCK, kind="constant", index="int32"):
     begin = [(len(shape) - axis) % 2 for axis in range(len(shape))]
     size = [-1] * (len(shape) - 1) + [shape[-1] - 2]
     return k.op(
@@ -40,7 +40,7 @@ CUTS: dict[str, Any] = {
 
 
 @kernels("STRIDED_SLICE", over("cuts", MAIN | INT32, cut=list(CUTS), kind=KINDS))
-def strided_slice(k: Kernel, cut="plain", kind="constant"):
+def strided_slice(k: KernelBuilder, cut="plain", kind="constant"):
     *vectors, options = CUTS[cut]
     names = ("begin", "end", "strides")
     operands = (k.ints(name, each, kind) for name, each in zip(names, vectors, strict=True))
@@ -53,7 +53,9 @@ def strided_slice(k: Kernel, cut="plain", kind="constant"):
     INDICES,
     large(shape=[(1, 2051, 259)], start=[(0, 2049, 100)]),  # a cache of keys
 )
-def dynamic_update_slice(k: Kernel, shape=BLOCK, start=(1, 1, 5), kind="runtime", index="int32"):
+def dynamic_update_slice(
+    k: KernelBuilder, shape=BLOCK, start=(1, 1, 5), kind="runtime", index="int32"
+):
     return k.op(
         k.data("x", shape), k.data("update", (1, 2, 7)), k.ints("start", start, kind, index)
     )
@@ -70,7 +72,13 @@ def dynamic_update_slice(k: Kernel, shape=BLOCK, start=(1, 1, 5), kind="runtime"
     large(shape=[(30011, 3, 35)], axis=[0], table=["constant"]),
 )
 def gather(
-    k: Kernel, shape=(2, 3, 18), axis=1, shared=0, kind="runtime", table="runtime", index="int32"
+    k: KernelBuilder,
+    shape=(2, 3, 18),
+    axis=1,
+    shared=0,
+    kind="runtime",
+    table="runtime",
+    index="int32",
 ):
     shape, axis = (shape[-1:], 0) if k.dtype == "string" else (shape, axis)  # only rows of them
     x, indices = (
@@ -84,28 +92,28 @@ PLACES = [(1, 2), (0, 0), (1, 0), (0, 2)]
 
 
 @kernels("GATHER_ND", SHORT_INDICES, over("constant indices", kind=["constant"]))
-def gather_nd(k: Kernel, kind="runtime", index="int32"):
+def gather_nd(k: KernelBuilder, kind="runtime", index="int32"):
     return k.op(k.data("x", BLOCK), k.ints("at", PLACES, kind, index))
 
 
 @kernels("SCATTER_ND", over("operands", kind=KINDS))
-def scatter_nd(k: Kernel, kind="runtime"):
+def scatter_nd(k: KernelBuilder, kind="runtime"):
     return k.op(k.ints("at", PLACES, kind), k.data("updates", (4, 17)), k.ints("to", BLOCK, kind))
 
 
 @kernels("SPARSE_TO_DENSE", over("index types", FLOAT, index=INDEX_TYPES))
-def sparse_to_dense(k: Kernel, index="int32"):
+def sparse_to_dense(k: KernelBuilder, index="int32"):
     at, to = k.ints("at", sorted(PLACES), "runtime", index), k.ints("to", (2, 3), dtype=index)
     return k.op(at, to, k.data("values", (4,)), k.data("filler", ()))
 
 
 @kernels("ONE_HOT", over("axes", axis=[0, 1]), over("index types", FLOAT, index=["int64"]))
-def one_hot(k: Kernel, axis=-1, index="int32"):
+def one_hot(k: KernelBuilder, axis=-1, index="int32"):
     at = k.b.input("at", (3, 5), index, Domain(low=-1, high=7))
     return k.op(at, k.ints("depth", 7), k.data("on", ()), k.data("off", ()), axis=axis)
 
 
-def _select(k: Kernel, shapes=(BLOCK, BLOCK, BLOCK)):
+def _select(k: KernelBuilder, shapes=(BLOCK, BLOCK, BLOCK)):
     condition = k.b.input("condition", shapes[0], "bool")
     return k.op(condition, k.data("x", shapes[1]), k.data("y", shapes[2]))
 
@@ -119,12 +127,12 @@ select_v2 = kernels(
 
 
 @kernels("WHERE")
-def where(k: Kernel):
+def where(k: KernelBuilder):
     x = k.data("x", BLOCK, Domain(draw=lambda rng, shape: rng.integers(0, 2, shape)))
     return k.op(x, to="int64", shape=(None, 3))
 
 
 @kernels("RANGE", over("directions", None, delta=[-2]))
-def range_(k: Kernel, delta=3):
+def range_(k: KernelBuilder, delta=3):
     bounds = {"start": -delta * 4, "limit": delta * 13 + 1, "delta": delta}
     return k.op(*(k.b.given(name, value, dtype=k.dtype) for name, value in bounds.items()))

@@ -21,7 +21,7 @@ from .shared import (
     MAIN,
     MODERATE,
     MULTIPLIERS,
-    Kernel,
+    KernelBuilder,
     over,
     stamps,
     step,
@@ -72,10 +72,12 @@ class Layer:
     x: Tensor
     w: Tensor
     bias: list[Tensor | None]  # empty if the operator has no operand for it
-    options: dict[str, Any]  # for `Kernel.op`
+    options: dict[str, Any]  # for `KernelBuilder.op`
 
 
-def layer(k: Kernel, shape, filter: Shape, axis: int, weights: str, bias: str, terms: int) -> Layer:
+def layer(
+    k: KernelBuilder, shape, filter: Shape, axis: int, weights: str, bias: str, terms: int
+) -> Layer:
     """`axis` is that of the filter's outputs, and each output sums `terms` products."""
     steps = None
     if k.multiplier:  # small enough that few outputs saturate
@@ -91,7 +93,7 @@ def layer(k: Kernel, shape, filter: Shape, axis: int, weights: str, bias: str, t
     return Layer(x, w, [_bias(k, x, w, filter[axis], bias, terms)], options)
 
 
-def _weights(k: Kernel, shape: Shape, axis: int, spec: Weights, terms: int, steps) -> Tensor:
+def _weights(k: KernelBuilder, shape: Shape, axis: int, spec: Weights, terms: int, steps) -> Tensor:
     size = 2 / math.sqrt(terms)
     sparse: Shape = ()
     kind = "runtime" if spec.kind == "runtime" else "constant"
@@ -117,7 +119,7 @@ def _weights(k: Kernel, shape: Shape, axis: int, spec: Weights, terms: int, step
     return k.b.op("DEQUANTIZE", w) if spec.kind == "dequantized" else w
 
 
-def _quantized(k: Kernel, shape: Shape, axis: int, spec: Weights, size: float):
+def _quantized(k: KernelBuilder, shape: Shape, axis: int, spec: Weights, size: float):
     legacy = k.integers == "uint8"  # asymmetric, and with one scale
     dtype = spec.dtype.replace("usual", "uint8" if legacy else "int8")
     scales = spec.scales.replace("usual", "tensor" if legacy else "first")
@@ -126,7 +128,7 @@ def _quantized(k: Kernel, shape: Shape, axis: int, spec: Weights, size: float):
     return replace(scaled(dtype, [shape[axis]], scales, zero_points=False, size=size), axis=axis)
 
 
-def _bias(k: Kernel, x: Tensor, w: Tensor, count: int, kind: str, terms: int) -> Tensor:
+def _bias(k: KernelBuilder, x: Tensor, w: Tensor, count: int, kind: str, terms: int) -> Tensor:
     how = "runtime" if kind == "runtime" else "constant"
     if kind == "float16":
         return k.b.op("DEQUANTIZE", k.b.constant("bias", (count,), "float16"))

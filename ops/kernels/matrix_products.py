@@ -17,7 +17,7 @@ from .shared import (
     MODERATE,
     MULTIPLIERS,
     USUAL,
-    Kernel,
+    KernelBuilder,
     kernels,
     large,
     over,
@@ -58,7 +58,7 @@ BLOCKS = [f"{dtype}.{scales}" for dtype in ("int8", "int4", "int2") for scales i
     large(BYTES, shape=[(2, 32771)], units=[5], weights=["usual.usual.extreme"], values=FINITE),
 )
 def fully_connected(
-    k: Kernel,
+    k: KernelBuilder,
     shape=(5, 64),
     units=20,
     keep_dims=False,
@@ -109,7 +109,7 @@ def kernel_fully_connected_a4w2(b: Builder, shape, units, dilation):
     large(USUAL, sizes=[(5, 4099, 1031)]),
 )
 def batch_matmul(
-    k: Kernel,
+    k: KernelBuilder,
     sizes=(5, 64, 6),
     batches=((2,), (2,)),
     adj_x=False,
@@ -136,7 +136,7 @@ def batch_matmul(
     large(FLOAT | QINT8, rows=[30011], row=[(67,)]),
     but=QINT4 | QINT2,
 )
-def embedding_lookup(k: Kernel, rows=7, row=(17,), kind="constant"):
+def embedding_lookup(k: KernelBuilder, rows=7, row=(17,), kind="constant"):
     return k.op(
         k.b.input("ids", (9,), "int32", below(rows)), k.data("table", (rows, *row), kind=kind)
     )

@@ -7,7 +7,7 @@ from opgrid import Builder, grid, op_set
 from opgrid.ops.common import BOTH, FUSED, INDEX_TYPES, KINDS
 from opgrid.ops.geometry import FUSED_NAMES
 from opgrid.semantics.records.builtin import FLOAT, INT32, QINT4, QINT8, QUINT8
-from .shared import MAIN, USUAL, ZERO_POINTS, Kernel, kernels, large, over, stamps
+from .shared import MAIN, USUAL, ZERO_POINTS, KernelBuilder, kernels, large, over, stamps
 
 BLOCK, IMAGE = (2, 3, 17), (1, 4, 6, 8)
 FEATURE_MAP = (1, 112, 112, 96)
@@ -26,7 +26,7 @@ INDICES = over("index types", FLOAT | QINT8, kind=KINDS, index=INDEX_TYPES)
     large(shape=[FEATURE_MAP, (1, 3, 2, 2051)], to=[(-1, 6), (6, -1)]),
     but=QINT4,
 )
-def reshape(k: Kernel, shape=BLOCK, to=(17, -1), kind="constant"):
+def reshape(k: KernelBuilder, shape=BLOCK, to=(17, -1), kind="constant"):
     """Old converters put the shape in the options: alone, or beside the operand."""
     options = {"new_shape": to} if kind in ("options", "both") else {}
     operands = [] if kind == "options" else [k.ints("to", to, kind.replace("both", "constant"))]
@@ -34,44 +34,44 @@ def reshape(k: Kernel, shape=BLOCK, to=(17, -1), kind="constant"):
 
 
 @kernels("EXPAND_DIMS", over("axes", axis=[0, -1], kind=KINDS), but=QINT4)
-def expand_dims(k: Kernel, axis=1, kind="constant"):
+def expand_dims(k: KernelBuilder, axis=1, kind="constant"):
     return k.op(k.data("x", BLOCK), k.ints("axis", axis, kind))
 
 
 @kernels("SQUEEZE", over("axes", axes=[(), (0,), (-2, 0)]), but=QINT4)
-def squeeze(k: Kernel, axes=(2,)):
+def squeeze(k: KernelBuilder, axes=(2,)):
     return k.op(k.data("x", (1, 3, 1, 17)), squeeze_dims=axes)
 
 
 @kernels("SHAPE", over("output types", out=["int64"]))
-def shape_(k: Kernel, out="int32"):
+def shape_(k: KernelBuilder, out="int32"):
     return k.op(k.data("x", (None, 3, 17)), to=out, out_type=out)
 
 
 @kernels("RANK")
-def rank(k: Kernel):
+def rank(k: KernelBuilder):
     return k.op(k.data("x", BLOCK), to="int32")
 
 
 @kernels("BROADCAST_TO", INDICES)
-def broadcast_to(k: Kernel, kind="constant", index="int32"):
+def broadcast_to(k: KernelBuilder, kind="constant", index="int32"):
     return k.op(k.data("x", (3, 1, 5)), k.ints("to", (2, 3, 4, 5), kind, index))
 
 
 @kernels("BROADCAST_ARGS")
-def broadcast_args(k: Kernel):
+def broadcast_args(k: KernelBuilder):
     return k.op(
         k.b.given("a", (3, 1, 5), dtype=k.dtype), k.b.given("b", (2, 1, 4, 1), dtype=k.dtype)
     )
 
 
 @kernels("FILL", INDICES)
-def fill(k: Kernel, kind="constant", index="int32"):
+def fill(k: KernelBuilder, kind="constant", index="int32"):
     return k.op(k.ints("to", (3, 17), kind, index), k.data("value", ()))
 
 
 @kernels("TILE", INDICES)
-def tile(k: Kernel, kind="constant", index="int32"):
+def tile(k: KernelBuilder, kind="constant", index="int32"):
     return k.op(k.data("x", (2, 3, 5)), k.ints("counts", (2, 1, 3), kind, index))
 
 
@@ -85,18 +85,18 @@ ORDERS = [(1, 0), (0, 3, 1, 2), (4, 2, 0, 3, 1), (5, 1, 3, 0, 4, 2), (0, 6, 2, 4
     large(order=[(0, 3, 1, 2)], shape=[FEATURE_MAP]),
     large(QINT8, order=[(1, 0)], shape=[(4099, 4111)]),  # past 2^24 elements
 )
-def transpose(k: Kernel, order=(2, 0, 1), shape=None, kind="constant"):
+def transpose(k: KernelBuilder, order=(2, 0, 1), shape=None, kind="constant"):
     x = k.data("x", shape or (2, 3, 2, 1, 2, 3, 5)[-len(order) :])
     return k.op(x, k.ints("order", order, kind))
 
 
 @kernels("REVERSE_V2", over("axes", axes=[(0,), (1, 2)], kind=KINDS))
-def reverse(k: Kernel, axes=(-1,), kind="constant"):
+def reverse(k: KernelBuilder, axes=(-1,), kind="constant"):
     return k.op(k.data("x", BLOCK), k.ints("axes", axes, kind))
 
 
 @kernels("REVERSE_SEQUENCE", over("index types", index=INDEX_TYPES))
-def reverse_sequence(k: Kernel, index="int32"):
+def reverse_sequence(k: KernelBuilder, index="int32"):
     lengths = k.ints("lengths", (17, 4), "runtime", index)
     return k.op(k.data("x", BLOCK), lengths, seq_dim=2, batch_dim=0)
 
@@ -110,7 +110,7 @@ def reverse_sequence(k: Kernel, index="int32"):
     large(shape=[(1, 56, 56, 131), (1, 7, 7, 1031)], axis=[-1]),
 )
 def concatenation(
-    k: Kernel, shape=BLOCK, axis=1, count=3, last="runtime", activation="none", stretch=1.0
+    k: KernelBuilder, shape=BLOCK, axis=1, count=3, last="runtime", activation="none", stretch=1.0
 ):
     parts = [k.data(f"x{i}", shape) for i in range(count - 1)]
     parts.append(k.data("last", shape, kind=last, stretch=stretch))
@@ -118,24 +118,24 @@ def concatenation(
 
 
 @kernels("PACK", over("axes", axis=[0, -1]), over("constants", MAIN | INT32, last=["constant"]))
-def pack(k: Kernel, axis=1, last="runtime"):
+def pack(k: KernelBuilder, axis=1, last="runtime"):
     parts = [k.data("x0", (3, 17)), k.data("x1", (3, 17)), k.data("x2", (3, 17), kind=last)]
     return k.op(*parts, axis=axis, values_count=3)
 
 
 @kernels("UNPACK", over("axes", axis=[0, -1]))
-def unpack(k: Kernel, axis=1):
+def unpack(k: KernelBuilder, axis=1):
     shape = (2, 3, 4)
     return k.op(k.data("x", shape), to=[None] * shape[axis], axis=axis, num=shape[axis])
 
 
 @kernels("SPLIT", over("axes", axis=[0, -1], kind=KINDS))
-def split(k: Kernel, axis=1, kind="constant"):
+def split(k: KernelBuilder, axis=1, kind="constant"):
     return k.op(k.ints("axis", axis, kind), k.data("x", (2, 4, 34)), to=[None] * 2, num_splits=2)
 
 
 @kernels("SPLIT_V", INDICES)
-def split_v(k: Kernel, kind="constant", index="int32"):
+def split_v(k: KernelBuilder, kind="constant", index="int32"):
     x, lengths = k.data("x", BLOCK), k.ints("lengths", (5, -1, 3), kind, index)
     return k.op(x, lengths, k.ints("axis", 2), to=[None] * 3, num_splits=3)
 
@@ -150,14 +150,14 @@ WIDTHS = ((1, 0), (0, 0), (2, 1), (0, 2), (1, 1))
     ZERO_POINTS,
     large(shape=[(1, 112, 112, 35), (1, 3, 3, 1031)]),
 )
-def pad(k: Kernel, rank=4, shape=None, kind="constant", index="int32"):
+def pad(k: KernelBuilder, rank=4, shape=None, kind="constant", index="int32"):
     x, widths = k.data("x", shape or (2, 1, 3, 4, 5)[-rank:]), WIDTHS[-rank:]
     filler = [k.data("filler", (), kind=kind)] if k.builtin == "PADV2" else []
     return k.op(x, k.ints("widths", widths, kind, index), *filler)
 
 
 @kernels("MIRROR_PAD", over("modes", symmetric=BOTH, kind=KINDS), INDICES)
-def mirror_pad(k: Kernel, symmetric=False, kind="constant", index="int32"):
+def mirror_pad(k: KernelBuilder, symmetric=False, kind="constant", index="int32"):
     x, widths = k.data("x", IMAGE), k.ints("widths", WIDTHS[1:], kind, index)
     return k.op(x, widths, mode="SYMMETRIC" if symmetric else "REFLECT")
 
@@ -165,7 +165,7 @@ def mirror_pad(k: Kernel, symmetric=False, kind="constant", index="int32"):
 @kernels(
     "SPACE_TO_DEPTH DEPTH_TO_SPACE", over("blocks", block=[1, 3]), large(shape=[(1, 96, 96, 12)])
 )
-def depth_and_space(k: Kernel, block=2, shape=(2, 6, 6, 36)):
+def depth_and_space(k: KernelBuilder, block=2, shape=(2, 6, 6, 36)):
     return k.op(k.data("x", shape), block_size=block)
 
 
@@ -175,24 +175,24 @@ def depth_and_space(k: Kernel, block=2, shape=(2, 6, 6, 36)):
     ZERO_POINTS,
     stamps(USUAL, kind=["runtime"]),
 )
-def batch_and_space(k: Kernel, block=(2, 3), kind="constant"):
+def batch_and_space(k: KernelBuilder, block=(2, 3), kind="constant"):
     batch = math.prod(block) if k.builtin == "BATCH_TO_SPACE_ND" else 2
     x, margins = k.data("x", (batch, *(5, 3)[-len(block) :], 3)), ((1, 0), (1, 2))[-len(block) :]
     return k.op(x, k.ints("block", block, kind), k.ints("margins", margins, kind))
 
 
 @kernels("MATRIX_DIAG")
-def matrix_diag(k: Kernel):
+def matrix_diag(k: KernelBuilder):
     return k.op(k.data("x", (2, 5)))
 
 
 @kernels("MATRIX_SET_DIAG")
-def matrix_set_diag(k: Kernel):
+def matrix_set_diag(k: KernelBuilder):
     return k.op(k.data("x", (2, 5, 7)), k.data("diagonal", (2, 5)))
 
 
 @kernels("STABLEHLO_PAD")
-def stablehlo_pad(k: Kernel):
+def stablehlo_pad(k: KernelBuilder):
     edges: dict[str, Any] = {
         "edge_padding_low": (1, -1),
         "edge_padding_high": (0, 2),

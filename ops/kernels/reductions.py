@@ -13,7 +13,7 @@ from .shared import (
     MODERATE,
     USUAL,
     ZERO_POINTS,
-    Kernel,
+    KernelBuilder,
     kernels,
     large,
     over,
@@ -31,7 +31,7 @@ _DOMAINS = {
 }
 
 
-def _reduce(k: Kernel, shape=IMAGE, axis=(1,), keepdims=False, kind="constant"):
+def _reduce(k: KernelBuilder, shape=IMAGE, axis=(1,), keepdims=False, kind="constant"):
     x = k.data("x", shape, _DOMAINS.get(k.builtin, MODERATE))
     return k.op(x, k.ints("axis", axis, kind), keep_dims=keepdims)
 
@@ -79,14 +79,14 @@ def reduce_window(b: Builder, window, function, dtype):
 
 
 @kernels("CUMSUM", over("directions", None, axis=[0, -1], exclusive=BOTH, reverse=BOTH))
-def cumsum(k: Kernel, axis=1, exclusive=False, reverse=False):
+def cumsum(k: KernelBuilder, axis=1, exclusive=False, reverse=False):
     return k.op(
         k.data("x", IMAGE, MODERATE), k.ints("axis", axis), exclusive=exclusive, reverse=reverse
     )
 
 
 @kernels("SEGMENT_SUM " + " ".join(f"UNSORTED_SEGMENT_{n}" for n in ("SUM", "PROD", "MAX", "MIN")))
-def segments(k: Kernel):
+def segments(k: KernelBuilder):
     x = k.data("x", (6, 17), Domain(low=-100, high=100, nonzero=True))
     if k.builtin == "SEGMENT_SUM":
         return k.op(x, k.ints("ids", (0, 0, 1, 2, 2, 2), "runtime"))
@@ -98,17 +98,17 @@ def segments(k: Kernel):
     over("axes", axis=[0, 2], out=INDEX_TYPES, kind=KINDS),
     large(shape=[(1, 257, 257, 21), (1, 1, 3, 70001)], out=["int64"]),
 )
-def arg_extremes(k: Kernel, shape=IMAGE, axis=-1, out="int32", kind="constant"):
+def arg_extremes(k: KernelBuilder, shape=IMAGE, axis=-1, out="int32", kind="constant"):
     return k.op(k.data("x", shape), k.ints("axis", axis, kind), to=out, output_type=out)
 
 
 @kernels("TOPK_V2", over("counts", count=[1, 17], kind=KINDS), over("int16", index=["int16"]))
-def topk(k: Kernel, count=5, kind="constant", index="int32"):
+def topk(k: KernelBuilder, count=5, kind="constant", index="int32"):
     return k.op(k.data("x", (3, 17)), k.ints("k", count, kind, index), to=[None, index])
 
 
 @kernels("UNIQUE", over("index types", FLOAT | INT32, index=["int64"]))
-def unique(k: Kernel, index="int32"):
+def unique(k: KernelBuilder, index="int32"):
     x = k.data("x", (67,), Domain(ties=True))
     return k.op(x, to=[None, index], shape=[(None,), (67,)], idx_out_type=index)
 
@@ -123,23 +123,23 @@ ROWS = over("rows", shape=[(1,), (2, 3, 4, 5), (2, 1001)])
     ZERO_POINTS,
     large(shape=[(1, 12, 197, 197), (1, 32003)]),
 )
-def softmax(k: Kernel, shape=(5, 17), beta=1.0):
+def softmax(k: KernelBuilder, shape=(5, 17), beta=1.0):
     return k.op(k.data("x", shape, MODERATE), beta=beta)
 
 
 @kernels("LOG_SOFTMAX L2_NORMALIZATION", ROWS, ZERO_POINTS, large(shape=[(35, 2051)]))
-def rows(k: Kernel, shape=(5, 17)):
+def rows(k: KernelBuilder, shape=(5, 17)):
     return k.op(k.data("x", shape, Domain(low=-1e4, high=1e4, nonzero=True)))
 
 
 @kernels("LOCAL_RESPONSE_NORMALIZATION")
-def local_response_normalization(k: Kernel):
+def local_response_normalization(k: KernelBuilder):
     """The window spans every channel. Narrower ones are in the set local_response_norm."""
     return k.op(k.data("x", IMAGE, MODERATE), radius=17, bias=1.0, alpha=0.1, beta=0.75)
 
 
 @kernels("RFFT2D", over("lengths", lengths=[(1, 16), (8, 4)]))
-def rfft2d(k: Kernel, lengths=(4, 8)):
+def rfft2d(k: KernelBuilder, lengths=(4, 8)):
     return k.op(k.data("x", (2, 5, 7), MODERATE), k.ints("lengths", lengths), to="complex64")
 
 
@@ -155,7 +155,7 @@ CENTERS = ["legacy", "corners", "half_pixel"]
     large(shape=[(1, 33, 33, 21)], size=[(257, 257)], centers=CENTERS[1:]),
     large(shape=[(1, 8, 8, 515)], size=[(16, 16)]),
 )
-def resize(k: Kernel, shape=(1, 3, 4, 5), size=(6, 8), centers="legacy", kind="constant"):
+def resize(k: KernelBuilder, shape=(1, 3, 4, 5), size=(6, 8), centers="legacy", kind="constant"):
     # Doubling an image of multiples of 16 needs no rounding, which plain integers leave open.
     plain = Domain(draw=lambda rng, shape: 16 * rng.integers(0, 16, shape))
     x = k.data("x", shape, plain if np.dtype(k.dtype).kind == "u" else MODERATE)

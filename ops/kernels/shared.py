@@ -51,7 +51,7 @@ MULTIPLIERS = [0.02, 0.49999, 0.5, 0.99999, 1.0, 1.5, 6.0]
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelBuilder:
     """A builtin in the type under test. It makes operands of that type, and applies the builtin."""
 
     b: Builder
@@ -188,7 +188,7 @@ def _op_set(builtin: str, function: Function, grids: Sequence[Over], but: Types)
     @functools.wraps(function)
     def build(b: Builder, **params: Any) -> Any:
         shared = {name: params.pop(name) for name in _SHARED_AXES}
-        return function(Kernel(b, builtin, **shared), **params)
+        return function(KernelBuilder(b, builtin, **shared), **params)
 
     signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
     added = [inspect.Parameter(name, keyword, default=d) for name, d in _SHARED_AXES.items()]

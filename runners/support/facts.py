@@ -7,13 +7,13 @@ from typing import Any
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.model import Operator, Tensor
+from opgrid.semantics.facts import channel_axis
 from opgrid.suite.cases import Kernel
 
 Facts = dict[str, Any]
 
 _OPERANDS = 4  # later ones have no facts of their own
 _SHORT = 6  # a constant of this many integers or fewer is an axis, a size or a permutation
-_WITH_FILTER = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 _ENUMS = {"fused_activation_function": schema.ActivationFunctionType, "padding": schema.Padding}
 _OF_OPERATORS = "type version rank dynamic empty quantized output_type broadcasts batch"
 _OF_FILTERS = "filter_height filter_width"
@@ -38,7 +38,7 @@ def facts_of(operator: Operator) -> Facts:
         facts["broadcasts"] = inputs[0].shape != inputs[1].shape
     if operator.outputs and len(operator.outputs[0].shape) == 4:
         facts["batch"] = operator.outputs[0].shape[0]
-    if operator.name in _WITH_FILTER and len(inputs) > 1 and len(inputs[1].shape) == 4:
+    if channel_axis(operator.name) is not None and len(inputs) > 1 and len(inputs[1].shape) == 4:
         facts["filter_height"], facts["filter_width"] = inputs[1].shape[1:3]
     for position, tensor in enumerate(operator.inputs[:_OPERANDS]):
         facts |= {f"input{position}_{name}": value for name, value in _of_operand(tensor).items()}

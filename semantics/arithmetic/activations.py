@@ -11,15 +11,15 @@ RECIPROCAL_ULPS = 3
 # Vectorised maths libraries promise 3.5 ULP at the worst.
 LIBRARY_ULPS = 4
 
-_FUSED = schema.ActivationFunctionType
-_CLAMPS = {_FUSED.RELU: (0, np.inf), _FUSED.RELU_N1_TO_1: (-1, 1), _FUSED.RELU6: (0, 6)}
+FUSED = schema.ActivationFunctionType
+_CLAMPS = {FUSED.RELU: (0, np.inf), FUSED.RELU_N1_TO_1: (-1, 1), FUSED.RELU6: (0, 6)}
 
 
 def activated(x: Interval, code: int) -> Interval:
     """Apply one of the schema's `ActivationFunctionType`."""
-    if code == _FUSED.NONE:
+    if code == FUSED.NONE:
         return x
-    if code == _FUSED.TANH:
+    if code == FUSED.TANH:
         return tanh(x)
     if code not in _CLAMPS:
         raise NoMeaning(f"fused activation {code} is not covered")

@@ -13,17 +13,11 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
-from opgrid.semantics.arithmetic import contractions
+from opgrid.semantics.operators import RECORDS
+from opgrid.semantics.records.roles import Role
 
 _FUSED_ENDS = {0: (-np.inf, np.inf), 1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}  # by the schema's code
-_OWN_CODES = {"RELU": 1, "RELU_N1_TO_1": 2, "RELU6": 3}
-_CONTRACTIONS = {
-    "CONV_2D": contractions.conv_2d,
-    "DEPTHWISE_CONV_2D": contractions.depthwise_conv_2d,
-    "FULLY_CONNECTED": contractions.fully_connected,
-    "BATCH_MATMUL": contractions.batch_matmul,
-}
-BUILTINS = (*_CONTRACTIONS, "TRANSPOSE_CONV", "MUL", "QUANTIZE", "LEAKY_RELU", *_OWN_CODES)
+BUILTINS = {name: record.accumulation for name, record in RECORDS.items() if record.accumulation}
 
 
 def _half_away(x: Array) -> Array:
@@ -181,8 +175,8 @@ def _rescaling_operator(model: Model) -> Operator | None:
     (op,) = model.main.operators
     if op.name not in BUILTINS or op.custom or _activation(op) not in _FUSED_ENDS:
         return None
-    operands = [t for t in op.inputs[op.name == "TRANSPOSE_CONV" :] if t]
-    factors, output = operands[:2], op.outputs[0]
+    factors, output = _factors(op), op.outputs[0]
+    operands = [*factors, *RECORDS[op.name].tensors(op, Role.BIAS)]
     if not _is_8_bit(output) or set(model.outputs.values()) != {output}:
         return None
     if any(t.opaque for t in operands) or getattr(op.options, "weightsFormat", False):
@@ -196,28 +190,31 @@ def _rescaling_operator(model: Model) -> Operator | None:
 
 def _activation(op: Operator) -> int:
     fused: int = getattr(op.options, "fusedActivationFunction", 0)
-    return _OWN_CODES.get(op.name, fused)
+    return BUILTINS[op.name].activation or fused
+
+
+def _factors(op: Operator) -> list[Tensor]:
+    """The data, and then the weights."""
+    record = RECORDS[op.name]
+    return [*record.tensors(op, Role.DATA), *record.tensors(op, Role.WEIGHTS)]
 
 
 def _accumulate(op: Operator, fed: Mapping[Tensor, Array]) -> _Accumulator:
-    operands: list[Any] = [fed.get(t, t.constant) for t in op.inputs if t]
-    lattices: list[Any] = [t.lattice for t in op.inputs if t]
-    shape = None
-    if op.name == "TRANSPOSE_CONV":
-        shape = operands[0]
-        operands, lattices = ([each[2], each[1], *each[3:]] for each in (operands, lattices))
-    x, scale = operands[0] - lattices[0].zero_point, lattices[0].scale
-    if len(operands) == 1:
-        sums = x
-        if op.name == "LEAKY_RELU":
-            scale = np.where(x < 0, scale * op.options.alpha, scale)
-    else:
-        w, scale = operands[1] - lattices[1].zero_point, scale * lattices[1].scale.squeeze()
-        if shape is not None:
-            sums = contractions.transpose_conv(op.options, shape, x, w)
-        else:
-            sums = x * w if op.name == "MUL" else _CONTRACTIONS[op.name](op.options, x, w)
-        sums = sum(operands[2:], sums)  # a bias is stored in the accumulator's own steps
+    def values(tensors: list[Tensor]) -> list[Any]:
+        return [fed.get(t, t.constant) for t in tensors]
+
+    record, how, factors = RECORDS[op.name], BUILTINS[op.name], _factors(op)
+    stored = values(factors)
+    lattices: list[Any] = [t.lattice for t in factors]
+    sums = x = stored[0] - lattices[0].zero_point
+    scale = lattices[0].scale
+    if how.negative_slope:
+        scale = np.where(x < 0, scale * getattr(op.options, how.negative_slope), scale)
+    if how.products:
+        w, scale = stored[1] - lattices[1].zero_point, scale * lattices[1].scale.squeeze()
+        sums = how.products(op.options, *values(record.tensors(op, Role.SHAPE)), x, w)
+        # A bias is stored in the accumulator's own steps.
+        sums = sum(values(record.tensors(op, Role.BIAS)), sums)
     lattice = op.outputs[0].lattice
     assert lattice
     steps = np.array(_FUSED_ENDS[_activation(op)], np.float32) / lattice.scale.astype(np.float32)

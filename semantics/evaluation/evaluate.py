@@ -4,8 +4,8 @@ The records in `operators/` speak of real values. All that is common to them hap
 
 - Before an operator: quantized tensors are dequantized, and subnormal operands may be flushed,
   unless the operator only moves them.
-- After it: the fused activation, if its options have one and its record did not take it (see
-  `OWN_ACTIVATION`); then the rounding to the output's lattice, with saturation.
+- After it: the fused activation, if its options have one and its record does not say
+  `own_activation`; then the rounding to the output's lattice, with saturation.
 - Variable tensors start at zero and, like resource variables, keep their values from one
   invocation to the next.
 """
@@ -19,7 +19,7 @@ from typing import Any, Literal
 import numpy as np
 
 from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
-from opgrid.flatmodel.model import Model, Operator, Tensor
+from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
 from opgrid.semantics.arithmetic.activations import activated
 from opgrid.semantics.arithmetic.interval import (
     HALF,
@@ -29,7 +29,6 @@ from opgrid.semantics.arithmetic.interval import (
     Misfit,
     NoMeaning,
     Precision,
-    hull,
     precision_of,
 )
 from opgrid.semantics.arithmetic.lattices import (
@@ -42,53 +41,31 @@ from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import Builtin, Node
 from .half import check_fits_half, past_overflow
 
-__all__ = ["Arithmetic", "LoadedModel", "NoMeaning", "evaluate", "evaluate_tensors"]
+__all__ = ["Arithmetic", "Evaluator", "LoadedModel", "NoMeaning", "evaluate", "evaluate_tensors"]
 
 # "declared": each tensor's own type. "float16": float32 and quantized tensors may be held and
 # computed in it.
 # "rounded": one answer only, with the ideal result of each operator rounded to its type.
 Arithmetic = Literal["declared", "float16", "rounded"]
 
-# In these the option names the activation inside the cell, not one after the operator.
-OWN_ACTIVATION = ("LSTM", "RNN")
-
-_FOLDING_ULPS = 2  # a folded constant is the result of a few float32 operations
 _MAX_CALL_DEPTH = 64
 
 
 def evaluate(
-    model: Model,
-    invocations: Sequence[Feed],
-    arithmetic: Arithmetic = "declared",
-    against_graph: bool = False,
-    folding_error: float = 0,
+    model: Model, invocations: Sequence[Feed], arithmetic: Arithmetic = "declared"
 ) -> list[dict[str, Interval]]:
     """The outputs of each invocation by signature name, as integers where they are quantized.
 
-    With `against_graph`, the intervals also contain the exact outputs of any graph that a correct
-    converter could have made this model from: constants are known only to within their rounding,
-    and each quantized tensor may as well be neither rounded nor saturated. That graph is taken to
-    be fed the real values of the model's inputs. A bias that folding made may be off by
-    `folding_error` more, because its terms may have cancelled.
-
     Raises `NoMeaning` if the records do not cover the model, or these inputs are not legal.
     """
-    machine = _Machine(model, arithmetic, against_graph, folding_error)
-    with np.errstate(all="ignore"):
-        return [
-            {name: _stored(machine.read(t, values), t) for name, t in model.outputs.items()}
-            for values in machine.invoke(invocations)
-        ]
+    return Evaluator(model, arithmetic).outputs(invocations)
 
 
 def evaluate_tensors(
-    model: Model,
-    invocations: Sequence[Feed],
-    arithmetic: Arithmetic = "declared",
-    against_graph: bool = False,
+    model: Model, invocations: Sequence[Feed], arithmetic: Arithmetic = "declared"
 ) -> list[dict[int, Interval]]:
     """As `evaluate`, but every input and computed tensor of the main graph, by index."""
-    machine = _Machine(model, arithmetic, against_graph)
+    machine = Evaluator(model, arithmetic)
     with np.errstate(all="ignore"):
         return [
             {t.index: _stored(x, t) for t, x in values.items() if t.dtype in DTYPES or t.lattice}
@@ -100,22 +77,18 @@ class LoadedModel:
     """A model that is evaluated one invocation at a time, and keeps its state between them."""
 
     def __init__(self, model: Model, arithmetic: Arithmetic = "declared") -> None:
-        self._machine = _Machine(model, arithmetic, against_graph=False)
+        self._machine = Evaluator(model, arithmetic)
 
     def invoke(self, feed: Feed) -> dict[str, Interval]:
         """Return the outputs, as `evaluate` does for one invocation."""
-        machine = self._machine
-        with np.errstate(all="ignore"):
-            (values,) = machine.invoke([feed])
-            outputs = machine.model.outputs.items()
-            return {name: _stored(machine.read(t, values), t) for name, t in outputs}
+        return self._machine.outputs([feed])[0]
 
     def ideal_results(self, operator: Operator, operands: Sequence[Array | None]) -> list[Array]:
         """Return what an operator gives for real values, before it is rounded to its outputs."""
         node = Node(operator, SINGLE, self._machine)
         given = [None if x is None else Interval.exact(x) for x in operands]
         with np.errstate(all="ignore"), _explained(operator):
-            return [result.ideal for result in _meant(RECORDS[operator.name], node, given)]
+            return [x.ideal for x in self._machine.meant(RECORDS[operator.name], node, given)]
 
     def follow(
         self, feed: Feed, observed: Mapping[int, Array]
@@ -130,16 +103,21 @@ class LoadedModel:
 
 
 @dataclass(eq=False)
-class _Machine:
-    """One loaded model."""
+class Evaluator:
+    """One loaded model. It is the `Machine` that the records see."""
 
     model: Model
-    arithmetic: Arithmetic
-    against_graph: bool
-    folding_error: float = 0
+    arithmetic: Arithmetic = "declared"
     resources: dict[Any, Any] = field(default_factory=dict)  # variable tensors too
     constants: dict[Tensor, Interval] = field(default_factory=dict)
     depth: int = 0
+
+    def outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
+        with np.errstate(all="ignore"):
+            return [
+                {name: _stored(self.read(t, values), t) for name, t in self.model.outputs.items()}
+                for values in self.invoke(invocations)
+            ]
 
     def invoke(self, invocations: Sequence[Feed]) -> Iterator[dict[Tensor, Interval]]:
         ports = {*self.model.inputs.values(), *self.model.outputs.values()}
@@ -186,6 +164,26 @@ class _Machine:
     def assign(self, tensor: Tensor, value: Interval) -> None:
         self.resources[tensor] = self._written(value, tensor, 0)
 
+    def requantized(self, x: Interval, lattice: Lattice, slack: Amount) -> Interval:
+        return requantized(x, lattice, slack)
+
+    def size(self, x: Interval, what: str) -> Array:
+        return x.certain(what)
+
+    def constant(self, stored: Array, tensor: Tensor) -> Interval:
+        return self._loaded(stored, tensor)
+
+    def meant(
+        self, record: Builtin, node: Node, operands: Sequence[Interval | None]
+    ) -> Sequence[Interval]:
+        """The record's results, after the fused activation."""
+        meant = record.meaning(node, *operands)
+        results = [meant] if isinstance(meant, Interval) else meant
+        activation = node.option("fusedActivationFunction")
+        if not activation or record.own_activation:
+            return results
+        return [activated(result, activation) for result in results]
+
     def read(self, tensor: Tensor, values: dict[Tensor, Interval]) -> Interval:
         for known in (values, self.resources, self.constants):
             if tensor in known:
@@ -193,10 +191,7 @@ class _Machine:
         if tensor.opaque:
             raise NoMeaning(f"the tensor {tensor.name} is stored in an unknown way")
         if tensor.constant is not None:
-            value = self._loaded(tensor.constant, tensor)
-            value = _before_rounding(value, tensor) if self.against_graph else value
-            if self.folding_error and value.is_real and tensor.constant.squeeze().ndim < 2:
-                value = value.widened(0, self.folding_error * _may_be_rounded(value.ideal))
+            value = self.constant(tensor.constant, tensor)
         elif tensor.is_state or 0 in tensor.shape:
             zeros = np.zeros(tensor.shape, float if tensor.lattice else numpy_dtype(tensor.dtype))
             value = Interval.exact(widen(zeros) if is_inexact(tensor.dtype) else zeros)
@@ -225,12 +220,13 @@ class _Machine:
             for x, tensor in zip(operands, operator.inputs, strict=True)
         ]
         activation = node.option("fusedActivationFunction")
-        meant, results = _meant(record, node, prepared), []
+        meant, results = self.meant(record, node, prepared), []
         if any(
             tensor and self._is_halved(tensor) for tensor in (*operator.inputs, *operator.outputs)
         ):
-            check_fits_half(operator)
-            meant = meant if record.moves else [past_overflow(operator, prepared, x) for x in meant]
+            check_fits_half(record, operator)
+            if not record.moves:
+                meant = [past_overflow(record, operator, prepared, x) for x in meant]
         for result, tensor in zip(meant, operator.outputs, strict=True):
             if not record.moves and result.or_nan is None and is_inexact(tensor.dtype):
                 # A record that works on the ends alone has lost track of which may be NaN.
@@ -274,9 +270,8 @@ class _Machine:
     def _written(self, x: Interval, tensor: Tensor, slack: Amount) -> Interval:
         if tensor.lattice:
             x = x if x.is_real else x.increasing(widen)
-            requantize = requantized_in_half if self._is_halved(tensor) else requantized
-            rounded = requantize(x, tensor.lattice, slack)
-            result = hull(rounded, x) if self.against_graph else rounded
+            requantize = requantized_in_half if self._is_halved(tensor) else self.requantized
+            result = requantize(x, tensor.lattice, slack)
             return replace(result, random=True) if x.random else result
         if is_inexact(tensor.dtype) and self.arithmetic == "rounded":
             return Interval.exact(widen(x.ideal.astype(numpy_dtype(tensor.dtype))), x.precision)
@@ -296,16 +291,6 @@ def _explained(operator: Operator) -> Iterator[None]:
     except (ValueError, IndexError, TypeError, AttributeError, ArithmeticError) as error:
         # A model can hold any shapes and options, and NumPy is what finds most misfits.
         raise Misfit(f"{operator.name}: its operands or options do not fit ({error})") from error
-
-
-def _meant(record: Builtin, node: Node, operands: Sequence[Interval | None]) -> Sequence[Interval]:
-    """The record's results, after the fused activation."""
-    meant = record.meaning(node, *operands)
-    results = [meant] if isinstance(meant, Interval) else meant
-    activation = node.option("fusedActivationFunction")
-    if not activation or record.name.endswith(OWN_ACTIVATION):
-        return results
-    return [activated(result, activation) for result in results]
 
 
 def _as_observed(got: Interval, meant: Interval | None, tensor: Tensor) -> Interval:
@@ -341,28 +326,6 @@ def _keeps_moments(result: Interval, operands: Sequence[Interval], moves: bool) 
     sample, *others = sorted(operands, key=lambda x: not x.random)
     alone = not any(x.random or (x.ideal.size > 1 and not moves) for x in others)
     return alone and not result.is_exact and result.ideal.size == sample.ideal.size
-
-
-def _before_rounding(x: Interval, tensor: Tensor) -> Interval:
-    """The values that the converter may have rounded to this constant."""
-    if tensor.lattice:
-        return x.widened(_FOLDING_ULPS, tensor.lattice.scale / 2)
-    if tensor.dtype == "float16":  # half an ULP, also among the subnormals
-        return x.computed_in(SINGLE).off_by(HALF.eps / 2, HALF.eps * HALF.tiny / 2)
-    if tensor.dtype != "float32":
-        return x
-    rounded = _may_be_rounded(x.ideal)
-    return x.widened(_FOLDING_ULPS * rounded) if rounded.any() else x
-
-
-def _may_be_rounded(constant: Array) -> Array:
-    """Small whole numbers are exponents, counts and thresholds, which nothing rounded.
-
-    Nor does infinity round to the largest float: it gets there only by a clamp.
-    """
-    size = np.abs(constant)
-    plain = (constant == np.rint(constant)) & (size <= 1 << 10)
-    return np.asarray(~plain & (size != SINGLE.largest))
 
 
 def _stored(x: Interval, tensor: Tensor) -> Interval:

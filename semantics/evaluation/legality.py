@@ -5,23 +5,22 @@ from opgrid.semantics.arithmetic.interval import SINGLE
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import type_name
 
-_SYMMETRIC_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-
 
 def illegal_weights(model: Model) -> str:
     """Return how some weights break the quantization spec, or an empty string."""
     for op in model.operators():
-        w = op.inputs[1] if op.name in _SYMMETRIC_WEIGHTS else None
-        if not (w and w.lattice):
-            continue
-        if w.dtype == "int8" and w.lattice.zero_point.any():
-            problem = "have a zero point other than 0"
-        elif w.dtype == "int16" and op.name != "FULLY_CONNECTED":
-            problem = "are wider than 8 bits"
-        else:
-            continue
-        kind = "runtime" if w.constant is None else "constant"
-        return f"the {kind} {w.dtype} weights of {op.name} {problem}"
+        operands = RECORDS[op.name].operands if op.name in RECORDS else ()
+        for operand, w in zip(operands, op.inputs, strict=False):
+            if not (w and w.lattice):
+                continue
+            if operand.symmetric and w.dtype == "int8" and w.lattice.zero_point.any():
+                problem = "have a zero point other than 0"
+            elif operand.at_most_8_bits and w.dtype == "int16":
+                problem = "are wider than 8 bits"
+            else:
+                continue
+            kind = "runtime" if w.constant is None else "constant"
+            return f"the {kind} {w.dtype} weights of {op.name} {problem}"
     return ""
 
 

@@ -6,16 +6,19 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic import activations, nans, predicates
-from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.activations import FUSED, LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Amount, Function, Interval, chosen, corners
 from opgrid.semantics.records import tables
 from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
+    MINUS_ONE_TO_ONE,
     QINT8,
     QINT16,
     QUANTIZED,
     QUINT8,
+    ZERO_TO_ONE,
+    Accumulation,
     Node,
     builtin,
     double_rounding,
@@ -27,19 +30,36 @@ _TYPES = FLOAT | QUANTIZED
 _SIGNED = {2: QINT8, 3: QINT16}
 
 
-@builtin("RELU", types=_TYPES, versions={2: QINT8 | QUINT8, 3: QINT16}, slack=rescaling_slack)
+@builtin(
+    "RELU",
+    types=_TYPES,
+    versions={2: QINT8 | QUINT8, 3: QINT16},
+    slack=rescaling_slack,
+    accumulation=Accumulation(activation=FUSED.RELU),
+)
 def relu(op: Node, x: Interval) -> Interval:
     """max(x, 0). NaN stays, or becomes 0."""
     return nans.clamped(x, 0, np.inf)
 
 
-@builtin("RELU6", types=_TYPES, versions=_SIGNED, slack=rescaling_slack)
+@builtin(
+    "RELU6",
+    types=_TYPES,
+    versions=_SIGNED,
+    slack=rescaling_slack,
+    accumulation=Accumulation(activation=FUSED.RELU6),
+)
 def relu6(op: Node, x: Interval) -> Interval:
     """x, clamped between 0 and 6. NaN stays, or is clamped too."""
     return nans.clamped(x, 0, 6)
 
 
-@builtin("RELU_N1_TO_1", types=_TYPES - QINT16, slack=rescaling_slack)
+@builtin(
+    "RELU_N1_TO_1",
+    types=_TYPES - QINT16,
+    slack=rescaling_slack,
+    accumulation=Accumulation(activation=FUSED.RELU_N1_TO_1),
+)
 def relu_n1_to_1(op: Node, x: Interval) -> Interval:
     """x, clamped between -1 and 1. NaN stays, or is clamped too."""
     return nans.clamped(x, -1, 1)
@@ -68,7 +88,13 @@ def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
     return _by_sign(x, lambda below: below * alpha)
 
 
-@builtin("LEAKY_RELU", types=_TYPES, versions={2: QINT16}, slack=_two_slopes_slack)
+@builtin(
+    "LEAKY_RELU",
+    types=_TYPES,
+    versions={2: QINT16},
+    slack=_two_slopes_slack,
+    accumulation=Accumulation(negative_slope="alpha"),
+)
 def leaky_relu(op: Node, x: Interval) -> Interval:
     """alpha * x below zero, rounded once, and x elsewhere.
 
@@ -89,7 +115,13 @@ def elu(op: Node, x: Interval) -> Interval:
     return _by_sign(x, lambda below: below.increasing(np.expm1).widened(LIBRARY_ULPS, error))
 
 
-@builtin("LOGISTIC", types=_TYPES | FLOAT16, versions=_SIGNED, slack=TABLE_SLACK)
+@builtin(
+    "LOGISTIC",
+    types=_TYPES | FLOAT16,
+    versions=_SIGNED,
+    slack=TABLE_SLACK,
+    fixed_lattices=ZERO_TO_ONE,
+)
 def logistic(op: Node, x: Interval) -> Interval:
     """1 / (1 + e^-x): a quotient of two approximations, so 8 ULP.
 
@@ -102,7 +134,13 @@ def logistic(op: Node, x: Interval) -> Interval:
     return result.widened(absolute=tables.sigmoid_error(op, tables.SIGMOID_TABLE_ERROR))
 
 
-@builtin("TANH", types=_TYPES | FLOAT16, versions=_SIGNED, slack=TABLE_SLACK)
+@builtin(
+    "TANH",
+    types=_TYPES | FLOAT16,
+    versions=_SIGNED,
+    slack=TABLE_SLACK,
+    fixed_lattices=MINUS_ONE_TO_ONE,
+)
 def tanh(op: Node, x: Interval) -> Interval:
     """The hyperbolic tangent: a quotient of two approximations, so 8 ULP.
 

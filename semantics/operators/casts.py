@@ -9,7 +9,7 @@ from opgrid.flatmodel.arrays import integer_limits, is_inexact, numpy_dtype, wid
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import predicates
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, precision_of, rectangle
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions
 from opgrid.semantics.records.builtin import (
     BFLOAT16,
     BOOL,
@@ -32,7 +32,8 @@ from opgrid.semantics.records.builtin import (
     UINT16,
     UINT32,
     UINT64,
-    Feature,
+    Accumulation,
+    Addition,
     Node,
     builtin,
 )
@@ -84,17 +85,18 @@ def _to_integer(x: Interval, dtype: str) -> Interval:
     "CAST",
     types=NUMBER - QUANTIZED - UINT64 | BOOL | COMPLEX64 | FLOAT8 | _PACKED,
     versions={
-        2: features.from_or_to(UINT32),
-        3: features.from_or_to(INT8),
-        4: features.from_or_to(UINT16),
-        5: features.from_or_to(FLOAT16 | FLOAT64),
-        6: features.operand(0, INT4, "from int4"),
-        7: features.from_or_to(BFLOAT16),
-        8: features.from_or_to(INT2 | UINT4),
-        9: features.from_or_to(FLOAT8),
-        10: features.operand(0, _PACKED, "from under 8 bits")
-        & Feature("any wider result", _not_to_float32),
+        2: additions.from_or_to(UINT32),
+        3: additions.from_or_to(INT8),
+        4: additions.from_or_to(UINT16),
+        5: additions.from_or_to(FLOAT16 | FLOAT64),
+        6: additions.operand(0, INT4, "from int4"),
+        7: additions.from_or_to(BFLOAT16),
+        8: additions.from_or_to(INT2 | UINT4),
+        9: additions.from_or_to(FLOAT8),
+        10: additions.operand(0, _PACKED, "from under 8 bits")
+        & Addition("any wider result", _not_to_float32),
     },
+    keeps_values=True,
 )
 def cast(op: Node, x: Interval) -> Interval:
     """The same number in the output's type, as C++ converts it.
@@ -116,7 +118,7 @@ def cast(op: Node, x: Interval) -> Interval:
     return _to_float(x, dtype) if is_inexact(dtype) else _to_integer(x, dtype)
 
 
-@builtin("BITCAST", types=NUMBER - QUANTIZED | FLOAT8, moves=True)
+@builtin("BITCAST", types=NUMBER - QUANTIZED | FLOAT8, moves=True, reads_bits=True)
 def bitcast(op: Node, x: Interval) -> Interval:
     """The same bytes in the output's type. A last axis holds the parts of the wider type."""
     source, target = numpy_dtype(op.input(0).dtype), numpy_dtype(op.output.dtype)
@@ -134,13 +136,15 @@ def bitcast(op: Node, x: Interval) -> Interval:
     "QUANTIZE",
     types=FLOAT | FLOAT16 | QUANTIZED,
     versions={
-        2: features.from_or_to(QINT16),
-        3: features.by_channel(-1, "a scale for each channel"),
-        4: features.from_or_to(QINT4),
-        5: features.from_or_to(QUINT4),
-        6: features.UNKNOWN,
+        2: additions.from_or_to(QINT16),
+        3: additions.by_channel(-1, "a scale for each channel"),
+        4: additions.from_or_to(QINT4),
+        5: additions.from_or_to(QUINT4),
+        6: additions.UNKNOWN,
     },
     slack=rescaling_slack,
+    keeps_values=True,
+    accumulation=Accumulation(),
 )
 def quantize(op: Node, x: Interval) -> Interval:
     """The nearest point of the output's lattice, saturating. Ties go either way.
@@ -156,14 +160,16 @@ def quantize(op: Node, x: Interval) -> Interval:
     versions={
         2: QINT8,
         3: QINT16 | FLOAT16,
-        4: features.UNKNOWN,
-        5: features.by_channel(0, "a scale for each channel"),
+        4: additions.UNKNOWN,
+        5: additions.by_channel(0, "a scale for each channel"),
         6: QINT4,
         7: QINT2,
         8: QUINT4,
         9: FLOAT8,
-        10: features.by_blocks(0),
+        10: additions.by_blocks(0),
     },
+    keeps_values=True,
+    unpacks=True,
 )
 def dequantize(op: Node, x: Interval) -> Interval:
     """scale * (q - zero_point), or a float16 or float8 as it is.
@@ -179,13 +185,13 @@ def dequantize(op: Node, x: Interval) -> Interval:
     return x.widened(1, op.precision.eps * offset * (x.magnitude > 0))
 
 
-@builtin("DENSIFY", types=FLOAT | FLOAT16 | QINT8, moves=True)
+@builtin("DENSIFY", types=FLOAT | FLOAT16 | QINT8, moves=True, unpacks=True)
 def densify(op: Node, x: Interval) -> Interval:
     """A sparse constant, with zeros where it stores nothing."""
     return x
 
 
-@builtin("FAKE_QUANT", types=FLOAT, versions={2: features.option("narrowRange", "`narrowRange`")})
+@builtin("FAKE_QUANT", types=FLOAT, versions={2: additions.option("narrowRange", "`narrowRange`")})
 def fake_quant(op: Node, x: Interval) -> Interval:
     """The nearest of 2^numBits levels from `min` to `max`, shifted so that zero is one of them.
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from opgrid.flatmodel.arrays import strings
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull
+from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import ANY, Node, builtin, types
 
 _MAX_ITERATIONS = 100_000
@@ -36,7 +37,7 @@ def _any_of(op: Node, subgraphs: Sequence[int], operands: Sequence[Interval]) ->
     return _joined(op, outcomes)
 
 
-@builtin("IF", types=ANY | _RESOURCE, typed_by=None, moves=True)
+@builtin("IF", types=ANY | _RESOURCE, typed_by=None, moves=True, operands=[roles.CONDITION])
 def if_(op: Node, condition: Interval, *operands: Interval) -> list[Interval]:
     """The results of one of two subgraphs."""
     branches = op.options.elseSubgraphIndex, op.options.thenSubgraphIndex
@@ -44,7 +45,7 @@ def if_(op: Node, condition: Interval, *operands: Interval) -> list[Interval]:
     return _any_of(op, [branches[bool(truth.item())] for truth in possible], operands)
 
 
-@builtin("STABLEHLO_CASE", types=ANY, typed_by=None, moves=True)
+@builtin("STABLEHLO_CASE", types=ANY, typed_by=None, moves=True, operands=[roles.CONDITION])
 def case(op: Node, index: Interval, *operands: Interval) -> list[Interval]:
     """The results of the subgraph with this index, or of the last one if there is none."""
     branches = [int(branch) for branch in op.options.branchSubgraphIndices]
@@ -94,14 +95,14 @@ def var_handle(op: Node) -> Interval:
     return op.exact(strings([f"variable {op.options.container} {op.options.sharedName}"], ()))
 
 
-@builtin("ASSIGN_VARIABLE", types=ANY, typed_by=1, moves=True)
+@builtin("ASSIGN_VARIABLE", types=ANY, typed_by=1, moves=True, operands=[roles.STATE])
 def assign_variable(op: Node, handle: Interval, value: Interval) -> list[Interval]:
     """Gives a variable a value, of any shape, that lasts across invocations."""
     op.machine.resources[handle.certain("the variable").item()] = value
     return []
 
 
-@builtin("READ_VARIABLE", types=ANY, typed_by=None, moves=True)
+@builtin("READ_VARIABLE", types=ANY, typed_by=None, moves=True, operands=[roles.STATE])
 def read_variable(op: Node, handle: Interval) -> Interval:
     """The value that was last assigned."""
     value = op.machine.resources.get(handle.certain("the variable").item())

@@ -13,21 +13,23 @@ from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import contractions
 from opgrid.semantics.arithmetic.interval import Interval
 from opgrid.semantics.arithmetic.sums import Bilinear
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
     QINT4,
     QINT8,
     QINT16,
     QUANTIZED,
-    Feature,
+    Accumulation,
+    Addition,
     Node,
+    Overflow,
     builtin,
 )
 from opgrid.semantics.records.weighted_sums import weighted_sum
 
-_HYBRID_BY_CHANNEL = features.hybrid() & features.by_channel(1, "a scale for each channel")
-_INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")
+_HYBRID_BY_CHANNEL = additions.hybrid() & additions.by_channel(1, "a scale for each channel")
+_INT4_WEIGHTS = additions.operand(1, QINT4, "int4 weights")
 
 
 def _is_grouped(op: Operator) -> bool:
@@ -43,15 +45,22 @@ def _is_dilated(op: Operator) -> bool:
     "CONV_2D",
     types=FLOAT | QUANTIZED,
     versions={
-        2: features.hybrid(),
+        2: additions.hybrid(),
         3: QINT8,
         4: QINT16,
         5: _HYBRID_BY_CHANNEL,
-        6: Feature("groups", _is_grouped),
+        6: Addition("groups", _is_grouped),
         7: _INT4_WEIGHTS,
-        8: features.BIAS_TYPE,
+        8: additions.BIAS_TYPE,
     },
     slack=0,
+    operands=[
+        roles.DATA,
+        roles.weights(channel_axis=0, symmetric=True, at_most_8_bits=True),
+        roles.BIAS,
+    ],
+    accumulation=Accumulation(contractions.conv_2d),
+    overflow=Overflow.OF_WEIGHTS_SPOILS_ALL,
 )
 def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """Each output sums a window of one group of channels times a filter, plus a bias.
@@ -66,14 +75,21 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
     "DEPTHWISE_CONV_2D",
     types=FLOAT | QUANTIZED,
     versions={
-        2: Feature("dilation", _is_dilated),
+        2: Addition("dilation", _is_dilated),
         3: QINT8,
-        4: features.hybrid(),
+        4: additions.hybrid(),
         5: QINT16,
         6: _HYBRID_BY_CHANNEL,
         7: _INT4_WEIGHTS,
     },
     slack=0,
+    operands=[
+        roles.DATA,
+        roles.weights(channel_axis=3, symmetric=True, at_most_8_bits=True),
+        roles.BIAS,
+    ],
+    accumulation=Accumulation(contractions.depthwise_conv_2d),
+    overflow=Overflow.OF_WEIGHTS_SPOILS_ALL,
 )
 def depthwise_conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """Each output sums a window of one channel times a filter, plus a bias.
@@ -84,7 +100,12 @@ def depthwise_conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None 
     return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[:-1]))
 
 
-@builtin("CONV_3D", types=FLOAT)
+@builtin(
+    "CONV_3D",
+    types=FLOAT,
+    operands=[roles.DATA, roles.WEIGHTS, roles.BIAS],
+    overflow=Overflow.OF_WEIGHTS_SPOILS_ALL,
+)
 def conv_3d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """CONV_2D over three spatial axes, with the error of a sum over the filter."""
     apply = partial(contractions.conv_3d, op.options)
@@ -95,13 +116,21 @@ def conv_3d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
     "TRANSPOSE_CONV",
     types=FLOAT | QUANTIZED,
     versions={
-        2: features.operand(1, QINT8, "int8 weights"),
-        3: Feature("a bias", lambda op: any(op.inputs[3:])),
-        4: features.option("fusedActivationFunction", "a fused activation"),
-        5: features.BIAS_TYPE,
+        2: additions.operand(1, QINT8, "int8 weights"),
+        3: Addition("a bias", lambda op: any(op.inputs[3:])),
+        4: additions.option("fusedActivationFunction", "a fused activation"),
+        5: additions.BIAS_TYPE,
     },
     typed_by=2,
     slack=0,
+    operands=[
+        roles.shape(fitting.output_shape(0)),
+        roles.weights(channel_axis=0),
+        roles.DATA,
+        roles.BIAS,
+    ],
+    accumulation=Accumulation(contractions.transpose_conv),
+    overflow=Overflow.SPOILS_ALL,
 )
 def transpose_conv(
     op: Node, shape: Interval, w: Interval, x: Interval, bias: Interval | None = None
@@ -114,7 +143,13 @@ def transpose_conv(
     return _convolved(op, apply, 2, x, w, bias, math.prod(w.shape[1:]))
 
 
-@builtin("CONV_3D_TRANSPOSE", types=FLOAT, typed_by=2)
+@builtin(
+    "CONV_3D_TRANSPOSE",
+    types=FLOAT,
+    typed_by=2,
+    operands=[roles.shape(fitting.output_shape(0)), roles.WEIGHTS, roles.DATA, roles.BIAS],
+    overflow=Overflow.SPOILS_ALL,
+)
 def conv_3d_transpose(
     op: Node, shape: Interval, w: Interval, x: Interval, bias: Interval | None = None
 ) -> Interval:

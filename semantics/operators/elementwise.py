@@ -2,7 +2,6 @@
 
 import functools
 import operator
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import nans
 from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Amount, Function, Interval, corners, hull, quotient
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
@@ -33,8 +32,10 @@ from opgrid.semantics.records.builtin import (
     SIGNED,
     UINT8,
     UINT32,
-    Feature,
+    Accumulation,
+    Addition,
     Node,
+    Overflow,
     Versions,
     builtin,
     double_rounding,
@@ -60,8 +61,9 @@ def _product_slack(op: Node) -> Amount:
 @builtin(
     "ADD",
     types=FLOAT | FLOAT16 | INT16 | INDEX | QUANTIZED,
-    versions={2: QINT8, 3: features.INT16_OF_ANY_SCALE, 4: INT64, 5: INT16, 6: FLOAT16},
+    versions={2: QINT8, 3: additions.INT16_OF_ANY_SCALE, 4: INT64, 5: INT16, 6: FLOAT16},
     slack=_sum_slack,
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def add(op: Node, x: Interval, y: Interval) -> Interval:
     """x + y, rounded once."""
@@ -71,8 +73,9 @@ def add(op: Node, x: Interval, y: Interval) -> Interval:
 @builtin(
     "SUB",
     types=FLOAT | FLOAT16 | INDEX | QUANTIZED,
-    versions={2: QINT8, 3: features.BROADCAST_5D, 4: INT64, 5: features.INT16_OF_ANY_SCALE},
+    versions={2: QINT8, 3: additions.BROADCAST_5D, 4: INT64, 5: additions.INT16_OF_ANY_SCALE},
     slack=_sum_slack,
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def sub(op: Node, x: Interval, y: Interval) -> Interval:
     """x - y, rounded once."""
@@ -86,7 +89,7 @@ def sub(op: Node, x: Interval, y: Interval) -> Interval:
     types=FLOAT | FLOAT16 | INT16 | INDEX | UINT32 | COMPLEX64 | QUANTIZED,
     versions={
         2: QINT8,
-        3: Feature("a multiplier of 1 or more", _magnifies),
+        3: Addition("a multiplier of 1 or more", _magnifies),
         4: QINT16,
         5: INT64,
         6: COMPLEX64,
@@ -94,6 +97,8 @@ def sub(op: Node, x: Interval, y: Interval) -> Interval:
         8: FLOAT16,
     },
     slack=_product_slack,
+    accumulation=Accumulation(lambda options, x, y: x * y),
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def mul(op: Node, x: Interval, y: Interval) -> Interval:
     """x * y, rounded once. Each part of a complex product is two products and a sum."""
@@ -118,7 +123,13 @@ def _by_integers(function: Function, x: Interval, y: Interval) -> Interval:
     return corners(function, x, y).open(y.holds(0) & np.ones(x.shape, bool))
 
 
-@builtin("DIV", types=FLOAT | FLOAT16 | INT32 | QUANTIZED, versions={2: features.BROADCAST_5D})
+@builtin(
+    "DIV",
+    types=FLOAT | FLOAT16 | INT32 | QUANTIZED,
+    versions={2: additions.BROADCAST_5D},
+    operands=[roles.DATA, roles.POSITIVE_DATA],
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
+)
 def div(op: Node, x: Interval, y: Interval) -> Interval:
     """x / y; integers round towards zero. Multiplying by a refined reciprocal costs 3 ULP."""
     if not x.is_real:
@@ -126,7 +137,12 @@ def div(op: Node, x: Interval, y: Interval) -> Interval:
     return quotient(x, y).widened(RECIPROCAL_ULPS)
 
 
-@builtin("FLOOR_DIV", types=FLOAT | INT8 | INT16 | INT32, versions={2: FLOAT, 3: INT8 | INT16})
+@builtin(
+    "FLOOR_DIV",
+    types=FLOAT | INT8 | INT16 | INT32,
+    versions={2: FLOAT, 3: INT8 | INT16},
+    operands=[roles.DATA, roles.POSITIVE_DATA],
+)
 def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
     """The floor of x / y, where the quotient may be rounded first."""
     if not x.is_real:
@@ -134,7 +150,12 @@ def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
     return (x / y).increasing(np.floor)
 
 
-@builtin("FLOOR_MOD", types=FLOAT | SIGNED, versions={2: INT8 | INT16})
+@builtin(
+    "FLOOR_MOD",
+    types=FLOAT | SIGNED,
+    versions={2: INT8 | INT16},
+    operands=[roles.DATA, roles.POSITIVE_DATA],
+)
 def floor_mod(op: Node, x: Interval, y: Interval) -> Interval:
     """The remainder with the sign of y. It is exact, but adding y to mend its sign rounds once."""
     result = corners(np.mod, x, y)
@@ -172,7 +193,12 @@ def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
     return _squared(difference)
 
 
-@builtin("POW", types=FLOAT | INT32)
+@builtin(
+    "POW",
+    types=FLOAT | INT32,
+    operands=[roles.POSITIVE_DATA, roles.DATA],
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
+)
 def power(op: Node, x: Interval, y: Interval) -> Interval:
     """x^y, as C's `pow`. As exp(y log x), the exponent's two roundings are a relative error."""
     result = corners(np.power, x, y)
@@ -190,29 +216,21 @@ def power(op: Node, x: Interval, y: Interval) -> Interval:
 
 
 _EXTREMES = FLOAT | FLOAT16 | SIGNED | UINT8 | QUANTIZED
-_OF_EXTREMES: Versions = {2: ANY_INT8, 3: features.BROADCAST_5D, 4: ANY_INT16}
+_OF_EXTREMES: Versions = {2: ANY_INT8, 3: additions.BROADCAST_5D, 4: ANY_INT16}
 
 
-def _before_saturation(op: Node, far: float, *operands: Interval) -> Iterator[Interval]:
-    """The converter gives a constant limit the data's scale, so one at its end may lie beyond."""
-    for x, tensor in zip(operands, op.operator.inputs, strict=True):
-        if op.machine.against_graph and tensor and tensor.lattice and tensor.constant is not None:
-            x = x.including(far, tensor.constant == tensor.lattice.limits[far > 0])
-        yield x
-
-
-@builtin("MAXIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
+@builtin("MAXIMUM", types=_EXTREMES, versions=_OF_EXTREMES, neutral=-np.inf, keeps_lattice=True)
 def maximum(op: Node, x: Interval, y: Interval) -> Interval:
     """The larger operand. A NaN may win or be passed over."""
     larger = functools.partial(corners, np.maximum)
-    return nans.extreme(larger, -np.inf, *_before_saturation(op, -np.inf, x, y))
+    return nans.extreme(larger, -np.inf, x, y)
 
 
-@builtin("MINIMUM", types=_EXTREMES, versions=_OF_EXTREMES)
+@builtin("MINIMUM", types=_EXTREMES, versions=_OF_EXTREMES, neutral=np.inf, keeps_lattice=True)
 def minimum(op: Node, x: Interval, y: Interval) -> Interval:
     """The smaller operand. A NaN may win or be passed over."""
     smaller = functools.partial(corners, np.minimum)
-    return nans.extreme(smaller, np.inf, *_before_saturation(op, np.inf, x, y))
+    return nans.extreme(smaller, np.inf, x, y)
 
 
 @builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)

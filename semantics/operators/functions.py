@@ -5,7 +5,7 @@ import numpy as np
 from opgrid.semantics.arithmetic import activations
 from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Function, Interval, corners, hull
-from opgrid.semantics.records import tables
+from opgrid.semantics.records import roles, tables
 from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
@@ -21,13 +21,25 @@ _TABULATED = FLOAT | QINT8 | QINT16
 TABLE_SLACK = 2**-6
 
 
-@builtin("SQRT", types=_TABULATED, versions={2: QINT8 | QINT16}, slack=TABLE_SLACK)
+@builtin(
+    "SQRT",
+    types=_TABULATED,
+    versions={2: QINT8 | QINT16},
+    slack=TABLE_SLACK,
+    operands=[roles.POSITIVE_DATA],
+)
 def sqrt(op: Node, x: Interval) -> Interval:
     """The square root. Hardware often takes a reciprocal root and multiplies, which costs 3 ULP."""
     return x.increasing(np.sqrt, start=0).widened(RECIPROCAL_ULPS)
 
 
-@builtin("RSQRT", types=_TABULATED, versions={2: QINT8, 3: QINT16}, slack=TABLE_SLACK)
+@builtin(
+    "RSQRT",
+    types=_TABULATED,
+    versions={2: QINT8, 3: QINT16},
+    slack=TABLE_SLACK,
+    operands=[roles.POSITIVE_DATA],
+)
 def rsqrt(op: Node, x: Interval) -> Interval:
     """1 / sqrt(x). Refining an estimate costs 3 ULP. The int16 kernel interpolates in a table."""
     result = x.decreasing(lambda v: 1 / np.sqrt(v), start=0).widened(RECIPROCAL_ULPS)
@@ -45,7 +57,13 @@ def exp(op: Node, x: Interval) -> Interval:
     return tables.or_tabulated(op, x, activations.exp(x), np.exp)
 
 
-@builtin("LOG", types=_TABULATED, versions={2: QINT8 | QINT16}, slack=TABLE_SLACK)
+@builtin(
+    "LOG",
+    types=_TABULATED,
+    versions={2: QINT8 | QINT16},
+    slack=TABLE_SLACK,
+    operands=[roles.POSITIVE_DATA],
+)
 def log(op: Node, x: Interval) -> Interval:
     """The natural logarithm, to a library's 4 ULP. The int16 kernel interpolates in a table."""
     result = x.increasing(np.log, start=0).widened(LIBRARY_ULPS)

@@ -10,7 +10,7 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import predicates
 from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, chosen, hull, moved
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
@@ -33,14 +33,16 @@ from opgrid.semantics.records.builtin import (
     STRING,
     UINT8,
     UINT32,
-    Feature,
+    Addition,
     Node,
     builtin,
 )
+from opgrid.semantics.records.fitting import in_shape, out_shape
+from opgrid.semantics.records.roles import Indices
 from .shapes import sizes
 
-_FIVE_DIMENSIONS = features.rank(5, "five dimensions")
-_SHORT_INDICES = features.operand(1, INT16, "int16 indices")
+_FIVE_DIMENSIONS = additions.rank(5, "five dimensions")
+_SHORT_INDICES = additions.operand(1, INT16, "int16 indices")
 _PICKED = FLOAT | SIGNED | UINT8 | QUANTIZED | BOOL
 _MAX_ALTERNATIVES = 256
 
@@ -62,6 +64,7 @@ def _adds_or_skips_axes(op: Operator) -> bool:
         8: FLOAT16,
     },
     moves=True,
+    operands=[roles.DATA, roles.index(fitting.zeros), roles.shape(fitting.sizes_of_slice)],
 )
 def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
     """`size` elements from `begin`, along each axis. A size of -1 takes the rest."""
@@ -82,11 +85,17 @@ def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
         3: BOOL,
         4: _FIVE_DIMENSIONS,
         5: STRING,
-        6: Feature("ellipses and new axes", _adds_or_skips_axes),
+        6: Addition("ellipses and new axes", _adds_or_skips_axes),
         7: UINT32,
-        8: features.option("offset", "`offset`"),
+        8: additions.option("offset", "`offset`"),
     },
     moves=True,
+    operands=[
+        roles.DATA,
+        roles.index(fitting.zeros),
+        roles.index(fitting.sizes_of_slice),
+        roles.shape(fitting.ones),
+    ],
 )
 def strided_slice(
     op: Node, x: Interval, begin: Interval, end: Interval, strides: Interval
@@ -116,13 +125,14 @@ def strided_slice(
     "DYNAMIC_UPDATE_SLICE",
     types=_PICKED | HALVES | QINT4,
     versions={
-        2: features.operand(2, INT64, "int64 indices"),
+        2: additions.operand(2, INT64, "int64 indices"),
         3: FLOAT16,
         4: ANY_INT16,
         5: QINT4,
         6: BFLOAT16,
     },
     moves=True,
+    operands=[roles.DATA, roles.DATA, roles.index()],
 )
 def dynamic_update_slice(op: Node, x: Interval, update: Interval, begin: Interval) -> Interval:
     """x with a block overwritten. The start is clamped so that the block fits."""
@@ -156,12 +166,16 @@ def looked_up(pick: Callable[[Array], Interval], indices: Interval, size: int) -
         2: ANY_INT8,
         3: BOOL,
         4: ANY_INT16,
-        5: features.option("batchDims", "`batchDims`"),
+        5: additions.option("batchDims", "`batchDims`"),
         6: _SHORT_INDICES,
         7: QINT4,
         8: FLOAT8,
     },
     moves=True,
+    operands=[
+        roles.DATA,
+        roles.index(lambda op: Indices(in_shape(op)[op.options.axis if op.options else 0])),
+    ],
 )
 def gather(op: Node, x: Interval, indices: Interval) -> Interval:
     """The slices at these indices along `axis`. The first `batchDims` axes of both go together."""
@@ -197,13 +211,24 @@ def _rows(shape: Sequence[int], depth: int) -> tuple[int, ...]:
     types=_PICKED | STRING | FLOAT8,
     versions={2: STRING, 3: ANY_INT16, 4: _SHORT_INDICES, 5: BOOL, 6: FLOAT8},
     moves=True,
+    operands=[roles.DATA, roles.index(lambda op: Indices(in_shape(op)[: in_shape(op, 1)[-1]]))],
 )
 def gather_nd(op: Node, x: Interval, indices: Interval) -> Interval:
     """The slice of x at each index vector. The vectors lie along the last axis of `indices`."""
     return x.reshape(_rows(x.shape, indices.shape[-1]))[_flat_places(indices, x.shape)]
 
 
-@builtin("SCATTER_ND", types=_PICKED - INT16 - QINT16, typed_by=1)
+@builtin(
+    "SCATTER_ND",
+    types=_PICKED - INT16 - QINT16,
+    typed_by=1,
+    operands=[
+        roles.index(lambda op: Indices(out_shape(op)[: in_shape(op)[-1]])),
+        roles.DATA,
+        roles.shape(fitting.output_shape(2)),
+    ],
+    keeps_lattice=True,
+)
 def scatter_nd(op: Node, indices: Interval, updates: Interval, new: Interval) -> Interval:
     """Zeros, with each update added at its index vector. Updates of one place add in any order."""
     shape = sizes(new)
@@ -230,6 +255,7 @@ def scatter_nd(op: Node, indices: Interval, updates: Interval, new: Interval) ->
     versions={2: INT64, 3: INT8 | UINT8 | QINT8 | QUINT8},
     typed_by=2,
     moves=True,
+    operands=[roles.index(lambda op: Indices(out_shape(op))), roles.shape(fitting.output_shape(1))],
 )
 def sparse_to_dense(
     op: Node, indices: Interval, new: Interval, values: Interval, filler: Interval
@@ -247,7 +273,11 @@ def sparse_to_dense(
 
 
 @builtin(
-    "ONE_HOT", types=FLOAT | INDEX | INT8 | UINT8 | QINT8 | QUINT8 | BOOL, typed_by=2, moves=True
+    "ONE_HOT",
+    types=FLOAT | INDEX | INT8 | UINT8 | QINT8 | QUINT8 | BOOL,
+    typed_by=2,
+    moves=True,
+    operands=[roles.index(), roles.shape(lambda op: [out_shape(op)[op.options.axis]])],
 )
 def one_hot(op: Node, indices: Interval, depth: Interval, on: Interval, off: Interval) -> Interval:
     """Along a new `axis`: `on` at the index, and `off` elsewhere. An index outside sets none."""
@@ -259,7 +289,12 @@ def one_hot(op: Node, indices: Interval, depth: Interval, on: Interval, off: Int
 
 
 @builtin(
-    "SELECT_V2", types=_PICKED | UINT32 | FLOAT16, versions={2: UINT32}, typed_by=1, moves=True
+    "SELECT_V2",
+    types=_PICKED | UINT32 | FLOAT16,
+    versions={2: UINT32},
+    typed_by=1,
+    moves=True,
+    operands=[roles.CONDITION],
 )
 def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """`then` where the condition holds, and `otherwise` elsewhere. All three broadcast."""
@@ -269,9 +304,10 @@ def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval
 @builtin(
     "SELECT",
     types=_PICKED | UINT32,
-    versions={2: ANY_INT8, 3: features.rank(5, "five dimensions", 1), 4: UINT32},
+    versions={2: ANY_INT8, 3: additions.rank(5, "five dimensions", 1), 4: UINT32},
     typed_by=1,
     moves=True,
+    operands=[roles.CONDITION],
 )
 def select(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """As SELECT_V2, but a condition with one axis picks whole rows."""

@@ -8,6 +8,7 @@ from flatbuffers import flexbuffers
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, moved
 from opgrid.semantics.arithmetic.sums import sum_of_products
+from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import FLOAT, Node, builtin
 from .normalizations import shares_of
 
@@ -36,7 +37,12 @@ def attention(op: Node, q: Interval, k: Interval, v: Interval, mask: Interval) -
     return sum_of_products(np.matmul, shares_of(scores), v, k.shape[2] + 1).transpose(0, 2, 1, 3)
 
 
-@builtin("odml.update_external_kv_cache", types=FLOAT, moves=True)
+@builtin(
+    "odml.update_external_kv_cache",
+    types=FLOAT,
+    moves=True,
+    operands=[roles.DATA, roles.DATA, roles.index()],
+)
 def update_external_kv_cache(
     op: Node, keys: Interval, values: Interval, positions: Interval, *new: Interval
 ) -> list[Interval]:

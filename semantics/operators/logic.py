@@ -21,6 +21,7 @@ from opgrid.semantics.records.builtin import (
     STRING,
     UINT64,
     Node,
+    Overflow,
     builtin,
 )
 
@@ -39,7 +40,10 @@ def _on_one_scale(op: Node, x: Interval) -> Interval:
 
 
 @builtin(
-    "EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING, 4: INT16, 5: QINT16}
+    "EQUAL",
+    types=_ORDERED | BOOL | STRING,
+    versions={2: QINT8, 3: STRING, 4: INT16, 5: QINT16},
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x == y. NaN equals nothing, and -0 equals 0."""
@@ -48,7 +52,12 @@ def equal(op: Node, x: Interval, y: Interval) -> Interval:
     return predicates.equal(_on_one_scale(op, x), y)
 
 
-@builtin("NOT_EQUAL", types=_ORDERED | BOOL | STRING, versions={2: QINT8, 3: STRING, 4: ANY_INT16})
+@builtin(
+    "NOT_EQUAL",
+    types=_ORDERED | BOOL | STRING,
+    versions={2: QINT8, 3: STRING, 4: ANY_INT16},
+    overflow=Overflow.SPOILS_ITS_ELEMENT,
+)
 def not_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x != y, which is true for NaN."""
     return predicates.negated(equal(op, x, y))

@@ -11,7 +11,7 @@ from opgrid.semantics.arithmetic import predicates
 from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.farmhash import fingerprint64
 from opgrid.semantics.arithmetic.interval import DOUBLE, Interval, chosen, corners, moved, quotient
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
     INT64,
@@ -24,11 +24,13 @@ from opgrid.semantics.records.builtin import (
     builtin,
     types,
 )
+from opgrid.semantics.records.fitting import in_shape
+from opgrid.semantics.records.roles import Indices
 from .indexing import looked_up
 from .shapes import sizes
 
 _KEYS = INT64 | STRING
-_INT4_OR_BY_ROW = features.operand(1, QINT4, "qint4") | features.by_channel(
+_INT4_OR_BY_ROW = additions.operand(1, QINT4, "qint4") | additions.by_channel(
     1, "a scale for each row"
 )
 
@@ -39,7 +41,7 @@ def hashtable(op: Node) -> Interval:
     return op.exact(strings([f"table {op.option('tableId')}"], ()))
 
 
-@builtin("HASHTABLE_IMPORT", types=_KEYS, typed_by=1, moves=True)
+@builtin("HASHTABLE_IMPORT", types=_KEYS, typed_by=1, moves=True, operands=[roles.STATE])
 def hashtable_import(op: Node, table: Interval, keys: Interval, values: Interval) -> list[Interval]:
     """Fills a table. Only the first import counts, and in it the first of equal keys."""
     pairs = zip(keys.certain("a key").flat, values.certain("a value").flat, strict=True)
@@ -47,7 +49,7 @@ def hashtable_import(op: Node, table: Interval, keys: Interval, values: Interval
     return []
 
 
-@builtin("HASHTABLE_FIND", types=_KEYS, typed_by=1, moves=True)
+@builtin("HASHTABLE_FIND", types=_KEYS, typed_by=1, moves=True, operands=[roles.STATE])
 def hashtable_find(op: Node, table: Interval, keys: Interval, default: Interval) -> Interval:
     """The value of each key, or the default."""
     entries, absent = op.machine.resources.get(table.ideal.item(), {}), default.certain().flat[0]
@@ -55,7 +57,7 @@ def hashtable_find(op: Node, table: Interval, keys: Interval, default: Interval)
     return op.exact(np.array(found, default.ideal.dtype).reshape(keys.shape))
 
 
-@builtin("HASHTABLE_SIZE", types=types("resource"))
+@builtin("HASHTABLE_SIZE", types=types("resource"), operands=[roles.STATE])
 def hashtable_size(op: Node, table: Interval) -> Interval:
     """The number of keys, in the shape that the model declares."""
     return op.exact(np.full(op.output.shape, len(op.machine.resources.get(table.ideal.item(), {}))))
@@ -77,14 +79,15 @@ def hashtable_lookup(op: Node, wanted: Interval, keys: Interval, rows: Interval)
     "EMBEDDING_LOOKUP",
     types=NUMBER | QINT4 | QINT2,
     versions={
-        2: features.UNKNOWN,
-        3: features.hybrid(),
+        2: additions.UNKNOWN,
+        3: additions.hybrid(),
         4: _INT4_OR_BY_ROW,
         5: QINT2,
-        6: features.by_blocks(1),
+        6: additions.by_blocks(1),
     },
     typed_by=1,
     moves=True,
+    operands=[roles.index(lambda op: Indices(in_shape(op, 1)[0])), roles.DATA],
 )
 def embedding_lookup(op: Node, ids: Interval, rows: Interval) -> Interval:
     """The rows with these numbers. Dequantizing a row to float rounds once."""
@@ -92,7 +95,12 @@ def embedding_lookup(op: Node, ids: Interval, rows: Interval) -> Interval:
     return picked.rounded() if op.input(1).lattice and not op.output.lattice else picked
 
 
-@builtin("EMBEDDING_LOOKUP_SPARSE", types=FLOAT, typed_by=4)
+@builtin(
+    "EMBEDDING_LOOKUP_SPARSE",
+    types=FLOAT,
+    typed_by=4,
+    operands=[roles.index(), roles.index(), roles.shape(), roles.WEIGHTS, roles.DATA],
+)
 def embedding_lookup_sparse(
     op: Node,
     ids: Interval,

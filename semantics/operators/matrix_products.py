@@ -12,7 +12,7 @@ from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import contractions
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, corners
 from opgrid.semantics.arithmetic.sums import sum_of_products
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     FLOAT,
@@ -22,15 +22,16 @@ from opgrid.semantics.records.builtin import (
     QINT16,
     QUANTIZED,
     QUINT4,
-    Feature,
+    Accumulation,
+    Addition,
     Node,
     builtin,
 )
 from opgrid.semantics.records.weighted_sums import weighted_sum
 
 _FOUR_BY_TWO_BITS = "cint2_fp32_int4_e8m0_drq"
-_INT4_WEIGHTS = features.operand(1, QINT4, "int4 weights")
-_NARROW_WEIGHTS = features.operand(1, QINT4 | QUINT4 | QINT2, "weights of under 8 bits")
+_INT4_WEIGHTS = additions.operand(1, QINT4, "int4 weights")
+_NARROW_WEIGHTS = additions.operand(1, QINT4 | QUINT4 | QINT2, "weights of under 8 bits")
 
 
 def _quant_spec(op: Operator) -> bytes:
@@ -42,24 +43,26 @@ def _quant_spec(op: Operator) -> bytes:
     "FULLY_CONNECTED",
     types=FLOAT | QUANTIZED,
     versions={
-        2: features.option("weightsFormat", "shuffled weights"),
-        3: features.hybrid(),
+        2: additions.option("weightsFormat", "shuffled weights"),
+        3: additions.hybrid(),
         4: QINT8,
-        5: features.option("keepNumDims", "`keepNumDims`"),
-        6: Feature("no operand for the bias", lambda op: len(op.inputs) == 2),
+        5: additions.option("keepNumDims", "`keepNumDims`"),
+        6: Addition("no operand for the bias", lambda op: len(op.inputs) == 2),
         7: QINT16,
-        8: Feature("sparse weights", lambda op: op.inputs[1] and op.inputs[1].sparse),
-        9: features.asymmetric(),
+        8: Addition("sparse weights", lambda op: op.inputs[1] and op.inputs[1].sparse),
+        9: additions.asymmetric(),
         10: _INT4_WEIGHTS,
-        11: features.BIAS_TYPE,
-        12: features.hybrid() & features.by_channel(1, "a scale for each channel"),
-        13: _INT4_WEIGHTS & features.operand(0, QINT16, "int16 data"),
-        14: features.operand(1, QINT2, "int2 weights"),
-        15: Feature("`quantSpec`", _quant_spec),
-        16: features.by_blocks(1),
-        17: features.UNKNOWN,
+        11: additions.BIAS_TYPE,
+        12: additions.hybrid() & additions.by_channel(1, "a scale for each channel"),
+        13: _INT4_WEIGHTS & additions.operand(0, QINT16, "int16 data"),
+        14: additions.operand(1, QINT2, "int2 weights"),
+        15: Addition("`quantSpec`", _quant_spec),
+        16: additions.by_blocks(1),
+        17: additions.UNKNOWN,
     },
     slack=0,
+    operands=[roles.DATA, roles.weights(channel_axis=0, symmetric=True), roles.BIAS],
+    accumulation=Accumulation(contractions.fully_connected),
 )
 def fully_connected(
     op: Node, x: Interval, w: Interval, bias: Interval | None = None
@@ -111,10 +114,11 @@ def _unshuffled(op: Node, w: Interval) -> Interval:
     versions={
         2: ANY_INT8,
         3: QINT16,
-        4: features.asymmetric(),
-        5: _NARROW_WEIGHTS | features.by_blocks(1),
+        4: additions.asymmetric(),
+        5: _NARROW_WEIGHTS | additions.by_blocks(1),
     },
     slack=0,
+    accumulation=Accumulation(contractions.batch_matmul),
 )
 def batch_matmul(op: Node, x: Interval, y: Interval) -> Interval:
     """The matrix product over the last two axes, either operand transposed; the others broadcast.

@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, moved
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
@@ -28,20 +28,22 @@ from opgrid.semantics.records.builtin import (
     QINT4,
     STRING,
     UINT32,
-    Feature,
+    Addition,
     Node,
     Versions,
     builtin,
 )
+from opgrid.semantics.records.fitting import in_shape
+from opgrid.semantics.records.roles import Indices
 from .shapes import sizes
 
 _PLAIN = FLOAT | INDEX | ANY_UINT8
 _MOVED = _PLAIN | ANY_INT8 | ANY_INT16
 _BY_WIDTH = {2: ANY_INT8, 3: ANY_INT16}
-_OF_PADS: Versions = {**_BY_WIDTH, 4: features.rank(5, "five dimensions"), 5: BOOL, 6: FLOAT8}
+_OF_PADS: Versions = {**_BY_WIDTH, 4: additions.rank(5, "five dimensions"), 5: BOOL, 6: FLOAT8}
 _OF_BATCHES: Versions = {
     2: ANY_INT8,
-    3: Feature("three dimensions", lambda op: len(op.outputs[0].shape) != 4),
+    3: Addition("three dimensions", lambda op: len(op.outputs[0].shape) != 4),
     4: ANY_INT16,
 }
 
@@ -52,14 +54,15 @@ _OF_BATCHES: Versions = {
     versions={
         2: ANY_INT8,
         3: BOOL,
-        4: features.rank(5, "five dimensions"),
+        4: additions.rank(5, "five dimensions"),
         5: ANY_INT16,
-        6: features.rank(6, "six dimensions"),
+        6: additions.rank(6, "six dimensions"),
         7: QINT4,
-        8: features.operand(0, BFLOAT16, "bfloat16") | features.rank(7, "seven dimensions"),
+        8: additions.operand(0, BFLOAT16, "bfloat16") | additions.rank(7, "seven dimensions"),
         9: FLOAT16,
     },
     moves=True,
+    operands=[roles.DATA, roles.axis(fitting.permutation)],
 )
 def transpose(op: Node, x: Interval, order: Interval) -> Interval:
     """Axis i of the result is axis `order[i]` of x."""
@@ -71,13 +74,19 @@ def transpose(op: Node, x: Interval, order: Interval) -> Interval:
     types=_MOVED | BOOL | FLOAT8,
     versions={2: BOOL, 3: ANY_INT8, 4: FLOAT8},
     moves=True,
+    operands=[roles.DATA, roles.axis(fitting.first_axes)],
 )
 def reverse(op: Node, x: Interval, axes: Interval) -> Interval:
     """x, backwards along these axes."""
     return moved(lambda v: np.flip(v, tuple(sizes(axes))), x)
 
 
-@builtin("REVERSE_SEQUENCE", types=_PLAIN | INT16, moves=True)
+@builtin(
+    "REVERSE_SEQUENCE",
+    types=_PLAIN | INT16,
+    moves=True,
+    operands=[roles.DATA, roles.index(lambda op: Indices(in_shape(op)[op.options.seqDim] + 1))],
+)
 def reverse_sequence(op: Node, x: Interval, lengths: Interval) -> Interval:
     """In batch b, the first `lengths[b]` elements along `seqDim` are reversed."""
     axes = op.option("batchDim"), op.option("seqDim")
@@ -86,7 +95,13 @@ def reverse_sequence(op: Node, x: Interval, lengths: Interval) -> Interval:
     return moved(lambda v: np.moveaxis(np.moveaxis(v, axes, (0, 1))[index], (0, 1), axes), x)
 
 
-@builtin("TILE", types=_MOVED | BOOL | STRING, versions={2: STRING, 3: ANY_INT8}, moves=True)
+@builtin(
+    "TILE",
+    types=_MOVED | BOOL | STRING,
+    versions={2: STRING, 3: ANY_INT8},
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.multiples)],
+)
 def tile(op: Node, x: Interval, counts: Interval) -> Interval:
     """x, repeated so often along each axis."""
     return moved(lambda v: np.tile(v, sizes(counts)), x)
@@ -138,6 +153,7 @@ def _pieces(x: Interval, lengths: list[int], axis: int) -> list[Interval]:
     versions={2: ANY_INT8, 3: INT32, 4: ANY_INT16, 5: FLOAT8},
     typed_by=1,
     moves=True,
+    operands=[roles.axis(fitting.changed_axis(1)), roles.DATA],
 )
 def split(op: Node, axis: Interval, x: Interval) -> list[Interval]:
     """Equal pieces along an axis."""
@@ -145,7 +161,13 @@ def split(op: Node, axis: Interval, x: Interval) -> list[Interval]:
     return _pieces(x, [x.shape[along] // count] * count, along)
 
 
-@builtin("SPLIT_V", types=_MOVED | FLOAT8, versions={2: ANY_INT8, 3: FLOAT8}, moves=True)
+@builtin(
+    "SPLIT_V",
+    types=_MOVED | FLOAT8,
+    versions={2: ANY_INT8, 3: FLOAT8},
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.split_sizes), roles.axis(fitting.changed_axis(0))],
+)
 def split_v(op: Node, x: Interval, lengths: Interval, axis: Interval) -> list[Interval]:
     """Pieces of these lengths along an axis. A length of -1 takes the rest."""
     stated, [along] = sizes(lengths), sizes(axis)
@@ -171,14 +193,32 @@ def _padded(x: Interval, widths: Array, filler: Interval | None = None) -> Inter
     return _placed(x, filler, np.array(x.shape, int) + widths.sum(axis=1), place)
 
 
-@builtin("PAD", types=_MOVED | BOOL | FLOAT8, versions=_OF_PADS, moves=True)
-@builtin("PADV2", types=_MOVED | BOOL | FLOAT8, versions=_OF_PADS, moves=True)
+@builtin(
+    "PAD",
+    types=_MOVED | BOOL | FLOAT8,
+    versions=_OF_PADS,
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.paddings)],
+)
+@builtin(
+    "PADV2",
+    types=_MOVED | BOOL | FLOAT8,
+    versions=_OF_PADS,
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.paddings)],
+)
 def pad(op: Node, x: Interval, widths: Interval, filler: Interval | None = None) -> Interval:
     """So many elements before and after each axis. They are zero, unless PADV2 gives a value."""
     return _padded(x, widths.certain().reshape(-1, 2), filler)
 
 
-@builtin("MIRROR_PAD", types=_MOVED, versions=_BY_WIDTH, moves=True)
+@builtin(
+    "MIRROR_PAD",
+    types=_MOVED,
+    versions=_BY_WIDTH,
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.paddings)],
+)
 def mirror_pad(op: Node, x: Interval, widths: Interval) -> Interval:
     """Padding with x's mirror image. SYMMETRIC repeats the border element, and REFLECT does not."""
     if op.option("mode") == schema.MirrorPadMode.SYMMETRIC:
@@ -186,7 +226,7 @@ def mirror_pad(op: Node, x: Interval, widths: Interval) -> Interval:
     return moved(lambda v: np.pad(v, widths.certain(), "reflect") if v.ndim else v, x)
 
 
-@builtin("DILATE", types=FLOAT | INTEGER, moves=True)
+@builtin("DILATE", types=FLOAT | INTEGER, moves=True, operands=[roles.DATA, roles.shape()])
 def dilate(op: Node, x: Interval, factors: Interval, filler: Interval) -> Interval:
     """`factor - 1` fillers between neighbours, along each axis."""
     steps = sizes(factors)
@@ -210,7 +250,13 @@ def depth_to_space(op: Node, x: Interval) -> Interval:
     return blocks.reshape(batch, height * n, width * n, depth // n**2)
 
 
-@builtin("SPACE_TO_BATCH_ND", types=_MOVED, versions=_OF_BATCHES, moves=True)
+@builtin(
+    "SPACE_TO_BATCH_ND",
+    types=_MOVED,
+    versions=_OF_BATCHES,
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.ones), roles.shape(fitting.zeros)],
+)
 def space_to_batch(op: Node, x: Interval, block: Interval, widths: Interval) -> Interval:
     """After padding with zeros, the elements at each place within a block become a batch."""
     steps = sizes(block)
@@ -222,7 +268,13 @@ def space_to_batch(op: Node, x: Interval, block: Interval, widths: Interval) -> 
     return split.transpose(order).reshape(x.shape[0] * math.prod(steps), *counts, *rest)
 
 
-@builtin("BATCH_TO_SPACE_ND", types=_MOVED, versions=_OF_BATCHES, moves=True)
+@builtin(
+    "BATCH_TO_SPACE_ND",
+    types=_MOVED,
+    versions=_OF_BATCHES,
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.ones), roles.shape(fitting.zeros)],
+)
 def batch_to_space(op: Node, x: Interval, block: Interval, crops: Interval) -> Interval:
     """The inverse of SPACE_TO_BATCH_ND, which crops where that pads."""
     steps = sizes(block)

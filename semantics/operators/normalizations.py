@@ -10,10 +10,12 @@ from opgrid.semantics.arithmetic.windows import Axis, windows
 from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
+    MINUS_ONE_TO_ONE,
     QINT8,
     QINT16,
     QUANTIZED,
     QUINT8,
+    ZERO_TO_ONE,
     Node,
     builtin,
 )
@@ -33,6 +35,7 @@ _LEAST_NORM = 1e-6
     types=FLOAT | FLOAT16 | QUANTIZED,
     versions={2: QINT8, 3: QINT16, 4: FLOAT16},
     slack=0,
+    fixed_lattices=ZERO_TO_ONE,
 )
 def softmax(op: Node, x: Interval) -> Interval:
     """exp(beta x) over its sum along the row.
@@ -53,7 +56,13 @@ def shares_of(logits: Interval, integers: str = "") -> Interval:
     return shares.widened(ulps, error).clipped(0, np.inf)
 
 
-@builtin("LOG_SOFTMAX", types=FLOAT | QINT8 | QUINT8, versions={2: QINT8}, slack=0)
+@builtin(
+    "LOG_SOFTMAX",
+    types=FLOAT | QINT8 | QUINT8,
+    versions={2: QINT8},
+    slack=0,
+    fixed_lattices={"int8": (2**-4, 127), "uint8": (2**-4, 255)},
+)
 def log_softmax(op: Node, x: Interval) -> Interval:
     """x less the logarithm of the row's sum of exp(x).
 
@@ -65,7 +74,12 @@ def log_softmax(op: Node, x: Interval) -> Interval:
     return _log_shares(x).widened(LIBRARY_ULPS + 2, (width + LIBRARY_ULPS + np.log1p(width)) * unit)
 
 
-@builtin("L2_NORMALIZATION", types=FLOAT | QINT8 | QUINT8, versions={2: QINT8})
+@builtin(
+    "L2_NORMALIZATION",
+    types=FLOAT | QINT8 | QUINT8,
+    versions={2: QINT8},
+    fixed_lattices=MINUS_ONE_TO_ONE,
+)
 def l2_normalization(op: Node, x: Interval) -> Interval:
     """x over the row's Euclidean norm, or over 1e-6 if that is more.
 

@@ -19,7 +19,13 @@ from opgrid.semantics.records.builtin import (
 from opgrid.semantics.records.weighted_sums import SHORT_MULTIPLIER, rescaled, roundings_of
 
 
-@builtin("AVERAGE_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16}, slack=0)
+@builtin(
+    "AVERAGE_POOL_2D",
+    types=FLOAT | QUANTIZED,
+    versions={2: QINT8, 3: QINT16},
+    slack=0,
+    keeps_lattice=True,
+)
 def average_pool_2d(op: Node, x: Interval) -> Interval:
     """The mean of each window, with the error of a sum and a division.
 
@@ -35,7 +41,7 @@ def average_pool_2d(op: Node, x: Interval) -> Interval:
     return rescaled(op, mean, op.input_step(0) / sliding.counts)
 
 
-@builtin("MAX_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16})
+@builtin("MAX_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16}, keeps_lattice=True)
 def max_pool_2d(op: Node, x: Interval) -> Interval:
     """The largest value of each window, exactly. NaN may win or be passed over."""
     sliding = _windows(op, x)

@@ -9,6 +9,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic.interval import Interval, moved
+from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     BOOL,
@@ -22,10 +23,11 @@ from opgrid.semantics.records.builtin import (
     QUINT8,
     SIGNED,
     UINT8,
-    Feature,
+    Addition,
     Node,
     builtin,
 )
+from opgrid.semantics.records.fitting import out_shape
 
 _COMPARED = FLOAT | INT32 | INT8 | UINT8 | QINT8 | QUINT8 | BOOL
 _LATER = {2: INT8 | QINT8, 3: BOOL}
@@ -35,7 +37,12 @@ def _has_int16(op: Operator) -> bool:
     return any(tensor and tensor.dtype == "int16" for tensor in (*op.inputs, *op.outputs))
 
 
-@builtin("ARG_MIN", types=_COMPARED, versions=_LATER)
+@builtin(
+    "ARG_MIN",
+    types=_COMPARED,
+    versions=_LATER,
+    operands=[roles.DATA, roles.axis(fitting.reduced_axes)],
+)
 def arg_min(op: Node, x: Interval, axis: Interval) -> Interval:
     """The index of the first smallest element. NaN has no order: it may win or be passed over."""
     along = int(axis.certain().item())
@@ -43,7 +50,12 @@ def arg_min(op: Node, x: Interval, axis: Interval) -> Interval:
     return _indices_in_order(rows, 1)[..., 0]
 
 
-@builtin("ARG_MAX", types=_COMPARED, versions=_LATER)
+@builtin(
+    "ARG_MAX",
+    types=_COMPARED,
+    versions=_LATER,
+    operands=[roles.DATA, roles.axis(fitting.reduced_axes)],
+)
 def arg_max(op: Node, x: Interval, axis: Interval) -> Interval:
     """The index of the first largest element. NaN has no order: it may win or be passed over."""
     return arg_min(op, x.decreasing(_reversed), axis)
@@ -52,7 +64,9 @@ def arg_max(op: Node, x: Interval, axis: Interval) -> Interval:
 @builtin(
     "TOPK_V2",
     types=FLOAT | INDEX | INT8 | INT16 | UINT8 | QUANTIZED,
-    versions={2: ANY_INT8, 3: Feature("int16 values, k or indices", _has_int16)},
+    versions={2: ANY_INT8, 3: Addition("int16 values, k or indices", _has_int16)},
+    operands=[roles.DATA, roles.shape(lambda op: out_shape(op)[-1:] or [1])],
+    keeps_lattice=True,
 )
 def topk_v2(op: Node, x: Interval, k: Interval) -> tuple[Interval, Interval]:
     """The k largest elements of each row from the largest down, exactly, and their indices.

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.flatmodel.model import Lattice, Tensor
+from opgrid.flatmodel.model import Tensor
 from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS, activated, logistic, tanh
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, moved, quotient
 from opgrid.semantics.arithmetic.lattices import requantized
 from opgrid.semantics.arithmetic.sums import divided, quantized_on_the_fly, sum_of, sum_of_products
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     DOUBLE_ROUNDING,
     FLOAT,
@@ -30,31 +30,51 @@ from opgrid.semantics.records.weighted_sums import INTEGER_ROUNDINGS, rescaled, 
 
 Operands = Sequence[Interval | None]
 State = tuple[Interval, ...]  # starts with the output
-Step = Callable[[Interval, State], State]
+CellStep = Callable[[Interval, State], State]
 
-_HYBRID = {2: features.hybrid(), 3: features.asymmetric()}
+_HYBRID = {2: additions.hybrid(), 3: additions.asymmetric()}
 # An LSTM need not have an input gate, so the forget gate's weights tell.
-_HYBRID_LSTM = {2: features.hybrid(2), 3: features.asymmetric(2)}
+_HYBRID_LSTM = {2: additions.hybrid(2), 3: additions.asymmetric(2)}
 _TANH = 4  # the schema's code
 # An integer LSTM holds a gate's sum in 16 bits, 12 of them fractional.
 _GATE_LIMIT = 8.0
 _LEAST_VARIANCE = 1e-8
 
+_RNN_CELL = [roles.WEIGHTS, roles.WEIGHTS, roles.BIAS, roles.STATE]
+# Eight matrices and three peepholes, the gates' biases, and the projection.
+_LSTM_CELL = [*[roles.WEIGHTS] * 11, *[roles.BIAS] * 4, roles.WEIGHTS, roles.BIAS]
+# The last four are the layer norms. LSTM's basic kernel has five operands in an order of its own.
+_LONE_LSTM = [roles.DATA, *_LSTM_CELL, roles.STATE, roles.STATE, *[roles.WEIGHTS] * 4]
 
-@builtin("RNN", types=FLOAT, versions=_HYBRID)
+
+@builtin(
+    "RNN", types=FLOAT, versions=_HYBRID, operands=[roles.DATA, *_RNN_CELL], own_activation=True
+)
 def rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
     """One step of `h = activation(W x + R h + bias)`."""
     return _run(op, _rnn_step(op, operands[:3], 1), {op.input(4): operands[3]}, x[None], True)[0]
 
 
-@builtin("UNIDIRECTIONAL_SEQUENCE_RNN", types=FLOAT, versions=_HYBRID)
+@builtin(
+    "UNIDIRECTIONAL_SEQUENCE_RNN",
+    types=FLOAT,
+    versions=_HYBRID,
+    operands=[roles.DATA, *_RNN_CELL],
+    own_activation=True,
+)
 def unidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
     """RNN at each time of a sequence."""
     state = {op.input(4): operands[3]}
     return _run(op, _rnn_step(op, operands[:3], 1), state, x, op.option("timeMajor"))
 
 
-@builtin("BIDIRECTIONAL_SEQUENCE_RNN", types=FLOAT, versions=_HYBRID)
+@builtin(
+    "BIDIRECTIONAL_SEQUENCE_RNN",
+    types=FLOAT,
+    versions=_HYBRID,
+    operands=[roles.DATA, *_RNN_CELL * 2, roles.DATA, roles.WEIGHTS, roles.WEIGHTS],
+    own_activation=True,
+)
 def bidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> list[Interval]:
     """One RNN forwards and one backwards in time, their outputs apart or joined.
 
@@ -72,11 +92,13 @@ def bidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> li
     "LSTM",
     types=FLOAT | QINT8 | QINT16,
     versions={
-        2: features.option("kernelType", "the basic kernel"),
-        3: features.hybrid(2),
-        4: features.asymmetric(2),
+        2: additions.option("kernelType", "the basic kernel"),
+        3: additions.hybrid(2),
+        4: additions.asymmetric(2),
         5: QINT16,
     },
+    operands=_LONE_LSTM,
+    own_activation=True,
 )
 def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval]:
     """One step of `c = f c + i g` and `h = o activation(c)`, where each gate is an RNN step.
@@ -98,16 +120,24 @@ def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval
     types=FLOAT | QINT8 | QINT16,
     versions={
         **_HYBRID_LSTM,
-        4: features.option("diagonalRecurrentTensors", "diagonal recurrent weights"),
+        4: additions.option("diagonalRecurrentTensors", "diagonal recurrent weights"),
         5: QINT16,
     },
+    operands=_LONE_LSTM,
+    own_activation=True,
 )
 def unidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> Interval:
     """LSTM at each time of a sequence."""
     return _run(op, *_lone_lstm(op, operands), x, op.option("timeMajor"))
 
 
-@builtin("BIDIRECTIONAL_SEQUENCE_LSTM", types=FLOAT, versions=_HYBRID_LSTM)
+@builtin(
+    "BIDIRECTIONAL_SEQUENCE_LSTM",
+    types=FLOAT,
+    versions=_HYBRID_LSTM,
+    operands=[roles.DATA, *_LSTM_CELL * 2, *[roles.STATE] * 4, roles.DATA, *[roles.WEIGHTS] * 8],
+    own_activation=True,
+)
 def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> list[Interval]:
     """One LSTM forwards and one backwards in time, as in BIDIRECTIONAL_SEQUENCE_RNN."""
     auxiliary, *extra = _padded(operands[38:], 9)
@@ -122,8 +152,9 @@ def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> l
 @builtin(
     "SVDF",
     types=FLOAT | QINT8,
-    versions={2: features.hybrid(), 3: QINT8, 4: features.asymmetric()},
+    versions={2: additions.hybrid(), 3: QINT8, 4: additions.asymmetric()},
     slack=0,
+    operands=[roles.DATA, roles.WEIGHTS, roles.WEIGHTS, roles.BIAS, roles.STATE],
 )
 def svdf(
     op: Node, x: Interval, feature: Interval, time: Interval, bias: Interval | None, state: Interval
@@ -149,7 +180,7 @@ def svdf(
 
 
 def _run(
-    op: Node, step: Step, start: dict[Tensor, Interval], x: Interval, time_major: bool
+    op: Node, step: CellStep, start: dict[Tensor, Interval], x: Interval, time_major: bool
 ) -> Interval:
     sequence = x if time_major else x.transpose(1, 0, 2)
     state, outputs = tuple(each.reshape(sequence.shape[1], -1) for each in start.values()), []
@@ -163,7 +194,7 @@ def _run(
 
 def _both_ways(
     op: Node,
-    layers: Sequence[tuple[Step, dict[Tensor, Interval]]],
+    layers: Sequence[tuple[CellStep, dict[Tensor, Interval]]],
     x: Interval,
     auxiliary: Interval | None,
     feeds_both: bool,
@@ -179,7 +210,7 @@ def _both_ways(
 
 def _rnn_step(
     op: Node, operands: Sequence[Interval], first: int, auxiliary: Interval | None = None
-) -> Step:
+) -> CellStep:
     """`first` is the position of the input weights among the operator's operands."""
     w, r, bias = operands
     weights = _joined([w, auxiliary, r])
@@ -206,7 +237,7 @@ def _basic_lstm(
     return [h, c, *(each.open(np.ones(each.shape, bool)) for each in (_joined([x, h]), sums))]
 
 
-def _lone_lstm(op: Node, operands: Sequence[Interval]) -> tuple[Step, dict[Tensor, Interval]]:
+def _lone_lstm(op: Node, operands: Sequence[Interval]) -> tuple[CellStep, dict[Tensor, Interval]]:
     cell = _Lstm.of(op, operands[:17], 1, (), operands[19:])
     state = {op.input(i + 1): operands[i] for i in (17, 18)}
     if not op.step:
@@ -276,14 +307,9 @@ class _Lstm:
         candidate = tanh(self._part(sums, 2, c)).widened(0, Q3_12_ERROR)
         # Each of the two products is rounded to the cell's steps, and so is the limit.
         c = self._clipped(forget * c + admit * candidate, "cellClip")
-        c = self._stored(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
+        c = self.op.machine.requantized(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
         h = self._part(gates, 3, c) * tanh(c).widened(0, Q3_12_ERROR)
-        return self._stored(h, output, DOUBLE_ROUNDING), c
-
-    def _stored(self, x: Interval, lattice: Lattice, slack: float) -> Interval:
-        """The graph's state goes on past the range that calibration gave to the model's."""
-        rounded = requantized(x, lattice, slack)
-        return hull(rounded, x) if self.op.machine.against_graph else rounded
+        return self.op.machine.requantized(h, output, DOUBLE_ROUNDING), c
 
     def _has_input_gate(self, c: Interval) -> bool:
         return self.bias.shape[0] == 4 * c.shape[-1]

@@ -9,6 +9,7 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic import nans
 from opgrid.semantics.arithmetic.interval import Interval
 from opgrid.semantics.arithmetic.sums import Fold, divided, folded, sum_of
+from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import (
     BOOL,
     FLOAT,
@@ -26,9 +27,16 @@ from opgrid.semantics.records.weighted_sums import rescaled, roundings_of
 
 _ORDERED = FLOAT | INDEX | INT8 | INT16 | UINT8 | QUANTIZED
 _NARROW = {2: INT8 | QINT8, 3: INT16 | QINT16}
+_DATA_AND_AXES = [roles.DATA, roles.axis(fitting.reduced_axes)]
 
 
-@builtin("SUM", types=FLOAT | INDEX | QUANTIZED, versions={2: QINT8 | QINT16}, slack=0)
+@builtin(
+    "SUM",
+    types=FLOAT | INDEX | QUANTIZED,
+    versions={2: QINT8 | QINT16},
+    slack=0,
+    operands=_DATA_AND_AXES,
+)
 def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
     """The sum of K terms, in any order: off by K * eps * (the sum of absolute values).
 
@@ -38,7 +46,13 @@ def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
     return rescaled(op, total, op.input_step(0)) if op.step else total
 
 
-@builtin("MEAN", types=FLOAT | INDEX | QUANTIZED, versions={2: QINT8, 3: QINT16}, slack=0)
+@builtin(
+    "MEAN",
+    types=FLOAT | INDEX | QUANTIZED,
+    versions={2: QINT8, 3: QINT16},
+    slack=0,
+    operands=_DATA_AND_AXES,
+)
 def mean(op: Node, x: Interval, axes: Interval) -> Interval:
     """SUM over the number of terms. The quotient of plain integers is cut towards zero.
 
@@ -53,39 +67,48 @@ def mean(op: Node, x: Interval, axes: Interval) -> Interval:
     return rescaled(op, divided(total, count), min(2 * unit, max(unit, op.step / 4)))
 
 
-@builtin("REDUCE_PROD", types=FLOAT | INDEX | QINT8 | QINT16, versions={2: QINT8 | QINT16})
+@builtin(
+    "REDUCE_PROD",
+    types=FLOAT | INDEX | QINT8 | QINT16,
+    versions={2: QINT8 | QINT16},
+    operands=_DATA_AND_AXES,
+)
 def reduce_prod(op: Node, x: Interval, axes: Interval) -> Interval:
     """The product, in any order: one ULP for each factor. Plain integers wrap around."""
     return folded(np.multiply, _along(op, x, axes), x)
 
 
-@builtin("REDUCE_MAX", types=_ORDERED, versions=_NARROW)
+@builtin(
+    "REDUCE_MAX", types=_ORDERED, versions=_NARROW, operands=_DATA_AND_AXES, keeps_lattice=True
+)
 def reduce_max(op: Node, x: Interval, axes: Interval) -> Interval:
     """The largest value, exactly, or the type's lowest if there is none. NaN may be passed over."""
     lowest = -np.inf if x.is_real else np.iinfo(x.ideal.dtype).min
     return nans.extreme(partial(folded, np.maximum, _along(op, x, axes, lowest)), -np.inf, x)
 
 
-@builtin("REDUCE_MIN", types=_ORDERED, versions=_NARROW)
+@builtin(
+    "REDUCE_MIN", types=_ORDERED, versions=_NARROW, operands=_DATA_AND_AXES, keeps_lattice=True
+)
 def reduce_min(op: Node, x: Interval, axes: Interval) -> Interval:
     """The least value, exactly, or the type's highest if there is none. NaN may be passed over."""
     highest = np.inf if x.is_real else np.iinfo(x.ideal.dtype).max
     return nans.extreme(partial(folded, np.minimum, _along(op, x, axes, highest)), np.inf, x)
 
 
-@builtin("REDUCE_ANY", types=BOOL)
+@builtin("REDUCE_ANY", types=BOOL, operands=_DATA_AND_AXES)
 def reduce_any(op: Node, x: Interval, axes: Interval) -> Interval:
     """Whether any element is true."""
     return folded(np.logical_or, _along(op, x, axes), x)
 
 
-@builtin("REDUCE_ALL", types=BOOL)
+@builtin("REDUCE_ALL", types=BOOL, operands=_DATA_AND_AXES)
 def reduce_all(op: Node, x: Interval, axes: Interval) -> Interval:
     """Whether every element is true."""
     return folded(np.logical_and, _along(op, x, axes), x)
 
 
-@builtin("CUMSUM", types=FLOAT | INDEX)
+@builtin("CUMSUM", types=FLOAT | INDEX, operands=[roles.DATA, roles.axis(fitting.first_axes)])
 def cumsum(op: Node, x: Interval, axis: Interval) -> Interval:
     """The sum of the elements up to each one, or before it, from either end of an axis.
 

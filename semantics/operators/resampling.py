@@ -7,14 +7,14 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic.interval import Interval, hull, rectangle
-from opgrid.semantics.records import features
+from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
     QINT8,
     QINT16,
     QUANTIZED,
     UINT8,
-    Feature,
+    Addition,
     Node,
     builtin,
 )
@@ -35,8 +35,10 @@ def _is_aligned(op: Operator) -> bool:
 @builtin(
     "RESIZE_BILINEAR",
     types=FLOAT | UINT8 | QUANTIZED,
-    versions={2: QINT8, 3: features.option("halfPixelCenters", "`halfPixelCenters`"), 4: QINT16},
+    versions={2: QINT8, 3: additions.option("halfPixelCenters", "`halfPixelCenters`"), 4: QINT16},
     slack=0,
+    operands=[roles.DATA, roles.shape(fitting.output_size)],
+    keeps_lattice=True,
 )
 def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
     """Interpolate linearly between the four pixels around each output's place in the input.
@@ -78,8 +80,13 @@ def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
 @builtin(
     "RESIZE_NEAREST_NEIGHBOR",
     types=FLOAT | UINT8 | QUANTIZED,
-    versions={2: QINT8, 3: Feature("`halfPixelCenters` or `alignCorners`", _is_aligned), 4: QINT16},
+    versions={
+        2: QINT8,
+        3: Addition("`halfPixelCenters` or `alignCorners`", _is_aligned),
+        4: QINT16,
+    },
     moves=True,
+    operands=[roles.DATA, roles.shape(fitting.output_size)],
 )
 def resize_nearest_neighbor(op: Node, x: Interval, size: Interval) -> Interval:
     """Copy the pixel in which each output's place lies; with `align_corners`, the nearest one.
@@ -101,7 +108,7 @@ def resize_nearest_neighbor(op: Node, x: Interval, size: Interval) -> Interval:
     return x
 
 
-@builtin("RFFT2D", types=FLOAT)
+@builtin("RFFT2D", types=FLOAT, operands=[roles.DATA, roles.shape()])
 def rfft2d(op: Node, x: Interval, lengths: Interval) -> Interval:
     """The Fourier transform over the last two axes, cropped or padded with zeros to `lengths`.
 

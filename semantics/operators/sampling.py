@@ -10,6 +10,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic.interval import HALF, Interval
+from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import FLOAT, INDEX, UINT32, UINT64, Node, builtin
 from .shapes import sizes
 
@@ -27,21 +28,33 @@ def _drawn(op: Node, sample: Array, low: Any, high: Any) -> Interval:
     return replace(op.exact(sample).between(sample, *ends), random=True)
 
 
-@builtin("RANDOM_UNIFORM", types=FLOAT, typed_by=None)
+@builtin(
+    "RANDOM_UNIFORM",
+    types=FLOAT,
+    typed_by=None,
+    operands=[roles.shape(fitting.output_shape(0))],
+    random=True,
+)
 def random_uniform(op: Node, shape: Interval) -> Interval:
     """Uniform numbers from 0 up to, but without, 1."""
     top = 1 if op.precision is HALF else 1 - op.precision.eps / 2
     return _drawn(op, _quantiles(sizes(shape)), 0, top)
 
 
-@builtin("RANDOM_STANDARD_NORMAL", types=FLOAT, typed_by=None)
+@builtin(
+    "RANDOM_STANDARD_NORMAL",
+    types=FLOAT,
+    typed_by=None,
+    operands=[roles.shape(fitting.output_shape(0))],
+    random=True,
+)
 def random_standard_normal(op: Node, shape: Interval) -> Interval:
     """Normal numbers with mean 0 and deviation 1."""
     sample = np.vectorize(NormalDist().inv_cdf, otypes=[np.float64])(_quantiles(sizes(shape)))
     return _drawn(op, sample, -_NORMAL_REACH, _NORMAL_REACH)
 
 
-@builtin("MULTINOMIAL", types=FLOAT)
+@builtin("MULTINOMIAL", types=FLOAT, operands=[roles.DATA, roles.shape()], random=True)
 def multinomial(op: Node, logits: Interval, count: Interval) -> Interval:
     """For each row, `count` classes, drawn with the probabilities softmax(logits)."""
     shares = np.cumsum(np.exp(logits.ideal - logits.ideal.max(axis=1, keepdims=True)), axis=1)

@@ -8,36 +8,47 @@ from opgrid.flatmodel.arrays import Array, float_info
 from opgrid.semantics.arithmetic import nans
 from opgrid.semantics.arithmetic.interval import Interval, hull
 from opgrid.semantics.arithmetic.sums import Fold, folded
+from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import FLOAT, INT32, Node, builtin
+from opgrid.semantics.records.fitting import out_shape
+from opgrid.semantics.records.roles import Indices
+
+_UNSORTED = [
+    roles.DATA,
+    roles.index(lambda op: Indices(out_shape(op)[0])),
+    roles.shape(lambda op: out_shape(op)[:1] or [2]),
+]
 
 
-@builtin("SEGMENT_SUM", types=FLOAT | INT32)
+@builtin(
+    "SEGMENT_SUM", types=FLOAT | INT32, operands=[roles.DATA, roles.index(fitting.sorted_segments)]
+)
 def segment_sum(op: Node, x: Interval, ids: Interval) -> Interval:
     """The sum of each segment up to the last id, with the error of a sum of its terms."""
     count = op.exact(ids.certain().max(initial=-1) + 1)
     return unsorted_segment_sum(op, x, ids, count)
 
 
-@builtin("UNSORTED_SEGMENT_SUM", types=FLOAT | INT32)
+@builtin("UNSORTED_SEGMENT_SUM", types=FLOAT | INT32, operands=_UNSORTED)
 def unsorted_segment_sum(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
     """The sum of each segment, with the error of a sum of its terms. An empty one gives 0."""
     return folded(np.add, _by_segment(ids, count), x)
 
 
-@builtin("UNSORTED_SEGMENT_PROD", types=FLOAT | INT32)
+@builtin("UNSORTED_SEGMENT_PROD", types=FLOAT | INT32, operands=_UNSORTED)
 def unsorted_segment_prod(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
     """The product of each segment, with one ULP for each factor. An empty one gives 1."""
     return folded(np.multiply, _by_segment(ids, count), x)
 
 
-@builtin("UNSORTED_SEGMENT_MAX", types=FLOAT | INT32)
+@builtin("UNSORTED_SEGMENT_MAX", types=FLOAT | INT32, operands=_UNSORTED)
 def unsorted_segment_max(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
     """The largest value of each segment, exactly. An empty one gives the lowest finite value."""
     limits = float_info(op.output.dtype) if x.is_real else np.iinfo(x.ideal.dtype)
     return _extreme(np.maximum, x, ids, count, limits.min)
 
 
-@builtin("UNSORTED_SEGMENT_MIN", types=FLOAT | INT32)
+@builtin("UNSORTED_SEGMENT_MIN", types=FLOAT | INT32, operands=_UNSORTED)
 def unsorted_segment_min(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
     """The smallest value of each segment, exactly. An empty one gives the highest finite value."""
     limits = float_info(op.output.dtype) if x.is_real else np.iinfo(x.ideal.dtype)

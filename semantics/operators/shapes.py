@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, corners, moved
+from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY,
     ANY_INT8,
@@ -23,6 +24,7 @@ from opgrid.semantics.records.builtin import (
     Node,
     builtin,
 )
+from opgrid.semantics.records.fitting import out_shape
 
 
 def sizes(x: Interval) -> list[int]:
@@ -42,7 +44,7 @@ def rank(op: Node, x: Interval) -> Interval:
     return op.exact(len(x.shape))
 
 
-@builtin("BROADCAST_ARGS", types=INDEX)
+@builtin("BROADCAST_ARGS", types=INDEX, operands=[roles.shape(), roles.shape()])
 def broadcast_args(op: Node, first: Interval, second: Interval) -> Interval:
     """The shape to which two shapes broadcast."""
     a, b = sizes(first), sizes(second)
@@ -52,7 +54,13 @@ def broadcast_args(op: Node, first: Interval, second: Interval) -> Interval:
     return op.exact(np.array([n if m == 1 else m for m, n in pairs], np.int64))
 
 
-@builtin("RESHAPE", types=ANY, moves=True)
+@builtin(
+    "RESHAPE",
+    types=ANY,
+    moves=True,
+    operands=[roles.DATA, roles.shape(fitting.new_shape)],
+    keeps_values=True,
+)
 def reshape(op: Node, x: Interval, new: Interval | None = None) -> Interval:
     """The same elements in a shape that a vector gives, or else the options. One size may be -1."""
     if new is not None and len(new.shape) == 1:
@@ -67,13 +75,19 @@ def reshape(op: Node, x: Interval, new: Interval | None = None) -> Interval:
     return x.reshape(wanted)
 
 
-@builtin("EXPAND_DIMS", types=ANY, moves=True)
+@builtin(
+    "EXPAND_DIMS",
+    types=ANY,
+    moves=True,
+    operands=[roles.DATA, roles.axis(fitting.changed_axis(0))],
+    keeps_values=True,
+)
 def expand_dims(op: Node, x: Interval, axis: Interval) -> Interval:
     """A new axis of size 1."""
     return moved(lambda v: np.expand_dims(v, sizes(axis)[0]), x)
 
 
-@builtin("SQUEEZE", types=ANY, versions={2: STRING}, moves=True)
+@builtin("SQUEEZE", types=ANY, versions={2: STRING}, moves=True, keeps_values=True)
 def squeeze(op: Node, x: Interval) -> Interval:
     """Without the listed axes of size 1, or without all such axes if none is listed."""
     listed = op.option("squeezeDims", None)
@@ -87,6 +101,7 @@ def squeeze(op: Node, x: Interval) -> Interval:
     first_version=2,
     versions={3: ANY_INT8 | ANY_INT16, 4: FLOAT8, 5: FLOAT16},
     moves=True,
+    operands=[roles.DATA, roles.shape(fitting.output_shape(1))],
 )
 def broadcast_to(op: Node, x: Interval, new: Interval) -> Interval:
     """x, repeated along its axes of size 1 and along new leading ones."""
@@ -99,6 +114,7 @@ def broadcast_to(op: Node, x: Interval, new: Interval) -> Interval:
     versions={2: BOOL | STRING, 3: ANY_INT8 | ANY_INT16, 4: FLOAT16, 5: FLOAT8},
     typed_by=1,
     moves=True,
+    operands=[roles.shape(fitting.output_shape(0))],
 )
 def fill(op: Node, new: Interval, value: Interval) -> Interval:
     """A tensor of this shape that holds one value."""
@@ -111,7 +127,16 @@ def zeros_like(op: Node, x: Interval) -> Interval:
     return op.exact(np.zeros_like(x.ideal))
 
 
-@builtin("RANGE", types=FLOAT | INDEX, versions={2: INT64})
+@builtin(
+    "RANGE",
+    types=FLOAT | INDEX,
+    versions={2: INT64},
+    operands=[
+        roles.shape(fitting.zeros),
+        roles.shape(lambda op: out_shape(op) or [4]),
+        roles.shape(fitting.ones),
+    ],
+)
 def range_(op: Node, start: Interval, limit: Interval, delta: Interval) -> Interval:
     """start + i * delta, up to but without `limit`. Adding delta i times rounds i times."""
     if not start.is_real:
@@ -121,8 +146,7 @@ def range_(op: Node, start: Interval, limit: Interval, delta: Interval) -> Inter
     count = corners(
         lambda a, b, d: np.ceil(np.abs(np.float32(b - a) / np.float32(d))), start, limit, delta
     )
-    length = count.ideal if op.machine.against_graph else count.certain("its length")
-    places = np.arange(int(length))
+    places = np.arange(int(op.machine.size(count, "its length")))
     result = corners(lambda a, d: a + places * d, start, delta)
     largest = np.maximum(result.magnitude, start.magnitude)
     return result.widened(absolute=np.where(places, places + 2, 0) * op.precision.eps / 2 * largest)

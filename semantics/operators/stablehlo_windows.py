@@ -10,6 +10,7 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, moved
 from opgrid.semantics.arithmetic.sums import folded
 from opgrid.semantics.arithmetic.windows import Axis, window_count, windows
+from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import (
     BOOL,
     FLOAT,
@@ -44,7 +45,11 @@ def pad(op: Node, x: Interval, value: Interval) -> Interval:
     return _padded(x, value, *edges)
 
 
-@builtin("REDUCE_WINDOW", types=_REDUCED)
+@builtin(
+    "REDUCE_WINDOW",
+    types=_REDUCED,
+    operands=[roles.DATA, roles.DATA, roles.shape(), roles.shape(), roles.shape()],
+)
 def reduce_window(
     op: Node, x: Interval, start: Interval, sizes: Interval, strides: Interval, dilations: Interval
 ) -> Interval:
@@ -70,7 +75,7 @@ def stablehlo_reduce_window(op: Node, x: Interval, start: Interval) -> Interval:
     return _reduced(function, padded, start, _ints(options.windowDimensions), strides, dilations)
 
 
-@builtin("STABLEHLO_GATHER", types=_PLAIN, moves=True)
+@builtin("STABLEHLO_GATHER", types=_PLAIN, moves=True, operands=[roles.DATA, roles.index()])
 def gather(op: Node, x: Interval, indices: Interval) -> Interval:
     """The slice that starts at each index vector, which is clamped so that the slice fits."""
     options, sizes = op.options, _ints(op.options.sliceSizes)
@@ -81,7 +86,11 @@ def gather(op: Node, x: Interval, indices: Interval) -> Interval:
     return x[tuple(places)]
 
 
-@builtin("STABLEHLO_SCATTER", types=FLOAT | FLOAT16 | FLOAT64 | INTEGER)
+@builtin(
+    "STABLEHLO_SCATTER",
+    types=FLOAT | FLOAT16 | FLOAT64 | INTEGER,
+    operands=[roles.DATA, roles.index()],
+)
 def scatter(op: Node, x: Interval, indices: Interval, updates: Interval) -> Interval:
     """Combine each update with the element at its place, in any order. One outside is dropped.
 

@@ -5,13 +5,14 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS
 from opgrid.semantics.arithmetic.interval import Interval
+from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import FLOAT, Node, builtin
 
 # The roundings in three areas, in the union, which cancels up to twofold, and in the quotient.
 _OVERLAP_ULPS = 10
 
 
-@builtin("NON_MAX_SUPPRESSION_V4", types=FLOAT)
+@builtin("NON_MAX_SUPPRESSION_V4", types=FLOAT, operands=[roles.DATA, roles.DATA, roles.shape()])
 def non_max_suppression_v4(
     op: Node, boxes: Interval, scores: Interval, most: Interval, overlap: Interval, least: Interval
 ) -> tuple[Interval, Interval]:
@@ -22,7 +23,7 @@ def non_max_suppression_v4(
     return indices, count
 
 
-@builtin("NON_MAX_SUPPRESSION_V5", types=FLOAT)
+@builtin("NON_MAX_SUPPRESSION_V5", types=FLOAT, operands=[roles.DATA, roles.DATA, roles.shape()])
 def non_max_suppression_v5(
     op: Node,
     boxes: Interval,

@@ -15,13 +15,16 @@ Its docstring says what the operator does and gives the reason for its own error
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from opgrid.flatmodel.model import Model, Operator, Tensor
+from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
 from opgrid.semantics.arithmetic.interval import Amount, Interval, NoMeaning, Precision
+from .roles import DATA, Operand, Role
 
 # Sets of tensor types. A quantized type has a "q" before its name, as `type_name` gives it.
 Types = frozenset[str]
@@ -60,26 +63,25 @@ def type_name(tensor: Tensor) -> str:
 
 
 @dataclass(frozen=True)
-class Feature:
-    """What a version added, unless that is a type. `features.py` has the usual ones."""
+class Addition:
+    """What a version added, unless that is a type. `additions.py` has the usual ones."""
 
     text: str
     used_by: Callable[[Operator], object]
 
-    def __and__(self, other: "Feature") -> "Feature":
+    def __and__(self, other: "Addition") -> "Addition":
         text = f"{self.text} with {other.text}"
-        return Feature(text, lambda op: self.used_by(op) and other.used_by(op))
+        return Addition(text, lambda op: self.used_by(op) and other.used_by(op))
 
-    def __or__(self, other: "Feature") -> "Feature":
+    def __or__(self, other: "Addition") -> "Addition":
         text = f"{self.text}, or {other.text}"
-        return Feature(text, lambda op: self.used_by(op) or other.used_by(op))
+        return Addition(text, lambda op: self.used_by(op) or other.used_by(op))
 
 
 class Machine(Protocol):
     """What outlasts one operator: the subgraphs, and the state of one loaded model."""
 
     model: Model
-    against_graph: bool  # see `evaluate`
     resources: dict[Any, Any]  # variables and hash tables; replace a value, never change it
 
     def call(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
@@ -87,6 +89,12 @@ class Machine(Protocol):
 
     def assign(self, tensor: Tensor, value: Interval) -> None:
         """Give a variable tensor its value for the next invocation, rounded to its lattice."""
+
+    def requantized(self, x: Interval, lattice: Lattice, slack: Amount) -> Interval:
+        """Round a value to a lattice and saturate it, as between the steps of one operator."""
+
+    def size(self, x: Interval, what: str) -> Array:
+        """Return the size that was computed from real values. Raise NoMeaning if it is open."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -133,24 +141,80 @@ class Node:
         return Interval.exact(values, self.precision)
 
 
-Versions = Mapping[int, Types | Feature]
+Versions = Mapping[int, Types | Addition]
 Meaning = Callable[..., Interval | Sequence[Interval]]
 Slack = float | Callable[[Node], Amount]
 
 
+# The scale and zero point that the quantization spec fixes for an output, by its type.
+FixedLattices = Mapping[str, tuple[float, int]]
+ZERO_TO_ONE: FixedLattices = {"int8": (2**-8, -128), "uint8": (2**-8, 0), "int16": (2**-15, 0)}
+MINUS_ONE_TO_ONE: FixedLattices = {"int8": (2**-7, 0), "uint8": (2**-7, 128), "int16": (2**-15, 0)}
+
+
 @dataclass(frozen=True)
+class Accumulation:
+    """How an 8-bit kernel gets one exact integer for each output, which it then rescales once.
+
+    `products(options, *shapes, data, weights)` takes steps from the zero points. Without it, the
+    integer is the one operand itself.
+    """
+
+    products: Callable[..., Array] | None = None
+    activation: int = 0  # the schema's code of the fused activation that the builtin amounts to
+    negative_slope: str = ""  # the option by which negative integers are multiplied too
+
+
+class Overflow(Enum):
+    """Which outputs are open once an operand has overflowed float16."""
+
+    FOLLOWS_INTERVALS = auto()  # none but those that the meaning's own intervals leave open
+    SPOILS_ITS_ELEMENT = auto()
+    OF_WEIGHTS_SPOILS_ALL = auto()  # a kernel may multiply them by the zeros of its padding
+    SPOILS_ALL = auto()  # a kernel may multiply any operand by zeros that it inserted
+
+
+@dataclass(frozen=True, kw_only=True)
 class Builtin:
+    """All that opgrid knows of one builtin. No other code keeps a list of builtins' names."""
+
     name: str
+
+    # Definition: what it computes.
     meaning: Meaning
+    operands: Sequence[Operand] = ()  # in the model's order; any further ones are data
+    moves: bool = False  # it only copies values, so it neither rounds nor flushes them
+    keeps_values: bool = False  # it gives its first operand another shape or type, and no more
+    unpacks: bool = False  # applied to a constant, it is only a way to store weights
+    reads_bits: bool = False  # its result depends on how a value is stored
+    random: bool = False  # each invocation gives other values
+    own_activation: bool = False  # its activation option acts inside it, and not on its result
+    neutral: float | None = None  # of one that picks an operand: the value that always loses
+    accumulation: Accumulation | None = None
+
+    # Legality: which models may hold it. Each of `operands` has limits of its own too.
     types: Types  # those that the operand `typed_by` may have
     versions: Versions  # what each version added
-    typed_by: int | None  # the operand whose type names the kernel; None for the first output
-    slack: Slack  # in steps of a quantized output, on top of the half step of its rounding
-    moves: bool  # it only copies values, so it neither rounds nor flushes them
+    typed_by: int | None = 0  # the operand whose type names the kernel; None for the first output
+    keeps_lattice: bool = (
+        False  # its output has its data's scale and zero point; `moves` implies it
+    )
+    fixed_lattices: FixedLattices = field(default_factory=dict)
+
+    # Budget: how far a kernel may be off, beside the float error that the meaning adds itself.
+    slack: Slack = DOUBLE_ROUNDING  # in steps of a quantized output, on top of its rounding
+    overflow: Overflow = Overflow.FOLLOWS_INTERVALS
 
     @property
     def description(self) -> str:
         return self.meaning.__doc__ or ""
+
+    def operand(self, position: int) -> Operand:
+        return self.operands[position] if position < len(self.operands) else DATA
+
+    def tensors(self, operator: Operator, role: Role) -> list[Tensor]:
+        """An operator's operands of one role, without those that it omits."""
+        return [t for i, t in enumerate(operator.inputs) if t and self.operand(i).role is role]
 
     def typed_tensor(self, operator: Operator) -> Tensor | None:
         """The tensor whose type names this operator's kernel."""
@@ -166,7 +230,7 @@ class Builtin:
             version
             for version in later
             if (added := self.versions[version])
-            and (added.used_by(operator) if isinstance(added, Feature) else name in added)
+            and (added.used_by(operator) if isinstance(added, Addition) else name in added)
         ]
         return used or [first]
 
@@ -182,20 +246,19 @@ def builtin(
     types: Types,
     versions: Versions | None = None,
     first_version: int = 1,
-    typed_by: int | None = 0,
-    slack: Slack = DOUBLE_ROUNDING,
-    moves: bool = False,
+    **facts: Any,
 ) -> Callable[[_M], _M]:
     """Record a function as a builtin's meaning. Stack it for builtins that mean the same.
 
     `versions` lists those after the first. That one has the types that no later one added.
+    `facts` are the other fields of `Builtin`.
     """
     later = dict(versions or {})
-    added = (each for each in later.values() if not isinstance(each, Feature))
-    every: dict[int, Types | Feature] = {first_version: types.difference(*added), **later}
+    added = (each for each in later.values() if not isinstance(each, Addition))
+    every: dict[int, Types | Addition] = {first_version: types.difference(*added), **later}
 
     def record(meaning: _M) -> _M:
-        RECORDS[name] = Builtin(name, meaning, types, every, typed_by, slack, moves)
+        RECORDS[name] = Builtin(name=name, meaning=meaning, types=types, versions=every, **facts)
         return meaning
 
     return record

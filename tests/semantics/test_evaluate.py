@@ -10,6 +10,7 @@ from plain_models import answer, chain, graph, model, operator, tensor
 
 from opgrid.runners.backends.litert_kernels import registered_versions
 from opgrid.semantics.comparison.accepted import outside, wrong_moment
+from opgrid.semantics.evaluation.against_graph import evaluate_against_graph
 from opgrid.semantics.evaluation.evaluate import NoMeaning, evaluate, evaluate_tensors
 from opgrid.semantics.operators import RECORDS
 
@@ -160,7 +161,7 @@ def test_the_original_graph_lies_within_what_was_quantized(weight, x):
         ("MUL", tensor("int8", 0.02), stored),
         ("DEQUANTIZE", tensor()),
     )
-    right = answer(chain(tensor(), *steps), [x], against_graph=True)
+    right = answer(chain(tensor(), *steps), [x], by=evaluate_against_graph)
     assert not outside(np.float32([weight * x]), right).any()
     assert outside(np.float32([weight * x + np.copysign(0.1, weight * x)]), right).all()
 

@@ -3,7 +3,6 @@
 import functools
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,15 +10,16 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from helpers import made_cases
+from opgrid.compat.adapter import set_loader
 from opgrid.flatmodel.arrays import dtype_name
 from opgrid.flatmodel.model import read_model
+from opgrid.generators.declare.expand import GridFilter, expand
+from opgrid.generators.driver.loading import load_sets
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.comparison.accepted import accepted, outside
-from opgrid.semantics.evaluation.evaluate import _Machine
+from opgrid.semantics.evaluation.evaluate import Evaluator
 from opgrid.semantics.operators import RECORDS
 
-TABLE = Path(__file__).with_name("case_of_each_builtin.txt")
-CASES = dict(line.split() for line in TABLE.read_text().splitlines())
 SEEDS = st.integers(0, 2**31)
 # These have no output or a random one, or need operands that are certain.
 NOT_PERTURBED = {
@@ -32,20 +32,32 @@ pytestmark = pytest.mark.slow
 
 
 @functools.cache
+def case_of_each_builtin():
+    """The first float case that emits it. Converted sets lead, as TensorFlow has an opinion there."""
+    sets = [each for each in load_sets(set_loader(())).values() if not each.large]
+    found = {}
+    for op_set in sorted(sets, key=lambda each: (not each.needs_tensorflow, each.name)):
+        for case in expand(op_set, GridFilter([f"{op_set.name}/float/random/*"])):
+            for builtin in RECORDS.keys() & op_set.emitted_by(case):
+                found.setdefault(builtin, str(case.id))
+    return found
+
+
+@functools.cache
 def generated(seed):
-    made = made_cases(sorted(set(CASES.values())), seed=seed)
+    made = made_cases(sorted(set(case_of_each_builtin().values())), seed=seed)
     return {each.packed.record.id: each.packed for each in made}
 
 
-def test_the_table_lacks_only_what_the_converter_never_emits():
-    assert RECORDS.keys() - CASES.keys() == {"STABLEHLO_WHILE"}
+def test_some_set_emits_each_builtin_that_has_a_record():
+    assert RECORDS.keys() - case_of_each_builtin().keys() == {"STABLEHLO_WHILE"}
 
 
 @settings(max_examples=2, phases=[Phase.generate])
 @given(SEEDS)
 def test_the_kernels_and_tensorflow_give_what_each_record_accepts(seed):
     made = generated(seed)
-    for builtin, case_id in CASES.items():
+    for builtin, case_id in case_of_each_builtin().items():
         record = made[case_id].record
         assert builtin in {kernel.name for kernel in record.operators}
         assert record.outcome == "ok", (case_id, record.message)
@@ -56,9 +68,9 @@ def test_the_kernels_and_tensorflow_give_what_each_record_accepts(seed):
 @given(SEEDS, st.sampled_from([1e-6, 1e-3, 0.1]))
 def test_each_records_intervals_hold_the_results_of_perturbed_operands(seed, radius):
     rng, compared, unsound = np.random.default_rng(seed), set(), set()
-    for case_id in sorted(set(CASES.values())):
+    for case_id in sorted(set(case_of_each_builtin().values())):
         case = generated(0)[case_id].unpacked()
-        machine = _Machine(read_model(case.model), "declared", against_graph=False)
+        machine = Evaluator(read_model(case.model))
         with np.errstate(all="ignore"):
             values = next(machine.invoke([case.invocations[0].inputs]))
             for operator in machine.model.main.operators:
@@ -68,7 +80,7 @@ def test_each_records_intervals_hold_the_results_of_perturbed_operands(seed, rad
                         if outside(got, right).any():
                             unsound.add((operator.name, case_id))
     assert not unsound
-    assert CASES.keys() - compared <= NOT_PERTURBED
+    assert case_of_each_builtin().keys() - compared <= NOT_PERTURBED
 
 
 def perturbed_results(machine, operator, values, rng, radius):

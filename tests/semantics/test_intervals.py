@@ -1,7 +1,6 @@
 """An interval holds what any of its members gives, and the comparison holds answers to it."""
 
 import operator as python
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from plain_models import operator, tensor
 from opgrid.flatmodel.arrays import strings
 from opgrid.semantics.arithmetic.interval import SINGLE, Interval, hull, moved
 from opgrid.semantics.comparison.accepted import accepted, checked_share, outside, rms_ratio
+from opgrid.semantics.evaluation.evaluate import Evaluator
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import Node
 
@@ -46,7 +46,7 @@ def integer_range(rng):
 
 def assert_holds_members(name, ranges, dtype):
     op = operator(name, [tensor(dtype) for _ in ranges], [tensor(dtype)], alpha=-0.5)
-    node = Node(op, SINGLE, SimpleNamespace(against_graph=False))
+    node = Node(op, SINGLE, Evaluator(None))
     meaning = RECORDS[name].meaning
     whole = meaning(node, *(interval for interval, _ in ranges))
     one = meaning(node, *(Interval.exact(member) for _, member in ranges)).ideal

@@ -1,7 +1,5 @@
 """A meaning's interval holds the result of any operands within the operands' intervals."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +8,7 @@ from one_operator import Operand, build, constant, result
 
 from opgrid.semantics.arithmetic.interval import SINGLE, Interval
 from opgrid.semantics.comparison.accepted import accepted, outside
+from opgrid.semantics.evaluation.evaluate import Evaluator
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import Node
 
@@ -53,7 +52,7 @@ def test_intervals_hold_the_results_of_perturbed_operands(name, seed, radius, sp
         for each in shapes
     ]
     operator = build(name, operands, [result()], table, **options).model.main.operators[0]
-    node = Node(operator, SINGLE, SimpleNamespace(assign=lambda *_: None, against_graph=False))
+    node = Node(operator, SINGLE, Evaluator(None))
 
     def interval(x):
         if x.kind == "constant":
