@@ -121,7 +121,7 @@ class Model:
 
     @property
     def has_state(self) -> bool:
-        """Whether anything outlasts an invocation: a variable tensor, a variable or a hash table."""
+        """Whether a variable tensor, a resource variable or a hash table outlasts an invocation."""
         return self.has_variable_tensors or any(t.dtype == "resource" for t in self.tensors())
 
     @property

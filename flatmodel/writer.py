@@ -1,4 +1,4 @@
-"""Write the records of `model.py` as a `.tflite` flatbuffer. `read_model` undoes it."""
+"""Write the dataclasses of `model.py` as a `.tflite` flatbuffer. `read_model` undoes it."""
 
 import math
 from collections.abc import Mapping, Sequence

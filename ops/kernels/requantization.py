@@ -8,8 +8,10 @@ from typing import Any
 
 from opgrid import Builder, Domain, grid, op_set
 
-LAYERS = ["conv_2d", "depthwise_conv_2d", "fully_connected", "batch_matmul", "transpose_conv"]
-ELEMENTWISE = ["mul", "quantize", "leaky_relu", "relu", "relu_n1_to_1", "relu6"]
+BUILTINS = [
+    *("conv_2d", "depthwise_conv_2d", "fully_connected", "batch_matmul", "transpose_conv"),
+    *("mul", "quantize", "leaky_relu", "relu", "relu_n1_to_1", "relu6"),
+]
 CHANNELS = 19  # a vector loop and its tail
 DATA_SCALE, WEIGHT_SCALE = 2.0**-4, 2.0**-3
 # Even, so that ties go to the same even number whether it is added before rounding or after.
@@ -32,7 +34,7 @@ OPTIONS: dict[str, Any] = {
 
 
 @op_set(emits=lambda builtin: builtin.upper(), source="direct", modes="int8_io", values="random")
-@grid(builtin=[*LAYERS, *ELEMENTWISE], shift=[2, 4])
+@grid(builtin=BUILTINS, shift=[2, 4])
 def requantization(b: Builder, builtin, shift):
     """Inputs that tell the known roundings apart. `shift` is the number of bits that are lost."""
     name = builtin.upper()

@@ -25,7 +25,7 @@ from opgrid.generators.graphs.description import (
 )
 from opgrid.generators.graphs.entry import Entry
 from opgrid.generators.graphs.plan import step_of
-from opgrid.generators.graphs.table import ENTRIES
+from opgrid.generators.graphs.table import ENTRIES, NOT_IN_16X8
 from opgrid.generators.graphs.values import BOOL, CONSTANTS, FORMS, INTEGER, Unfit, Value
 from opgrid.suite.modes import Mode
 
@@ -68,14 +68,6 @@ _FAMILY = _weighted(_FAMILIES)
 _MEMBERS = {
     family: st.sampled_from([each for each in ENTRIES.values() if each.family == family])
     for family in _FAMILIES
-}
-# The 16x8 quantizer refuses a graph with one of these, or with anything but real values.
-_NOT_IN_16X8 = {
-    *("add_n", "argmax", "argmin", "atan2", "ceil", "cos", "cumsum", "div", "elu", "floor"),
-    *("floor_div", "floor_mod", "hard_swish", "l2_normalize", "l2_normalize_all", "log_softmax"),
-    *("neg", "pow", "prelu", "reciprocal", "relu1", "relu_0_to_1", "round", "sign", "sin"),
-    *("depth_to_space", "space_to_depth", "square", "top_two", "where"),
-    *(name for name, each in ENTRIES.items() if each.family in ("cast", "comparison")),
 }
 _ATTEMPTS = 8  # for each operator
 
@@ -155,7 +147,7 @@ class _Growing:
 @st.composite
 def graphs(draw: st.DrawFn, mode: Mode, direct: bool = False) -> Graph:
     """Draw a graph of 2 to 12 operators. Only a direct model can have tensors that nothing uses."""
-    barred = _NOT_IN_16X8 if mode is Mode.INT16X8 and not direct else ()
+    barred = NOT_IN_16X8 if mode is Mode.INT16X8 and not direct else ()
     g, length = _Growing(draw, barred), draw(_LENGTHS)
     # These modes change nothing in a graph without weights.
     needs_weights = mode.weights != mode.activations and not mode.is_integer

@@ -1,6 +1,8 @@
 """Every record against the reference kernels, against TensorFlow, and under perturbed operands."""
 
 import functools
+import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,16 +12,21 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from helpers import made_cases
+from opgrid.base.versions import tool_versions
 from opgrid.compat.adapter import set_loader
 from opgrid.flatmodel.arrays import dtype_name
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.declare.expand import GridFilter, expand
+from opgrid.generators.declare.sets import DIRECT
 from opgrid.generators.driver.loading import load_sets
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.comparison.accepted import accepted, outside
 from opgrid.semantics.evaluation.evaluate import Evaluator
 from opgrid.semantics.operators import RECORDS
+from opgrid.suite.cases import Kernel
+from opgrid.suite.known_bugs import GENERATOR, load_rules
 
+NEARLY_EMPTY = re.compile(r"shapes?=(scalar|(\w*[x_])?0(x|_|,|$))")
 SEEDS = st.integers(0, 2**31)
 # These have no output or a random one, or need operands that are certain.
 NOT_PERTURBED = {
@@ -33,14 +40,33 @@ pytestmark = pytest.mark.slow
 
 @functools.cache
 def case_of_each_builtin():
-    """The first float case that emits it. Converted sets lead, as TensorFlow has an opinion there."""
-    sets = [each for each in load_sets(set_loader(())).values() if not each.large]
-    found = {}
-    for op_set in sorted(sets, key=lambda each: (not each.needs_tensorflow, each.name)):
-        for case in expand(op_set, GridFilter([f"{op_set.name}/float/random/*"])):
+    """The plainest float case that emits it, and that no known bug is likely to spoil."""
+    versions = tool_versions("tensorflow", "ai-edge-litert")
+    rules = [rule for rule in load_rules().bugs if rule.applies_to(GENERATOR, versions)]
+    candidates = defaultdict(list)
+    for op_set in load_sets(set_loader(())).values():
+        cases = [] if op_set.large else expand(op_set, GridFilter([f"{op_set.name}/float/*"]))
+        for case in cases:
             for builtin in RECORDS.keys() & op_set.emitted_by(case):
-                found.setdefault(builtin, str(case.id))
-    return found
+                candidates[builtin].append((op_set, case))
+
+    def plainest(builtin):
+        def drawbacks(candidate):
+            op_set, case = candidate
+            record = replace(case.as_record(), operators=(Kernel(builtin, 1, "float32"),))
+            return (
+                "/nonfinite/" in record.id,
+                sum(rule.covers(record) for rule in rules),
+                bool(NEARLY_EMPTY.search(record.id)),
+                op_set.source_of(case) == DIRECT,  # TensorFlow has no opinion on those
+                len(op_set.emitted_by(case)),
+                "/random/" not in record.id,
+                record.id.count("="),
+            )
+
+        return str(min(candidates[builtin], key=drawbacks)[1].id)
+
+    return {builtin: plainest(builtin) for builtin in sorted(candidates)}
 
 
 @functools.cache
