@@ -32,7 +32,7 @@ SEEDS = st.integers(0, 2**31)
 NOT_PERTURBED = {
     *("ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT"),
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"),
-    *("LSH_PROJECTION", "UNIQUE"),
+    *("LSH_PROJECTION", "RANGE", "UNIQUE"),
 }
 
 pytestmark = pytest.mark.slow
