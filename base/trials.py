@@ -17,7 +17,7 @@ from .files import cannot, locked, whole_file
 from .json_lines import json_lines
 from .user_code import load_attribute
 
-TRIALS_VERSION = 2
+TRIALS_VERSION = 3
 TRIALS = "trials.jsonl"
 _DATABASE = "history.sqlite"  # where version 1 kept the trials and their subject
 
@@ -35,6 +35,8 @@ class Trial:
 
 
 Callback = Callable[[Trial], object]
+# Gives a stored trial the details of this version. It raises ValueError for damaged ones.
+Upgrade = Callable[[Trial], Trial]
 
 
 @dataclass
@@ -48,6 +50,9 @@ class Budget:
         if self.seconds is not None and time.monotonic() - self._started > self.seconds:
             return 0
         return wanted if self.trials is None else max(min(wanted, self.trials - done), 0)
+
+    def extend(self, seconds: float) -> None:
+        self._started += seconds
 
 
 _TRIAL = TypeAdapter(Trial)
@@ -79,11 +84,13 @@ class Study:
 
 
 @contextmanager
-def open_study(folder: Path, subject: Subject, callbacks: Sequence[Callback]) -> Iterator[Study]:
+def open_study(
+    folder: Path, subject: Subject, callbacks: Sequence[Callback], upgrade: Upgrade | None = None
+) -> Iterator[Study]:
     """Start a study of this subject in the folder, or resume the one that is there."""
     path, subject = folder / TRIALS, json.loads(json.dumps(subject))
     with locked(folder, "search"):
-        stored, trials = _read(folder) if holds_study(folder) else ({}, [])
+        stored, trials = _read(folder, upgrade) if holds_study(folder) else ({}, [])
         if changed := sorted(key for key in stored if stored[key] != subject.get(key)):
             flag = shlex.join(["--history", str(folder)])
             advice = f"choose another --out, and give {flag} to learn from it"
@@ -99,9 +106,9 @@ def holds_study(folder: Path) -> bool:
     return (folder / TRIALS).exists() or bool(_database(folder))
 
 
-def read_history(path: Path, kind: str) -> list[Trial]:
+def read_history(path: Path, kind: str, upgrade: Upgrade | None = None) -> list[Trial]:
     """Return the trials of an earlier search, given its trials file or its folder."""
-    subject, trials = _read(path.parent if path.name == _DATABASE else path)
+    subject, trials = _read(path.parent if path.name == _DATABASE else path, upgrade)
     if subject.get("kind") != kind:
         raise InputError(f"{path} is not a history of `opgrid {kind}`")
     return trials
@@ -122,14 +129,16 @@ def user_callback(name: str) -> Callback:
     return call
 
 
-def _read(path: Path) -> tuple[Subject, list[Trial]]:
+def _read(path: Path, upgrade: Upgrade | None) -> tuple[Subject, list[Trial]]:
     try:
         if database := _database(path):
             rows = _version_1_rows(database)
         else:
             file = path / TRIALS if path.is_dir() else path
             rows = [row for _, row in json_lines(file, TRIALS_VERSION, whole=False)]
-        return dict(rows[0]["study"]) if rows else {}, list(map(_TRIAL.validate_python, rows))
+        subject = dict(rows[0]["study"]) if rows else {}
+        trials = map(_TRIAL.validate_python, rows)
+        return subject, list(map(upgrade, trials) if upgrade else trials)
     except (sqlite3.Error, ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"cannot use the history {path}: {why(error)}") from error
 

@@ -1,6 +1,6 @@
 """Hunt in random graphs, and print graphs a second, bugs against time, and how findings shrink.
 
-    python benchmarks/graphs.py --out build/graphs --seeds 1 2 3 --strategies guided random
+    python benchmarks/graphs.py --out build/graphs --seeds 1 2 3
 
 Each finding's script is then run, to confirm it with nothing but TensorFlow and LiteRT.
 """
@@ -26,10 +26,10 @@ def note(trial):
         print(time.monotonic() - STARTED, file=file)
 
 
-def hunt(out, seed, strategy, seconds, backend):
+def hunt(out, seed, seconds, backend):
     times = out.with_suffix(".times")
     command = [sys.executable, "-m", "opgrid", "hunt", "graphs", "--out", out, "--seed", str(seed)]
-    command += ["--time", str(seconds), "--strategy", strategy, "--callback", f"{__file__}:note"]
+    command += ["--time", str(seconds), "--callback", f"{__file__}:note"]
     command += ["--backend", backend] if backend else []
     if not out.exists():
         with out.with_suffix(".log").open("w") as log:
@@ -92,15 +92,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, help="hunts that are there are reused")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--strategies", nargs="+", default=["guided", "random"])
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--backend")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
     for seed in given.seeds:
-        for strategy in given.strategies:
-            out = given.out.absolute() / f"{strategy}-{seed}"
-            report(out, *hunt(out, seed, strategy, given.seconds, given.backend), given.seconds)
+        out = given.out.absolute() / f"seed-{seed}"
+        report(out, *hunt(out, seed, given.seconds, given.backend), given.seconds)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import argparse
 import statistics
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from hidden_faults import FAULTS
@@ -24,14 +25,22 @@ from opgrid.suite.zips.locations import find_suites
 
 
 def first_finding(tester, sampler, most: int) -> int:
-    from opgrid.search.hunt.loop import Hunt, is_finding
+    from opgrid.search.hunt.loop import OF_POINTS, Hunt
+    from opgrid.search.hunt.trials import is_unexpected
 
-    def is_planted(trial):
-        return is_finding(trial) and trial.details["blame"] == "backend"
+    budget, found = Budget(most, None), []
 
-    with tempfile.TemporaryDirectory() as folder, open_study(Path(folder), {}, ()) as study:
-        Hunt(tester, study, sampler).run(Budget(most, None), enough=is_planted)
-        return next((trial.number for trial in study.trials if is_planted(trial)), most)
+    def stop_if_planted(trial):
+        if is_unexpected(trial) and trial.details["blame"] == "backend":
+            found.append(trial.number)
+            budget.trials = 0
+
+    with (
+        tempfile.TemporaryDirectory() as out,
+        open_study(Path(out), {}, [stop_if_planted]) as study,
+    ):
+        Hunt(tester, study, sampler, replace(OF_POINTS, most_shrunk=0)).run(budget)
+    return min(found, default=most)
 
 
 def main() -> None:
@@ -51,7 +60,7 @@ def main() -> None:
     from opgrid.generators.declare.expand import GridFilter
     from opgrid.generators.driver.generate import Generation
     from opgrid.generators.driver.loading import load_sets
-    from opgrid.search.hunt.guide import Guide, Sampler
+    from opgrid.search.hunt.guide import Guide, PointSampler
     from opgrid.search.hunt.spaces import spaces_of
     from opgrid.search.tester import open_tester
 
@@ -67,7 +76,7 @@ def main() -> None:
         spaces, means = spaces_of(op_set, GridFilter()), {}
         print(f"{fault}: {'a' if has_signal else 'no'} signal; {on_grid} cases of the grid fail")
         with open_tester(generation, targets[0], executor, arguments.suite) as tester:
-            for label, kind in (("random", Sampler), ("guided", Guide)):
+            for label, kind in (("random", PointSampler), ("guided", Guide)):
                 seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
                 counts = [first_finding(tester, kind(spaces, [s]), arguments.most) for s in seeds]
                 means[label] = statistics.mean(counts)

@@ -10,7 +10,7 @@ from .progress import counted
 def print_causes(causes: Sequence[Cause], most: int) -> None:
     for number, cause in enumerate(causes[:most], 1):
         smallest = cause.smallest
-        lines = [*cause_lines(cause), f"Smallest: {smallest.record.id}"]
+        lines = [*_cause_lines(cause), f"Smallest: {smallest.record.id}"]
         if smallest.result:
             lines += [f"  {line}" for line in smallest.result.explanation()]
         else:
@@ -24,7 +24,7 @@ def print_causes(causes: Sequence[Cause], most: int) -> None:
         print(f"\nand {counted(len(causes) - most, 'more cause')}; the report shows all")
 
 
-def cause_lines(cause: Cause) -> list[str]:
+def _cause_lines(cause: Cause) -> list[str]:
     culprit = at_fault(cause)
     return [verdict(cause), f"At fault: {culprit}. Seen in {listed(cause.sets, rest='more sets')}"]
 

@@ -75,9 +75,7 @@ Source = Annotated[
 Large = Annotated[bool, typer.Option("--large", help="Add the sets with layers of real size.")]
 Profile = Annotated[profiles.Profile, typer.Option(help="How tight the bounds are.")]
 STRICT = profiles.Profile.STRICT
-Trials = Annotated[
-    int | None, typer.Option("--trials", "--max-trials", min=1, metavar="N", help="In all.")
-]
+Trials = Annotated[int | None, typer.Option("--trials", min=1, metavar="N", help="In all.")]
 SearchFolder = Annotated[
     Path, typer.Option(metavar="DIR", help="For the results. An earlier search there is continued.")
 ]

@@ -45,7 +45,7 @@ def chosen_tester(
     from opgrid.generators.driver.generate import Generation
     from opgrid.generators.driver.loading import choose_sets
     from opgrid.generators.settings import Settings
-    from opgrid.search.hunt.findings import SUITE
+    from opgrid.search.findings_zip import SUITE
     from opgrid.search.tester import open_tester
 
     chosen, errors = choose_sets(sets, loader)

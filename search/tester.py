@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opgrid.base.workers.executor import Executor, Mapper
 from opgrid.diagnosis.observations import Observation, backend_observations, generator_observations
-from opgrid.generators.declare.sets import CaseSpec
+from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.driver.excuses import with_known_bug
 from opgrid.generators.driver.generate import Generation, with_skips
 from opgrid.runners.run import BackendUnderTest
@@ -25,6 +25,7 @@ _WORST_ERROR = 1e6  # an infinite error scores this
 
 @dataclass(frozen=True)
 class TestedCase:
+    op_set: OpSet
     case: CaseSpec
     packed: Packed
     result: Result | None  # None if the case did not ship, or there is no back end
@@ -87,8 +88,13 @@ class CaseTester:
             for each, result in zip(raw, self._judges.map(self._batches(raw)), strict=True):
                 results[result.id] = self.target.finish(self.suite, each, result)
         return [
-            TestedCase(c, p, results.get(p.record.id)) for c, p in zip(cases, packed, strict=True)
+            TestedCase(self.sets[case.id.set], case, each, results.get(each.record.id))
+            for case, each in zip(cases, packed, strict=True)
         ]
+
+    @property
+    def sets(self) -> dict[str, OpSet]:
+        return {op_set.name: op_set for op_set in self.generation.sets}
 
     def _batches(self, items: Sequence[object]) -> list[Sequence[object]]:
         size = min(-(-len(items) // self.slots), _LARGEST_BATCH) or 1

@@ -195,6 +195,8 @@ def test_a_graph_hunt_goes_on_and_renews_its_findings():
     assert status(f"{hunt} --out graph_hunt") in (0, 1)
     *earlier, _, _ = rows("graph_hunt/trials.jsonl")
     assert [row["key"] for row in earlier] == [row["key"] for row in before]
+    blames = [row["details"]["blame"] for row in earlier if "blame" in row["details"]]
+    assert set(blames) == {"backend", "reference"}
     scripts = {Path("graph_hunt", row["script"]) for row in rows("graph_hunt/findings.jsonl")}
     assert scripts == set(Path("graph_hunt").glob("findings/*/repro.py"))
     assert all(path.read_text() != old for path in scripts)

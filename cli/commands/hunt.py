@@ -26,7 +26,7 @@ def command(
     trials: options.Trials = None,
     time: options.Time = None,
     strategy: Annotated[
-        Literal["guided", "random"], typer.Option(help="How points are chosen.")
+        Literal["guided", "random"], typer.Option(help="How the points of a set are chosen.")
     ] = "guided",
     history: options.History = None,
     callback: options.Callbacks = None,
@@ -47,7 +47,7 @@ def command(
     Without --trials or --time it makes 1,000 trials.
     """
     from opgrid.base.trials import read_history, user_callback
-    from opgrid.cli.hunting import Search, hunt_graphs, hunt_sets
+    from opgrid.search.hunt.trials import with_current_blame
 
     has_backend, in_graphs = bool(backend or delegate or command), set(sets) <= set(_GRAPH_SETS)
     if not (has_backend or in_graphs):
@@ -57,15 +57,29 @@ def command(
     if in_graphs and operators:
         raise InputError("a graph's builtins are known only later; pick with --only '*conv2d*'")
     seconds = options.parse_time(time)
-    earlier = [trial for path in history or () for trial in read_history(path, "hunt")]
+    earlier = [
+        trial for path in history or () for trial in read_history(path, "hunt", with_current_blame)
+    ]
     callbacks = [user_callback(name) for name in callback or ()]
     tester = chosen_tester(
         context, _GRAPH_SETS if has_backend and "graphs" in sets else sets, ops, out
     )
+
+    from opgrid.cli.hunting import HuntOptions, run_hunt
+
     subject = tester.target.backend.for_study() if tester.target else {"back end": None}
     subject |= {"kind": "hunt", "seed": seed, "profile": profile}
-    most = trials or (None if time else _TRIALS)
-    search = Search(tester, out, subject, strategy == "guided", most, seconds, earlier, callbacks)
-    if failure := hunt_graphs(search) if in_graphs else hunt_sets(search, sets):
+    given = HuntOptions(
+        names=sets,
+        in_graphs=in_graphs,
+        guided=strategy == "guided",
+        out=out,
+        subject=subject,
+        trials=trials or (None if time else _TRIALS),
+        seconds=seconds,
+        history=earlier,
+        callbacks=callbacks,
+    )
+    if failure := run_hunt(tester, given):
         print(f"FAILED: {failure}")
         raise typer.Exit(1)

@@ -86,7 +86,6 @@ def command(
         bool,
         typer.Option("--stale-rules-are-errors", help="Fail on a rule whose cases all passed."),
     ] = False,
-    strict: Annotated[bool, typer.Option("--strict", hidden=True)] = False,  # its former name
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fail only on what is worse than this.")
     ] = None,
@@ -184,7 +183,7 @@ def command(
     stale = run.stale_rules() if finished else []
     absent = run.absent(outcomes) if finished and not write_baseline else []
     accepting = bool(write_baseline)
-    refused = stale if stale_rules_are_errors or strict else []
+    refused = stale if stale_rules_are_errors else []
     problems = run_problems(run, tally, absent, refused, accepting, required)
     causes = collector.unexpected_causes(cases.sources)
     if causes and tally.total > 1 and not outputs:

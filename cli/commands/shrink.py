@@ -32,11 +32,11 @@ def command(
     tester, op_set, start = failing_case(context, case_id, ops, out)
     FileList(out, "shrink").claim()
 
-    from opgrid.search.hunt.findings import SUITE, write_findings
+    from opgrid.search.findings_zip import SUITE, write_suite
     from opgrid.search.shrinking.shrink import shrink
 
     smallest = shrink(tester, op_set, start)
-    write_findings(tester, [smallest], out)
+    write_suite(tester, [smallest], out)
     print("No simpler case fails alike:" if smallest is start else "The smallest case is:")
     print_case(smallest)
     print(f"Suite: {out / SUITE}")

@@ -27,7 +27,7 @@ del sys.path[0]
 spec = importlib.util.spec_from_file_location("opgrid", sys.argv.pop(1))
 sys.modules["opgrid"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules["opgrid"])
-importlib.import_module("opgrid.runners.remote.agent").main()
+importlib.import_module("opgrid.runners.agent").main()
 """
 # Ends the command and its children when we close this pipe or die, however we die.
 _WATCHDOG = 'read _; kill -s KILL -- "-$0" 2>/dev/null'

@@ -1,1 +1,1 @@
-"""Hunt for bugs between operators, with random graphs."""
+"""Draw random graphs for a hunt, and describe those that fail."""

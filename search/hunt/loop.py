@@ -1,125 +1,183 @@
-"""The loop of a hunt: propose points, test them, store the trials, and learn from them."""
+"""The loop of a hunt: propose cases, test them, trace each failure to its cause, store trials."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 from opgrid.base.trials import Budget, Study, Trial
-from opgrid.diagnosis.causes import Cause
-from opgrid.diagnosis.grouping import find_causes
-from opgrid.diagnosis.observations import Observation
 from opgrid.generators.declare.expand import case_at
 from opgrid.generators.declare.sets import CaseSpec
+from opgrid.search.shrinking.shrink import simplest_case, smallest_part
 from opgrid.search.tester import CaseTester, TestedCase
-from opgrid.suite.blame import stored_blame
-from opgrid.suite.cases import Kernel, Record, tested_builtins
 from opgrid.suite.ids import CaseId, typed
-from opgrid.suite.outcomes import Outcome, RunOutcome
-from .guide import Point, Sampler
+from .causes import Causes, Pattern, is_graph, size_of
+from .trials import StoredCase, add_trial, example_of, needs_cause, worth_retrying
 
-# Rounds grow with the trials so far: at first, each new trial teaches the cost model much.
-_FIRST_ROUND, _LARGEST_ROUND = 8, 32
-# After so many examples of one symptom, more of them earn nothing, and the search moves on.
-_ENOUGH_EXAMPLES = 6
-_FLOOR = 1e-4
+
+class Sampler(Protocol):
+    """Where a hunt's cases come from: the points of some sets, or random graphs."""
+
+    visited: set[str]  # the ids that it must not propose
+
+    def propose(self, count: int) -> list[CaseSpec]:
+        """Return `count` new cases and mark them as visited, or fewer if there are no more."""
+
+    def learn(self, trial: Trial) -> None: ...
 
 
 @dataclass(frozen=True)
+class Pace:
+    # A round is the cases that are proposed together. It grows with the trials so far.
+    first_round: int
+    largest_round: int
+    batch: int  # the cases that are tested together
+    most_shrunk: float  # causes; later ones keep the case in which they first showed
+    overlaps: bool  # whether several batches and shrinks run at once, each on one worker
+
+
+# The guide learns from each round before it proposes the next. At first each trial teaches much.
+OF_POINTS = Pace(first_round=8, largest_round=32, batch=32, most_shrunk=12, overlaps=False)
+# A batch of graphs converts as one, so an error or a crash costs all of it.
+OF_GRAPHS = Pace(first_round=48, largest_round=240, batch=24, most_shrunk=math.inf, overlaps=True)
+
+
+@dataclass
 class Hunt:
     tester: CaseTester
     study: Study
     sampler: Sampler
+    pace: Pace
+    causes: Causes = field(default_factory=Causes)
+    vanished: list[str] = field(default_factory=list)  # stored failures that pass on resuming
+    _waiting: list[CaseSpec] = field(default_factory=list)  # to be tested
+    _unexplained: list[TestedCase] = field(default_factory=list)  # to be shrunk
+    _started: int = 0  # trials, with those that are not stored yet
 
-    def run(
-        self,
-        budget: Budget,
-        earlier: Sequence[Trial] = (),
-        enough: Callable[[Trial], bool] = lambda trial: False,
-    ) -> None:
-        """Hunt until the budget ends. The findings in `earlier` trials are tried first."""
-        self.sampler.visited.update(trial.key for trial in self.study.trials)
-        for trials in (earlier, self.study.trials):
-            seen = Counter[str]()
-            for trial in trials:
-                at = trial.details.get("at") if trials is not earlier else None
-                self._learn(trial, seen, at and (at[0], int(at[1])))
-        retries = [c for c in self._findings_of(earlier) if str(c.id) not in self.sampler.visited]
-        self.sampler.visited.update(str(case.id) for case in retries)
-        while room := budget.room(len(self.study.trials), self._round_size()):
-            points: list[tuple[Point | None, CaseSpec]] = [(None, case) for case in retries[:room]]
-            del retries[:room]
-            points += self.sampler.propose(room - len(points)).items()
-            if not points:
-                return
-            tested = self.tester.test([case for _, case in points])
-            trials = [self._record(at, each) for (at, _), each in zip(points, tested, strict=True)]
-            for (at, _), trial in zip(points, trials, strict=True):
-                self._learn(trial, seen, at)
-            if any(map(enough, trials)):
-                return
+    def run(self, budget: Budget, history: Sequence[Trial] = ()) -> None:
+        """Hunt until the budget ends. What failed in `history` is tried first.
 
-    def causes(self) -> list[Cause]:
-        """Group the failures that no rule explains into causes."""
-        judged = [t for t in self.study.trials if is_finding(t) or t.outcome == RunOutcome.PASS]
-        backend = self.tester.target.name if self.tester.target else ""
-        return find_causes(backend, list(map(_as_observation, judged)))
+        Threads only wait for the workers. All that changes the hunt happens in this one.
+        """
+        self._resume()
+        self._queue(worth_retrying(history))
+        lanes = self.tester.slots if self.pace.overlaps else 1
+        most_running = 2 * lanes if self.pace.overlaps else 1
+        tester = replace(self.tester, slots=self.tester.slots // lanes)
+        testing: set[Future[Any]] = set()
+        shrinking: dict[Future[Any], TestedCase] = {}
+        with ThreadPoolExecutor(lanes) as threads:
+            while True:
+                running = [*testing, *shrinking]
+                # Few shrinks at once, since one's result often explains the next failure.
+                if self._unexplained and len(shrinking) < lanes:
+                    self._unexplained.sort(key=size_of)
+                    failure = self._unexplained.pop(0)
+                    shrinking[threads.submit(self._shrink, tester, failure)] = failure
+                elif len(running) < most_running and (batch := self._next_batch(budget)):
+                    testing.add(threads.submit(tester.test, batch))
+                elif running:
+                    since = time.monotonic()
+                    done = wait(running, return_when=FIRST_COMPLETED).done.pop()
+                    if done in testing:
+                        testing.remove(done)
+                        self._take_batch(done.result())
+                    else:
+                        if not self.pace.overlaps:  # the search stood still meanwhile
+                            budget.extend(time.monotonic() - since)
+                        self._take_shrunk(done.result(), origin=shrinking.pop(done))
+                else:
+                    return
 
-    def case_of(self, case_id: str, params: dict[str, object]) -> CaseSpec | None:
-        parsed = CaseId.parse(case_id)
-        op_set = next((s for s in self.tester.generation.sets if s.name == parsed.set), None)
-        given = {name: typed(value) for name, value in params.items()}
-        return case_at(op_set, parsed.mode, parsed.values, given) if op_set else None
+    def _next_batch(self, budget: Budget) -> list[CaseSpec]:
+        room = budget.room(self._started, self.pace.batch)
+        if room and not self._waiting:
+            size = min(max(self._started // 4, self.pace.first_round), self.pace.largest_round)
+            self._waiting = self.sampler.propose(budget.room(self._started, size))
+        batch, self._waiting = self._waiting[:room], self._waiting[room:]
+        self._started += len(batch)
+        return batch
 
-    def _round_size(self) -> int:
-        return min(max(len(self.study.trials) // 4, _FIRST_ROUND), _LARGEST_ROUND)
+    def _take_batch(self, batch: Sequence[TestedCase]) -> None:
+        for tested in batch:
+            if needs_cause(tested):
+                self._trace(tested)
+            else:
+                self.sampler.learn(add_trial(self.study, tested))
 
-    def _findings_of(self, trials: Sequence[Trial]) -> Iterator[CaseSpec]:
-        seen = Counter[str]()
-        for trial in filter(is_finding, trials):
-            seen[_symptom_key(trial)] += 1
-            if seen[_symptom_key(trial)] <= _ENOUGH_EXAMPLES and (
-                case := self.case_of(trial.key, trial.point)
-            ):
-                yield case
+    def _take_shrunk(self, shrunk: TestedCase, origin: TestedCase) -> None:
+        self._store_failure(origin, self.causes.add(shrunk, origin))
+        others, self._unexplained = self._unexplained, []
+        for failure in others:
+            self._trace(failure)
 
-    def _record(self, at: Point | None, tested: TestedCase) -> Trial:
-        record, result, verdict = tested.packed.record, tested.result, tested.verdict
-        outcome = verdict.outcome if verdict else (result or record).outcome
-        details: dict[str, object] = {
-            "at": at and [at[0], str(at[1])],
-            "mean": result and result.figures.get("mean"),
-        }
-        details |= {"weak": record.weak, "builtins": sorted(tested_builtins(record.operators))}
-        if verdict and verdict.failed:
-            details |= {name: getattr(verdict, name) for name in ("message", "known_bug", "blame")}
-        details = {name: value for name, value in details.items() if value}
-        return self.study.add(record.id, record.params, outcome, tested.score, **details)
+    def _trace(self, failure: TestedCase) -> None:
+        """Store the failure if its cause can be told now. Otherwise it waits to be shrunk."""
+        if pattern := self._without_shrinking(failure):
+            self._store_failure(failure, pattern)
+        else:
+            self._unexplained.append(failure)
 
-    def _learn(self, trial: Trial, seen: Counter[str], at: Point | None) -> None:
-        """Reward the sampler. Integer errors are 0 or 1 step, so the mean error counts too."""
-        score = min(trial.score or 0, 10)
-        if is_finding(trial):
-            seen[_symptom_key(trial)] += 1
-            score = 10 * (seen[_symptom_key(trial)] <= _ENOUGH_EXAMPLES)
-        elif "known_bug" in trial.details:
-            score = 0
-        typical = math.sqrt(score * min(trial.details.get("mean", score), score))
-        self.sampler.learn(trial.key, trial.point, math.log10(typical + _FLOOR), at)
+    def _without_shrinking(self, failure: TestedCase) -> Pattern | None:
+        pattern = self.causes.explaining(failure)
+        if pattern is None and len(self.causes) >= self.pace.most_shrunk:
+            return self.causes.add(self.causes.like(failure) or failure, failure)
+        return pattern
 
+    def _shrink(self, tester: CaseTester, failure: TestedCase) -> TestedCase:
+        """Elements are left for the end, when each cause has one smallest case."""
+        op_set = failure.op_set
+        if not is_graph(failure):
+            return simplest_case(tester, op_set, failure)
+        part = smallest_part(tester, op_set, failure, in_any_way=op_set.needs_tensorflow)
+        return self.causes.like(part) or simplest_case(tester, op_set, part)
 
-def is_finding(trial: Trial) -> bool:
-    return "blame" in trial.details and "known_bug" not in trial.details
+    def _store_failure(self, failure: TestedCase, pattern: Pattern) -> None:
+        trials = self.causes.of(pattern).trials
+        trials.append(add_trial(self.study, failure, pattern.shrunk, first=not trials))
+        self.sampler.learn(trials[-1])
+        if rest := pattern.rest_of(failure):
+            self._queue([StoredCase(str(failure.case.id), {"graph": rest})])
 
+    def _resume(self) -> None:
+        """Find the causes of the stored trials again, by testing the case that shows each."""
+        trials = self.study.trials
+        self._started = len(trials)
+        for trial in trials:
+            self.sampler.visited.add(trial.key)
+            self.sampler.learn(trial)
+        failed = [(trial, example) for trial in trials if (example := example_of(trial))]
+        cases = {example.id: case for _, example in failed if (case := self._case_of(example))}
+        tested = dict(zip(cases, self.tester.test(list(cases.values())), strict=True))
+        patterns: dict[str, Pattern] = {}
+        for trial, example in failed:
+            again = tested.get(example.id)
+            if not (again and again.failure_kind):
+                if "known_bug" not in trial.details:
+                    self.vanished.append(trial.key)
+                continue
+            if example.id not in patterns:
+                patterns[example.id] = self._pattern_of(again, "shrunk" in trial.details)
+            self.causes.of(patterns[example.id]).trials.append(trial)
 
-def _as_observation(trial: Trial) -> Observation:
-    kernels = tuple(Kernel(name, 0, "") for name in trial.details.get("builtins", ()))
-    weak, found = "weak" in trial.details, is_finding(trial)
-    record = Record(trial.key, Outcome.OK, trial.point, operators=kernels, weak=weak)
-    message, blame = trial.details.get("message", ""), stored_blame(trial.details.get("blame", ""))
-    return Observation(record, trial.outcome, found, message, unexpected=found, blame=blame)
+    def _pattern_of(self, example: TestedCase, is_shrunk: bool) -> Pattern:
+        """Before format 3, the trials of a set did not hold their shrunk cases."""
+        if is_shrunk:
+            return self.causes.add(example, example)
+        pattern = self._without_shrinking(example)
+        return pattern or self.causes.add(self._shrink(self.tester, example), example)
 
+    def _queue(self, stored: Iterable[StoredCase]) -> None:
+        for case in filter(None, map(self._case_of, stored)):
+            if str(case.id) not in self.sampler.visited:
+                self.sampler.visited.add(str(case.id))
+                self._waiting.append(case)
 
-def _symptom_key(trial: Trial) -> str:
-    case_id = CaseId.parse(trial.key)
-    return f"{case_id.set} {case_id.mode} {trial.outcome} {_as_observation(trial).symptom}"
+    def _case_of(self, stored: StoredCase) -> CaseSpec | None:
+        """Return the case at that point in that id's set and mode, if this hunt has the set."""
+        case_id = CaseId.parse(stored.id)
+        op_set = self.tester.sets.get(case_id.set)
+        point = {name: typed(value) for name, value in stored.point.items()}
+        return case_at(op_set, case_id.mode, case_id.values, point) if op_set else None

@@ -8,13 +8,14 @@ from opgrid.report.curves import chart
 from opgrid.report.pages import INDEX
 from opgrid.report.rendering import bugs_of, write_page
 from .findings import Finding
-from .loop import Hunt, is_finding
+from .loop import Hunt
+from .trials import is_unexpected
 
 
 def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], out: Path) -> None:
     trials = hunt.study.trials
     new = (trial for trial in trials if "known_bug" not in trial.details)
-    points = [(t.number, t.score, is_finding(t)) for t in new if t.score is not None]
+    points = [(t.number, t.score, is_unexpected(t)) for t in new if t.score is not None]
     best, steps = 0.0, []
     for number, score, _ in points:
         if score > best or number in (points[0][0], points[-1][0]):
@@ -23,7 +24,7 @@ def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], out: Path) -> None:
         out / INDEX,
         "hunt.html",
         backend=hunt.tester.target.name if hunt.tester.target else "",
-        sets=[op_set.name for op_set in hunt.tester.generation.sets],
+        sets=list(hunt.tester.sets),
         outcomes=Counter(trial.outcome for trial in trials).most_common(),
         trials=len(trials),
         known=sum("known_bug" in trial.details for trial in trials),

@@ -61,7 +61,8 @@ def minimal(edit: Callable[[Choose], T], fails: Callable[[T], bool]) -> T:
             raise _Fails
 
     # Bytes of ones take every last option. That stores the start as a failure, which the next
-    # call shrinks. Hypothesis ends by running its smallest example again.
+    # call shrinks. Hypothesis ends by running its smallest example again. It does not promise
+    # how it decodes bytes, so pyproject.toml caps its version, and a test pins this decoding.
     with suppress(_Fails, Enough):
         test.hypothesis.fuzz_one_input(b"\xff" * 8192)  # type: ignore[attr-defined]
     if len(found) > 1:

@@ -126,7 +126,7 @@ def test_half_precision(sample, tmp_path, profile, outcome):
 def test_rules_excuse_failures_and_go_stale(sample, tmp_path):
     rule = "bugs: [{name: sign, cases: abs/*, backend: '*:by_input', outcome: mismatch, cause: c}]"
     rules = ["--known-bugs", write(tmp_path / "bugs.yaml", rule)]
-    known = floats(tmp_path, sample, "wrong", *rules, "--strict")
+    known = floats(tmp_path, sample, "wrong", *rules, "--stale-rules-are-errors")
     assert (known.lines[h.ABS]["known_bug"], known.returncode) == ("sign", 0)
     assert floats(tmp_path, sample, "wrong", *rules, "--known-bugs-are-errors").returncode == 1
     assert floats(tmp_path, sample, "raise", *rules).returncode == 1
@@ -135,10 +135,13 @@ def test_rules_excuse_failures_and_go_stale(sample, tmp_path):
         0,
         True,
     )
-    assert floats(tmp_path, sample, "right", *rules, "--strict").returncode == 1
+    assert floats(tmp_path, sample, "right", *rules, "--stale-rules-are-errors").returncode == 1
     assert floats(tmp_path, sample, "right", *rules, "--stale-rules-are-errors").returncode == 1
     assert (
-        floats(tmp_path, sample, "wrong", *rules, "--strict", "--only", h.ABS_INT).returncode == 0
+        floats(
+            tmp_path, sample, "wrong", *rules, "--stale-rules-are-errors", "--only", h.ABS_INT
+        ).returncode
+        == 0
     )
 
 

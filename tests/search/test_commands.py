@@ -64,6 +64,10 @@ def trials(out):
     return [json.loads(line) for line in (out / "trials.jsonl").read_text().splitlines()]
 
 
+def findings(out):
+    return [json.loads(line) for line in (out / "findings.jsonl").read_text().splitlines()]
+
+
 def script(out, python=sys.executable):
     ran = subprocess.run([python, "-E", "-c", ALONE], cwd=out, capture_output=True, text=True)
     assert not ran.stderr or ran.returncode < 0 or "Traceback" in ran.stderr, "it is not quiet"
@@ -84,6 +88,15 @@ def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
     assert result.returncode == 1
     assert list(index(folder / "first/findings.zip")) == [SMALLEST]
     assert SMALLEST in result.stdout
+    (finding,) = findings(folder / "first")
+    assert (finding["format"], finding["id"], finding["blame"]) == (2, SMALLEST, "backend")
+    assert (finding["operators"], finding["op_set"]) == (["ABS"], None)
+    assert finding["failures"] == sum(t["outcome"] == "mismatch" for t in trials(folder / "first"))
+    assert (
+        "213 of 213 elements are wrong"
+        in script((folder / "first" / finding["script"]).parent).stdout
+    )
+    assert "ABS on float32" in result.stdout  # the sentence with its condition
     assert 'class="trend"' in (folder / "first/index.html").read_text()
     again = run(folder, "first/findings.zip", "--backend", "mine.py:run", cwd=folder)
     assert again.outcomes == {SMALLEST: "mismatch"}
@@ -93,6 +106,58 @@ def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
     assert opgrid(*toy("hunt", "toy", "--out", "second", *more), cwd=folder).returncode == 0
     assert [trial["details"]["known_bug"] for trial in trials(folder / "second")] == ["a"] * 3
     assert not (folder / "second/findings.zip").exists()
+
+
+TWO_OPTIONS = """
+    from opgrid import space
+
+    @op_set(values="random", modes="float", source="direct")
+    @grid(size=[2])
+    @space(size=range(1, 9), wide=[False, True], tall=[False, True])
+    def toy(b, size, wide=False, tall=False):
+        return b.op("ABS", b.input("x", (9 if tall else 1, size, 9 if wide else 1)))
+"""
+TWO_FAULTS = "def run(m, f): return {'y': abs(f['x']) + (9 in f['x'].shape)}"
+
+
+@pytest.mark.slow
+def test_faults_that_need_different_options_are_two_findings_also_from_old_trials(tmp_path):
+    op_file(tmp_path, TWO_OPTIONS)
+    write(tmp_path / "mine.py", TWO_FAULTS)
+    hunt, out = toy("hunt", "toy", "--trials", 24, "--strategy", "random"), tmp_path / "hunt"
+    wanted = {f"toy/float/random/size=1,{option}=true" for option in ("tall", "wide")}
+    assert opgrid(*hunt, cwd=tmp_path).returncode == 1
+    assert {each["id"] for each in findings(out)} == wanted
+
+    old = trials(out)
+    for trial in old:
+        trial["format"] = 2
+        if "blame" in trial["details"]:
+            trial["details"] = {"blame": "this back end", "message": trial["details"]["message"]}
+    write(out / "trials.jsonl", "".join(json.dumps(trial) + "\n" for trial in old))
+    assert opgrid(*hunt, cwd=tmp_path).returncode == 1
+    assert {each["id"] for each in findings(out)} == wanted
+    stored = {(trial["format"], trial["details"].get("blame")) for trial in trials(out)}
+    assert stored == {(3, None), (3, "backend")}
+
+    damaged = (out / "trials.jsonl").read_text().replace('"blame": "backend"', '"blame": "fate"')
+    write(out / "trials.jsonl", damaged)
+    result = opgrid(*hunt, cwd=tmp_path)
+    assert (result.returncode, "'fate'" in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.slow
+def test_a_stored_failure_that_does_not_recur_still_fails_the_hunt(tmp_path):
+    op_file(tmp_path, TWO_OPTIONS)
+    write(
+        tmp_path / "mine.py",
+        "import os\n" + TWO_FAULTS.replace("9 in f['x'].shape", "os.path.exists('on')"),
+    )
+    switch, hunt = write(tmp_path / "on", ""), toy("hunt", "toy", "--trials", 2)
+    assert "1 finding without a rule" in opgrid(*hunt, cwd=tmp_path).stdout
+    switch.unlink()
+    result = opgrid(*hunt, cwd=tmp_path)
+    assert (result.returncode, "2 failures that did not recur" in result.stdout) == (1, True)
 
 
 @pytest.mark.slow

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opgrid.base.trials import Trial
 from opgrid.compat.adapter import set_loader
 from opgrid.generators.declare.expand import GridFilter, case_named
 from opgrid.generators.driver.loading import load_sets
-from opgrid.search.hunt.guide import Guide, Sampler
+from opgrid.search.hunt.guide import Guide, PointSampler
 from opgrid.search.hunt.spaces import Space, spaces_of
 from opgrid.search.submodular import pick
 from opgrid.suite.ids import plain
@@ -28,14 +29,14 @@ def spaces(name, selection=None):
 def test_a_wide_space_has_millions_of_points_whose_ids_read_back(name):
     (space,) = spaces(name)
     assert space.size > 5_000_000
-    for case in list(Sampler([space], [0]).propose(3).values()):
+    for case in PointSampler([space], [0]).propose(3):
         again = case_named(load_sets(set_loader())[name], str(case.id))
         assert again.id == case.id
         assert plain(list(again.params.values())) == plain([case.params[k] for k in again.params])
 
 
 def test_a_set_without_a_space_is_searched_over_seeds():
-    cases = Sampler(spaces("abs"), [0]).propose(50).values()
+    cases = PointSampler(spaces("abs"), [0]).propose(50)
     assert len({case.id for case in cases}) == 50
     assert all("reseed" in case.params for case in cases)
 
@@ -63,11 +64,12 @@ def test_the_guide_climbs_and_repeats_nothing():
     def mean_units(kind):
         sampler, seen = kind(spaces("fully_connected"), [1]), []
         for _ in range(4):
-            for at, case in sampler.propose(32).items():
+            for case in sampler.propose(32):
                 seen.append(case)
                 params = {name: plain(value) for name, value in case.params.items()}
-                sampler.learn(str(case.id), params, case.params["units"] / 100, at)
+                score = 10 ** (case.params["units"] / 100 - 2)
+                sampler.learn(Trial(len(seen), str(case.id), params, "pass", score))
         assert len({case.id for case in seen}) == 128
         return np.mean([case.params["units"] for case in seen[-24:]])
 
-    assert mean_units(Guide) > 110 > mean_units(Sampler)
+    assert mean_units(Guide) > 110 > mean_units(PointSampler)

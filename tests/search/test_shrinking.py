@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 
 from opgrid import dims, grid, op_set, space
@@ -18,6 +19,19 @@ def settled(start, edit, fails):
     while (smaller := minimal(lambda choose, at=start: edit(at, choose), fails)) != start:
         start = smaller
     return start
+
+
+@pytest.mark.parametrize("count", [2, 3, 8, 255, 256, 257, 70_000, 2**33])
+def test_hypothesis_still_decodes_bytes_of_ones_as_the_last_options(count):
+    """If a new Hypothesis fails this, `minimal` starts elsewhere and shrinks nothing."""
+    asked = []
+
+    def fails(value):
+        asked.append(value)
+        return False
+
+    minimal(lambda choose: [choose(range(count)) for _ in range(300)], fails)
+    assert asked == [[count - 1] * 300], "see the cap on hypothesis in pyproject.toml"
 
 
 def test_hypothesis_shrinks_from_the_given_start():

@@ -77,12 +77,12 @@ def test_a_killed_search_goes_on_and_its_configuration_rebuilds_the_model(files,
         "--keep",
         "activations",
     ]
-    with Forked(*arguments, "--max-trials", 999, cwd=files) as process:
+    with Forked(*arguments, "--trials", 999, cwd=files) as process:
         eventually(lambda: log.exists() and log.read_text().count("\n") > 2)
         process.kill()
     before = [json.loads(line)["key"] for line in log.read_text().splitlines()]
     assert read_model((out / "model.tflite").read_bytes()).is_quantized
-    result = opgrid(*arguments, "--max-trials", len(before) + 20, cwd=files)
+    result = opgrid(*arguments, "--trials", len(before) + 20, cwd=files)
     assert result.returncode == 0, result.stdout
     keys = [json.loads(line)["key"] for line in log.read_text().splitlines()]
     assert (keys[: len(before)], len(set(keys))) == (before, len(before) + 20)
@@ -107,7 +107,7 @@ def test_a_killed_search_goes_on_and_its_configuration_rebuilds_the_model(files,
     opgrid(*applying, cwd=files)
     assert not read_model((tmp_path / "again/model.tflite").read_bytes()).is_quantized
 
-    warm = [*TUNE, "--out", tmp_path / "warm", "--history", out, "--max-trials", 3]
+    warm = [*TUNE, "--out", tmp_path / "warm", "--history", out, "--trials", 3]
     opgrid(*warm, "--objective", "latency", cwd=files)
     warmed = [
         json.loads(line) for line in (tmp_path / "warm/trials.jsonl").read_text().splitlines()
@@ -121,7 +121,7 @@ def test_a_criterion_that_cannot_be_met_still_leaves_a_model(files, tmp_path):
         "def exact(outputs, labels): return -abs(outputs['scores'].sum(1) - 1).max() * len(labels)"
     )
     metric = ["--metric", f"{write(tmp_path / 'mine.py', text)}:exact", "--absolute", 0]
-    result = opgrid(*TUNE, *metric, "--max-trials", 2, "--out", tmp_path / "out", cwd=files)
+    result = opgrid(*TUNE, *metric, "--trials", 2, "--out", tmp_path / "out", cwd=files)
     assert (result.returncode, "no model kept the loss within 0" in result.stdout) == (1, True)
     assert (tmp_path / "out/model.tflite").exists()
 
