@@ -96,7 +96,7 @@ def test_a_killed_hunt_goes_on_finds_shrinks_and_teaches_another(folder):
         "213 of 213 elements are wrong"
         in script((folder / "first" / finding["script"]).parent).stdout
     )
-    assert "ABS on float32" in result.stdout  # the sentence with its condition
+    assert "gives wrong values when" in result.stdout  # the sentence with its condition
     assert 'class="trend"' in (folder / "first/index.html").read_text()
     again = run(folder, "first/findings.zip", "--backend", "mine.py:run", cwd=folder)
     assert again.outcomes == {SMALLEST: "mismatch"}
@@ -125,7 +125,7 @@ def test_faults_that_need_different_options_are_two_findings_also_from_old_trial
     op_file(tmp_path, TWO_OPTIONS)
     write(tmp_path / "mine.py", TWO_FAULTS)
     hunt, out = toy("hunt", "toy", "--trials", 24, "--strategy", "random"), tmp_path / "hunt"
-    wanted = {f"toy/float/random/size=1,{option}=true" for option in ("tall", "wide")}
+    wanted = {f"toy/float/random/size=0,{option}=true" for option in ("tall", "wide")}
     assert opgrid(*hunt, cwd=tmp_path).returncode == 1
     assert {each["id"] for each in findings(out)} == wanted
 

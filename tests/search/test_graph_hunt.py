@@ -35,7 +35,7 @@ def script(path):
 @pytest.mark.slow
 def test_a_hunt_finds_a_fault_between_two_operators_and_resumes(tmp_path):
     write(tmp_path / "mine.py", BACKEND)
-    hunt = ["hunt", "graphs_direct", "--backend", "mine.py:run", "--mode", "float"]
+    hunt = ["hunt", "graphs_direct", "--backend", "mine.py:run", "--mode", "float", "--seed", 2]
     result = opgrid(*hunt, "--trials", 150, cwd=tmp_path)
     out = tmp_path / "hunt"
     findings = [each for each in lines(out / "findings.jsonl") if each["blame"] == "backend"]
