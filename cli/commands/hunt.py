@@ -47,7 +47,6 @@ def command(
     Without --trials or --time it makes 1,000 trials.
     """
     from opgrid.base.trials import read_history, user_callback
-    from opgrid.search.hunt.trials import with_current_blame
 
     has_backend, in_graphs = bool(backend or delegate or command), set(sets) <= set(_GRAPH_SETS)
     if not (has_backend or in_graphs):
@@ -57,16 +56,17 @@ def command(
     if in_graphs and operators:
         raise InputError("a graph's builtins are known only later; pick with --only '*conv2d*'")
     seconds = options.parse_time(time)
-    earlier = [
-        trial for path in history or () for trial in read_history(path, "hunt", with_current_blame)
-    ]
     callbacks = [user_callback(name) for name in callback or ()]
     tester = chosen_tester(
         context, _GRAPH_SETS if has_backend and "graphs" in sets else sets, ops, out
     )
 
     from opgrid.cli.hunting import HuntOptions, run_hunt
+    from opgrid.search.hunt.trials import with_current_blame
 
+    earlier = [
+        trial for path in history or () for trial in read_history(path, "hunt", with_current_blame)
+    ]
     subject = tester.target.backend.for_study() if tester.target else {"back end": None}
     subject |= {"kind": "hunt", "seed": seed, "profile": profile}
     given = HuntOptions(
