@@ -70,7 +70,7 @@ def main() -> None:
         choice = BackendSpec(f"{Path(__file__).with_name('hidden_faults.py')}:{fault}")
         targets = open_backends([choice], RunOptions())
         cases = SelectedCases.of(find_suites([arguments.suite / f"{name}.zip"]), CaseFilter())
-        on_grid = sum(r.reference == "pass" for r in Run(cases, targets, executor, 60).results())
+        on_grid = sum(r.reference == "pass" for r in Run(cases, targets, executor).results())
         op_set = load_sets(set_loader())[name]
         generation = Generation(set_loader(), [op_set], GridFilter(), Settings(), load_rules().bugs)
         spaces, means = spaces_of(op_set, GridFilter()), {}
