@@ -1511,16 +1511,6 @@ bugs:
       The converter turns a product with a row of ones into a sum, and ignores their batch axes and
       that the other operand is transposed.
 
-  - name: int16-tanh-of-a-dead-tensor
-    <<: *kernels
-    cases: [dead_tensor/16x8/*reader=tanh, graphs/16x8/*+tanh.*]
-    operators: TANH
-    blame: reference
-    outcome: disputed
-    got: -32767
-    want: 0
-    cause: For a tiny input scale the int16 TANH gives -1 for 0.
-
   - name: int16-fill-takes-another-readers-scale
     <<: *generator
     cases: [shared_fill/16x8/*limit=1.0, graphs/16x8/*+pad_with_ones.*]

@@ -8,16 +8,16 @@ import math
 from collections import defaultdict
 from pathlib import Path
 
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.results import read_results
 from opgrid.suite.zips.locations import find_suites
 
 
-def size(record: Record) -> tuple[int, int, int, str]:
-    tensors = (tensor for each in record.invocations for tensor in each.inputs.values())
+def size(info: CaseInfo) -> tuple[int, int, int, str]:
+    tensors = (tensor for each in info.invocations for tensor in each.inputs.values())
     elements = sum(math.prod(tensor.shape) for tensor in tensors)
-    return len(record.operators), elements, len(record.id), record.id
+    return len(info.operators), elements, len(info.id), info.id
 
 
 def main() -> None:
@@ -28,10 +28,10 @@ def main() -> None:
     sizes, cases, seen_in = {}, defaultdict(set), defaultdict(set)
     for source in find_suites([arguments.suite]):
         with source.open() as suite:
-            for record in suite.records():
-                sizes[record.id] = size(record)
-                for name in (record.known_bug, record.reference_bug):
-                    cases[name].add(record.id)
+            for info in suite.infos():
+                sizes[info.id] = size(info)
+                for name in (info.known_bug, info.reference_bug):
+                    cases[name].add(info.id)
                     seen_in[name].add("generate")
     for result in read_results(arguments.results):
         cases[result.known_bug].add(result.id)

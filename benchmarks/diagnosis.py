@@ -53,21 +53,21 @@ class Seen:
 
 def observe(jobs: Sequence[tuple[Path, Planting]]) -> list[list[Seen]]:
     """All jobs of a batch have one suite."""
-    cases = [pair for pair in usable_cases(jobs[0][0]) if pair[0].record.outcome == "ok"]
-    records = [replace(case.record, invocations=()) for case, _ in cases]
-    traits = [traits_of(model, case.record) for case, model in cases]
+    cases = [pair for pair in usable_cases(jobs[0][0]) if pair[0].info.outcome == "ok"]
+    infos = [replace(case.info, invocations=()) for case, _ in cases]
+    traits = [traits_of(model, case.info) for case, model in cases]
     found = []
     for position, (_, (fault, builtin)) in enumerate(jobs):
         in_worker.begin(position)
         change, seen = CHANGES[fault], []
-        for (case, model), record, own in zip(cases, records, traits, strict=True):
+        for (case, model), info, own in zip(cases, infos, traits, strict=True):
             triggered = any(op.name == builtin and change.applies(op) for op in model.operators())
-            observation = Observation(record, "pass")
+            observation = Observation(info, "pass")
             if triggered and (result := outcome(case, change, builtin)).outcome != "pass":
                 if not fails(result):  # it could not be simulated
                     continue
                 said = {"unexpected": True, "blame": Blame.BACKEND, "result": result}
-                observation = Observation(record, result.outcome, True, result.message, **said)
+                observation = Observation(info, result.outcome, True, result.message, **said)
             shapes = (e.value.shape for each in case.invocations for e in each.outputs.values())
             triggered &= fault not in ON_SHAPE or any(map(ON_SHAPE[fault], shapes))
             seen.append(Seen(observation, triggered, own))
@@ -81,8 +81,8 @@ def lost(job: tuple[Path, Planting], death: Death) -> list[Seen]:
 
 
 def clauses_met(cause: Cause, seen: Seen) -> list[bool]:
-    record = seen.observation.record
-    facts = dict(case_facts(record, record.params))
+    info = seen.observation.info
+    facts = dict(case_facts(info, info.params))
     if seen.observation.lone_builtin in cause.operators:
         facts |= dict(seen.traits[seen.observation.lone_builtin][0])
     return [term.holds_for(facts) for term in cause.condition.terms]
@@ -95,7 +95,7 @@ def without_evidence(cause: Cause, cases: Sequence[Seen]) -> int:
 
 
 def grade(builtin: str, cases: Sequence[Seen]) -> tuple[str, list[Cause]]:
-    traits = {each.observation.record.id: each.traits for each in cases}
+    traits = {each.observation.info.id: each.traits for each in cases}
     causes = find_causes("planted", [e.observation for e in cases], lambda r: traits[r.id])
     alone = [each for each in cases if each.observation.lone_builtin == builtin]
     strong = [each for each in alone if each.observation.failed or each.observation.is_evidence]
@@ -118,7 +118,7 @@ def main() -> None:
     arguments = parser.parse_args()
     homes = defaultdict(set)
     for facts in read_sets(find_suites([arguments.suite])):
-        for names in {tested_builtins(r.operators) for r in facts.records if r.shipped}:
+        for names in {tested_builtins(r.operators) for r in facts.infos if r.shipped}:
             homes[names].add(arguments.suite / f"{facts.header.set}.zip")
     grades, clauses, unfounded = defaultdict(int), 0, 0
     with Workers(observe, lost, arguments.jobs, timeout=600) as workers:

@@ -44,8 +44,8 @@ def scaled(t, copy, depth, channels):
 
 def converted_models(folder: Path) -> list[str]:
     """The id of one case for each model that was shipped as right."""
-    records = (entry.record for entry in shipped(find_suites([folder])))
-    return list({r.case_id.model_key: r.id for r in records if r.outcome == "ok"}.values())
+    infos = (entry.info for entry in shipped(find_suites([folder])))
+    return list({r.case_id.model_key: r.id for r in infos if r.outcome == "ok"}.values())
 
 
 @contextmanager

@@ -53,10 +53,8 @@ def passing(seed, folder):
         subprocess.run([sys.executable, "-m", "opgrid", *command], capture_output=True)
     lines = map(json.loads, results.read_text().splitlines())
     good = Counter(line["id"] for line in lines if line.get("outcome") in ("pass", "not_delegated"))
-    records = (each.record for each in SelectedCases.of(find_suites([suite]), CaseFilter()))
-    return {
-        r.id for r in records if r.outcome == "ok" and not r.weak and good[r.id] == len(BACKENDS)
-    }
+    infos = (each.info for each in SelectedCases.of(find_suites([suite]), CaseFilter()))
+    return {r.id for r in infos if r.outcome == "ok" and not r.weak and good[r.id] == len(BACKENDS)}
 
 
 def write(source, sample):

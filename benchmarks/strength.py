@@ -58,9 +58,9 @@ class Finding:
 def usable_cases(suite: Path) -> list[tuple[Case, Model]]:
     """In an order that spreads over the grids, since a search stops at its first catch."""
     parse = functools.lru_cache(maxsize=1)(read_model)
-    cases = (case for case in read_cases(suite) if case.record.case_id.values != "nonfinite")
+    cases = (case for case in read_cases(suite) if case.info.case_id.values != "nonfinite")
     pairs = [(case, model) for case in cases if can_simulate(model := parse(case.model))]
-    return sorted(pairs, key=lambda pair: pair[0].record.case_id.stem)
+    return sorted(pairs, key=lambda pair: pair[0].info.case_id.stem)
 
 
 def outcome(case: Case, change: Change, builtin: str = "") -> Result:

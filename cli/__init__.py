@@ -14,7 +14,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # The workers fill the cores, where BLAS's own threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # records and results hold no cycles, and are many
+    gc.set_threshold(50_000)  # cases and results hold no cycles, and are many
     with guarded_streams():
         try:
             from .app import app

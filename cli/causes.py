@@ -10,11 +10,11 @@ from .progress import counted
 def print_causes(causes: Sequence[Cause], most: int) -> None:
     for number, cause in enumerate(causes[:most], 1):
         smallest = cause.smallest
-        lines = [*_cause_lines(cause), f"Smallest: {smallest.record.id}"]
+        lines = [*_cause_lines(cause), f"Smallest: {smallest.info.id}"]
         if smallest.result:
             lines += [f"  {line}" for line in smallest.result.explanation()]
         else:
-            lines.append(f"  {smallest.outcome} ({smallest.record.stage}): {smallest.message}")
+            lines.append(f"  {smallest.outcome} ({smallest.info.stage}): {smallest.message}")
             like = f"  It looks like the known bug {cause.resembles}."
             lines += [like] * bool(cause.resembles)
         lines += [f"It passes with {cause.difference}"] if cause.neighbour else []

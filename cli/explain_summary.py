@@ -8,7 +8,7 @@ from opgrid.diagnosis.operators import JudgedOutput
 from opgrid.flatmodel.arrays import DTYPES
 from opgrid.semantics.comparison.accepted import checked_share
 from opgrid.semantics.records.builtin import type_name
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from .progress import counted
 
@@ -18,15 +18,15 @@ _OF_FORM = ("shape", "dtype")
 _OPENED = "once its intermediates are outputs"
 
 
-def print_explanation(found: Explanation, record: Record | None) -> None:
+def print_explanation(found: Explanation, info: CaseInfo | None) -> None:
     rows = [_COLUMNS, *(_row(step, found) for step in found.steps)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print("", *_operators(found), *_outputs(found), *_gaps(found), sep="\n")
-    if record and record.outcome is Outcome.DISPUTED:
-        known = f" (known bug: {record.known_bug})" if record.known_bug else ""
-        print(f"The generator disputed this case{known}:\n  {record.message}")
+    if info and info.outcome is Outcome.DISPUTED:
+        known = f" (known bug: {info.known_bug})" if info.known_bug else ""
+        print(f"The generator disputed this case{known}:\n  {info.message}")
 
 
 def _row(step: JudgedOutput, found: Explanation) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ def print_counts(summary: "Summary", seconds: float) -> None:
 def print_table(zips: Sequence[Path]) -> None:
     from .causes import table
 
-    counts = {facts.header.set: Counter(r.outcome for r in facts.records) for facts in _sets(zips)}
+    counts = {facts.header.set: Counter(r.outcome for r in facts.infos) for facts in _sets(zips)}
     columns = [outcome for outcome, _ in sum(counts.values(), Counter()).most_common()]
     rows = [
         [name, *(f"{own[c]:,}" if own[c] else "." for c in columns)] for name, own in counts.items()
@@ -80,15 +80,15 @@ def _print_causes(summary: "Summary", zips: Sequence[Path]) -> None:
     from opgrid.diagnosis.columns import generator_causes
     from .causes import print_causes
 
-    ids = {record.id for record in summary.unexpected}
-    names = {record.case_id.set for record in summary.unexpected}
+    ids = {info.id for info in summary.unexpected}
+    names = {info.case_id.set for info in summary.unexpected}
     own = [path for path in zips if path.stem in names] or zips
-    causes = generator_causes([record for facts in _sets(own) for record in facts.records])
-    shown = [cause for cause in causes if any(each.record.id in ids for each in cause.failures)]
+    causes = generator_causes([info for facts in _sets(own) for info in facts.infos])
+    shown = [cause for cause in causes if any(each.info.id in ids for each in cause.failures)]
     print_causes(shown, _CAUSES_SHOWN)
     # By upstream's rules, an op without a builtin is an error too.
-    for record in [each for each in summary.unexpected if not each.outcome.failed][:_NAMES_SHOWN]:
-        print(f"\n{record.id}\n  {record.outcome} ({record.stage}): {record.message}")
+    for info in [each for each in summary.unexpected if not each.outcome.failed][:_NAMES_SHOWN]:
+        print(f"\n{info.id}\n  {info.outcome} ({info.stage}): {info.message}")
 
 
 def _sets(zips: Sequence[Path]) -> "Iterator[SetFacts]":

@@ -86,10 +86,10 @@ def print_summary(
         known = f" (known bug: {result.known_bug})" if result.known_bug else ""
         print(f"\n{result.id} on {result.backend}{known}", *result.explanation(), sep="\n  ")
         return
-    layers = [t for cause in causes for t in cause.failures if t.record.layer is not None]
-    in_order = sorted(layers, key=lambda observation: observation.record.layer or 0, reverse=True)
-    for observation in {(t.backend, t.record.case_id.set): t for t in in_order}.values():
-        print(f"The first wrong layer on {observation.backend}: {observation.record.id}")
+    layers = [t for cause in causes for t in cause.failures if t.info.layer is not None]
+    in_order = sorted(layers, key=lambda observation: observation.info.layer or 0, reverse=True)
+    for observation in {(t.backend, t.info.case_id.set): t for t in in_order}.values():
+        print(f"The first wrong layer on {observation.backend}: {observation.info.id}")
     print_causes(causes, _CAUSES_SHOWN)
     if any(cause.smallest.result and cause.smallest.result.mismatches for cause in causes):
         print("\n`opgrid explain CASE_ID` shows which operator of a wrong case is at fault.")

@@ -80,11 +80,11 @@ def failing_case(
 
     (op_set,) = tester.generation.sets
     (tested,) = tester.test([case_named(op_set, case_id)])
-    record = tested.packed.record
-    if record.outcome.invalid:
-        raise InputError(f"{case_id} is no valid case: {record.message}")
+    info = tested.packed.info
+    if info.outcome.invalid:
+        raise InputError(f"{case_id} is no valid case: {info.message}")
     if not (tested.verdict and tested.verdict.failed):
-        raise InputError(does_not_fail(case_id, (tested.result or record).outcome, tester.target))
+        raise InputError(does_not_fail(case_id, (tested.result or info).outcome, tester.target))
     return tester, op_set, tested
 
 
@@ -100,4 +100,4 @@ def print_case(tested: "TestedCase") -> None:
         lines = verdict.result.explanation()
     if verdict and verdict.known_bug:
         lines.append(f"Known bug: {verdict.known_bug}")
-    print(f"  {tested.packed.record.id}", *lines, sep="\n    ")
+    print(f"  {tested.packed.info.id}", *lines, sep="\n    ")

@@ -17,7 +17,7 @@ from opgrid.generators.driver.loading import SetLoader
 from opgrid.generators.settings import Flags, Settings
 from opgrid.generators.source import Task
 from opgrid.ops.catalogue import built_in_sets
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import SET_NAME
 from opgrid.suite.outcomes import Outcome, Stage
 from .aliases import upstream_imports
@@ -90,13 +90,13 @@ class _Adapted:
         (built,) = filter(None, results)
         return built
 
-    def excuse(self, record: Record) -> str:
-        if record.stage is Stage.INVALID_POINT:
+    def excuse(self, info: CaseInfo) -> str:
+        if info.stage is Stage.INVALID_POINT:
             return _EXPECTED_FAILURE  # `review` counts them
-        if record.stage is Stage.CONVERTER:
+        if info.stage is Stage.CONVERTER:
             known = (each for call in self._calls for each in call.options.known_bugs.items())
-            return next((str(bug) for text, bug in known if re.search(text, record.label)), "")
-        return _OF_THE_REFERENCE.get(record.stage, "") if record.outcome.needs_rule else ""
+            return next((str(bug) for text, bug in known if re.search(text, info.label)), "")
+        return _OF_THE_REFERENCE.get(info.stage, "") if info.outcome.needs_rule else ""
 
     def review(self, outcomes: Counter[str]) -> str:
         attempted = self._points.attempted

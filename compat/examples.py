@@ -85,7 +85,7 @@ def make_examples(
     refused = [
         r for r in summary.not_converted if (strict if r.known_bug else r.label or r.unexpected)
     ]
-    others = [record for record in summary.unexpected if record.stage is not Stage.CONVERTER]
+    others = [info for info in summary.unexpected if info.stage is not Stage.CONVERTER]
     summary.unexpected = others + ([] if options.ignore_converter_errors else refused)
     summary.problems += problems
     return summary
@@ -107,6 +107,6 @@ def _generate_or_raise(options: Options, test_sets: Sequence[str]) -> None:
     summary = make_examples(
         options, test_sets, files, load_rules().bugs, executor, lambda _: quietly
     )
-    failures = [f"{record.id}: {record.outcome}: {record.message}" for record in summary.unexpected]
+    failures = [f"{info.id}: {info.outcome}: {info.message}" for info in summary.unexpected]
     if failures or summary.problems:
         raise RuntimeError("\n".join([*summary.problems, *failures[:10]]))

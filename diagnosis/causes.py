@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from opgrid.suite.blame import Blame
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import spell_loosely
 from .conditions import Condition
 from .observations import Observation
@@ -36,7 +36,7 @@ class Cause:
     condition: Condition
     exceptions: int  # cases that meet the condition, count as evidence, and pass
     direct: Sequence[Observation]  # the failures from which the condition was inferred
-    passes: Sequence[Record]  # the evidence
+    passes: Sequence[CaseInfo]  # the evidence
     counts_by_set: Mapping[str, Counts]
     neighbours: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # all, by set
     in_larger_models: Sequence[Observation] = ()  # like failures, with such an operator inside
@@ -62,7 +62,7 @@ class Cause:
 
     @cached_property
     def by_size(self) -> Sequence[Observation]:
-        return sorted(self.direct or self.failures, key=lambda each: _size(each.record))
+        return sorted(self.direct or self.failures, key=lambda each: _size(each.info))
 
     @cached_property
     def counts(self) -> Counts:
@@ -76,7 +76,7 @@ class Cause:
     def ids_by_set(self) -> dict[str, list[str]]:
         by_set = defaultdict(list)
         for each in self.failures:
-            by_set[each.record.case_id.set].append(each.record.id)
+            by_set[each.info.case_id.set].append(each.info.id)
         return dict(sorted(by_set.items()))
 
     @property
@@ -92,16 +92,16 @@ class Cause:
         return next(filter(None, (each.resembles for each in (self.smallest, *self.failures))), "")
 
     @cached_property
-    def neighbour(self) -> Record | None:
+    def neighbour(self) -> CaseInfo | None:
         """The passing case that differs least from the smallest."""
-        record = self.smallest.record
-        own = _coordinates(record)
+        info = self.smallest.info
+        own = _coordinates(info)
 
-        def distance(other: Record) -> tuple[int, str]:
+        def distance(other: CaseInfo) -> tuple[int, str]:
             theirs = _coordinates(other)
             return sum(own.get(key) != theirs.get(key) for key in own | theirs), other.id
 
-        same_set = (each for each in self.passes if each.case_id.set == record.case_id.set)
+        same_set = (each for each in self.passes if each.case_id.set == info.case_id.set)
         return min(same_set, key=distance, default=None)
 
     @property
@@ -109,14 +109,14 @@ class Cause:
         """The parameters in which the passing neighbour differs, with its values."""
         if self.neighbour is None:
             return ""
-        ours, theirs = _coordinates(self.smallest.record), _coordinates(self.neighbour)
+        ours, theirs = _coordinates(self.smallest.info), _coordinates(self.neighbour)
         changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
         return ", ".join(f"{name}={spell_loosely(theirs.get(name))}" for name in changed)
 
     def within(self, name: str) -> "Cause":
         """Return the cause with the failures and counts of one set."""
         direct, larger = (
-            [each for each in own if each.record.case_id.set == name]
+            [each for each in own if each.info.case_id.set == name]
             for own in (self.direct, self.in_larger_models)
         )
         return replace(
@@ -140,8 +140,8 @@ def _doubt(failure: Observation) -> int:
     return 0 if result.fails_alone else 1 if result.needs else 2
 
 
-def _size(record: Record) -> tuple[int, int, int, str]:
-    return len(record.operators), _elements(list(record.params.values())), len(record.id), record.id
+def _size(info: CaseInfo) -> tuple[int, int, int, str]:
+    return len(info.operators), _elements(list(info.params.values())), len(info.id), info.id
 
 
 def _elements(value: Any) -> int:
@@ -152,5 +152,5 @@ def _elements(value: Any) -> int:
     return (math.prod(own) if len(own) == len(value) else 0) + sum(map(_elements, value))
 
 
-def _coordinates(record: Record) -> dict[str, Any]:
-    return {"mode": record.case_id.mode, "values": record.case_id.values} | record.params
+def _coordinates(info: CaseInfo) -> dict[str, Any]:
+    return {"mode": info.case_id.mode, "values": info.case_id.values} | info.params

@@ -1,4 +1,4 @@
-"""Gather the records of suites, and each back end's results, for diagnosis."""
+"""Gather the cases of suites, and each back end's results, for diagnosis."""
 
 import functools
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.model import read_model
 from opgrid.semantics.comparison.profiles import Profile
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.completeness import Completeness
 from opgrid.suite.known_bugs import GENERATOR
 from opgrid.suite.outcomes import RunOutcome
@@ -56,7 +56,7 @@ class Column:
 @dataclass(frozen=True)
 class SetFacts:
     header: Header
-    records: Sequence[Record]  # without their tensors' places
+    infos: Sequence[CaseInfo]  # without their tensors' places
     source: SuiteLocation
 
 
@@ -108,20 +108,20 @@ class _TraitReader:
         self._read: set[SuiteLocation] = set()
         self._by_model: dict[str, Traits] = {}
 
-    def __call__(self, record: Record) -> Traits:
-        if (source := self._sources[record.case_id.set]) not in self._read:
+    def __call__(self, info: CaseInfo) -> Traits:
+        if (source := self._sources[info.case_id.set]) not in self._read:
             self._read.add(source)
             with source.open() as suite:
-                for each in suite.records():
+                for each in suite.infos():
                     if each.shipped and _model_key(each) not in self._by_model:
                         with suppress(ValueError):  # a damaged model is some back end's failure
                             model = read_model(suite.archive.read(each.model))
                             self._by_model[_model_key(each)] = traits_of(model, each)
-        return self._by_model.get(_model_key(record), {})
+        return self._by_model.get(_model_key(info), {})
 
 
-def _model_key(record: Record) -> str:
-    return record.model_sha256 or record.id
+def _model_key(info: CaseInfo) -> str:
+    return info.model_sha256 or info.id
 
 
 def read_columns(paths: Sequence[Path]) -> list[Column]:
@@ -158,14 +158,14 @@ def read_sets(sources: Sequence[SuiteLocation]) -> Iterator[SetFacts]:
 def sets_in(suite: Suite, source: SuiteLocation) -> list[SetFacts]:
     header = suite.header() if isinstance(suite, OwnSuite) else Header(0)
     by_set = defaultdict(list)
-    for record in suite.records():
-        record = replace(record, invocations=())
-        by_set[record.case_id.set].append(record)
+    for info in suite.infos():
+        info = replace(info, invocations=())
+        by_set[info.case_id.set].append(info)
     return [SetFacts(replace(header, set=name), own, source) for name, own in by_set.items()]
 
 
 def check_digests(sets: Sequence[SetFacts], columns: Sequence[Column]) -> None:
-    digests = {record.id: record.digest for facts in sets for record in facts.records}
+    digests = {info.id: info.digest for facts in sets for info in facts.infos}
     for column in columns:
         shared = column.digests.keys() & digests.keys()
         if not shared:
@@ -176,20 +176,18 @@ def check_digests(sets: Sequence[SetFacts], columns: Sequence[Column]) -> None:
 
 
 def run_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:
-    records, traits = [record for facts in sets for record in facts.records], _TraitReader(sets)
-    found = (
-        find_causes(c.label, backend_observations(records, c.results), traits) for c in columns
-    )
+    infos, traits = [info for facts in sets for info in facts.infos], _TraitReader(sets)
+    found = (find_causes(c.label, backend_observations(infos, c.results), traits) for c in columns)
     return most_pressing(cause for causes in found for cause in causes)
 
 
-def generator_causes(records: Sequence[Record]) -> list[Cause]:
-    return find_causes(GENERATOR, generator_observations(records))
+def generator_causes(infos: Sequence[CaseInfo]) -> list[Cause]:
+    return find_causes(GENERATOR, generator_observations(infos))
 
 
 def all_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:
-    records = [record for facts in sets for record in facts.records]
-    return most_pressing([*generator_causes(records), *run_causes(sets, columns)])
+    infos = [info for facts in sets for info in facts.infos]
+    return most_pressing([*generator_causes(infos), *run_causes(sets, columns)])
 
 
 def _is_other_shard(first: Column, second: Column) -> bool:

@@ -109,7 +109,7 @@ def _suite(path: Path) -> tuple[_Side, dict[str, str], str]:
     side, tools = {}, dict[str, str]()
     for facts in read_sets(find_suites([path])):
         tools |= facts.header.tools | {"seed": str(facts.header.seed)}
-        for r in facts.records:
+        for r in facts.infos:
             side[r.id, ""] = _State(r.outcome, r.message, "", r.operators, r.unexpected)
     return side, tools, ""
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from opgrid.flatmodel.arrays import Shape
 from opgrid.flatmodel.model import Model, Operator
 from opgrid.runners.support.facts import facts_of
-from opgrid.suite.cases import Kernel, Record, tested_builtins
+from opgrid.suite.cases import CaseInfo, Kernel, tested_builtins
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.modes import Mode
 
@@ -36,21 +36,21 @@ Fact = tuple[Feature, Any]
 Traits = dict[str, list[frozenset[Fact]]]  # by builtin, the facts of each of a model's operators
 
 
-def case_facts(record: Record, params: Container[str]) -> Iterator[Fact]:
-    """Yield what a record says. Only the parameters that are named count."""
-    yield from _id_facts(record.case_id.mode, record.case_id.values, record.operators)
-    for name, value in record.params.items():
+def case_facts(info: CaseInfo, params: Container[str]) -> Iterator[Fact]:
+    """Yield what a case's info says. Only the parameters that are named count."""
+    yield from _id_facts(info.case_id.mode, info.case_id.values, info.operators)
+    for name, value in info.params.items():
         if name in params:
             yield from _parameter_facts(name, json.dumps(value))
 
 
-def traits_of(model: Model, record: Record) -> Traits:
-    """A dynamic output counts at the largest shape that the record's invocations give it."""
-    shapes = [o.value.shape for each in record.invocations for o in each.outputs.values()]
+def traits_of(model: Model, info: CaseInfo) -> Traits:
+    """A dynamic output counts at the largest shape that the case's invocations give it."""
+    shapes = [o.value.shape for each in info.invocations for o in each.outputs.values()]
     largest = max(shapes, key=math.prod, default=None)
     traits: Traits = {}
     for operator in model.operators():
-        alone = tested_builtins(record.operators) == {operator.name}
+        alone = tested_builtins(info.operators) == {operator.name}
         facts = _operator_facts(operator, largest if alone else None)
         traits.setdefault(operator.name, []).append(frozenset(facts))
     return traits

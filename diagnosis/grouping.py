@@ -26,8 +26,8 @@ def find_causes(
 ) -> list[Cause]:
     by_set, groups, homes = defaultdict(list), defaultdict(list), defaultdict(set)
     for each in observations:
-        by_set[each.record.case_id.set].append(each)
-        homes[each.lone_builtin].add(each.record.case_id.set)
+        by_set[each.info.case_id.set].append(each)
+        homes[each.lone_builtin].add(each.info.case_id.set)
         if each.failed:
             alike = (
                 each.known_bug or each.copied_bug or f"{each.outcome} {each.symptom} {each.culprit}"
@@ -63,8 +63,8 @@ class _Run:
                 failures = [each for each in failures if each.lone_builtin != builtin]
                 for cause, of_operator in self._of_builtin(builtin, own):
                     larger = self._holding_such(cause, of_operator, failures) if of_operator else []
-                    taken = {each.record.id for each in larger}
-                    failures = [each for each in failures if each.record.id not in taken]
+                    taken = {each.info.id for each in larger}
+                    failures = [each for each in failures if each.info.id not in taken]
                     yield replace(cause, in_larger_models=larger)
         for group in self._by_operators(failures, is_error):
             search = self._among_neighbours(group)
@@ -83,32 +83,32 @@ class _Run:
     def _holding_such(self, cause: Cause, condition: Condition, failures: Failures) -> Failures:
         """Return the failures that hold such an operator, in sets where most such cases fail."""
         (name,) = cause.operators
-        kernels = {k for each in cause.direct for k in each.record.operators if k.name == name}
+        kernels = {k for each in cause.direct for k in each.info.operators if k.name == name}
         types = {kernel.dtype for kernel in kernels}
 
         def holds(each: Observation) -> bool:
-            return any(k.name == name and k.dtype in types for k in each.record.operators) and any(
+            return any(k.name == name and k.dtype in types for k in each.info.operators) and any(
                 all(
-                    term.holds_for(dict([*facts, *case_facts(each.record, ())]))
+                    term.holds_for(dict([*facts, *case_facts(each.info, ())]))
                     for term in condition.terms
                 )
-                for facts in self.traits(each.record).get(name, ())
+                for facts in self.traits(each.info).get(name, ())
             )
 
         suspects = list(filter(holds, failures))
-        counts = Counter(each.record.case_id.set for each in suspects)
+        counts = Counter(each.info.case_id.set for each in suspects)
         passes = Counter(
-            each.record.case_id.set
+            each.info.case_id.set
             for each in self._cases(counts)
             if each.is_evidence and holds(each)
         )
-        return [e for e in suspects if passes[e.record.case_id.set] <= counts[e.record.case_id.set]]
+        return [e for e in suspects if passes[e.info.case_id.set] <= counts[e.info.case_id.set]]
 
     def _by_operators(self, failures: Failures, is_error: bool) -> Iterable[Failures]:
         """Group each set's failures by the builtins that they share, and join like groups."""
         groups = defaultdict[object, list[Observation]](list)
         for name in sorted(_sets(failures)):
-            left = [each for each in failures if each.record.case_id.set == name]
+            left = [each for each in failures if each.info.case_id.set == name]
             passes = Counter(b for e in self.by_set[name] if e.is_evidence for b in e.builtins)
             while fails := Counter(builtin for each in left for builtin in each.builtins):
                 scores = {b: count**2 / (count + passes[b]) for b, count in sorted(fails.items())}
@@ -134,7 +134,7 @@ def _split(search: Separation) -> list[tuple[int, Cause]]:
 
 
 def _sets(failures: Failures) -> set[str]:
-    return {each.record.case_id.set for each in failures}
+    return {each.info.case_id.set for each in failures}
 
 
 def _shared(failures: Failures) -> frozenset[str]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from opgrid.suite.cases import Kernel, Record, tested_kernels
+from opgrid.suite.cases import CaseInfo, Kernel, tested_kernels
 from opgrid.suite.outcomes import RunOutcome
 from .columns import Column
 from .observations import is_inherited
@@ -35,11 +35,11 @@ class KernelRow:
     scores: list[KernelScore]  # for each back end
 
 
-def kernel_rows(records: Iterable[Record], columns: Sequence[Column]) -> list[KernelRow]:
-    alone, among = (defaultdict[Kernel, list[Record]](list) for _ in range(2))
-    for record in records:
-        for kernel in set(record.operators) if record.shipped else ():
-            (alone if stands_alone(record, kernel) else among)[kernel].append(record)
+def kernel_rows(infos: Iterable[CaseInfo], columns: Sequence[Column]) -> list[KernelRow]:
+    alone, among = (defaultdict[Kernel, list[CaseInfo]](list) for _ in range(2))
+    for info in infos:
+        for kernel in set(info.operators) if info.shipped else ():
+            (alone if stands_alone(info, kernel) else among)[kernel].append(info)
     return [
         KernelRow(
             kernel,
@@ -51,15 +51,15 @@ def kernel_rows(records: Iterable[Record], columns: Sequence[Column]) -> list[Ke
     ]
 
 
-def stands_alone(record: Record, kernel: Kernel) -> bool:
-    return tested_kernels(record.operators) == {kernel}
+def stands_alone(info: CaseInfo, kernel: Kernel) -> bool:
+    return tested_kernels(info.operators) == {kernel}
 
 
-def _score(column: Column, records: Sequence[Record]) -> KernelScore:
+def _score(column: Column, infos: Sequence[CaseInfo]) -> KernelScore:
     counts = Counter[str]()
-    for record in records:
-        if result := column.results.get(record.id):
-            failure = INHERITED if is_inherited(record, result) else FAIL
+    for info in infos:
+        if result := column.results.get(info.id):
+            failure = INHERITED if is_inherited(info, result) else FAIL
             counts[failure if result.outcome.failed else result.outcome] += 1
             counts[IN_PART] += result.outcome == RunOutcome.PASS and result.delegation == "part"
     return KernelScore({word: counts[word] for word in _ORDER if counts[word]})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from opgrid.suite.cases import Record, tested_kernels
+from opgrid.suite.cases import CaseInfo, tested_kernels
 from .columns import Column
 
 
@@ -19,15 +19,15 @@ class Latency:
     invoke: list[float]
 
 
-def latencies(records: Sequence[Record], columns: Sequence[Column]) -> list[Latency]:
+def latencies(infos: Sequence[CaseInfo], columns: Sequence[Column]) -> list[Latency]:
     """Return a row for all shared cases, then one for each builtin and type that stands alone."""
     groups = defaultdict(list)
-    for record in records:
-        if columns and all(record.id in column.times for column in columns):
-            groups[""].append(record.id)
-            if len(kernels := tested_kernels(record.operators)) == 1:
+    for info in infos:
+        if columns and all(info.id in column.times for column in columns):
+            groups[""].append(info.id)
+            if len(kernels := tested_kernels(info.operators)) == 1:
                 (kernel,) = kernels
-                groups[f"{kernel.name} {kernel.dtype}"].append(record.id)
+                groups[f"{kernel.name} {kernel.dtype}"].append(info.id)
 
     def medians(ids: list[str], step: int) -> list[float]:
         return [median(column.times[each][step] for each in ids) for column in columns]

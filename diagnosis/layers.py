@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opgrid.suite.cases import LAYER, WHOLE, Record, layer_output
+from opgrid.suite.cases import LAYER, WHOLE, CaseInfo, layer_output
 from opgrid.suite.results import Result
 from .columns import Column
 
 
 @dataclass(frozen=True)
 class Layer:
-    record: Record
+    info: CaseInfo
     result: Result | None
     built_up: float | None
 
@@ -22,8 +22,8 @@ class Layers:
     whole: Result | None
 
     @property
-    def first_wrong(self) -> Record | None:
-        wrong = (row.record for row in self.rows if row.result and row.result.outcome.failed)
+    def first_wrong(self) -> CaseInfo | None:
+        wrong = (row.info for row in self.rows if row.result and row.result.outcome.failed)
         return next(wrong, None)
 
     @property
@@ -31,17 +31,17 @@ class Layers:
         return max((row.built_up or 0 for row in self.rows), default=0)
 
 
-def layers_of(records: Sequence[Record], columns: Sequence[Column]) -> list[Layers]:
-    """Return a table of layers for each back end, or [] if the records are no cut model."""
-    cut = [record for record in records if record.layer is not None]
-    whole_id = next((r.id for r in records if r.measure and r.params.get(LAYER) == WHOLE), "")
+def layers_of(infos: Sequence[CaseInfo], columns: Sequence[Column]) -> list[Layers]:
+    """Return a table of layers for each back end, or [] if the cases are no cut model."""
+    cut = [info for info in infos if info.layer is not None]
+    whole_id = next((r.id for r in infos if r.measure and r.params.get(LAYER) == WHOLE), "")
     tables = []
     for column in columns if cut else ():
         whole = column.results.get(whole_id)
         errors = whole.figures if whole else {}
         rows = [
             Layer(r, column.results.get(r.id), errors.get(f"error of {layer_output(r.layer or 0)}"))
-            for r in sorted(cut, key=lambda record: record.layer or 0)
+            for r in sorted(cut, key=lambda info: info.layer or 0)
         ]
         tables.append(Layers(column.label, rows, whole))
     return tables

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from opgrid.runners.backends.registry import BUILT_IN
 from opgrid.suite.blame import Blame
-from opgrid.suite.cases import Record, tested_builtins
+from opgrid.suite.cases import CaseInfo, tested_builtins
 from opgrid.suite.known_bugs import GENERATOR
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
@@ -27,7 +27,7 @@ _NUMBERS = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?(?:[x, ]+\d+)*")
 
 @dataclass(frozen=True)
 class Observation:
-    record: Record
+    info: CaseInfo
     outcome: str
     failed: bool = False
     message: str = ""
@@ -39,22 +39,22 @@ class Observation:
 
     @cached_property
     def builtins(self) -> frozenset[str]:
-        return tested_builtins(self.record.operators)
+        return tested_builtins(self.info.operators)
 
     @cached_property
     def lone_builtin(self) -> str:
         """The model's builtin, if it has just one operator beside QUANTIZE and DEQUANTIZE."""
-        names = [kernel.name for kernel in self.record.operators if kernel.name in self.builtins]
+        names = [kernel.name for kernel in self.info.operators if kernel.name in self.builtins]
         return names[0] if len(names) == 1 else ""
 
     @property
     def is_evidence(self) -> bool:
         """Whether it passed, and would not have passed with any output."""
-        return not (self.failed or self.record.weak)
+        return not (self.failed or self.info.weak)
 
     @property
     def resembles(self) -> str:
-        return (self.result or self.record).resembles
+        return (self.result or self.info).resembles
 
     @property
     def copied_bug(self) -> str:
@@ -91,45 +91,43 @@ class Observation:
         return r"[\d.x, ]+".join(re.escape(piece).replace("\\ ", " ") for piece in pieces)
 
 
-def generator_observations(records: Sequence[Record]) -> list[Observation]:
+def generator_observations(infos: Sequence[CaseInfo]) -> list[Observation]:
     return [
-        _failure_of(record, record)
-        if record.outcome.failed
-        else Observation(record, record.outcome)
-        for record in records
-        if record.outcome not in (Outcome.UNCONVERTIBLE, Outcome.UNVERIFIED)
+        _failure_of(info, info) if info.outcome.failed else Observation(info, info.outcome)
+        for info in infos
+        if info.outcome not in (Outcome.UNCONVERTIBLE, Outcome.UNVERIFIED)
     ]
 
 
 def backend_observations(
-    records: Sequence[Record], results: Mapping[str, Result]
+    infos: Sequence[CaseInfo], results: Mapping[str, Result]
 ) -> list[Observation]:
     """Observe a back end's results, except refusals and failures that it only inherited."""
     observations = []
-    for record in records:
-        result = results.get(record.id)
+    for info in infos:
+        result = results.get(info.id)
         if result is None or (result.outcome.declined and not result.unexpected):
             continue
         if result.outcome.succeeded and not result.unexpected:
-            observations.append(Observation(record, result.outcome))
-        elif result.unexpected or not is_inherited(record, result):
-            observations.append(_failure_of(record, result))
+            observations.append(Observation(info, result.outcome))
+        elif result.unexpected or not is_inherited(info, result):
+            observations.append(_failure_of(info, result))
     return observations
 
 
-def is_inherited(record: Record, result: Result) -> bool:
+def is_inherited(info: CaseInfo, result: Result) -> bool:
     """Whether a failure only repeats a known bug of the converter or the reference kernels."""
     same_bug = bool(result.known_bug) and result.known_bug in (
-        record.known_bug,
-        record.reference_bug,
+        info.known_bug,
+        info.reference_bug,
     )
     return result.outcome.failed and same_bug
 
 
-def _failure_of(record: Record, told: Record | Result) -> Observation:
+def _failure_of(info: CaseInfo, told: CaseInfo | Result) -> Observation:
     result = told if isinstance(told, Result) else None
     return Observation(
-        record,
+        info,
         told.outcome,
         failed=True,
         message=told.message,

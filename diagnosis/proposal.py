@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.known_bugs import RULE_OUTCOMES, CaseMatch
 from opgrid.suite.outcomes import RunOutcome
@@ -23,7 +23,7 @@ def proposed_rule(cause: Cause) -> str:
     if first.known_bug or first.outcome not in RULE_OUTCOMES:
         return ""
     name = re.sub(r"[^a-z0-9]+", "-", f"{cause.backend} {cause.sets[0]} {cause.condition}".lower())
-    name = f"{name[:60].strip('-')}-{first.record.case_id.stem[-4:]}"
+    name = f"{name[:60].strip('-')}-{first.info.case_id.stem[-4:]}"
     rule: dict[str, Any] = {"backend": first.backend, "outcome": str(first.outcome)}
     if first.signal:
         rule["signal"] = sorted({each.signal for each in cause.failures})
@@ -33,9 +33,9 @@ def proposed_rule(cause: Cause) -> str:
         rule |= _limit(cause)
     rule["cause"] = "Say here what is wrong."
     rules = []
-    if direct := [each.record for each in cause.direct]:
+    if direct := [each.info for each in cause.direct]:
         rules.append({"name": name} | _without_passes(cause, _selection(cause), direct) | rule)
-    if larger := [each.record for each in cause.in_larger_models]:
+    if larger := [each.info for each in cause.in_larger_models]:
         selection = _without_passes(cause, _by_pattern(cause, larger), larger)
         rules.append({"name": f"{name}-in-larger-models"} | selection | copy.deepcopy(rule))
     text = yaml.safe_dump(rules, sort_keys=False, default_flow_style=None, width=90)
@@ -61,31 +61,31 @@ def _limit(cause: Cause) -> dict[str, Any]:
 
 
 def _without_passes(
-    cause: Cause, selection: dict[str, Any], failures: Sequence[Record]
+    cause: Cause, selection: dict[str, Any], failures: Sequence[CaseInfo]
 ) -> dict[str, Any]:
     """List the failures' ids if a selection also covers a case that passed, and could hide it."""
     covers = CaseMatch.model_validate(selection).covers
     others = (each for name in cause.sets for each in cause.neighbours.get(name, ()))
-    if any(covers(each.record) for each in others if not each.failed):
-        return {"cases": [record.id for record in failures]}
+    if any(covers(each.info) for each in others if not each.failed):
+        return {"cases": [info.id for info in failures]}
     return selection
 
 
 def _selection(cause: Cause) -> dict[str, Any]:
     """Return the fields that select cases. Rules have no `>`, so failing values are listed."""
-    records = [each.record for each in cause.direct]
+    infos = [each.info for each in cause.direct]
     features = [term.feature for term in cause.condition.terms]
     kinds = {feature.kind for feature in features}
-    if (not cause.is_clean and len(records) <= _MOST_IDS) or "trait" in kinds:
-        return _by_pattern(cause, records)  # a rule cannot test an operator's traits
+    if (not cause.is_clean and len(infos) <= _MOST_IDS) or "trait" in kinds:
+        return _by_pattern(cause, infos)  # a rule cannot test an operator's traits
     held = [f.name.rpartition(" ")[2] for f in features if f.kind == "operator"]
     by_mode = bool(kinds & {"mode", "family", "operator"})
     patterns = {
         f"{i.set}/{i.mode if by_mode else '*'}/{i.values if 'values' in kinds else '*'}/*"
-        for i in (record.case_id for record in records)
+        for i in (info.case_id for info in infos)
     }
     params = {
-        feature.name: sorted({spell_loosely(record.params[feature.name]) for record in records})
+        feature.name: sorted({spell_loosely(info.params[feature.name]) for info in infos})
         for feature in features
         if feature.kind == "param"
     }
@@ -94,9 +94,9 @@ def _selection(cause: Cause) -> dict[str, Any]:
     return {field: value for field, value in selection.items() if value}
 
 
-def _by_pattern(cause: Cause, records: Sequence[Record]) -> dict[str, Any]:
+def _by_pattern(cause: Cause, infos: Sequence[CaseInfo]) -> dict[str, Any]:
     """List the cases if they are few, and else their sets, modes and kinds of values."""
-    if len(records) <= _MOST_IDS:
-        return {"cases": [record.id for record in records]}
-    patterns = sorted({"/".join([*record.id.split("/")[:3], "*"]) for record in records})
+    if len(infos) <= _MOST_IDS:
+        return {"cases": [info.id for info in infos]}
+    patterns = sorted({"/".join([*info.id.split("/")[:3], "*"]) for info in infos})
     return {"cases": patterns} | ({"operators": cause.operators[0]} if cause.operators else {})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.runners.tally import Share
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from .columns import Column
 from .observations import is_inherited
@@ -28,25 +28,25 @@ class StageCounts:
     unexpected: int = 0
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "StageCounts":
+    def of(cls, infos: Iterable[CaseInfo]) -> "StageCounts":
         stages = cls()
-        for record in records:
-            ran = record.stage.in_litert or not record.stage
+        for info in infos:
+            ran = info.stage.in_litert or not info.stage
             stages.cases += 1
             stages.tensorflow += ran
-            stages.converter += ran and record.stage != Stage.CONVERTER
-            stages.cross_check += record.outcome in (Outcome.OK, Outcome.NOT_EMITTED)
-            stages.shipped += record.shipped
-            stages.weak += record.weak
-            stages.known += bool(record.known_bug)
-            stages.unexpected += record.unexpected
+            stages.converter += ran and info.stage != Stage.CONVERTER
+            stages.cross_check += info.outcome in (Outcome.OK, Outcome.NOT_EMITTED)
+            stages.shipped += info.shipped
+            stages.weak += info.weak
+            stages.known += bool(info.known_bug)
+            stages.unexpected += info.unexpected
         return stages
 
 
-def stages_by_mode(records: Iterable[Record]) -> dict[str, StageCounts]:
+def stages_by_mode(infos: Iterable[CaseInfo]) -> dict[str, StageCounts]:
     by_mode = defaultdict(list)
-    for record in records:
-        by_mode[record.case_id.mode].append(record)
+    for info in infos:
+        by_mode[info.case_id.mode].append(info)
     return {mode: StageCounts.of(own) for mode, own in by_mode.items()}
 
 
@@ -59,16 +59,16 @@ class Score:
     share: Share
 
     @classmethod
-    def of(cls, column: Column, records: Iterable[Record]) -> "Score":
-        pairs = [(r, column.results[r.id]) for r in records if r.id in column.results]
-        failed = [(record, result) for record, result in pairs if result.outcome.failed]
+    def of(cls, column: Column, infos: Iterable[CaseInfo]) -> "Score":
+        pairs = [(r, column.results[r.id]) for r in infos if r.id in column.results]
+        failed = [(info, result) for info, result in pairs if result.outcome.failed]
         share = Share()
         for _, result in pairs:
             share.add(result)
         return cls(
             column,
             Counter(result.outcome for _, result in pairs),
-            sum(is_inherited(record, result) for record, result in failed),
+            sum(is_inherited(info, result) for info, result in failed),
             sum(result.unexpected for _, result in pairs),
             share,
         )
@@ -90,8 +90,8 @@ class Coverage:
     missing: list[str]
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "Coverage":
-        kernels = {k for r in records if r.shipped for k in r.operators if k.name in _NAMES}
+    def of(cls, infos: Iterable[CaseInfo]) -> "Coverage":
+        kernels = {k for r in infos if r.shipped for k in r.operators if k.name in _NAMES}
         names = {kernel.name for kernel in kernels}
         return cls(
             len(names),

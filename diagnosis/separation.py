@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from .causes import Cause, Counts
 from .conditions import Condition, Universe
 from .features import OUTPUT_SIZE, Fact, Traits, case_facts
@@ -15,7 +15,7 @@ _MOST_PARTS, _FEWEST_IN_A_PART, _SPLITS_TRIED = 3, 2, 12
 _LUCKY_SHARE = 1 / 9  # of the failures
 _TINY, _MOST_TINY_PASSES = 3, 4  # an output of so few elements may be right by chance
 
-TraitsOf = Callable[[Record], Traits]
+TraitsOf = Callable[[CaseInfo], Traits]
 
 
 class Separation:
@@ -30,8 +30,8 @@ class Separation:
         traits: TraitsOf | None = None,
     ) -> None:
         self._backend, self._operators, self._scope = backend, operators, scope
-        ids = {each.record.id for each in failures}
-        self.failing = self._where(lambda each: each.record.id in ids)
+        ids = {each.info.id for each in failures}
+        self.failing = self._where(lambda each: each.info.id in ids)
         self._holding = self._where(
             lambda each: each.lone_builtin in operators if traits else each.builtins >= operators
         )
@@ -40,15 +40,15 @@ class Separation:
         self._weak = self._where(lambda each: not (each.failed or each.is_evidence))
         self._sets = defaultdict[str, int](int)
         for position, each in enumerate(scope):
-            self._sets[each.record.case_id.set] |= 1 << position
+            self._sets[each.info.case_id.set] |= 1 << position
         # A case without a parameter is no evidence about it.
-        params = set.intersection(*map(set, {tuple(each.record.params) for each in scope}))
+        params = set.intersection(*map(set, {tuple(each.info.params) for each in scope}))
 
         def facts(each: Observation) -> Iterator[Fact]:
             if each.builtins >= operators:
-                yield from case_facts(each.record, params)
+                yield from case_facts(each.info, params)
             if traits and each.lone_builtin in operators:
-                yield from next(iter(traits(each.record).get(each.lone_builtin, ())), ())
+                yield from next(iter(traits(each.info).get(each.lone_builtin, ())), ())
 
         self._universe = Universe.of([facts(each) for each in scope])
         by_size = self._universe.features.get(OUTPUT_SIZE, {})
@@ -63,7 +63,7 @@ class Separation:
             condition,
             (inside & self._evidence).bit_count(),
             self._members(failing),
-            [each.record for each in self._members(self._evidence)],
+            [each.info for each in self._members(self._evidence)],
             {
                 name: self._counts(cases & inside, cases & ~inside)
                 for name, cases in self._sets.items()

@@ -43,16 +43,14 @@ _DEEDS: dict[str, str] = {
 
 def title(cause: Cause) -> str:
     """Return a sentence with the operator, its types, the symptom and the condition."""
-    kernels = {
-        k for e in cause.direct or cause.failures for k in tested_kernels(e.record.operators)
-    }
+    kernels = {k for e in cause.direct or cause.failures for k in tested_kernels(e.info.operators)}
     own = [k for k in kernels if k.name in cause.operators or not cause.operators]
     types = sorted({kernel.dtype for kernel in own} - {""})
     # A term that names the one type is said with the operator.
     terms = [t for t in cause.condition.terms if [t.value] != types or t.relation != "="]
     on = f" on {listed(types, 'or', 'other types')}" if types else ""
     if types and set(types) <= _QUANTIZABLE:
-        quantized = {each.record.case_id.mode.is_integer for each in cause.direct or cause.failures}
+        quantized = {each.info.case_id.mode.is_integer for each in cause.direct or cause.failures}
         if quantized == {True}:
             terms = [term for term in terms if term.feature.kind != "family"]
         if len(quantized) == 1 and cause.operators != ("DEQUANTIZE",):
@@ -120,7 +118,7 @@ def _subject(cause: Cause) -> str:
 
 def _deed(cause: Cause) -> str:
     first = cause.smallest
-    stage = (first.result or first.record).stage
+    stage = (first.result or first.info).stage
     if first.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
         return _wrong_answer(cause)
     if first.outcome == RunOutcome.CRASH:

@@ -20,7 +20,7 @@ from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
 from opgrid.semantics.comparison.accepted import checked as checked_elements
 from opgrid.semantics.evaluation.legality import illegal_rescaling, illegal_type
 from opgrid.suite.blame import Evidence, blame_for
-from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure
 from opgrid.suite.modes import Mode
@@ -82,9 +82,9 @@ def make_cases(
     return [made[position] for position in range(len(cases))]
 
 
-def finish(record: Record, draft: Draft) -> GeneratedCase:
+def finish(info: CaseInfo, draft: Draft) -> GeneratedCase:
     """Take one draft through the same stages. Raise CaseFailure if it fails."""
-    return _pack(record, _cross_check(_evaluate(_run_on_reference(draft))))
+    return _pack(info, _cross_check(_evaluate(_run_on_reference(draft))))
 
 
 def _tasks_by_source(sets: Mapping[str, OpSet], cases: Sequence[CaseSpec]) -> dict[str, list[Task]]:
@@ -131,38 +131,38 @@ def _result_of(attempt: Attempt, checked: _Checked | CaseFailure) -> GeneratedCa
     in_worker.announce(Stage.BOUND)
     if isinstance(checked, CaseFailure):
         converted = isinstance(attempt.draft, Draft) and attempt.draft.opinion is not None
-        made = failed(attempt.record, checked, converted=converted)
+        made = failed(attempt.info, checked, converted=converted)
     else:
-        made = _pack(attempt.record, checked)
+        made = _pack(attempt.info, checked)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})
     return replace(made, packed=packed, audit=attempt.audit)
 
 
-def _pack(record: Record, checked: _Checked) -> GeneratedCase:
+def _pack(info: CaseInfo, checked: _Checked) -> GeneratedCase:
     draft, reference = checked.evaluated.ran.draft, checked.evaluated.ran.reference
     expected = [each for own in checked.outputs for each in own.values()]
     by_upstream = any(each.tolerance and each.tolerance.upstream for each in expected)
-    record = _with_outcome(replace(record, upstream_tolerance=by_upstream), checked)
-    if not record.outcome.ships:
-        return GeneratedCase(Packed(record))
-    record = replace(
-        record,
+    info = _with_outcome(replace(info, upstream_tolerance=by_upstream), checked)
+    if not info.outcome.ships:
+        return GeneratedCase(Packed(info))
+    info = replace(
+        info,
         optimized=bool(reference and reference.optimized),
-        rewritten=not set(draft.emits or ()) <= {kernel.name for kernel in record.operators},
+        rewritten=not set(draft.emits or ()) <= {kernel.name for kernel in info.operators},
         stateful=draft.stateful,
         weak=_is_weak(expected),
         checked=_checked_share(expected),
     )
-    case = Case(record, draft.flatbuffer, tuple(map(Invocation, draft.inputs, checked.outputs)))
+    case = Case(info, draft.flatbuffer, tuple(map(Invocation, draft.inputs, checked.outputs)))
     return GeneratedCase(pack(case, as_text_too=_is_for_the_driver(draft)), tuple(checked.disputes))
 
 
-def _with_outcome(record: Record, checked: _Checked) -> Record:
+def _with_outcome(info: CaseInfo, checked: _Checked) -> CaseInfo:
     ran = checked.evaluated.ran
     if checked.disputes:
         first, *others = dict.fromkeys(dispute.text for dispute in checked.disputes)
         return replace(
-            record,
+            info,
             outcome=Outcome.DISPUTED,
             stage=Stage.CROSS_CHECK,
             blame=checked.disputes[0].blame,
@@ -170,9 +170,9 @@ def _with_outcome(record: Record, checked: _Checked) -> Record:
             log="\n".join(others),
         )
     if reason := _nothing_to_test(ran.draft):
-        return replace(record, outcome=Outcome.NOT_EMITTED, message=reason)
+        return replace(info, outcome=Outcome.NOT_EMITTED, message=reason)
     return replace(
-        record,
+        info,
         outcome=Outcome.OK if ran.reference else Outcome.UNVERIFIED,
         message="; ".join(filter(None, [ran.remark, checked.evaluated.remark])),
         known_bug=ran.draft.skipped_by,
@@ -180,14 +180,14 @@ def _with_outcome(record: Record, checked: _Checked) -> Record:
 
 
 def failed(
-    record: Record, failure: CaseFailure, signal: str = "", converted: bool = False
+    info: CaseInfo, failure: CaseFailure, signal: str = "", converted: bool = False
 ) -> GeneratedCase:
     log = "" if failure.log == failure.message else failure.log
     evidence = Evidence(
         failure.outcome, failure.stage, converted=converted, model_is_wrong=failure.illegal_model
     )
-    record = replace(
-        record,
+    info = replace(
+        info,
         outcome=failure.outcome,
         stage=failure.stage,
         signal=signal,
@@ -196,7 +196,7 @@ def failed(
         log=log,
     )
     for_rules = Failure(failure.outcome, f"{failure.message}\n{log}", signal)
-    return GeneratedCase(Packed(record), (for_rules,))
+    return GeneratedCase(Packed(info), (for_rules,))
 
 
 def _is_illegal(draft: Draft) -> bool:

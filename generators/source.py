@@ -14,7 +14,7 @@ from opgrid.flatmodel.model import Model
 from opgrid.generators.declare.formula import Formula
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.comparison.tolerance import Tolerance
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.modes import Mode
 from .failure import CaseFailure
 from .settings import Settings
@@ -70,7 +70,7 @@ class Attempt:
     """What a source made of one case."""
 
     position: int  # in the worker's batch
-    record: Record  # with its operators, if there is a model
+    info: CaseInfo  # with its operators, if there is a model
     draft: Draft | CaseFailure
     files: Mapping[str, bytes] = field(default_factory=dict)  # more members for the zip
     audit: str | None = None  # on a model's first case: how its two conversions differ, or ""

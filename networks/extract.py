@@ -24,7 +24,7 @@ from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.semantics.facts import unpacks
-from opgrid.suite.cases import LAYER, WHOLE, Kernel, Record, kernels_of, layer_output
+from opgrid.suite.cases import LAYER, WHOLE, CaseInfo, Kernel, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules
 from opgrid.suite.modes import Mode
@@ -45,12 +45,12 @@ class Extraction:
     seed: int = 0
 
 
-def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> list[Record]:
+def extract(flatbuffer: bytes, data: Dataset, how: Extraction, path: Path) -> list[CaseInfo]:
     feeds = list(islice(data.feeds(), how.invocations))
     cases = in_isolation(partial(_cases, flatbuffer, feeds, how), ON_REFERENCE)
     header = Header(FORMAT_VERSION, how.name, how.seed, tool_versions("ai-edge-litert", "numpy"))
     write_zip(path, header, cases, ZipReport)
-    return [case.record for case in cases]
+    return [case.info for case in cases]
 
 
 def traced(flatbuffer: bytes, feeds: Sequence[Feed]) -> tuple[bytes, list[Trace]]:
@@ -76,31 +76,31 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
     cases, watched = [], dict[str, Tensor]()
     for number, op, inputs in _layers(model):
         params = {LAYER: number, "op": re.sub(r"\W", "_", op.name, flags=re.ASCII)}
-        record = _record(how.name, [*inputs, *op.outputs], params, [op])
+        info = _info(how.name, [*inputs, *op.outputs], params, [op])
         outputs = [t for t in op.outputs if t.index in traces[0]]
         try:
-            cases.append(_finished(record, _layer_draft(cutter, op, inputs, outputs, traces)))
+            cases.append(_finished(info, _layer_draft(cutter, op, inputs, outputs, traces)))
         except (CannotCut, CaseFailure) as error:
             reason = scrub(str(error.__cause__ or error))
             if isinstance(error, CaseFailure) and error.stage is Stage.REFERENCE:
                 reason = f"LiteRT cannot run it alone: {reason}"
-            cases.append(Packed(replace(record, outcome=Outcome.NOT_EMITTED, message=reason)))
+            cases.append(Packed(replace(info, outcome=Outcome.NOT_EMITTED, message=reason)))
         watched |= {layer_output(number): t for t in outputs[:1]}
     whole = _whole_draft(flatbuffer, feeds, watched, how)
-    packed = _finished(_record(how.name, list(model.tensors()), {LAYER: WHOLE}, []), whole)
+    packed = _finished(_info(how.name, list(model.tensors()), {LAYER: WHOLE}, []), whole)
     if how.tolerance is None:  # its errors are only measured, so a run must not call it a pass
-        packed = replace(packed, record=replace(packed.record, checked=0.0))
+        packed = replace(packed, info=replace(packed.info, checked=0.0))
     return [*cases, packed]
 
 
-def _finished(record: Record, draft: Draft) -> Packed:
-    record = replace(record, operators=kernels_of(draft.model))
-    made = finish(record, replace(draft, mode=record.case_id.mode, stateful=draft.model.has_state))
+def _finished(info: CaseInfo, draft: Draft) -> Packed:
+    info = replace(info, operators=kernels_of(draft.model))
+    made = finish(info, replace(draft, mode=info.case_id.mode, stateful=draft.model.has_state))
     if not made.failures:
         return made.packed
     rules = RuleMatcher.of(load_rules().bugs, [GENERATOR], tool_versions("ai-edge-litert"))
-    like = rules.resembled(record, made.failures[0])
-    return replace(made.packed, record=replace(made.packed.record, resembles=like))
+    like = rules.resembled(info, made.failures[0])
+    return replace(made.packed, info=replace(made.packed.info, resembles=like))
 
 
 def _layers(model: Model) -> Iterator[tuple[int, Operator, list[Tensor]]]:
@@ -166,10 +166,10 @@ def _tolerance(tensor: Tensor, in_real_units: float | None) -> Tolerance:
     return Tolerance(floor=allowed) if is_inexact(tensor.dtype) else Tolerance(steps=allowed)
 
 
-def _record(
+def _info(
     name: str, tensors: Sequence[Tensor], params: dict[str, object], operators: Sequence[Operator]
-) -> Record:
+) -> CaseInfo:
     modes = (_MODES.get(t.dtype) for t in tensors if t.lattice and t.constant is None)
     case_id = CaseId(name, next(filter(None, modes), Mode.FLOAT), "random", spell_params(params))
     kernels = tuple(map(Kernel.of, operators))
-    return Record(str(case_id), Outcome.OK, params, operators=kernels, measure=True)
+    return CaseInfo(str(case_id), Outcome.OK, params, operators=kernels, measure=True)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import unpack
 
@@ -23,8 +23,8 @@ class Drawing(NamedTuple):
     close_ups: list[dict[str, Any]]
 
 
-def key_of(record: Record) -> str:
-    return record.digest[:12]
+def key_of(info: CaseInfo) -> str:
+    return info.digest[:12]
 
 
 def drawings_in(page: bytes) -> dict[str, Drawing]:
@@ -41,14 +41,14 @@ def drawings_in(page: bytes) -> dict[str, Drawing]:
         return {}
 
 
-def draw(record: Record, read: Callable[[str], bytes], same_model: Drawing | None) -> Drawing:
-    graph = same_model.graph if same_model else _graph(read(record.model))
-    return Drawing(graph, _disputes(record, read) if record.outcome == Outcome.DISPUTED else [])
+def draw(info: CaseInfo, read: Callable[[str], bytes], same_model: Drawing | None) -> Drawing:
+    graph = same_model.graph if same_model else _graph(read(info.model))
+    return Drawing(graph, _disputes(info, read) if info.outcome == Outcome.DISPUTED else [])
 
 
-def _disputes(record: Record, read: Callable[[str], bytes]) -> list[dict[str, Any]]:
+def _disputes(info: CaseInfo, read: Callable[[str], bytes]) -> list[dict[str, Any]]:
     try:
-        case = unpack(record, read(record.model), read(record.tensors))
+        case = unpack(info, read(info.model), read(info.tensors))
     except (ValueError, OverflowError):
         return []
     found = (

@@ -7,15 +7,15 @@ from typing import Any
 from opgrid.diagnosis.columns import Column
 from opgrid.diagnosis.kernels import stands_alone
 from opgrid.diagnosis.observations import is_inherited
-from opgrid.suite.cases import Kernel, Record
+from opgrid.suite.cases import CaseInfo, Kernel
 from .rendering import page_name
 
 
-def by_operator(records: Iterable[Record]) -> Iterator[tuple[str, list[Record]]]:
+def by_operator(infos: Iterable[CaseInfo]) -> Iterator[tuple[str, list[CaseInfo]]]:
     holding = defaultdict(list)
-    for record in records:
-        for name in {kernel.name for kernel in record.operators} if record.shipped else ():
-            holding[name].append(record)
+    for info in infos:
+        for name in {kernel.name for kernel in info.operators} if info.shipped else ():
+            holding[name].append(info)
     yield from holding.items()
 
 
@@ -24,34 +24,34 @@ def kernel_label(kernel: Kernel) -> str:
 
 
 def operator_data(
-    name: str, records: Sequence[Record], columns: Sequence[Column]
+    name: str, infos: Sequence[CaseInfo], columns: Sequence[Column]
 ) -> dict[str, Any]:
-    def case(record: Record) -> dict[str, Any]:
-        kernels = [kernel for kernel in dict.fromkeys(record.operators) if kernel.name == name]
+    def case(info: CaseInfo) -> dict[str, Any]:
+        kernels = [kernel for kernel in dict.fromkeys(info.operators) if kernel.name == name]
         return _present(
-            id=record.id,
-            outcome=record.outcome,
-            unexpected=record.unexpected,
+            id=info.id,
+            outcome=info.outcome,
+            unexpected=info.unexpected,
             kernels=list(map(kernel_label, kernels)),
-            alone=stands_alone(record, kernels[0]),
-            results=[_result(record, column) for column in columns],
+            alone=stands_alone(info, kernels[0]),
+            results=[_result(info, column) for column in columns],
         )
 
     return {
         "backends": [column.label for column in columns],
-        "pages": {name: page_name(name) for name in sorted({r.case_id.set for r in records})},
-        "cases": list(map(case, records)),
+        "pages": {name: page_name(name) for name in sorted({r.case_id.set for r in infos})},
+        "cases": list(map(case, infos)),
     }
 
 
-def _result(record: Record, column: Column) -> dict[str, Any] | None:
-    if (result := column.results.get(record.id)) is None:
+def _result(info: CaseInfo, column: Column) -> dict[str, Any] | None:
+    if (result := column.results.get(info.id)) is None:
         return None
     return _present(
         outcome=result.outcome,
         unexpected=result.unexpected,
         delegation=result.delegation == "part" and "part",
-        inherited=is_inherited(record, result),
+        inherited=is_inherited(info, result),
     )
 
 

@@ -25,7 +25,7 @@ from opgrid.diagnosis.layers import layers_of
 from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode
 from opgrid.runners.rounding import roundings
 from opgrid.semantics.comparison.requantization import SCHEMES
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import Rule, shipped_rules
 from opgrid.suite.modes import ALL_MODES
 from opgrid.suite.outcomes import RunOutcome
@@ -60,10 +60,10 @@ class ZipReport:
         self._header, self._data, self._bugs = header, SetData(), _bugs(rules)
 
     def add(self, case: Packed) -> None:
-        self._data.add(case.record, case.files.__getitem__)
+        self._data.add(case.info, case.files.__getitem__)
 
     def render(self) -> Iterator[str]:
-        causes = generator_causes(self._data.records)
+        causes = generator_causes(self._data.infos)
         return render("set.html", **_set_values(self._header, self._data, (), causes, self._bugs))
 
 
@@ -108,15 +108,15 @@ def _set_data(
     source: SuiteLocation, sets: Sequence[SetFacts], columns: Sequence[Column]
 ) -> dict[str, tuple[Header, SetData]]:
     pages = {facts.header.set: (facts.header, SetData(columns)) for facts in sets}
-    records: Iterable[Record] = [record for facts in sets for record in facts.records]
+    infos: Iterable[CaseInfo] = [info for facts in sets for info in facts.infos]
     with source.open() as suite:
         archive, drawn = suite.archive, dict[str, Drawing]()
         for name in filter(archive.has, (report_name(name, len(sets)) for name in pages)):
             drawn |= drawings_in(archive.read(name))
-        if any(record.shipped and key_of(record) not in drawn for record in records):
-            records = suite.records()  # with their tensors' places
-        for record in records:
-            pages[record.case_id.set][1].add(record, archive.read, drawn.get(key_of(record)))
+        if any(info.shipped and key_of(info) not in drawn for info in infos):
+            infos = suite.infos()  # with their tensors' places
+        for info in infos:
+            pages[info.case_id.set][1].add(info, archive.read, drawn.get(key_of(info)))
     return pages
 
 
@@ -159,11 +159,11 @@ def _set_values(
 ) -> dict[str, Any]:
     return {
         "header": header,
-        "totals": StageCounts.of(data.records),
-        "scores": [Score.of(column, data.records) for column in columns],
+        "totals": StageCounts.of(data.infos),
+        "scores": [Score.of(column, data.infos) for column in columns],
         "run_outcomes": list(RunOutcome),
         "causes": causes,
-        "layers": layers_of(data.records, columns),
+        "layers": layers_of(data.infos, columns),
         "bugs": bugs,
         "data": data.content(header.seed, bugs, causes),
     }
@@ -176,50 +176,50 @@ def _write_overview(
     bugs: Mapping[str, Bug],
     out: Path,
 ) -> None:
-    records = [record for facts in sets for record in facts.records]
-    matrix = {facts.header.set: stages_by_mode(facts.records) for facts in sets}
+    infos = [info for facts in sets for info in facts.infos]
+    matrix = {facts.header.set: stages_by_mode(facts.infos) for facts in sets}
     present = {mode for stages in matrix.values() for mode in stages}
-    _write_operators(records, columns, out / OPERATORS)
+    _write_operators(infos, columns, out / OPERATORS)
     write_page(
         out / INDEX,
         "overview.html",
-        totals=StageCounts.of(records),
-        outcomes=Counter(record.outcome for record in records).most_common(),
+        totals=StageCounts.of(infos),
+        outcomes=Counter(info.outcome for info in infos).most_common(),
         causes=causes,
-        layers=[table for facts in sets for table in layers_of(facts.records, columns)],
-        scores=[Score.of(column, records) for column in columns],
+        layers=[table for facts in sets for table in layers_of(facts.infos, columns)],
+        scores=[Score.of(column, infos) for column in columns],
         run_outcomes=list(RunOutcome),
         bugs=bugs,
         matrix=matrix,
-        set_scores={f.header.set: [Score.of(c, f.records) for c in columns] for f in sets},
+        set_scores={f.header.set: [Score.of(c, f.infos) for c in columns] for f in sets},
         set_operators={
-            f.header.set: sorted({kernel.name for r in f.records for kernel in r.operators})
+            f.header.set: sorted({kernel.name for r in f.infos for kernel in r.operators})
             for f in sets
         },
         modes=[mode for mode in ALL_MODES if mode in present],
-        kernels=[(row, kernel_label(row.kernel)) for row in kernel_rows(records, columns)],
+        kernels=[(row, kernel_label(row.kernel)) for row in kernel_rows(infos, columns)],
         roundings={c.label: found for c in columns if (found := roundings(c.results.values()))},
         schemes=SCHEMES,
         timed=(timed := [column for column in columns if column.times]),
-        latencies=latencies(records, timed),
+        latencies=latencies(infos, timed),
         unstable=[
             (c.label, r)
             for c in columns
-            for r in records
+            for r in infos
             if r.id in c.results and c.results[r.id].unstable
         ],
-        coverage=Coverage.of(records),
+        coverage=Coverage.of(infos),
         tools=sorted({(f.header.seed, *f.header.tools.items()) for f in sets if f.header.tools}),
     )
     remove_pages(out / SETS, keep=matrix)
 
 
-def _write_operators(records: Sequence[Record], columns: Sequence[Column], folder: Path) -> None:
+def _write_operators(infos: Sequence[CaseInfo], columns: Sequence[Column], folder: Path) -> None:
     prepare_folder(folder)
-    operators = dict(by_operator(records))
+    operators = dict(by_operator(infos))
     for name, own in operators.items():
         path = folder / page_name(name)
-        sets = Counter(record.case_id.set for record in own)
+        sets = Counter(info.case_id.set for info in own)
         data = operator_data(name, own, columns)
         write_page(path, "operator.html", name=name, sets=sorted(sets.items()), data=data)
     remove_pages(folder, keep=operators)

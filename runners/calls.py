@@ -131,7 +131,7 @@ class _Calls:
         answers, wanted = self.answers, self.case.invocations[number].outputs
         if not (changed := _changed(answers.outputs[number], outputs)):
             return
-        if not any(is_random(kernel.name) for kernel in self.case.record.operators):
+        if not any(is_random(kernel.name) for kernel in self.case.info.operators):
             answers.unstable |= dict.fromkeys(changed)
         if not all(expected.accepts(outputs[name]) for name, expected in wanted.items()):
             answers.wrong_repeats.setdefault(number, outputs)
@@ -156,7 +156,7 @@ def _check_names(case: Case, number: int, outputs: Feed) -> None:
 def _keeps_state(case: Case) -> bool:
     model = read_model(case.model)
     hidden = any(is_random(op.name) or op.name == _HIDES_STATE for op in model.operators())
-    return case.record.stateful or model.has_state or hidden
+    return case.info.stateful or model.has_state or hidden
 
 
 def _changed(first: Feed, now: Feed) -> list[str]:

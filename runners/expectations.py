@@ -33,7 +33,7 @@ def under_profile(case: Case, profile: Profile) -> Case:
             {name: or_in_float16(each, half[name]) for name, each in own.items()}
             for own, half in zip(outputs, halves, strict=True)
         ]
-    elif profile.bit_exact and case.record.outcome is not Outcome.UNVERIFIED:
+    elif profile.bit_exact and case.info.outcome is not Outcome.UNVERIFIED:
         outputs = [{name: _as_reference(each) for name, each in own.items()} for own in outputs]
     elif profile.flat:
         outputs = [{name: _by_upstream(each) for name, each in own.items()} for own in outputs]

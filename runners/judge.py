@@ -17,7 +17,7 @@ from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.accepted import checked, without_open_answers
 from opgrid.semantics.comparison.difference import kinds_of
 from opgrid.semantics.comparison.profiles import Profile
-from opgrid.suite.cases import Case, Record
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
 from opgrid.suite.outcomes import RunOutcome, Stage
@@ -41,12 +41,12 @@ class Terms:
     compile_only: bool = False
     nonfinite_are_errors: bool = False  # of the usual answers for NaN, only TensorFlow's is right
 
-    def profile_for(self, record: Record) -> Profile:
-        return self.profile if record.has_bounds else Profile.UPSTREAM
+    def profile_for(self, info: CaseInfo) -> Profile:
+        return self.profile if info.has_bounds else Profile.UPSTREAM
 
-    def result(self, record: Record, outcome: RunOutcome, message: str = "") -> Result:
-        profile = self.profile_for(record)
-        return Result(record.id, self.backend.name, outcome, record.digest, profile, message)
+    def result(self, info: CaseInfo, outcome: RunOutcome, message: str = "") -> Result:
+        profile = self.profile_for(info)
+        return Result(info.id, self.backend.name, outcome, info.digest, profile, message)
 
 
 def judge(case: Case, load: Loader, terms: Terms) -> Result:
@@ -58,25 +58,25 @@ def judge(case: Case, load: Loader, terms: Terms) -> Result:
 
 def prepared(case: Case, terms: Terms) -> Case | Result:
     """Return the case as the profile sees it, or else the result that says why it is skipped."""
-    record = case.record
+    info = case.info
     if terms.compile_only:
         return case
-    if terms.backend.stateless and record.stateful:
-        return terms.result(record, RunOutcome.SKIPPED, "the back end keeps no state")
+    if terms.backend.stateless and info.stateful:
+        return terms.result(info, RunOutcome.SKIPPED, "the back end keeps no state")
     try:
-        return under_profile(case, terms.profile_for(record))
+        return under_profile(case, terms.profile_for(info))
     except NoMeaning as error:
-        return terms.result(record, RunOutcome.SKIPPED, f"in float16, {error}")
+        return terms.result(info, RunOutcome.SKIPPED, f"in float16, {error}")
 
 
 def compared(case: Case, answers: Answers, terms: Terms) -> Result:
-    record = case.record
+    info = case.info
     wrong = _mismatches(case, answers, terms)
     if answers.error:
-        failed = _failed(record, answers, terms)
+        failed = _failed(info, answers, terms)
         if not (wrong and failed.outcome is RunOutcome.UNSUPPORTED):  # no refusal undoes those
             return failed
-    result = terms.result(record, RunOutcome.PASS).but(
+    result = terms.result(info, RunOutcome.PASS).but(
         delegation=answers.delegation,
         load_seconds=typical_seconds(answers.load_seconds),
         invoke_seconds=typical_seconds(answers.run_seconds),
@@ -84,9 +84,9 @@ def compared(case: Case, answers: Answers, terms: Terms) -> Result:
     )
     if terms.compile_only:
         return _compiled(result, answers)
-    if record.measure:
+    if info.measure:
         result = result.but(figures=figures_of(case, answers.outputs))
-    elif tells_rounding(record) and result.delegation != "none":  # else it is the CPU kernels'
+    elif tells_rounding(info) and result.delegation != "none":  # else it is the CPU kernels'
         result = result.but(schemes=matched_schemes(case, answers.outputs))
     if wrong:
         return result.but(outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=wrong)
@@ -112,7 +112,7 @@ def _compiled(result: Result, answers: Answers) -> Result:
 
 def _checks_nothing(case: Case, profile: Profile) -> bool:
     if profile is Profile.STRICT or not _has_meaning(case):
-        return case.record.checked == 0 and not profile.flat
+        return case.info.checked == 0 and not profile.flat
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
     return bool(outputs) and not any(checked(each.accepted).any() for each in outputs)
 
@@ -154,7 +154,7 @@ def _in_invocation(case: Case, number: int, outputs: Feed, terms: Terms) -> list
     return wrong
 
 
-def _failed(record: Record, answers: Answers, terms: Terms) -> Result:
+def _failed(info: CaseInfo, answers: Answers, terms: Terms) -> Result:
     """Tell an error from a refusal, and from the crash of another process."""
     error, stage = answers.error, answers.stage
     assert error
@@ -163,7 +163,7 @@ def _failed(record: Record, answers: Answers, terms: Terms) -> Result:
     reasons = {runtime.reason(printed) for runtime in BUILT_IN.values()}
     message = " ".join(" ".join([text, *sorted(reasons)]).split())
     log = f"{text}\n{printed}".strip() if len(message) > 500 else printed
-    result = terms.result(record, RunOutcome.ERROR, message[:500]).but(stage=stage, log=log)
+    result = terms.result(info, RunOutcome.ERROR, message[:500]).but(stage=stage, log=log)
     if isinstance(error, RemoteCrash):
         return result.but(outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
     names = *terms.backend.names, terms.backend.host

@@ -7,7 +7,7 @@ from functools import cached_property
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.backends.litert import REFERENCE
 from opgrid.suite.blame import Blame, Evidence, blame_for
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher, failures_of
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
@@ -59,9 +59,9 @@ class Policy:
             baseline=baseline,
         )
 
-    def verdict(self, record: Record, result: Result) -> Result:
+    def verdict(self, info: CaseInfo, result: Result) -> Result:
         """Return the result with the fields that say whether it fails the run, and why."""
-        result, before = self._with_rules(record, result), self.baseline.get(result.id)
+        result, before = self._with_rules(info, result), self.baseline.get(result.id)
         failed = result.outcome.failed
         regressed = bool(
             before and before.outcome.succeeded and result.outcome.rank < before.outcome.rank
@@ -90,38 +90,36 @@ class Policy:
     def _crashes_at_random(self) -> bool:
         return any(b.varies and b.outcome is RunOutcome.CRASH for b in self.baseline.values())
 
-    def _with_rules(self, record: Record, result: Result) -> Result:
+    def _with_rules(self, info: CaseInfo, result: Result) -> Result:
         """Name the rule that explains a failure, or else one that it resembles."""
         if not result.outcome.failed:
             if result.outcome.computed:
-                self.own.note(record, ())
+                self.own.note(info, ())
             else:
-                self.own.note_not_run(record)
+                self.own.note_not_run(info)
             return result
         copies = any(mismatch.as_reference for mismatch in result.mismatches)
-        copied = (record.reference_bug or record.known_bug) if copies else ""
-        is_shared = bool(copied) and self._shares(copied, record, result)
+        copied = (info.reference_bug or info.known_bug) if copies else ""
+        is_shared = bool(copied) and self._shares(copied, info, result)
         if not (failures := _failures(result, with_copies=not is_shared)):
-            self.own.note_not_run(record)
+            self.own.note_not_run(info)
             return _as_literts(result).but(known_bug=copied, reference_bug=copied)
-        name = self.own.note(record, failures)
+        name = self.own.note(info, failures)
         if result.left_to_host:
-            name = name or self.host.note(record, failures)
+            name = name or self.host.note(info, failures)
             result = _as_literts(result)
         if name or copied:
             return result.but(known_bug=name, reference_bug=copied)
-        resembles = record.resembles if copies else self.own.resembled(record, failures[0])
+        resembles = info.resembles if copies else self.own.resembled(info, failures[0])
         return result.but(known_bug="", resembles=resembles)
 
-    def _shares(self, bug: str, record: Record, result: Result) -> bool:
+    def _shares(self, bug: str, info: CaseInfo, result: Result) -> bool:
         """Whether a bug that the generator met is this back end's excuse for the same answer."""
         rule = self.every_rule.named(bug)
         # Without a meaning, a runtime that follows a wrong model gives the reference's answer.
-        by_converter = record.blame is Blame.CONVERTER or bool(
-            rule and rule.blame is Blame.CONVERTER
-        )
+        by_converter = info.blame is Blame.CONVERTER or bool(rule and rule.blame is Blame.CONVERTER)
         return (
-            (by_converter and not record.reference_bug)
+            (by_converter and not info.reference_bug)
             or REFERENCE in self.backend.names
             or self.own.named(bug) is not None
             or (result.left_to_host and self.host.named(bug) is not None)

@@ -14,7 +14,7 @@ from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.choices import choose
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.semantics.comparison.profiles import Profile
-from opgrid.suite.cases import Case, Record
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.known_bugs import load_rules
 from opgrid.suite.outcomes import RunOutcome, Stage
 from opgrid.suite.results import Result
@@ -61,7 +61,7 @@ class SuiteSession:
             picked = parse_modes(options["mode"]), parse_operators(options["operator"])
             keep = CaseFilter(tuple(options["only"] or ()), (1, 1), *picked)
             cases = SelectedCases.of(sources, keep)
-            self._index = {entry.record.id: (entry.source, entry.record) for entry in cases}
+            self._index = {entry.info.id: (entry.source, entry.info) for entry in cases}
             self._choose_back_end(cases)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -88,7 +88,7 @@ class SuiteSession:
     def check(self, test: pytest.Item, case: Case, outputs: Feed | Sequence[Feed] | None) -> None:
         __tracebackhide__ = True
         with _as_failure():
-            result = self._run(case.record) if outputs is None else self._judge(case, outputs)
+            result = self._run(case.info) if outputs is None else self._judge(case, outputs)
         test.user_properties.append((_JUDGED, result.judged))
         if result.unexpected:
             pytest.fail("\n".join(result.explanation()), pytrace=False)
@@ -125,15 +125,15 @@ class SuiteSession:
         (self._target,) = open_backends(specs, options)
         self._absent = Run(cases, [self._target], Local()).absent({self._target.name: self._index})
 
-    def _run(self, record: Record) -> Result:
+    def _run(self, info: CaseInfo) -> Result:
         if self._target is None:
             raise InputError("name a back end with --opgrid-backend")
         if self._workers is None:
             workers = Local().start(self._target.job())
             self._workers = self._resources.enter_context(workers)
-        raw = self._fetch(record.id)
+        raw = self._fetch(info.id)
         (result,) = self._workers.map([[raw]])
-        return self._target.finish(self._index[record.id][0].given, raw, result)
+        return self._target.finish(self._index[info.id][0].given, raw, result)
 
     def _judge(self, case: Case, outputs: Feed | Sequence[Feed]) -> Result:
         each = [outputs] if isinstance(outputs, Mapping) else list(outputs)
@@ -143,14 +143,14 @@ class SuiteSession:
         only_tensorflows = self._options["nonfinite_are_errors"]
         terms = Terms(self._own, profile, nonfinite_are_errors=only_tensorflows)
         result = judge(case, lambda _: _Given(iter(each)), terms)
-        return self._own_policy.verdict(case.record, result.but(stage=Stage.NONE))
+        return self._own_policy.verdict(case.info, result.but(stage=Stage.NONE))
 
     def _fetch(self, case_id: str) -> RawCase:
-        source, record = self._index[case_id]
+        source, info = self._index[case_id]
         if self._current is None or self._current[0] != source:
             self._open_suite.close()
             self._current = source, self._open_suite.enter_context(source.open())
-        return self._current[1].fetch(record)
+        return self._current[1].fetch(info)
 
     def _problems(self) -> list[str]:
         problems = [f"absent, though passed in the baseline: {case}" for case in self._absent[:10]]

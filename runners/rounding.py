@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import read_model
 from opgrid.semantics.comparison.requantization import SCHEMES, matching_schemes
-from opgrid.suite.cases import Case, Record
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.results import Result
 
 # Other cases could be matched too, but that would slow a run down, and few of them hold a tie.
@@ -28,8 +28,8 @@ class Rounding:
         return " or ".join(self.schemes) or "none of the known"
 
 
-def tells_rounding(record: Record) -> bool:
-    return record.id.startswith(f"{TELLING_SET}/")
+def tells_rounding(info: CaseInfo) -> bool:
+    return info.id.startswith(f"{TELLING_SET}/")
 
 
 def matched_schemes(case: Case, outputs: Sequence[Feed]) -> Matches:

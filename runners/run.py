@@ -13,7 +13,7 @@ from opgrid.base.versions import JUDGING_CODE, environment
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.semantics.comparison.profiles import Profile
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules, read_rules
 from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import SelectedCase, SelectedCases
@@ -90,10 +90,10 @@ class BackendUnderTest:
         """Add what the parent knows to a worker's result: whose failure it is, and the verdict."""
         if self.host.fails_alike(raw, result):
             result = result.but(fails_on_host=True)
-        return self.with_verdict(given, raw.record, result)
+        return self.with_verdict(given, raw.info, result)
 
-    def with_verdict(self, given: Path, record: Record, result: Result) -> Result:
-        result = self.policy.verdict(record, result).but(
+    def with_verdict(self, given: Path, info: CaseInfo, result: Result) -> Result:
+        result = self.policy.verdict(info, result).but(
             versions=self.backend.versions, settings=self.backend.settings, suite=str(given)
         )
         if result.outcome.failed or result.regressed or result.unstable:
@@ -175,13 +175,11 @@ class Run:
             target, entry = next(order, (None, None))
             if target is None or entry is None:
                 raise InputError(f"cannot resume: {path} holds more results than this run has")
-            if difference := self._difference(result, target, entry.record):
+            if difference := self._difference(result, target, entry.info):
                 raise InputError(
                     f"cannot resume: {path} was made with {difference}; start anew without --resume"
                 )
-            yield target.with_verdict(
-                entry.source.given, entry.record, result.but(planned=self.size)
-            )
+            yield target.with_verdict(entry.source.given, entry.info, result.but(planned=self.size))
 
     def results(self, done: int = 0) -> Generator[Result, None, None]:
         for position, target in enumerate(self.targets):
@@ -205,9 +203,9 @@ class Run:
         """List the rules that neither a back end here nor the generator needs."""
         matchers = [target.policy.own for target in self.targets]
         if any(matcher.stale() for matcher in matchers):
-            for record in self.cases.left_out():
+            for info in self.cases.left_out():
                 for matcher in matchers:
-                    matcher.note_not_run(record)
+                    matcher.note_not_run(info)
         needed = {
             r.name for matcher in matchers for r in matcher.rules if r.name not in matcher.stale()
         }
@@ -230,7 +228,7 @@ class Run:
         def batches() -> Iterator[list[RawCase]]:
             batch, size = [], 0
             for entry in entries:
-                batch.append(entry.suite.fetch(entry.record))
+                batch.append(entry.suite.fetch(entry.info))
                 waiting.append((entry.source.given, batch[-1]))
                 size += len(batch[-1].model) + len(batch[-1].data)
                 if len(batch) >= min(_BATCH_CASES, _BATCH_SECONDS / pace) or size > _BATCH_BYTES:
@@ -258,15 +256,15 @@ class Run:
             "procedure": digest(repr(how).encode())[:8],
         }
 
-    def _difference(self, result: Result, target: BackendUnderTest, record: Record) -> str:
+    def _difference(self, result: Result, target: BackendUnderTest, info: CaseInfo) -> str:
         backend = target.backend
         if result.cases != self.cases.digest:
             return "other cases"
         if result.backend != backend.name:
             return f"the back end {result.backend}, not {backend.name}"
-        if (result.id, result.digest) != (record.id, record.digest):
-            return f"{result.id} where this run has {record.id}"
-        if record.has_bounds and result.profile != self.options.profile:
+        if (result.id, result.digest) != (info.id, info.digest):
+            return f"{result.id} where this run has {info.id}"
+        if info.has_bounds and result.profile != self.options.profile:
             return f"the profile {result.profile}, not {self.options.profile}"
         if (result.versions, result.settings) != (backend.versions, backend.settings):
             before, now = result.versions | result.settings, backend.versions | backend.settings

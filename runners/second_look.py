@@ -61,7 +61,7 @@ class SecondLook:
         raws, found = list(_fetched(self.cases, failures).values()), set()
         for fill, order in ((0x5A, raws), (0xA5, raws[::-1]), (0, raws[::2] + raws[1::2])):
             judge = replace(self.target.judge, fresh_memory=fill)
-            steady = [raw for raw in order if raw.record.id not in found]
+            steady = [raw for raw in order if raw.info.id not in found]
             batches = (steady[i : i + _BATCH_CASES] for i in range(0, len(steady), _BATCH_CASES))
             with self.executor.start(judge.job(self.target.options.timeout)) as workers:
                 for result in workers.map(batches):
@@ -84,7 +84,7 @@ class SecondLook:
             if known := next((each for each in self._culprits if recurs_after([each])), None):
                 return known
             suspects = self._before(failure.id)
-            previous = [each for each in suspects if each.record.id == failure.after]
+            previous = [each for each in suspects if each.info.id == failure.after]
             suspects = next(filter(recurs_after, filter(None, (previous, suspects))), [])
             while len(suspects) > 1:
                 halves = suspects[len(suspects) // 2 :], suspects[: len(suspects) // 2]
@@ -94,19 +94,19 @@ class SecondLook:
 
         found = culprit() if self._seconds < _SEARCH_SECONDS else None
         self._seconds += time.monotonic() - started
-        return found.record.id if found else ""
+        return found.info.id if found else ""
 
     def _before(self, case_id: str) -> list[RawCase]:
         ids: deque[str] = deque(maxlen=_MOST_EARLIER_CASES)
         for entry in self.cases:
-            if entry.record.id == case_id:
+            if entry.info.id == case_id:
                 break
-            if entry.record.id not in self.deadly:
-                ids.append(entry.record.id)
+            if entry.info.id not in self.deadly:
+                ids.append(entry.info.id)
         return list(_fetched(self.cases, set(ids)).values())
 
 
 def _fetched(cases: SelectedCases, ids: set[str]) -> dict[str, RawCase]:
     """Read some of the cases, in the run's order."""
     entries = cases if ids else ()
-    return {e.record.id: e.suite.fetch(e.record) for e in entries if e.record.id in ids}
+    return {e.info.id: e.suite.fetch(e.info) for e in entries if e.info.id in ids}

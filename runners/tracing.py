@@ -10,7 +10,7 @@ from opgrid.base.workers.pool import Death
 from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.interface import Session
 from opgrid.runners.backends.sessions import checked_outputs, delegation_of
-from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from .judge import judge
@@ -30,10 +30,10 @@ def trace(
 ) -> list[Trace]:
     """Run each model on the same invocations, in a worker, where a crash is only a result."""
     invocations = tuple(Invocation(feed, {}) for feed in feeds)
-    record = Record("model/float/random/", Outcome.OK)
+    info = CaseInfo("model/float/random/", Outcome.OK)
     job = Job(partial(_trace_all, target), partial(_died, target), timeout, preload=[__name__])
     with Local().start(job) as workers:
-        return list(workers.map([Case(record, model, invocations)] for model in models))
+        return list(workers.map([Case(info, model, invocations)] for model in models))
 
 
 @dataclass
@@ -67,5 +67,5 @@ def _trace_all(target: Judge, cases: Sequence[Case]) -> list[Trace]:
 
 
 def _died(target: Judge, case: Case, death: Death) -> Trace:
-    result = target.terms.result(case.record, RunOutcome(death.outcome))
+    result = target.terms.result(case.info, RunOutcome(death.outcome))
     return Trace(replace(result, message=death.message, stage=Stage(death.stage), log=death.stderr))

@@ -66,13 +66,13 @@ class Judge:
 
     def _prepared(self, position: int, raw: RawCase) -> Case | Result:
         in_worker.begin_untimed(position)
-        if rule := self.skipping.skips(raw.record):
-            skipped = self.terms.result(raw.record, RunOutcome.SKIPPED, rule.cause)
+        if rule := self.skipping.skips(raw.info):
+            skipped = self.terms.result(raw.info, RunOutcome.SKIPPED, rule.cause)
             return skipped.but(known_bug=rule.name)
         case = raw.parse()
         if self.support and (why := self.support.excludes_case(case)):
             why = f"outside the declared support: {why}"
-            return self.terms.result(raw.record, RunOutcome.SKIPPED, why)
+            return self.terms.result(raw.info, RunOutcome.SKIPPED, why)
         return prepared(case, self.terms)
 
     def _turn(self, position: int, case: Case, backend: Any) -> "_Turn":
@@ -102,10 +102,10 @@ class Judge:
             return result.outcome
         if result.like_reference:
             return RunOutcome.MISMATCH
-        if case.record.checked is not None and case.record.outcome is not Outcome.DISPUTED:
-            return RunOutcome.PASS if case.record.outcome is Outcome.OK else ""  # the generator saw
+        if case.info.checked is not None and case.info.outcome is not Outcome.DISPUTED:
+            return RunOutcome.PASS if case.info.outcome is Outcome.OK else ""  # the generator saw
         # Of a disputed case with a meaning, the zip holds what the reference kernels gave.
-        stored = case.record.checked is not None and not case.record.optimized
+        stored = case.info.checked is not None and not case.info.optimized
         terms = Terms(BackendInfo(REFERENCE), self.terms.profile, self.terms.refusals)
         try:
             answers = call(case, _StoredAnswers if stored else load_reference)
@@ -115,19 +115,19 @@ class Judge:
         return "" if outcome is RunOutcome.SKIPPED else outcome
 
     def _died(self, raw: RawCase, death: Death) -> Result:
-        record, reference = raw.record, ""
-        if record.has_bounds and record.outcome is not Outcome.UNVERIFIED:  # the generator ran it
-            right = record.outcome is Outcome.OK or (
-                record.blame is Blame.CONVERTER and not record.reference_bug
+        info, reference = raw.info, ""
+        if info.has_bounds and info.outcome is not Outcome.UNVERIFIED:  # the generator ran it
+            right = info.outcome is Outcome.OK or (
+                info.blame is Blame.CONVERTER and not info.reference_bug
             )
             reference = RunOutcome.PASS if right else RunOutcome.MISMATCH
         message = death.message + ", but not when run alone" * bool(death.alone)
-        result = self.terms.result(record, RunOutcome(death.outcome), message).but(
+        result = self.terms.result(info, RunOutcome(death.outcome), message).but(
             stage=Stage(death.stage),
             log=death.stderr,
             signal=death.signal,
             seconds=death.seconds,
-            after=death.previous.record.id if death.previous else "",
+            after=death.previous.info.id if death.previous else "",
             alone=death.alone.outcome if death.alone else "",
         )
         return _blamed(result, reference)
@@ -166,7 +166,7 @@ class _StoredAnswers:
 
 def load_reference(case: Case) -> Session:
     """Load the case on the reference kernels, in a process where they can do no harm."""
-    if case.record.outcome == Outcome.UNVERIFIED and case.record.known_bug:
+    if case.info.outcome == Outcome.UNVERIFIED and case.info.known_bug:
         raise InputError("the reference kernels might hang")
     in_worker.allow_start_up()
     return open_backend(BackendSpec(REFERENCE), in_agent=True).load(case.model)

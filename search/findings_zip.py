@@ -22,7 +22,7 @@ def write_suite(tester: CaseTester, cases: Sequence[TestedCase], out: Path) -> N
     if not cases:
         SUITE_ZIP.remove(out / SUITE)
         return
-    ordered = sorted(cases, key=lambda each: each.packed.record.id)
+    ordered = sorted(cases, key=lambda each: each.packed.info.id)
     header = tester.generation.header(Path(SUITE).stem)
     write_zip(out / SUITE, header, (each.packed for each in ordered), ZipReport)
     if results := [each.result for each in ordered if each.result]:

@@ -11,7 +11,7 @@ from opgrid.base.errors import InputError
 from opgrid.diagnosis.columns import read_sets
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.report.pages import ZipReport, prepare_report, write_index
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import SET_NAME, spell_loosely
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.selection import SelectedCase, SelectedCases
@@ -54,10 +54,10 @@ def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
     numbers: dict[Trait, int] = {}
     ids, covers, merits = [], [], []
     for entry in cases:
-        record = replace(entry.record, operators=entry.kernels())
-        ids.append(record.id)
-        covers.append([numbers.setdefault(t, len(numbers)) for t in dict.fromkeys(_traits(record))])
-        merits.append(_merit(record))
+        info = replace(entry.info, operators=entry.kernels())
+        ids.append(info.id)
+        covers.append([numbers.setdefault(t, len(numbers)) for t in dict.fromkeys(_traits(info))])
+        merits.append(_merit(info))
     traits = list(numbers)
     chosen = pick(covers, {n: WORTH[str(t[0])] for t, n in numbers.items()}, merits, budget)
     written = _write(cases, {ids[item] for item in chosen}, out)
@@ -74,48 +74,48 @@ def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
     return Selected(len(chosen), kept, lost)
 
 
-def _traits(record: Record) -> Iterator[Trait]:
-    name, values = record.case_id.set, record.case_id.values
+def _traits(info: CaseInfo) -> Iterator[Trait]:
+    name, values = info.case_id.set, info.case_id.values
     yield "sets", name
-    for kernel in record.operators:
+    for kernel in info.operators:
         yield "builtins", kernel.name
         yield "builtin-versions", kernel.name, f"v{kernel.version}"
         yield "builtin-types", kernel.name, kernel.dtype
-    if not _can_fail_a_run(record):
+    if not _can_fail_a_run(info):
         return
-    tested = [k for k in record.operators if k.name not in PLUMBING]
+    tested = [k for k in info.operators if k.name not in PLUMBING]
     for kernel in (kernel for kernel in tested if kernel.dtype in _MAIN_TYPES):
         yield "values by set and type", name, kernel.dtype, values
-        if len(tested) == 1 and sum(map(math.prod, _output_shapes(record))) > 8:
+        if len(tested) == 1 and sum(map(math.prod, _output_shapes(info))) > 8:
             # Random floats show precision and edges show range; an integer's edges show both.
             if values == "edges" or kernel.dtype in _MAIN_TYPES[:2]:
                 yield "values by builtin and type", kernel.name, kernel.dtype, values
-            for key, value in record.params.items():
+            for key, value in info.params.items():
                 if isinstance(value, str | bool) and key != "dtype" and kernel.dtype == "float32":
                     yield "options by builtin", kernel.name, key, value
-    for shape in _output_shapes(record):
+    for shape in _output_shapes(info):
         yield "shapes by set", name, "batched" if len(shape) > 1 and shape[0] > 1 else "single"
         yield "shapes by set", name, "ragged" if math.prod(shape) % 8 else "even"
-    spelled = [f"{key}={spell_loosely(value)}" for key, value in sorted(record.params.items())]
-    spelled.append(f"mode={record.case_id.mode}")
+    spelled = [f"{key}={spell_loosely(value)}" for key, value in sorted(info.params.items())]
+    spelled.append(f"mode={info.case_id.mode}")
     yield from (("parameter values", name, each) for each in spelled)
     yield from (("pairs of parameter values", name, *pair) for pair in combinations(spelled, 2))
 
 
-def _can_fail_a_run(record: Record) -> bool:
+def _can_fail_a_run(info: CaseInfo) -> bool:
     """Return whether a failure of this case would be news, and fail a run."""
-    excused = record.outcome is Outcome.DISPUTED or record.case_id.values == "nonfinite"
-    return not (record.weak or excused)
+    excused = info.outcome is Outcome.DISPUTED or info.case_id.values == "nonfinite"
+    return not (info.weak or excused)
 
 
-def _output_shapes(record: Record) -> list[tuple[int, ...]]:
-    return [out.value.shape for each in record.invocations[-1:] for out in each.outputs.values()]
+def _output_shapes(info: CaseInfo) -> list[tuple[int, ...]]:
+    return [out.value.shape for each in info.invocations[-1:] for out in each.outputs.values()]
 
 
-def _merit(record: Record) -> float:
+def _merit(info: CaseInfo) -> float:
     """Score a case by its number of output elements: a few dozen show far more than one."""
-    outputs = sum(map(math.prod, _output_shapes(record)))
-    return 4 * math.log2(1 + min(outputs, 128)) * _can_fail_a_run(record)
+    outputs = sum(map(math.prod, _output_shapes(info)))
+    return 4 * math.log2(1 + min(outputs, 128)) * _can_fail_a_run(info)
 
 
 def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]:
@@ -135,17 +135,17 @@ def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]
 
 def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
     def packed(entry: SelectedCase) -> Packed:
-        case = entry.suite.fetch(entry.record).parse()
-        flat = not entry.record.has_bounds
-        record = replace(entry.record, operators=entry.kernels(), upstream_tolerance=flat)
+        case = entry.suite.fetch(entry.info).parse()
+        flat = not entry.info.has_bounds
+        info = replace(entry.info, operators=entry.kernels(), upstream_tolerance=flat)
         # Only the generator knew all its reasons to keep a case from upstream's driver.
-        script = script_name(record.case_id.stem)
+        script = script_name(info.case_id.stem)
         listed = not isinstance(entry.suite, OwnSuite) or entry.suite.archive.has(script)
-        return pack(replace(case, record=record), as_text_too=listed)
+        return pack(replace(case, info=info), as_text_too=listed)
 
     by_set: dict[str, tuple[Header, list[Packed]]] = {}
-    chosen = (entry for entry in cases if entry.record.id in ids)
-    for (suite, name), entries in groupby(chosen, lambda e: (e.suite, e.record.case_id.set)):
+    chosen = (entry for entry in cases if entry.info.id in ids)
+    for (suite, name), entries in groupby(chosen, lambda e: (e.suite, e.info.case_id.set)):
         if not SET_NAME.fullmatch(name):
             raise InputError(f"the set name {name!r} cannot name a zip")
         header = suite.header() if isinstance(suite, OwnSuite) else Header(FORMAT_VERSION)

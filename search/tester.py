@@ -33,11 +33,11 @@ class TestedCase:
     @cached_property
     def verdict(self) -> Observation | None:
         """The generator's failure if there is one, else the back end's answer if it gave one."""
-        record = self.packed.record
-        if record.outcome.invalid:
+        info = self.packed.info
+        if info.outcome.invalid:
             return None
-        made = generator_observations([record])
-        ran = backend_observations([record], {record.id: self.result}) if self.result else []
+        made = generator_observations([info])
+        ran = backend_observations([info], {info.id: self.result}) if self.result else []
         for each in (*made, *ran):
             if each.failed and not each.known_bug:
                 return each
@@ -81,14 +81,14 @@ class CaseTester:
     def test(self, cases: Sequence[CaseSpec]) -> list[TestedCase]:
         matcher = RuleMatcher(self.generation.generator_rules)
         made = self._makers.map(self._batches(list(with_skips(cases, matcher.rules))))
-        packed = [replace(m.packed, record=with_known_bug(m, matcher)) for m in made]
+        packed = [replace(m.packed, info=with_known_bug(m, matcher)) for m in made]
         results: dict[str, Result] = {}
         if self.target and self._judges:
-            raw = [_raw(each) for each in packed if each.record.shipped]
+            raw = [_raw(each) for each in packed if each.info.shipped]
             for each, result in zip(raw, self._judges.map(self._batches(raw)), strict=True):
                 results[result.id] = self.target.finish(self.suite, each, result)
         return [
-            TestedCase(self.sets[case.id.set], case, each, results.get(each.record.id))
+            TestedCase(self.sets[case.id.set], case, each, results.get(each.info.id))
             for case, each in zip(cases, packed, strict=True)
         ]
 
@@ -113,5 +113,5 @@ def open_tester(
 
 
 def _raw(packed: Packed) -> RawCase:
-    record, files = replace(packed.record, measure=True), packed.files
-    return RawCase(record, files[record.model], files[record.tensors], "the search")
+    info, files = replace(packed.info, measure=True), packed.files
+    return RawCase(info, files[info.model], files[info.tensors], "the search")

@@ -80,7 +80,7 @@ class StoredInvocation:
 
 
 @dataclass(frozen=True)
-class Record:
+class CaseInfo:
     """One line of `cases.jsonl`. docs/zip-format.md describes the fields."""
 
     id: str
@@ -143,14 +143,14 @@ class Invocation:
 class Case:
     """A model and the invocations to make, in order, on one fresh load of it."""
 
-    record: Record
+    info: CaseInfo
     model: bytes
     invocations: tuple[Invocation, ...]
 
     @property
     def id(self) -> str:
-        return self.record.id
+        return self.info.id
 
     @property
     def params(self) -> dict[str, Any]:
-        return self.record.params
+        return self.info.params

@@ -21,9 +21,9 @@ def coverage_of(entries: Iterable[SelectedCase]) -> tuple[Counter[Kernel], set[t
     for entry in entries:
         kernels = {kernel for kernel in entry.kernels() if kernel.name in builtins}
         counts.update(kernels)
-        ran = entry.record.outcome != Outcome.UNVERIFIED and not entry.record.optimized
+        ran = entry.info.outcome != Outcome.UNVERIFIED and not entry.info.optimized
         if ran and any((kernel.name, kernel.version) not in tested for kernel in kernels):
-            model = read_model(entry.suite.fetch(entry.record).parse().model)
+            model = read_model(entry.suite.fetch(entry.info).parse().model)
             tested.update(
                 (op.name, op.version)
                 for op in model.operators()

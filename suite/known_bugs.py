@@ -27,7 +27,7 @@ from opgrid.base.yaml_file import load_yaml, validated
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.semantics.comparison.difference import Check, Extent
 from .blame import Blame
-from .cases import Record
+from .cases import CaseInfo
 from .ids import selected, spell
 from .outcomes import Outcome, RunOutcome
 from .results import Mismatch
@@ -154,15 +154,15 @@ class CaseMatch(BaseModel):
         start, fixed = f"{set_name}/", (pattern.partition("*")[0] for pattern in self.cases or "*")
         return any(start.startswith(text) or text.startswith(start) for text in fixed)
 
-    def covers(self, record: Record) -> bool:
+    def covers(self, info: CaseInfo) -> bool:
         return (
-            selected(self.cases, record.id)
-            and not (self.not_cases and selected(self.not_cases, record.id))
+            selected(self.cases, info.id)
+            and not (self.not_cases and selected(self.not_cases, info.id))
             and all(
-                name in record.params and selected(patterns, spell(record.params[name]))
+                name in info.params and selected(patterns, spell(info.params[name]))
                 for name, patterns in self.params.items()
             )
-            and (not self.operators or any(k.name in self.operators for k in record.operators))
+            and (not self.operators or any(k.name in self.operators for k in info.operators))
         )
 
 
@@ -226,13 +226,13 @@ class Rule(CaseMatch):
             and (not self.signal or failure.outcome != "crash" or failure.signal in self.signal)
         )
 
-    def would_cover(self, record: Record) -> bool:
+    def would_cover(self, info: CaseInfo) -> bool:
         """Whether the case has the rule's operators and mode, whatever its set and parameters."""
         modes = [each.split("/")[1] if "/" in each else "*" for each in self.cases]
-        held = any(kernel.name in self.operators for kernel in record.operators)
-        if not record.operators or not self.operators:  # then only a message can tell
+        held = any(kernel.name in self.operators for kernel in info.operators)
+        if not info.operators or not self.operators:  # then only a message can tell
             held = bool(self.message)
-        return held and selected(modes, record.case_id.mode)
+        return held and selected(modes, info.case_id.mode)
 
     def _explains_output(self, failure: Failure, extent: Extent) -> bool:
         cap = self.max_absolute_error
@@ -302,33 +302,33 @@ class RuleMatcher:
         """Keep the rules for a back end with any of these names."""
         return cls([rule for rule in rules if any(rule.applies_to(n, versions) for n in names)])
 
-    def note(self, record: Record, failures: Sequence[Failure]) -> str:
+    def note(self, info: CaseInfo, failures: Sequence[Failure]) -> str:
         """Return the name of the first failure's rule if every failure has a rule, or else ""."""
         if not failures:
-            undecided = (rule for rule in self._near(record) if rule.name not in self.passed)
-            self.passed.update([rule.name for rule in undecided if rule.covers(record)])
+            undecided = (rule for rule in self._near(info) if rule.name not in self.passed)
+            self.passed.update([rule.name for rule in undecided if rule.covers(info)])
             return ""
-        covering = [rule for rule in self._near(record) if rule.covers(record)]
+        covering = [rule for rule in self._near(info) if rule.covers(info)]
         self.not_passed.update(rule.name for rule in covering)
         names = [next((r.name for r in covering if r.explains(f)), "") for f in failures]
         return names[0] if all(names) else ""
 
-    def resembled(self, record: Record, failure: Failure) -> str:
+    def resembled(self, info: CaseInfo, failure: Failure) -> str:
         """Name a rule that would explain the failure in other sets. That excuses nothing."""
-        alike = (r for r in self.rules if r.explains(failure) and r.would_cover(record))
+        alike = (r for r in self.rules if r.explains(failure) and r.would_cover(info))
         narrowest = min(alike, key=lambda rule: len(rule.operators), default=None)
         return narrowest.name if narrowest else ""
 
     def named(self, name: str) -> Rule | None:
         return next((rule for rule in self.rules if rule.name == name), None)
 
-    def skips(self, record: Record) -> Rule | None:
+    def skips(self, info: CaseInfo) -> Rule | None:
         """Return the rule that says not to run this case, if there is one."""
-        return next((r for r in self._near(record) if r.skip and r.covers(record)), None)
+        return next((r for r in self._near(info) if r.skip and r.covers(info)), None)
 
-    def note_not_run(self, record: Record) -> None:
-        undecided = (rule for rule in self._near(record) if rule.name not in self.not_passed)
-        self.not_passed.update([rule.name for rule in undecided if rule.covers(record)])
+    def note_not_run(self, info: CaseInfo) -> None:
+        undecided = (rule for rule in self._near(info) if rule.name not in self.not_passed)
+        self.not_passed.update([rule.name for rule in undecided if rule.covers(info)])
 
     def near(self, set_name: str) -> Sequence[Rule]:
         """Return the rules that may cover a set. Cases come set by set, so the last is kept."""
@@ -337,8 +337,8 @@ class RuleMatcher:
             last = self._last_set = set_name, [r for r in self.rules if r.may_cover(set_name)]
         return last[1]
 
-    def _near(self, record: Record) -> Sequence[Rule]:
-        return self.near(record.id.partition("/")[0])
+    def _near(self, info: CaseInfo) -> Sequence[Rule]:
+        return self.near(info.id.partition("/")[0])
 
     def stale(self) -> list[str]:
         """List the rules whose cases all ran and passed."""

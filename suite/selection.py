@@ -13,7 +13,7 @@ from opgrid.base.errors import InputError, unknown
 from opgrid.flatmodel.model import BUILTINS, read_model
 from opgrid.suite.zips.locations import Suite, SuiteLocation
 from opgrid.suite.zips.reader import OwnSuite
-from .cases import Kernel, Record, kernels_of
+from .cases import CaseInfo, Kernel, kernels_of
 from .completeness import CasesDigest
 from .ids import matches, selected
 from .modes import ALL_MODES
@@ -36,7 +36,7 @@ class CaseFilter:
         )
 
     def keeps(self, entry: "SelectedCase") -> bool:
-        return self.keeps_id(entry.record.id) and (
+        return self.keeps_id(entry.info.id) and (
             not self.operators or any(k.name.upper() in self.operators for k in entry.kernels())
         )
 
@@ -73,12 +73,12 @@ def parse_shard(text: str) -> tuple[int, int]:
 class SelectedCase:
     source: SuiteLocation
     suite: Suite  # open until the next source's first entry is asked for
-    record: Record
+    info: CaseInfo
 
     def kernels(self) -> tuple[Kernel, ...]:
         """Return the case's operators. For upstream's zips they are read from the model."""
-        listed = self.record.operators
-        return listed or kernels_of(read_model(self.suite.fetch(self.record).parse().model))
+        listed = self.info.operators
+        return listed or kernels_of(read_model(self.suite.fetch(self.info).parse().model))
 
 
 @dataclass(frozen=True)
@@ -95,19 +95,19 @@ class SelectedCases:
         content, hashes = CasesDigest(), array("Q")
         idle = list(keep.only)
         for entry in shipped(sources):
-            idle = [pattern for pattern in idle if not matches(pattern, entry.record.id)]
+            idle = [pattern for pattern in idle if not matches(pattern, entry.info.id)]
             if keep.keeps(entry):
-                content.add(entry.record.id, entry.record.digest)
-                hashes.append(_hash(entry.record.id))
+                content.add(entry.info.id, entry.info.digest)
+                hashes.append(_hash(entry.info.id))
         if not hashes:
             hint = f"; {idle[0]} must match a whole id, and * stands for any text" if idle else ""
             raise InputError(f"no shipped case matches the selection{hint}")
         unique, counts = np.unique(hashes, return_counts=True)
         if counts.max() > 1:
             twice = int(unique[counts.argmax()])
-            first, second, *_ = (e for e in shipped(sources) if _hash(e.record.id) == twice)
+            first, second, *_ = (e for e in shipped(sources) if _hash(e.info.id) == twice)
             places = f"{first.source.given} and {second.source.given}"
-            raise InputError(f"the case {first.record.id} is in both {places}; run them apart")
+            raise InputError(f"the case {first.info.id} is in both {places}; run them apart")
         return cls(sources, keep, len(hashes), str(content), idle)
 
     def __iter__(self) -> Iterator[SelectedCase]:
@@ -119,7 +119,7 @@ class SelectedCases:
 
     @cached_property
     def _ids(self) -> set[str]:
-        return {entry.record.id for entry in self}
+        return {entry.info.id for entry in self}
 
     @cached_property
     def seeds(self) -> dict[str, int]:
@@ -128,21 +128,19 @@ class SelectedCases:
         for source in self.sources:
             with source.open() as suite:
                 if isinstance(suite, OwnSuite):
-                    sets = {record.id.partition("/")[0] for record in suite.records()}
+                    sets = {info.id.partition("/")[0] for info in suite.infos()}
                     found |= dict.fromkeys(sets, suite.header().seed)
         return found
 
-    def left_out(self) -> Iterator[Record]:
+    def left_out(self) -> Iterator[CaseInfo]:
         if self.filter != CaseFilter():
-            yield from (e.record for e in shipped(self.sources) if not self.filter.keeps(e))
+            yield from (e.info for e in shipped(self.sources) if not self.filter.keeps(e))
 
 
 def shipped(sources: Sequence[SuiteLocation]) -> Iterator[SelectedCase]:
     for source in sources:
         with source.open() as suite:
-            yield from (
-                SelectedCase(source, suite, record) for record in suite.records() if record.shipped
-            )
+            yield from (SelectedCase(source, suite, info) for info in suite.infos() if info.shipped)
 
 
 def _hash(case_id: str) -> int:

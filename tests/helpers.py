@@ -120,7 +120,7 @@ def made_cases(patterns, ops=(), **settings):
 
 def make(pattern, ops=(), seed=0):
     """The packed forms of the matching cases, by id."""
-    return {each.packed.record.id: each.packed for each in made_cases([pattern], ops, seed=seed)}
+    return {each.packed.info.id: each.packed for each in made_cases([pattern], ops, seed=seed)}
 
 
 def make_case(case_id, ops=()):

@@ -69,7 +69,7 @@ def command(
             if option.name in _OF_A_MODEL and context.params[option.name]:
                 raise InputError(f"a case has its own model and inputs; drop {option.opts[0]}")
         case = _shipped_case(what, suite or _DEFAULT_SUITE)
-        subject, record = case_subject(case, profile), case.record
+        subject, info = case_subject(case, profile), case.info
     elif suite:
         raise InputError(f"--suite needs a case id, and {what!r} is not <set>/<mode>/<values>/...")
     elif what.lower().endswith(".zip"):
@@ -79,16 +79,16 @@ def command(
         flatbuffer = load_network(ModelFile(Path(what), signature, inputs or (), outputs or ()))
         sizes, count = Sizes.parse(batch_size, shapes), invocations or 1
         feeds = list(islice(load_data(data, flatbuffer, sizes, count, seed).feeds(), count))
-        subject, record = model_subject(flatbuffer, feeds, profile), None
+        subject, info = model_subject(flatbuffer, feeds, profile), None
 
     if not (backend or delegate or command):
         context.params["backend"] = REFERENCE
     target = chosen_backend(context)
     assert target
     found = explain(subject, target.judge, timeout)
-    fed = "" if record else ", fed your data" if data else ", fed seeded values"
+    fed = "" if info else ", fed your data" if data else ", fed seeded values"
     print(f"{what} on {target.name}{fed}\n")
-    print_explanation(found, record)
+    print_explanation(found, info)
     if not found.passed:
         raise typer.Exit(1)
 
@@ -111,7 +111,7 @@ def _shipped_case(case_id: str, suite: Path) -> "Case":
     with suppress(OSError):  # such as a name that is too long
         if (own := suite / f"{case_id.partition('/')[0]}.zip").is_file():
             suite = own  # spares reading the index of every other zip
-    ids = [entry.record.id for entry in shipped(find_suites([suite]))]
+    ids = [entry.info.id for entry in shipped(find_suites([suite]))]
     count = sum(matches(case_id, each) for each in ids)
     if not count:
         near = [each for each in ids if each.partition("/")[0] == case_id.partition("/")[0]]
@@ -120,4 +120,4 @@ def _shipped_case(case_id: str, suite: Path) -> "Case":
     if count > 1:
         raise InputError(f"{case_id} matches {count:,} cases; name one")
     cases = options.chosen_cases([suite], [case_id])
-    return next(entry.suite.fetch(entry.record) for entry in cases).parse()
+    return next(entry.suite.fetch(entry.info) for entry in cases).parse()

@@ -49,16 +49,16 @@ def command(
     samples = load_data(data, flatbuffer, sizes, invocations, seed)
     FileList(out, "extract").claim()
     how = Extraction(file.name, invocations, tolerance, seed)
-    records = extract(flatbuffer, samples, how, out / f"{file.name}.zip")
+    infos = extract(flatbuffer, samples, how, out / f"{file.name}.zip")
     write_index(out)
 
-    layers = [record for record in records if record.layer is not None]
+    layers = [info for info in infos if info.layer is not None]
     source = "your data" if data else "seeded values"
     print(f"{counted(sum(r.shipped for r in layers), 'layer')} and the whole model, fed {source}")
-    for record in (record for record in layers if not record.shipped):
-        print(f"  layer {record.layer} ({record.params['op']}) has no case: {record.message}")
-    for record in (record for record in records if record.shipped and record.message):
-        like = f"; it looks like the known bug {record.resembles}" if record.resembles else ""
-        print(f"  layer {record.params[LAYER]}: {record.message}{like}")
+    for info in (info for info in layers if not info.shipped):
+        print(f"  layer {info.layer} ({info.params['op']}) has no case: {info.message}")
+    for info in (info for info in infos if info.shipped and info.message):
+        like = f"; it looks like the known bug {info.resembles}" if info.resembles else ""
+        print(f"  layer {info.params[LAYER]}: {info.message}{like}")
     print(f"Report: {out / INDEX}")
     print(f"Next: opgrid run {shlex.quote(str(out))} --backend NAME --report DIR")

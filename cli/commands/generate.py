@@ -97,7 +97,7 @@ def command(
         )
     print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
     if print_problems(summary, zips, known_bugs_are_errors=known_bugs_are_errors):
-        if real := [record for record in summary.unexpected if not record.outcome.invalid]:
+        if real := [info for info in summary.unexpected if not info.outcome.invalid]:
             given = [word for path in ops or () for word in ("--ops", str(path))]
             given += ["--seed", str(seed)] * bool(seed)
             print("Next:", shlex.join(["opgrid", "repro", real[0].id, *given, "--out", "repro"]))

@@ -53,7 +53,7 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
     target, entries = chosen_backend(context), options.chosen_cases([suite], [case_id])
     if target is None:
         raise InputError("a suite holds no graph to convert, so --suite needs a back end")
-    raw = next(entry.suite.fetch(entry.record) for entry in entries)
+    raw = next(entry.suite.fetch(entry.info) for entry in entries)
     with Local().start(target.job()) as workers:
         (result,) = workers.map([[raw]])
     if not result.outcome.failed:

@@ -81,10 +81,10 @@ def _evidence(results: "dict[str, Result]", suites: list[Path]) -> "Evidence":
         raise InputError("the suite of these results is not found; name it with --suite")
     evidence, waiting = Evidence(), dict(results)
     for entry in shipped(find_suites(suites)):
-        if result := waiting.pop(entry.record.id, None):
-            if result.digest != entry.record.digest:
+        if result := waiting.pop(entry.info.id, None):
+            if result.digest != entry.info.digest:
                 raise InputError(f"the results are of another version of {result.id}")
-            evidence.add(result, read_model(entry.suite.fetch(entry.record).parse().model))
+            evidence.add(result, read_model(entry.suite.fetch(entry.info).parse().model))
     if waiting:
         raise InputError(f"the suite lacks {min(waiting)}, which the results hold")
     return evidence

@@ -30,7 +30,7 @@ def command(
 
     selection = options.chosen_cases(suites, only, shard, modes, operators)
     prepare_output_folder(out)
-    cases = (entry.suite.fetch(entry.record).parse() for entry in selection)
+    cases = (entry.suite.fetch(entry.info).parse() for entry in selection)
     wrote = f"Wrote {counted(selection.count, 'case')}"
     if format == "c":
         size = write_c_folder(cases, profile, out)

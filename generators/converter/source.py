@@ -143,7 +143,7 @@ def _attempt(
     case, graphdef = task.cases[position - task.position], conversion.graphdef
     return Attempt(
         position,
-        replace(case.as_record(), operators=conversion.kernels),
+        replace(case.as_info(), operators=conversion.kernels),
         draft,
         files={} if graphdef is None else {f"{case.id.stem}.pbtxt": graphdef},
         audit=conversion.audit if position == task.position else None,

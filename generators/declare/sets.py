@@ -1,4 +1,4 @@
-"""The records of an op set: its grids, and the cases that they expand to."""
+"""What describes an op set: its grids, and the cases that they expand to."""
 
 import inspect
 import math
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from opgrid.base.user_code import call_by_name, parameters_of
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import CaseId, plain
 from opgrid.suite.outcomes import Outcome
 from .formula import Formula
@@ -71,9 +71,9 @@ class CaseSpec:
     may_not_convert: bool = False  # a rule says that the converter fails on such cases
     invokes_again: bool = False  # its last invocation has the shapes of the one before
 
-    def as_record(self) -> Record:
+    def as_info(self) -> CaseInfo:
         params = {name: plain(self.params[name]) for name in sorted(self.params)}
-        return Record(str(self.id), Outcome.OK, params, label=self.label, grid=self.grid)
+        return CaseInfo(str(self.id), Outcome.OK, params, label=self.label, grid=self.grid)
 
     def own(self, axis: str) -> Any:
         return self.params.get(axis, OWN_DEFAULTS[axis])
@@ -87,7 +87,7 @@ class Script(Protocol):
     def prepare(self, task: Any, settings: Any) -> Any:
         """Build a case's graph and data, as the converter's source does for other sets."""
 
-    def excuse(self, record: Record) -> str:
+    def excuse(self, info: CaseInfo) -> str:
         """Return the name under which the set itself accepts a failure, or ""."""
 
     def review(self, outcomes: Counter[str]) -> str:

@@ -24,11 +24,11 @@ def direct_source(tasks: Sequence[Task], settings: Settings) -> Iterator[Attempt
                 drafts = _drafts(task, settings.seed)
         except CaseFailure as failure:
             for position, case in task.cases_by_position.items():
-                yield Attempt(position, case.as_record(), failure)
+                yield Attempt(position, case.as_info(), failure)
             continue
         kernels = kernels_of(drafts[0].model)
         for (position, case), draft in zip(task.cases_by_position.items(), drafts, strict=True):
-            yield Attempt(position, replace(case.as_record(), operators=kernels), draft)
+            yield Attempt(position, replace(case.as_info(), operators=kernels), draft)
 
 
 def _drafts(task: Task, seed: int) -> list[Draft]:

@@ -146,7 +146,7 @@ def with_skips(cases: Iterable[CaseSpec], rules: Sequence[Rule]) -> Iterator[Cas
     matcher = RuleMatcher([rule for rule in rules if rule.skip])
     for case in cases:
         may = not case.label and matcher.near(case.id.set)
-        rule = matcher.skips(case.as_record()) if may else None
+        rule = matcher.skips(case.as_info()) if may else None
         yield replace(case, skipped_by=rule.name) if rule else case
 
 
@@ -164,15 +164,15 @@ def _with_known_bugs(
     advance: Callable[[str], None],
 ) -> Iterator[Packed]:
     for made in results:
-        record = with_known_bug(made, matcher)
-        if op_set.script and not record.known_bug:
-            record = replace(record, known_bug=op_set.script.excuse(record))
-        summary.add(record)
+        info = with_known_bug(made, matcher)
+        if op_set.script and not info.known_bug:
+            info = replace(info, known_bug=op_set.script.excuse(info))
+        summary.add(info)
         summary.audited += made.audit is not None
         if made.audit:
-            summary.audit_differences.append((record.id, made.audit))
-        advance(record.case_id.set)
-        yield replace(made.packed, record=record)
+            summary.audit_differences.append((info.id, made.audit))
+        advance(info.case_id.set)
+        yield replace(made.packed, info=info)
 
 
 def _rules_for(op_set: OpSet, rules: Sequence[Rule]) -> list[Rule]:
@@ -188,4 +188,4 @@ def _refresh_index(out: Path, rules: Sequence[Rule]) -> None:
 
 def _died(case: CaseSpec, death: Death) -> GeneratedCase:
     failure = CaseFailure(Stage(death.stage), death.message, death.stderr, Outcome(death.outcome))
-    return failed(case.as_record(), failure, death.signal)
+    return failed(case.as_info(), failure, death.signal)

@@ -102,6 +102,8 @@ def _files_named_in(source: Path) -> Iterator[Path]:
 @functools.cache
 def _load_own(loader: SetLoader) -> _Loaded:
     loaded = _Loaded()
+    if loader.paths:  # Python would trust a helper's .pyc after a quick edit of the same size
+        sys.dont_write_bytecode = True
     for path in map(in_worker.here, dict.fromkeys(loader.paths)):
         before = len(loaded.sets), len(loaded.failures)
         for file in _files(path):

@@ -26,11 +26,11 @@ def batches(
         group = list(same_model)
         count -= len(group)
         # A death costs its whole batch's work.
-        if any(rule.covers(group[0].as_record()) for rule in fatal.near(group[0].id.set)):
+        if any(rule.covers(group[0].as_info()) for rule in fatal.near(group[0].id.set)):
             yield from filter(None, (batch, group))
             batch, elements = [], 0
             continue
-        if any(rule.covers(group[0].as_record()) for rule in refused.near(group[0].id.set)):
+        if any(rule.covers(group[0].as_info()) for rule in refused.near(group[0].id.set)):
             group = [replace(case, may_not_convert=True) for case in group]
         batch += group
         elements += len(group) * _elements(tuple(group[0].params.values()))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Stage
 
 
@@ -14,8 +14,8 @@ class Summary:
     as_declared: Counter[str] = field(default_factory=Counter)  # shipped, and not rewritten
     weak: int = 0
     known_bugs: Counter[str] = field(default_factory=Counter)
-    unexpected: list[Record] = field(default_factory=list)
-    not_converted: list[Record] = field(default_factory=list)
+    unexpected: list[CaseInfo] = field(default_factory=list)
+    not_converted: list[CaseInfo] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # of whole sets and files
     rules_passed: set[str] = field(default_factory=set)  # those that cover a case that passed
     rules_not_passed: set[str] = field(default_factory=set)
@@ -24,17 +24,17 @@ class Summary:
     sets: list[str] = field(default_factory=list)
     unchanged_sets: int = 0
 
-    def add(self, record: Record) -> None:
-        self.outcomes[record.outcome] += 1
-        self.shipped[record.case_id.set] += record.shipped
-        self.as_declared[record.case_id.set] += record.shipped and not record.rewritten
-        self.weak += record.weak
-        if record.known_bug:
-            self.known_bugs[record.known_bug] += 1
-        if record.unexpected:
-            self.unexpected.append(replace(record, invocations=(), log=""))
-        if record.stage is Stage.CONVERTER:
-            self.not_converted.append(replace(record, params={}, log=""))
+    def add(self, info: CaseInfo) -> None:
+        self.outcomes[info.outcome] += 1
+        self.shipped[info.case_id.set] += info.shipped
+        self.as_declared[info.case_id.set] += info.shipped and not info.rewritten
+        self.weak += info.weak
+        if info.known_bug:
+            self.known_bugs[info.known_bug] += 1
+        if info.unexpected:
+            self.unexpected.append(replace(info, invocations=(), log=""))
+        if info.stage is Stage.CONVERTER:
+            self.not_converted.append(replace(info, params={}, log=""))
 
     def merge(self, other: "Summary") -> None:
         for name, value in vars(other).items():

@@ -104,7 +104,7 @@ def _case(source: _Source, case: Case) -> str:
 
 def log_name(case: Case) -> str:
     """Name a case on a serial line: short, and different if its model or inputs are."""
-    return hashlib.sha256(f"{case.id} {case.record.digest}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{case.id} {case.info.digest}".encode()).hexdigest()[:16]
 
 
 def _tensor(source: _Source, name: str, position: int, x: Array) -> str:

@@ -89,7 +89,7 @@ def _read(raw: Path, like: Array) -> Array:
 
 
 def _folder(case: Case) -> str:
-    return quote(case.record.case_id.stem, safe="")
+    return quote(case.info.case_id.stem, safe="")
 
 
 def _file(invocation: int, kind: str, name: str) -> str:

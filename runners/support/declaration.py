@@ -133,7 +133,7 @@ def _meets_nonfinite_values(case: Case, model: Model) -> bool:
     wanted = ({name: e.right for name, e in each.outputs.items()} for each in case.invocations)
     if not all_finite(chain(feeds, constants, wanted)):
         return True
-    if len(case.record.operators) < 2 or case.record.checked is None:
+    if len(case.info.operators) < 2 or case.info.checked is None:
         return False
     with suppress(NoMeaning):
         tensors = evaluate_tensors(model, feeds, "rounded")

@@ -29,7 +29,7 @@ def operators_of(tested: TestedCase) -> list[str]:
     """Return the operators of a graph, or the builtins that a set's case tests."""
     if is_graph(tested):
         return operators(parse(tested.case.params["graph"]))
-    return sorted(tested_builtins(tested.packed.record.operators))
+    return sorted(tested_builtins(tested.packed.info.operators))
 
 
 def size_of(tested: TestedCase) -> tuple[int, int]:
@@ -166,13 +166,13 @@ def _kernels(mode: Mode) -> tuple[str, str]:
 
 
 def _signature(shrunk: TestedCase) -> _Signature:
-    verdict, record = shrunk.verdict, shrunk.packed.record
+    verdict, info = shrunk.verdict, shrunk.packed.info
     assert verdict
     if verdict.known_bug or verdict.outcome in _ERRORS:
         return _Signature(verdict.known_bug or shrunk.failure_kind)
     # A kernel's bug is in the builtins that ran, whichever operators were lowered to them.
-    builtins = {kernel.name for kernel in record.operators} - set(PLUMBING)
-    if record.blame is Blame.CONVERTER or not builtins:
+    builtins = {kernel.name for kernel in info.operators} - set(PLUMBING)
+    if info.blame is Blame.CONVERTER or not builtins:
         builtins = set(operators_of(shrunk))
-    failure = shrunk.failure_kind, record.case_id.mode.activations, frozenset(builtins)
+    failure = shrunk.failure_kind, info.case_id.mode.activations, frozenset(builtins)
     return _Signature(failure, _options(shrunk))

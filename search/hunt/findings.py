@@ -100,13 +100,13 @@ def write_findings(tester: CaseTester, findings: Sequence[Finding], out: Path) -
 
 def _line(finding: Finding) -> dict[str, Any]:
     """docs/hunting.md describes the fields."""
-    record = finding.verdict.record
+    info = finding.verdict.info
     return {
         "format": FINDINGS_VERSION,
-        "id": record.id,
+        "id": info.id,
         "blame": finding.verdict.blame,
         "operators": finding.operators,
-        "builtins": sorted({kernel.name for kernel in record.operators}),
+        "builtins": sorted({kernel.name for kernel in info.operators}),
         "outcome": finding.verdict.outcome,
         "message": finding.verdict.message,
         "known_bug": finding.verdict.known_bug,

@@ -11,7 +11,7 @@ from opgrid.generators.declare.sets import DIRECT
 from opgrid.generators.graphs.sets import NAMES
 from opgrid.search.tester import TestedCase
 from opgrid.suite.blame import Blame, stored_blame
-from opgrid.suite.cases import Kernel, Record, tested_builtins
+from opgrid.suite.cases import CaseInfo, Kernel, tested_builtins
 from opgrid.suite.ids import CaseId
 from opgrid.suite.outcomes import Outcome
 from .causes import is_graph
@@ -39,37 +39,37 @@ def add_trial(
     study: Study, tested: TestedCase, shrunk: TestedCase | None = None, first: bool = False
 ) -> Trial:
     """`shrunk` shows the cause of a failure, and `first` says that this cause is new."""
-    record, result, verdict = tested.packed.record, tested.result, tested.verdict
-    outcome: str = (verdict or result or record).outcome
+    info, result, verdict = tested.packed.info, tested.result, tested.verdict
+    outcome: str = (verdict or result or info).outcome
     score, details = tested.score, dict[str, Any]()
     if not is_graph(tested):  # for the guide, and for the conditions of a finding
         details["mean"] = result and result.figures.get("mean")
-        details |= {"weak": record.weak, "builtins": sorted(tested_builtins(record.operators))}
+        details |= {"weak": info.weak, "builtins": sorted(tested_builtins(info.operators))}
     if unusable := _unusable(tested):
-        outcome, score, details = unusable, None, {"message": record.message}
+        outcome, score, details = unusable, None, {"message": info.message}
     elif verdict and verdict.failed:
         details |= {"message": verdict.message, "blame": verdict.blame}
         details["known_bug"] = verdict.known_bug
     if shrunk and shrunk.verdict:
         details |= {"known_bug": shrunk.verdict.known_bug, "first": first}
-        details |= {"shrunk": shrunk.packed.record.id, "shrunk_point": shrunk.packed.record.params}
+        details |= {"shrunk": shrunk.packed.info.id, "shrunk_point": shrunk.packed.info.params}
     details = {name: value for name, value in details.items() if value}
-    return study.add(record.id, record.params, outcome, score, **details)
+    return study.add(info.id, info.params, outcome, score, **details)
 
 
 def _unusable(tested: TestedCase) -> str:
     """Return INVALID or DROPPED for a graph that can show nothing, and else an empty string."""
     if not is_graph(tested):
         return ""
-    record = tested.packed.record
+    info = tested.packed.info
     # No converter stands behind a direct model, so a kernel that refuses it may well be right.
-    refused = record.outcome is Outcome.REFERENCE_ERROR and record.case_id.set == NAMES[DIRECT]
-    if record.outcome.invalid or refused:
+    refused = info.outcome is Outcome.REFERENCE_ERROR and info.case_id.set == NAMES[DIRECT]
+    if info.outcome.invalid or refused:
         return INVALID
     if tested.failure_kind:
         return ""
-    hardly_checked = record.checked is not None and record.checked < _FEWEST_CHECKED
-    return DROPPED if not record.shipped or record.weak or hardly_checked else ""
+    hardly_checked = info.checked is not None and info.checked < _FEWEST_CHECKED
+    return DROPPED if not info.shipped or info.weak or hardly_checked else ""
 
 
 def with_current_blame(trial: Trial) -> Trial:
@@ -109,6 +109,6 @@ def symptom_of(trial: Trial) -> str:
 def as_observation(trial: Trial) -> Observation:
     details, failed = trial.details, is_unexpected(trial)
     kernels = tuple(Kernel(name, 0, "") for name in details.get("builtins", ()))
-    record = Record(trial.key, Outcome.OK, trial.point, operators=kernels, weak="weak" in details)
+    info = CaseInfo(trial.key, Outcome.OK, trial.point, operators=kernels, weak="weak" in details)
     message, blame = details.get("message", ""), Blame(details.get("blame", ""))
-    return Observation(record, trial.outcome, failed, message, unexpected=failed, blame=blame)
+    return Observation(info, trial.outcome, failed, message, unexpected=failed, blame=blame)

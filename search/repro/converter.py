@@ -37,7 +37,7 @@ _SAMPLES = (
 
 @quietly()
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
-    record = tested.packed.record
+    info = tested.packed.info
     task = Task(op_set, [tested.case])
     request = prepare(task, settings, Shared()).request
     with tempfile.TemporaryDirectory() as name:
@@ -57,14 +57,14 @@ def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Fi
         }
         files["calibration.npz"] = npz(arrays)
         lines.append(_SAMPLES)
-    if record.shipped or record.stage is Stage.REFERENCE:
+    if info.shipped or info.stage is Stage.REFERENCE:
         files[DATA] = generator_data(tested.packed, lambda: _inputs(task, settings))
     seen, versions = (
-        f"{record.outcome}: {record.message}",
+        f"{info.outcome}: {info.message}",
         tool_versions("tensorflow", "ai-edge-litert"),
     )
     runner = _RUNNER.format(settings="\n".join(lines)) + SIGNATURE_RUNNER
-    return files | {SCRIPT: script(record.id, seen, versions, runner, DATA in files)}
+    return files | {SCRIPT: script(info.id, seen, versions, runner, DATA in files)}
 
 
 def _inputs(task: Task, settings: Settings) -> Sequence[Feed]:

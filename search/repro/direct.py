@@ -13,14 +13,14 @@ from .runtime import DATA, MODEL, SCRIPT, Files, generator_data, runner_of, scri
 
 def direct_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
     (attempt,) = direct_source([Task(op_set, [tested.case])], settings)
-    record, draft = tested.packed.record, attempt.draft
+    info, draft = tested.packed.info, attempt.draft
     assert isinstance(draft, Draft)
     versions = tool_versions("ai-edge-litert")
-    kernels = {"kernels": "builtin" if record.optimized else "reference", "threads": "1"}
-    info = BackendInfo(REFERENCE, versions, kernels)
-    runner = runner_of(BackendSpec(REFERENCE), info, draft.flatbuffer)
+    kernels = {"kernels": "builtin" if info.optimized else "reference", "threads": "1"}
+    backend = BackendInfo(REFERENCE, versions, kernels)
+    runner = runner_of(BackendSpec(REFERENCE), backend, draft.flatbuffer)
     return {
-        SCRIPT: script(record.id, f"{record.outcome}: {record.message}", versions, runner),
+        SCRIPT: script(info.id, f"{info.outcome}: {info.message}", versions, runner),
         MODEL: draft.flatbuffer,
         DATA: generator_data(tested.packed, lambda: draft.inputs),
     }

@@ -53,8 +53,8 @@ def runner_of(spec: BackendSpec, backend: BackendInfo, model: bytes) -> str:
 
 def generator_data(packed: Packed, inputs: Callable[[], Sequence[Feed]]) -> bytes:
     """Return the data for a generator's failure. A case that did not ship has only inputs."""
-    if packed.record.shipped:
-        checks = {"rms"} if "root-mean-square" in packed.record.message else set()
+    if packed.info.shipped:
+        checks = {"rms"} if "root-mean-square" in packed.info.message else set()
         return data_of(packed.unpacked(), checks, by_tensorflow=True)
     return npz({f"{i}|input|{k}": x for i, feed in enumerate(inputs()) for k, x in feed.items()})
 
@@ -79,7 +79,7 @@ def _comment(text: str) -> str:
 def data_of(case: Case, checks: set[Any], by_tensorflow: bool = False) -> bytes:
     arrays: dict[str, Array] = {}
     # Upstream's zips need not state every output. The script takes any of the others.
-    ports = () if case.record.invocations else read_ports(case.model)[1]
+    ports = () if case.info.invocations else read_ports(case.model)[1]
     for number, invocation in enumerate(case.invocations):
         arrays |= {f"{number}|dtype|{name}": np.array("any") for name in ports}
         arrays |= {f"{number}|input|{name}": value for name, value in invocation.inputs.items()}

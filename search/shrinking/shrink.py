@@ -60,7 +60,7 @@ def simplest_case(tester: CaseTester, op_set: OpSet, start: TestedCase) -> Teste
 def with_fewest_elements(tester: CaseTester, op_set: OpSet, start: TestedCase) -> TestedCase:
     """A failure that needs no value at all keeps its shorter id."""
     shrinker = _Shrinker(tester, op_set, start)
-    if not start.packed.record.shipped or shrinker.fails(shrinker.at({"kept_to": 0})):
+    if not start.packed.info.shipped or shrinker.fails(shrinker.at({"kept_to": 0})):
         return start
     return shrinker.repeat(shrinker.fewer_elements)
 

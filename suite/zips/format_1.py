@@ -12,17 +12,17 @@ from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.comparison.tolerance import Tolerance
 from opgrid.suite.blame import Evidence, blame_for
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome
 
 AMOUNTS = ("terms", "half_drift", "peak", "settled", "distribution")
 
 
-def with_blame(record: Record) -> Record:
+def with_blame(info: CaseInfo) -> CaseInfo:
     """Format 1 knew no meaning, so nothing tells which of two differing answers is wrong."""
-    if record.outcome is Outcome.DISPUTED:
-        return record
-    return replace(record, blame=blame_for(Evidence(record.outcome, record.stage)))
+    if info.outcome is Outcome.DISPUTED:
+        return info
+    return replace(info, blame=blame_for(Evidence(info.outcome, info.stage)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,7 +54,7 @@ class FirstTolerance(Tolerance):
             allowed = allowed + 2 * tiny * (self.terms - 1)  # each term may be flushed
             if profile.half_precision:  # a partial sum may overflow
                 allowed = np.where(self.magnitude / self.terms > HALF.largest, np.inf, allowed)
-        return np.asarray(allowed + self.half_drift * profile.half_precision)
+        return np.asarray(allowed + self.half_drift) if profile.half_precision else allowed
 
     def _accepted_around(self, want: Array, profile: Profile) -> Accepted:
         fitted = self._fitted(want.shape)

@@ -68,7 +68,7 @@ def read_cases(path: str | PathLike[str]) -> Iterator[Case]:
     """Yield each shipped case in a zip, folder or tar. Raise `InputError` if it is unreadable."""
     for source in find_suites([Path(path)]):
         with source.open() as suite:
-            yield from (suite.fetch(r).parse() for r in suite.records() if r.shipped)
+            yield from (suite.fetch(r).parse() for r in suite.infos() if r.shipped)
 
 
 def _find(path: Path, container: Path | None, depth: int, nesting: int) -> Iterator[SuiteLocation]:

@@ -9,7 +9,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from . import format_1
@@ -34,7 +34,7 @@ def amounts_of(expected: Expected) -> dict[str, Any]:
 
 
 def expected_from(
-    amounts: Mapping[str, Any], value: Array, tensorflow: Array | None, record: Record
+    amounts: Mapping[str, Any], value: Array, tensorflow: Array | None, info: CaseInfo
 ) -> Expected:
     def given(names: Iterable[str]) -> dict[str, Any]:
         return {name: amounts[name] for name in names if name in amounts}
@@ -46,9 +46,9 @@ def expected_from(
         return Expected(value, right, units, tensorflow)
     stated: dict[str, Any] = given(_OF_A_TOLERANCE) | {
         "units": units,
-        "upstream": record.upstream_tolerance,
+        "upstream": info.upstream_tolerance,
     }
-    if tensorflow is not None and record.outcome is not Outcome.DISPUTED:
+    if tensorflow is not None and info.outcome is not Outcome.DISPUTED:
         return Expected.within(format_1.FirstTolerance(**stated, also=value), value, tensorflow)
     kind = (
         format_1.FirstTolerance if given(format_1.AMOUNTS) or tensorflow is not None else Tolerance

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
-from opgrid.suite.cases import Case, Invocation, Record, Stored, StoredInvocation, StoredOutput
+from opgrid.suite.cases import Case, CaseInfo, Invocation, Stored, StoredInvocation, StoredOutput
 from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export
 from .outputs import amounts_of, expected_from
@@ -19,7 +19,7 @@ HEADER = "suite.json"
 INDEX = "cases.jsonl"
 MANIFEST = "manifest.txt"
 
-RECORD = TypeAdapter(Record)
+CASE_INFO = TypeAdapter(CaseInfo)
 _STORED = TypeAdapter(Stored)
 _INVOCATIONS = TypeAdapter(tuple[StoredInvocation, ...])
 
@@ -39,12 +39,12 @@ class Header:
 class Packed:
     """A case ready to be written: its index line, its files, and its line in the manifest."""
 
-    record: Record
+    info: CaseInfo
     files: dict[str, bytes] = field(default_factory=dict)
     manifest_line: str = ""
 
     def unpacked(self) -> Case:
-        return unpack(self.record, self.files[self.record.model], self.files[self.record.tensors])
+        return unpack(self.info, self.files[self.info.model], self.files[self.info.tensors])
 
 
 def pack(case: Case, as_text_too: bool = True) -> Packed:
@@ -74,25 +74,25 @@ def pack(case: Case, as_text_too: bool = True) -> Packed:
         )
         for invocation in case.invocations
     )
-    stem = case.record.case_id.stem
-    record = replace(
-        case.record,
+    stem = case.info.case_id.stem
+    info = replace(
+        case.info,
         model=f"{stem}.bin",
         model_sha256=hashlib.sha256(case.model).hexdigest(),
         tensors=f"{stem}.tensors",
         digest=_case_digest(case.model, blob, invocations),
         invocations=invocations,
     )
-    files = {record.model: case.model, record.tensors: bytes(blob)}
+    files = {info.model: case.model, info.tensors: bytes(blob)}
     if not (as_text_too and upstream_export.belongs_in_manifest(case)):
-        return Packed(record, files)
-    return Packed(record, files | upstream_export.files(case), upstream_export.manifest_line(case))
+        return Packed(info, files)
+    return Packed(info, files | upstream_export.files(case), upstream_export.manifest_line(case))
 
 
-def unpack(record: Record, model: bytes, blob: bytes) -> Case:
-    """Parse a case's files. Raise ValueError if they are not those that the record describes."""
-    if record.model_sha256 and hashlib.sha256(model).hexdigest() != record.model_sha256:
-        raise ValueError(f"{record.model} does not match its digest")
+def unpack(info: CaseInfo, model: bytes, blob: bytes) -> Case:
+    """Parse a case's files. Raise ValueError if they are not those that `info` describes."""
+    if info.model_sha256 and hashlib.sha256(model).hexdigest() != info.model_sha256:
+        raise ValueError(f"{info.model} does not match its digest")
 
     def load(stored: Stored) -> Array:
         return from_bytes(
@@ -109,25 +109,25 @@ def unpack(record: Record, model: bytes, blob: bytes) -> Case:
     def load_output(stored: StoredOutput) -> Expected:
         amounts = {name: load_amount(amount) for name, amount in stored.bound.items()}
         second = load(stored.tensorflow) if stored.tensorflow else None
-        return expected_from(amounts, load(stored.value), second, record)
+        return expected_from(amounts, load(stored.value), second, info)
 
     invocations = tuple(
         Invocation(
             {name: load(stored) for name, stored in invocation.inputs.items()},
             {name: load_output(stored) for name, stored in invocation.outputs.items()},
         )
-        for invocation in record.invocations
+        for invocation in info.invocations
     )
     if not any(invocation.outputs for invocation in invocations):
         raise ValueError("the case has no expected output")
     # A zip has checksums, but a folder has none, and neither protects the index from an edit.
-    if record.digest != _case_digest(model, blob, record.invocations):
-        raise ValueError(f"{record.tensors}, or its line in {INDEX}, does not match its digest")
-    return Case(record, model, invocations)
+    if info.digest != _case_digest(model, blob, info.invocations):
+        raise ValueError(f"{info.tensors}, or its line in {INDEX}, does not match its digest")
+    return Case(info, model, invocations)
 
 
-def index_line(record: Record) -> bytes:
-    line = RECORD.dump_python(record, mode="json", exclude_defaults=True)
+def index_line(info: CaseInfo) -> bytes:
+    line = CASE_INFO.dump_python(info, mode="json", exclude_defaults=True)
     return json.dumps(line, separators=(",", ":"), allow_nan=False).encode() + b"\n"
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, check_version, why
-from opgrid.suite.cases import Case, Record
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.ids import CaseId
 from . import format_1
 from .archives import Archive
-from .packing import FORMAT_VERSION, HEADER, INDEX, RECORD, Header, unpack
+from .packing import CASE_INFO, FORMAT_VERSION, HEADER, INDEX, Header, unpack
 
 _HEADER = TypeAdapter(Header)
 
@@ -21,28 +21,28 @@ _HEADER = TypeAdapter(Header)
 class RawCase:
     """A case's bytes. Reading them is quick, and parsing them can be left to a worker."""
 
-    record: Record
+    info: CaseInfo
     model: bytes
     data: bytes
     origin: str
-    parser: Callable[[Record, bytes, bytes], Case] = unpack
+    parser: Callable[[CaseInfo, bytes, bytes], Case] = unpack
 
     def parse(self) -> Case:
         try:
-            return self.parser(self.record, self.model, self.data)
+            return self.parser(self.info, self.model, self.data)
         except (ValueError, OverflowError, KeyError) as error:
-            raise InputError(f"{self.origin}: {self.record.id}: {why(error)}") from error
+            raise InputError(f"{self.origin}: {self.info.id}: {why(error)}") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Go to a worker with the record as JSON, which is far quicker than its nested classes."""
+        """Go to a worker with the info as JSON, which is far quicker than its nested classes."""
         rest = self.model, self.data, self.origin, self.parser
-        if self.record.invocations:
-            return _from_json, (RECORD.dump_json(self.record, exclude_defaults=True), *rest)
-        return RawCase, (self.record, *rest)
+        if self.info.invocations:
+            return _from_json, (CASE_INFO.dump_json(self.info, exclude_defaults=True), *rest)
+        return RawCase, (self.info, *rest)
 
 
-def _from_json(record: bytes, *rest: Any) -> RawCase:
-    return RawCase(RECORD.validate_json(record), *rest)
+def _from_json(info: bytes, *rest: Any) -> RawCase:
+    return RawCase(CASE_INFO.validate_json(info), *rest)
 
 
 @dataclass(frozen=True)
@@ -57,21 +57,21 @@ class OwnSuite:
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{self.archive}: {HEADER} is not valid: {why(error)}") from error
 
-    def records(self) -> Iterator[Record]:
+    def infos(self) -> Iterator[CaseInfo]:
         version = self.header().format
         for number, line in self.archive.lines(INDEX):
             try:
-                record = RECORD.validate_json(line)
-                CaseId.parse(record.id)
-                if record.shipped != record.outcome.ships:
-                    raise ValueError(f"the outcome {record.outcome} does not fit the field 'model'")
+                info = CASE_INFO.validate_json(line)
+                CaseId.parse(info.id)
+                if info.shipped != info.outcome.ships:
+                    raise ValueError(f"the outcome {info.outcome} does not fit the field 'model'")
             except ValueError as error:
                 raise InputError(f"{self.archive}: {INDEX}, line {number}: {why(error)}") from error
-            if record.shipped:
-                self.archive.require(record.model)
-                self.archive.require(record.tensors)
-            yield format_1.with_blame(record) if version == 1 else record
+            if info.shipped:
+                self.archive.require(info.model)
+                self.archive.require(info.tensors)
+            yield format_1.with_blame(info) if version == 1 else info
 
-    def fetch(self, record: Record) -> RawCase:
+    def fetch(self, info: CaseInfo) -> RawCase:
         read = self.archive.read
-        return RawCase(record, read(record.model), read(record.tensors), str(self.archive))
+        return RawCase(info, read(info.model), read(info.tensors), str(self.archive))

@@ -17,7 +17,7 @@ from opgrid.base.errors import InputError
 from opgrid.flatmodel.arrays import Array, blank, from_bytes, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Tensor, read_model
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
-from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.ids import plain, spell, spell_params
 from opgrid.suite.modes import Mode
@@ -37,7 +37,7 @@ class UpstreamSuite:
     archive: Archive
     name: str
 
-    def records(self) -> Iterator[Record]:
+    def infos(self) -> Iterator[CaseInfo]:
         seen = set()
         for _, line in self.archive.lines(MANIFEST):
             stem, _, label = line.decode(errors="replace").partition(" ")
@@ -53,20 +53,20 @@ class UpstreamSuite:
             folder = posixpath.dirname(stem.replace("\\", "/"))
             model = posixpath.join(folder, loads[1].decode(errors="replace"))
             content = digest(self.archive.read(model), script)
-            yield Record(
+            yield CaseInfo(
                 case_id, Outcome.OK, params, model=model, tensors=script_name, digest=content
             )
         if not seen:
             raise InputError(f"{self.archive}: {MANIFEST} lists no case")
 
-    def fetch(self, record: Record) -> RawCase:
-        model, script = self.archive.read(record.model), self.archive.read(record.tensors)
-        listing = record.tensors.removesuffix("_tests.txt") + ".inputs"
+    def fetch(self, info: CaseInfo) -> RawCase:
+        model, script = self.archive.read(info.model), self.archive.read(info.tensors)
+        listing = info.tensors.removesuffix("_tests.txt") + ".inputs"
         shapes = []
         # The driver lets only the last block state shapes. The listing has those of the others.
         if script.count(b"invoke") > 1 and self.archive.has(listing):
             shapes = _listed_shapes(self.archive.read(listing).decode(errors="replace"))
-        return RawCase(record, model, script, str(self.archive), partial(_parse, shapes))
+        return RawCase(info, model, script, str(self.archive), partial(_parse, shapes))
 
 
 def _listed_shapes(listing: str) -> list[dict[str, str]]:
@@ -98,10 +98,10 @@ def label_value(text: str) -> Any:
 
 
 def _parse(
-    listed: Sequence[dict[str, str]], record: Record, flatbuffer: bytes, script: bytes
+    listed: Sequence[dict[str, str]], info: CaseInfo, flatbuffer: bytes, script: bytes
 ) -> Case:
     model, content = read_model(flatbuffer), script.decode(errors="replace")
-    loose = record.case_id.mode.is_integer
+    loose = info.case_id.mode.is_integer
     shapes = {name: tensor.shape for name, tensor in model.inputs.items()}
     invocations: list[Invocation] = []
     stated = {n: t for kind, n, t in _ENTRY.findall(content) if kind == "output_shape"}
@@ -127,8 +127,8 @@ def _parse(
         }
         invocations.append(Invocation(inputs, outputs))
     if not any(invocation.outputs for invocation in invocations):
-        raise ValueError(f"{record.tensors} holds no expected output")
-    return Case(record, flatbuffer, tuple(invocations))
+        raise ValueError(f"{info.tensors} holds no expected output")
+    return Case(info, flatbuffer, tuple(invocations))
 
 
 def _expected(text: str, shape_text: str | None, tensor: Tensor, loose: bool) -> Expected:

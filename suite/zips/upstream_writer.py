@@ -16,14 +16,14 @@ from opgrid.suite.outcomes import Outcome
 
 def belongs_in_manifest(case: Case) -> bool:
     """Return whether the driver, with its one flat tolerance, can judge the case fairly."""
-    values = case.record.case_id.values
-    if case.params.get(LAYER) == WHOLE and case.record.measure:  # accumulated error fails it
+    values = case.info.case_id.values
+    if case.params.get(LAYER) == WHOLE and case.info.measure:  # accumulated error fails it
         return False
     if not all(_can_be_fed(x) for each in case.invocations for x in each.inputs.values()):
         return False
-    if case.record.upstream_tolerance:
+    if case.info.upstream_tolerance:
         return values == "random"
-    if case.record.outcome != Outcome.OK or values == "nonfinite":
+    if case.info.outcome != Outcome.OK or values == "nonfinite":
         return False
     outputs = [e for invocation in case.invocations for e in invocation.outputs.values()]
     if any(each.accepted.moments for each in outputs):
@@ -32,9 +32,9 @@ def belongs_in_manifest(case: Case) -> bool:
 
 
 def manifest_line(case: Case) -> str:
-    case_id = case.record.case_id
-    if case.record.label:
-        return f"{case_id.stem} ./{case.record.label}/{case_id.stem}\n"
+    case_id = case.info.case_id
+    if case.info.label:
+        return f"{case_id.stem} ./{case.info.label}/{case_id.stem}\n"
     # The driver finds its loose tolerance by this word, and names the test by the last part.
     loose = ",fully_quantize=True" if case_id.mode.is_integer else ""
     return f"{case_id.stem} {case_id}{loose}/{case_id.stem}\n"
@@ -45,16 +45,16 @@ def script_name(stem: str) -> str:
 
 
 def files(case: Case) -> dict[str, bytes]:
-    stem = case.record.case_id.stem
+    stem = case.info.case_id.stem
     script = [f'load_model: "{stem}.bin"']
     # The format does not say that state outlives a block, and some readers reload the model.
-    invocations = case.invocations[:1] if case.record.stateful else case.invocations
+    invocations = case.invocations[:1] if case.info.stateful else case.invocations
     listing = [f"test_cases,{len(invocations)}"]
     repeated = _aliased_outputs(case)
     for number, invocation in enumerate(invocations, 1):
         inputs = invocation.inputs
         outputs = {
-            name: _as_driver_reads(expected, case.record.outcome)
+            name: _as_driver_reads(expected, case.info.outcome)
             for name, expected in invocation.outputs.items()
             if name not in repeated
         }

@@ -36,10 +36,10 @@ def write_zip(
         for group in _groups(cases):
             for name, data in (member for case in group for member in case.files.items()):
                 _add(archive, name, [data])
-            index += (index_line(case.record) for case in group)
+            index += (index_line(case.info) for case in group)
             manifest += (case.manifest_line.encode() for case in group)
             for case in group:
-                if (set_name := case.record.case_id.set) not in pages:
+                if (set_name := case.info.case_id.set) not in pages:
                     pages[set_name] = new_page(replace(header, set=set_name))
                 pages[set_name].add(case)
         _add(archive, INDEX, index)

@@ -8,7 +8,7 @@ from opgrid.diagnosis.conditions import Universe
 from opgrid.diagnosis.features import case_facts
 from opgrid.diagnosis.proposal import proposed_rule
 from opgrid.diagnosis.wording import title, verdict
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.locations import find_suites
 
@@ -36,7 +36,7 @@ def test_the_inferred_condition_is_the_planted_one(causes, planted, fault, condi
     assert str(cause.condition) == condition
     assert cause.is_clean
     assert len(cause.failures) + cause.counts.outside == 384
-    assert cause.blame == "this back end"
+    assert cause.blame == "backend"
     assert "," not in cause.difference  # the neighbour differs in one thing
     assert verdict(cause) in planted[1]
 
@@ -63,7 +63,7 @@ def test_noise_gets_no_condition(causes):
 
 def test_a_known_bug_of_the_generator_is_one_cause_and_no_back_ends(causes):
     (cause,) = (c for c in causes("generator") if c.smallest.known_bug == "softplus-overflows")
-    overflows = [each.blame for each in cause.failures if each.record.case_id.values == "edges"]
+    overflows = [each.blame for each in cause.failures if each.info.case_id.values == "edges"]
     assert overflows == ["converter"] * 6
     assert not any(each.unexpected for each in causes("generator"))
     assert not proposed_rule(cause)
@@ -88,8 +88,8 @@ def test_a_planted_conjunction_is_found_with_no_term_to_spare(limit, letter, use
     tests = {"a": lambda v: v > limit, "b": lambda v: v == letter, "c": bool}
     fails = [all(tests[name](point[name]) for name in used) for point in POINTS]
     failing = sum(fail << i for i, fail in enumerate(fails))
-    records = (Record("s/float/random/", Outcome.OK, point) for point in POINTS)
-    universe = Universe.of([case_facts(record, "abc") for record in records])
+    infos = (CaseInfo("s/float/random/", Outcome.OK, point) for point in POINTS)
+    universe = Universe.of([case_facts(info, "abc") for info in infos])
     condition = universe.narrowest(failing, (1 << len(POINTS)) - 1 - failing)
     assert condition.cases == failing
     assert sorted(term.feature.name for term in condition.terms) == sorted(used)

@@ -7,17 +7,18 @@ from opgrid.diagnosis.features import Feature, case_facts
 from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import Observation
 from opgrid.diagnosis.wording import title, verdict
-from opgrid.suite.cases import Kernel, Record
+from opgrid.suite.blame import Blame
+from opgrid.suite.cases import CaseInfo, Kernel
 from opgrid.suite.ids import spell_params
 from opgrid.suite.outcomes import Outcome
 
 
-def seen(name, builtins, failed, weak=False, blame="this back end", message="", **params):
+def seen(name, builtins, failed, weak=False, blame="backend", message="", **params):
     kernels = tuple(Kernel(each, 1, params.get("dtype", "float32")) for each in builtins.split())
     case_id = f"{name}/float/random/{spell_params(params)}"
-    record = Record(case_id, Outcome.OK, params, operators=kernels, weak=weak)
+    info = CaseInfo(case_id, Outcome.OK, params, operators=kernels, weak=weak)
     outcome = "pass" if not failed else "error" if message else "mismatch"
-    return Observation(record, outcome, failed, message, unexpected=failed, blame=blame)
+    return Observation(info, outcome, failed, message, unexpected=failed, blame=Blame(blame))
 
 
 def test_a_weak_pass_is_no_evidence_but_is_counted():
@@ -32,7 +33,7 @@ def test_a_weak_pass_is_no_evidence_but_is_counted():
     (cause,) = find_causes("npu", cases)
     assert verdict(cause) == "dtype = int16: 3 of 4 fail (1 too weak to show it), 0 of 4 others"
     assert title(cause) == "MUL on unquantized int16 gives wrong values"
-    assert cause.smallest.record.params["shape"] == []
+    assert cause.smallest.info.params["shape"] == []
 
 
 def test_counts_take_in_the_failures_of_other_causes():
@@ -58,8 +59,8 @@ def test_an_error_that_many_builtins_share_is_one_cause():
 
 
 def test_a_larger_model_follows_the_operator_that_fails_alone_only_if_it_is_alike():
-    def traits(record):
-        return {"MUL": [frozenset([(Feature("trait", "rank"), record.params["rank"])])]}
+    def traits(info):
+        return {"MUL": [frozenset([(Feature("trait", "rank"), info.params["rank"])])]}
 
     cases = [seen("mul", "MUL", rank > 3, rank=rank) for rank in range(6)]
     cases += [seen("gate", "MUL TANH", rank > 3, rank=rank) for rank in range(6)]
@@ -79,7 +80,7 @@ POINTS = [{"a": a, "b": b, "c": c} for a in range(4) for b in "xyz" for c in (Tr
 def test_whatever_fails_each_clause_has_a_strong_pass_on_its_other_side(fates):
     pairs = zip(POINTS, fates, strict=True)
     cases = [seen("s", "ABS", fate == "fail", fate == "weak", **point) for point, fate in pairs]
-    passes = [dict(case_facts(each.record, "abc")) for each in cases if each.is_evidence]
+    passes = [dict(case_facts(each.info, "abc")) for each in cases if each.is_evidence]
     causes = find_causes("npu", cases)
     assert sum(len(cause.failures) for cause in causes) == fates.count("fail")
     for cause in causes:

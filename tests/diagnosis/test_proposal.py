@@ -4,7 +4,7 @@ import yaml
 from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import backend_observations
 from opgrid.diagnosis.proposal import proposed_rule
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import Rule
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Mismatch, Result
@@ -20,29 +20,29 @@ from opgrid.suite.results import Mismatch, Result
     ],
 )
 def test_a_proposed_rule_is_capped(wrong, limit):
-    records = [Record(f"s/float/random/n={n}", Outcome.OK, {"n": n}) for n in range(len(wrong))]
+    infos = [CaseInfo(f"s/float/random/n={n}", Outcome.OK, {"n": n}) for n in range(len(wrong))]
     results = {}
-    for record, (check, got, error) in zip(records, wrong, strict=True):
+    for info, (check, got, error) in zip(infos, wrong, strict=True):
         mismatch = Mismatch("", "y", 0, check, got, "1", (), 1, 1, error, 1, "ULP")
-        results[record.id] = Result(
-            record.id, "npu", RunOutcome.MISMATCH, "", "", mismatches=(mismatch,)
+        results[info.id] = Result(
+            info.id, "npu", RunOutcome.MISMATCH, "", "", mismatches=(mismatch,)
         )
-    (cause,) = find_causes("npu", backend_observations(records, results))
+    (cause,) = find_causes("npu", backend_observations(infos, results))
     assert limit.items() <= yaml.safe_load(proposed_rule(cause))[0].items()
 
 
 def test_a_proposed_rule_covers_no_case_that_passed():
     """No parameter tells these failures from the passes, so a pattern would cover both."""
-    records = [Record(f"s/float/random/n={n}", Outcome.OK, {"n": n}) for n in range(60)]
-    failing = {record.id for record in records if record.params["n"] % 3 == 0}
+    infos = [CaseInfo(f"s/float/random/n={n}", Outcome.OK, {"n": n}) for n in range(60)]
+    failing = {info.id for info in infos if info.params["n"] % 3 == 0}
     results = {
         r.id: Result(
             r.id, "npu", RunOutcome.ERROR if r.id in failing else RunOutcome.PASS, "", "", "no"
         )
-        for r in records
+        for r in infos
     }
     covered = set()
-    for cause in find_causes("npu", backend_observations(records, results)):
+    for cause in find_causes("npu", backend_observations(infos, results)):
         for rule in map(Rule.model_validate, yaml.safe_load(proposed_rule(cause))):
-            covered |= {record.id for record in records if rule.covers(record)}
+            covered |= {info.id for info in infos if rule.covers(info)}
     assert covered == failing

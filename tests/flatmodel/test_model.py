@@ -28,7 +28,7 @@ MODELS = [
 
 def model_of(case_id):
     packed = make(case_id)[case_id]
-    return packed.files[packed.record.model]
+    return packed.files[packed.info.model]
 
 
 def listed(value):

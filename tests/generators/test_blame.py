@@ -5,7 +5,7 @@ import pytest
 
 from helpers import made_cases, make, make_case, op_file, write
 from opgrid.generators import reference
-from opgrid.generators.pipeline import with_known_bug
+from opgrid.generators.driver.excuses import with_known_bug
 from opgrid.suite.known_bugs import RuleMatcher, read_rules
 
 ONE = np.float32(1)
@@ -29,21 +29,21 @@ def passes(case, function):
 )
 def test_a_poor_lowering_is_only_the_converters_fault(name, lowered, fused):
     case = make_case(f"{name}/float/edges/shape=67")
-    assert (case.record.outcome, case.record.blame) == ("disputed", "converter")
+    assert (case.info.outcome, case.info.blame) == ("disputed", "converter")
     assert passes(case, lowered)
     assert passes(case, fused)
     assert not passes(case, lambda x: np.zeros_like(x))
 
 
 def test_a_case_with_two_bugs_of_the_converter_is_named_for_the_worse():
-    record = make_case("softplus/float/edges/shape=67").record
-    assert "got inf, wanted 90.0 (the model differs from TensorFlow)" in record.message
-    assert "got 0.0, wanted 2.06" in record.log
+    info = make_case("softplus/float/edges/shape=67").info
+    assert "got inf, wanted 90.0 (the model differs from TensorFlow)" in info.message
+    assert "got 0.0, wanted 2.06" in info.log
 
 
 def test_a_runtime_must_follow_the_model_where_the_converter_changed_the_meaning():
     case = make_case("mul/float/nonfinite/second=zeros,shapes=67_67")  # x * 0 is folded to 0
-    assert (case.record.outcome, case.record.blame) == ("disputed", "converter")
+    assert (case.info.outcome, case.info.blame) == ("disputed", "converter")
     assert passes(case, lambda **_: np.zeros(67, "f4"))
     assert not passes(case, lambda **_: case.invocations[0].outputs["y"].tensorflow)
 
@@ -51,7 +51,7 @@ def test_a_runtime_must_follow_the_model_where_the_converter_changed_the_meaning
 def test_a_kernel_that_clamps_infinity_is_the_references_fault():
     case = make_case("add/float/nonfinite/shapes=67_67")
     expected = case.invocations[0].outputs["y"]
-    assert (case.record.outcome, case.record.blame) == ("disputed", "reference")
+    assert (case.info.outcome, case.info.blame) == ("disputed", "reference")
     assert expected.tensorflow is None
     assert passes(case, lambda x, y: x + y)
     difference = expected.check(expected.value)
@@ -68,7 +68,7 @@ def test_a_fault_planted_in_the_kernels_does_not_reach_the_right_answer(monkeypa
 
     monkeypatch.setattr(reference.InterpreterSession, "invoke", faulty)
     case = make_case("add/float/random/shapes=67_67")
-    assert (case.record.outcome, case.record.blame) == ("disputed", "reference")
+    assert (case.info.outcome, case.info.blame) == ("disputed", "reference")
     assert passes(case, lambda x, y: x + y)
     assert not passes(case, lambda x, y: (x + y) * np.float32(1.00001))
 
@@ -100,9 +100,9 @@ def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path):
             return tf.raw_ops.AudioSpectrogram(input=x, window_size=8, stride=4)
     """
     case = make_case("toy/float/random/", [op_file(tmp_path, body)])
-    record, expected = case.record, case.invocations[0].outputs["y"]
-    assert (record.outcome, record.checked, expected.has_meaning) == ("ok", None, False)
-    assert record.message == "the model has no known meaning: AudioSpectrogram is a custom operator"
+    info, expected = case.info, case.invocations[0].outputs["y"]
+    assert (info.outcome, info.checked, expected.has_meaning) == ("ok", None, False)
+    assert info.message == "the model has no known meaning: AudioSpectrogram is a custom operator"
     assert passes(case, lambda x: expected.value)
     assert not passes(case, lambda x: expected.value * np.float32(1.1))
 
@@ -112,7 +112,7 @@ def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path):
 def test_any_uniform_bits_pass(dtype):
     point = f"algorithm=PHILOX,dtype={dtype},shape=4x16,words=2"
     case = make_case(f"stablehlo_rng_bit_generator/float/edges/{point}")
-    assert case.record.outcome == "ok"
+    assert case.info.outcome == "ok"
     bits, after = (case.invocations[0].outputs[name] for name in ("bits", "after"))
     info = np.iinfo(dtype)
     drawn = np.random.default_rng(0).integers(info.min, info.max, (4, 16), dtype)
@@ -126,8 +126,8 @@ def test_any_uniform_bits_pass(dtype):
 )
 def test_infinite_constants_are_kept(pattern):
     for packed in make(pattern).values():
-        said = packed.record.message + packed.record.log
-        assert not any(t in said for t in ("got nan", "wanted -inf", "True")), packed.record.id
+        said = packed.info.message + packed.info.log
+        assert not any(t in said for t in ("got nan", "wanted -inf", "True")), packed.info.id
 
 
 @pytest.mark.parametrize(
@@ -139,5 +139,5 @@ def test_infinite_constants_are_kept(pattern):
     ],
 )
 def test_weights_that_the_spec_forbids_do_not_ship(case_id):
-    record = make(case_id)[case_id].record
-    assert (record.outcome, record.shipped) == ("converter_error", False)
+    info = make(case_id)[case_id].info
+    assert (info.outcome, info.shipped) == ("converter_error", False)

@@ -211,14 +211,14 @@ def test_a_comparison_accepts_both_answers_only_where_its_operand_may_round_eith
     def rounded(rounding):
         return middle.real(np.clip(rounding(middle.position(x * y)), -128, 127)) > z
 
-    assert case.record.outcome == "ok"
+    assert case.info.outcome == "ok"
     assert (rounded(np.rint) != (x * y > z)).any()  # so TensorFlow's answer is another
     assert failed_check(expected, rounded(np.rint)) is None
     assert failed_check(expected, rounded(np.floor)) == "elements"
     either = expected.accepted.low != expected.accepted.high
     assert failed_check(expected, expected.value ^ either) is None
-    assert 0.99 < case.record.checked < 1
-    assert case.record.checked == pytest.approx(1 - either.mean(), abs=0.001)
+    assert 0.99 < case.info.checked < 1
+    assert case.info.checked == pytest.approx(1 - either.mean(), abs=0.001)
 
 
 def test_a_floor_accepts_both_sides_only_near_a_whole_number(tmp_path):
@@ -227,7 +227,7 @@ def test_a_floor_accepts_both_sides_only_near_a_whole_number(tmp_path):
     invocation = case.invocations[0]
     x, expected = invocation.inputs["x"], invocation.outputs["y"]
     narrow, wide = np.exp(x) * np.float32(1e5), np.exp(x.astype(float)) * 1e5
-    assert case.record.outcome == "ok"
+    assert case.info.outcome == "ok"
     assert (np.floor(narrow) != np.floor(wide)).any()
     for product in (narrow, wide):
         assert failed_check(expected, np.floor(product).astype("f4")) is None
@@ -237,7 +237,7 @@ def test_a_floor_accepts_both_sides_only_near_a_whole_number(tmp_path):
 
 
 def test_every_element_of_a_plain_sum_is_checked():
-    assert make_case("add/float/random/shapes=67_67").record.checked == 1
+    assert make_case("add/float/random/shapes=67_67").info.checked == 1
 
 
 def test_a_sum_that_overflows_in_some_order_accepts_infinity(tmp_path):
@@ -250,7 +250,7 @@ def test_a_sum_that_overflows_in_some_order_accepts_infinity(tmp_path):
     case = make_case("toy/float/random/", [op_file(tmp_path, body)])
     answers = [3e38, 6], [np.inf, 6], [1e38, 6], [3e38, np.inf]
     checks = [failed_check(case.invocations[0].outputs["y"], np.float32(y)) for y in answers]
-    assert (case.record.outcome, checks) == ("ok", [None, None, "elements", "elements"])
+    assert (case.info.outcome, checks) == ("ok", [None, None, "elements", "elements"])
 
 
 def test_a_stated_bound_widens_and_never_narrows(tmp_path):

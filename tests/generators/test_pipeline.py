@@ -15,7 +15,7 @@ CONV = "conv/{}/random/shape=1x3x4x17"
 
 def outcome(tmp_path, body, pattern="toy/float/random/"):
     (packed,) = make(pattern, [op_file(tmp_path, body)]).values()
-    return packed.record
+    return packed.info
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_each_mode_has_its_types(mode, ports, activations, weights):
     stored = max(
         (t for t in model.tensors() if t.constant is not None), key=lambda t: t.constant.size
     )
-    assert case.record.outcome == "ok"
+    assert case.info.outcome == "ok"
     assert (conv.inputs[0].dtype, stored.dtype) == (activations, weights)
     assert case.invocations[0].inputs["x"].dtype == model.outputs["y"].dtype == ports
     assert (case.invocations[0].outputs["y"].units.scale > 0) == (activations != "float32")
@@ -46,10 +46,10 @@ def test_each_mode_has_its_types(mode, ports, activations, weights):
 def test_cases_that_differ_in_values_share_a_model_and_the_seed_changes_it():
     made = make("conv/float/*/shape=1x3x4x17")
     assert len(made) == 3
-    assert len({packed.record.model_sha256 for packed in made.values()}) == 1
-    assert len({packed.record.digest for packed in made.values()}) == 3
+    assert len({packed.info.model_sha256 for packed in made.values()}) == 1
+    assert len({packed.info.digest for packed in made.values()}) == 3
     other = make(CONV.format("float"), seed=1)[CONV.format("float")]
-    assert other.record.model_sha256 != made[CONV.format("float")].record.model_sha256
+    assert other.info.model_sha256 != made[CONV.format("float")].info.model_sha256
 
 
 def test_a_model_with_functions_has_the_same_bytes_each_time():
@@ -72,7 +72,7 @@ def test_a_dynamic_dimension_is_run_at_two_sizes(shape, sizes):
 def test_state_lives_across_invocations():
     case = make_case("variable/float/random/dtype=int32,shape=3x17,use=accumulate")
     first, second, _ = case.invocations
-    assert case.record.stateful
+    assert case.info.stateful
     total = first.outputs["after"].value + second.inputs["x"]
     np.testing.assert_array_equal(second.outputs["after"].value, total)
 
@@ -80,15 +80,15 @@ def test_state_lives_across_invocations():
 def test_both_exports_give_the_same_operators():
     made = make("variable/int8/random/*use=weights")
     assert sorted("export=frozen" in case_id for case_id in made) == [False, True]
-    assert {packed.record.outcome for packed in made.values()} == {"ok"}
-    assert len({packed.record.operators for packed in made.values()}) == 1
+    assert {packed.info.outcome for packed in made.values()} == {"ok"}
+    assert len({packed.info.operators for packed in made.values()}) == 1
 
 
 def test_a_disputed_case_ships_both_answers():
     case = make_case("softplus/float/edges/shape=67")
     invocation = case.invocations[0]
     at_90 = invocation.inputs["x"] == 90
-    assert case.record.outcome == "disputed"
+    assert case.info.outcome == "disputed"
     assert invocation.outputs["y"].tensorflow[at_90][0] == 90
     assert invocation.outputs["y"].value[at_90][0] == pytest.approx(88.72, abs=0.01)
 
@@ -97,7 +97,7 @@ def test_the_error_of_a_table_is_accepted_only_where_the_table_has_it():
     case = make_case("exp/16x8/edges/shape=67")
     output = case.invocations[0].outputs["y"]
     error = np.abs(output.value - output.accepted.ideal).max()
-    assert (case.record.outcome, error > 1) == ("ok", True)
+    assert (case.info.outcome, error > 1) == ("ok", True)
     assert np.median(output.accepted.high - output.accepted.low) < error
 
 
@@ -112,8 +112,8 @@ def test_a_converter_that_damages_weights_is_caught(monkeypatch, mode):
         return [model.replace(weights.tobytes(), np.roll(weights, 1).tobytes())]
 
     monkeypatch.setattr("opgrid.generators.converter.source.convert", damaging)
-    record = make_case(CONV.format(mode)).record
-    assert (record.outcome, record.blame) == ("disputed", "converter")
+    info = make_case(CONV.format(mode)).info
+    assert (info.outcome, info.blame) == ("disputed", "converter")
 
 
 @pytest.mark.slow
@@ -156,9 +156,9 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
             x = t.input("x", (4,))
             return {expression}
     """
-    record = outcome(tmp_path, body, f"toy/{mode}/random/")
-    assert (record.outcome, record.shipped) == (expected, False)
-    assert message in record.message
+    info = outcome(tmp_path, body, f"toy/{mode}/random/")
+    assert (info.outcome, info.shipped) == (expected, False)
+    assert message in info.message
 
 
 @pytest.mark.parametrize(
@@ -175,8 +175,8 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
 def test_a_fault_of_opgrid_is_nobody_elses(monkeypatch, step):
     monkeypatch.setattr(f"opgrid.generators.{step}", None)
     (packed,) = make("abs/float/random/shape=67").values()
-    assert (packed.record.outcome, packed.record.unexpected) == ("opgrid_error", True)
-    assert "not callable" in packed.record.message
+    assert (packed.info.outcome, packed.info.unexpected) == ("opgrid_error", True)
+    assert "not callable" in packed.info.message
 
 
 def test_tensorflows_answer_is_computed_in_float64():
@@ -195,11 +195,11 @@ def test_tensorflows_answer_is_computed_in_float64():
 
 
 def test_a_rewritten_case_ships_with_what_it_holds(tmp_path):
-    record = outcome(
+    info = outcome(
         tmp_path, "toy = op_set(name='toy', emits='DIV')(lambda t: t.input('x', [4]) / 3)"
     )
-    assert (record.outcome, record.rewritten) == ("ok", True)
-    assert [kernel.name for kernel in record.operators] == ["MUL"]
+    assert (info.outcome, info.rewritten) == ("ok", True)
+    assert [kernel.name for kernel in info.operators] == ["MUL"]
 
 
 def test_a_custom_op_ships_tensorflows_answer(tmp_path):
@@ -210,7 +210,7 @@ def test_a_custom_op_ships_tensorflows_answer(tmp_path):
             return tf.math.erf(t.given("x", [0.5], dtype="float32"))
     """
     (packed,) = make("toy/float/random/", [op_file(tmp_path, body)]).values()
-    assert (packed.record.outcome, packed.manifest_line) == ("unverified", "")
+    assert (packed.info.outcome, packed.manifest_line) == ("unverified", "")
     assert packed.unpacked().invocations[0].outputs["y"].value == pytest.approx(0.5204999)
 
 
@@ -219,7 +219,7 @@ def test_a_case_that_zeros_would_pass_is_weak(tmp_path):
         "toy = op_set(name='toy')(lambda t: tf.nn.relu(t.input('x', [4], domain=Domain(high=0))))"
     )
     assert outcome(tmp_path, body).weak
-    assert not make_case("abs/float/random/shape=67").record.weak
+    assert not make_case("abs/float/random/shape=67").info.weak
 
 
 @pytest.mark.slow
@@ -231,7 +231,7 @@ def test_strings_reach_the_model_unchanged(tmp_path, shape):
     ops = [op_file(tmp_path, body)]
     for seed in range(12 if shape == () else 1):
         (packed,) = make("toy/float/edges/", ops, seed).values()
-        assert packed.record.outcome == "ok", packed.record.message
+        assert packed.info.outcome == "ok", packed.info.message
 
 
 def test_inputs_off_the_lattice_may_round_either_way_only_at_ties(tmp_path):
@@ -244,7 +244,7 @@ def test_inputs_off_the_lattice_may_round_either_way_only_at_ties(tmp_path):
     invocation = case.invocations[0]
     output = invocation.outputs["y"]
     moved = np.abs(output.value.ravel() - invocation.inputs["x"]) / output.units.scale
-    assert case.record.outcome == "ok"
+    assert case.info.outcome == "ok"
     assert np.sum((moved > 0.1) & (moved < 0.5)) > 20
     assert moved.max() > 1  # saturated
 
@@ -267,4 +267,4 @@ def test_a_written_model_names_no_two_tensors_alike():
 )
 def test_the_manifest_lists_no_case_in_which_the_driver_could_fail_a_right_answer(case_id, listed):
     packed = make(case_id)[case_id]
-    assert (packed.record.outcome, bool(packed.manifest_line)) == ("ok", listed)
+    assert (packed.info.outcome, bool(packed.manifest_line)) == ("ok", listed)

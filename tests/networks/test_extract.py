@@ -26,7 +26,8 @@ def test_a_wrong_layer_is_named_and_the_whole_only_drifts(files, tmp_path):
     environment = os.environ | {"DEPTH": "16"}
     result = run(tmp_path, files / "cut", *WRONG, "--report", tmp_path / "report", env=environment)
     wrong = "net/float/random/layer=1,op=CONV_2D"
-    assert [case_id for case_id, outcome in result.outcomes.items() if outcome != "pass"] == [wrong]
+    others = {case_id: outcome for case_id, outcome in result.outcomes.items() if outcome != "pass"}
+    assert others == {wrong: "mismatch", "net/float/random/layer=all": "skipped"}
     assert f":run: {wrong}" in result.stdout
     figures = result.lines["net/float/random/layer=all"]["figures"]
     assert figures["error of opgrid_layer_0"] == 0 < figures["error of opgrid_layer_1"]
@@ -49,9 +50,8 @@ def test_a_wrong_layer_is_named_and_the_whole_only_drifts(files, tmp_path):
 )
 def test_other_formats(files, tmp_path, arguments):
     assert in_process("extract", *arguments, "--out", tmp_path / "cut", cwd=files).returncode == 0
-    assert set(run(tmp_path, tmp_path / "cut", "--backend=litert-builtin").outcomes.values()) == {
-        "pass"
-    }
+    *layers, whole = run(tmp_path, tmp_path / "cut", "--backend=litert-builtin").outcomes.values()
+    assert (set(layers), whole) == ({"pass"}, "skipped")
     (value,) = next(read_cases(tmp_path / "cut")).invocations[0].inputs.values()
     assert len(value) == (3 if "saved" in arguments else 1)
 

@@ -172,8 +172,8 @@ def test_a_move_that_changes_the_scale_is_not_blamed_on_the_kernel(tmp_path, sca
     operands = [net.input([2, 3], "int8", scale), net.constant(np.int32([1, 0]))]
     net.op("TRANSPOSE", operands, [3, 2], "int8", scale=2.0)
     layer, _ = extracted(tmp_path, net.bytes())
-    assert (layer.record.outcome, layer.record.checked) == ("ok", None)
-    assert "no known meaning: TRANSPOSE must keep its operand's scale" in layer.record.message
+    assert (layer.info.outcome, layer.info.checked) == ("ok", None)
+    assert "no known meaning: TRANSPOSE must keep its operand's scale" in layer.info.message
 
 
 def test_weights_quantized_by_blocks(tmp_path):
@@ -186,13 +186,13 @@ def test_weights_quantized_by_blocks(tmp_path):
     )
     dense(net, weights, 4, 64)
     layer, _ = extracted(tmp_path, net.bytes())
-    assert "optimized kernels" in layer.record.message
+    assert "optimized kernels" in layer.info.message
     stored, first = read_model(layer.model).main.operators[0].inputs[1], layer.invocations[0]
     assert np.array_equal(stored.lattice.scale[:, ::32], scales)
     exact = first.inputs["x0"] @ stored.lattice.real(stored.constant).T
     expected = first.outputs["y0"]
     np.testing.assert_allclose(expected.right, exact, rtol=1e-6)
-    assert (layer.record.outcome, expected.check(expected.value)) == ("ok", None)
+    assert (layer.info.outcome, expected.check(expected.value)) == ("ok", None)
 
 
 F, I = "float32", "int32"  # noqa: E741

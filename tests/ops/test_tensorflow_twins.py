@@ -79,7 +79,7 @@ TWINS = {
 
 @pytest.mark.parametrize("pattern", TWINS)
 def test_tensorflow_gives_the_ideal_values(pattern):
-    cases = [each.unpacked() for each in make(pattern).values() if each.record.shipped]
+    cases = [each.unpacked() for each in make(pattern).values() if each.info.shipped]
     assert len(cases) > 3
     for case in cases:
         first = case.invocations[0]

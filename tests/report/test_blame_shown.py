@@ -2,16 +2,16 @@ from opgrid.diagnosis.columns import Column
 from opgrid.report.set_data import SetData
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.blame import Blame
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
 
 
 def test_a_page_holds_the_blame_and_the_checked_share():
-    record = Record("abs/float/random/", Outcome.CRASH, blame=Blame.CONVERTER, checked=0.25)
-    failed = Result(record.id, "mine", RunOutcome.ERROR, "", Profile.STRICT, blame=Blame.BACKEND)
-    data = SetData([Column("mine", failed, {record.id: failed})])
-    data.add(record, {}.__getitem__)
+    info = CaseInfo("abs/float/random/", Outcome.CRASH, blame=Blame.CONVERTER, checked=0.25)
+    failed = Result(info.id, "mine", RunOutcome.ERROR, "", Profile.STRICT, blame=Blame.BACKEND)
+    data = SetData([Column("mine", failed, {info.id: failed})])
+    data.add(info, {}.__getitem__)
     (case,) = data.content(0, {})["cases"]
     assert (case["blame"], case["checked"]) == ("converter", "25.0%")
     assert case["results"][0]["blame"] == "backend"

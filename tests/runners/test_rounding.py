@@ -57,14 +57,14 @@ def answers(results):
 
 
 def test_each_builtin_has_a_case_that_tells_the_schemes_apart(cases):
-    assert {case.record.operators[0].name for case in cases.values()} == set(BUILTINS)
+    assert {case.info.operators[0].name for case in cases.values()} == set(BUILTINS)
     for case in cases.values():
         invocation = case.invocations[0]
         builtin, outputs = outputs_by_scheme(read_model(case.model), invocation.inputs)
         pairs = combinations(outputs, 2)
         alike = {(a, b) for a, b in pairs if np.array_equal(outputs[a]["y"], outputs[b]["y"])}
         assert alike == (ALIKE_WHEN_POSITIVE if builtin in ("RELU", "RELU6") else set())
-        assert case.record.outcome == "ok"
+        assert case.info.outcome == "ok"
         for scheme, each in outputs.items():
             assert invocation.outputs["y"].check(each["y"]) is None, (builtin, scheme)
 
@@ -93,7 +93,7 @@ def test_xnnpack_passes_strict_and_fails_exact(cases):
 def test_what_is_not_delegated_or_of_another_set_names_no_scheme(cases):
     assert judged(cases[RELU], "litert-xnnpack").outcome == "not_delegated"
     assert not judged(cases[RELU], "litert-xnnpack").schemes
-    other = replace(cases[CONV], record=replace(cases[CONV].record, id="conv/int8_io/random/"))
+    other = replace(cases[CONV], info=replace(cases[CONV].info, id="conv/int8_io/random/"))
     assert not judged(other, "litert-reference").schemes
 
 
@@ -150,7 +150,7 @@ def test_the_summary_and_the_report_name_the_scheme(tmp_path):
 
 def test_a_kernel_has_the_type_of_its_data(cases):
     transposed = cases[CONV.replace("conv_2d", "transpose_conv")]
-    assert transposed.record.operators == (Kernel("TRANSPOSE_CONV", 3, "int8"),)
+    assert transposed.info.operators == (Kernel("TRANSPOSE_CONV", 3, "int8"),)
     x = floats(np.random.default_rng(0), (3,))
     select = build("SELECT_V2", [Operand(np.ones(3, bool)), x, x], [result()])
     assert Kernel.of(select.model.main.operators[0]).dtype == "float32"

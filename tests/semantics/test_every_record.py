@@ -53,7 +53,7 @@ def case_of_each_builtin():
     def plainest(builtin):
         def drawbacks(candidate):
             op_set, case = candidate
-            record = replace(case.as_record(), operators=(Kernel(builtin, 1, "float32"),))
+            record = replace(case.as_info(), operators=(Kernel(builtin, 1, "float32"),))
             return (
                 "/nonfinite/" in record.id,
                 sum(rule.covers(record) for rule in rules),
@@ -72,7 +72,7 @@ def case_of_each_builtin():
 @functools.cache
 def generated(seed):
     made = made_cases(sorted(set(case_of_each_builtin().values())), seed=seed)
-    return {each.packed.record.id: each.packed for each in made}
+    return {each.packed.info.id: each.packed for each in made}
 
 
 def test_some_set_emits_each_builtin_that_has_a_record():
@@ -84,7 +84,7 @@ def test_some_set_emits_each_builtin_that_has_a_record():
 def test_the_kernels_and_tensorflow_give_what_each_record_accepts(seed):
     made = generated(seed)
     for builtin, case_id in case_of_each_builtin().items():
-        record = made[case_id].record
+        record = made[case_id].info
         assert builtin in {kernel.name for kernel in record.operators}
         assert record.outcome == "ok", (case_id, record.message)
         assert record.checked, f"{case_id} was not judged by its meaning"

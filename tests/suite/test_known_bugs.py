@@ -12,7 +12,7 @@ from opgrid import InputError
 from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.compare import compare
 from opgrid.semantics.comparison.difference import Extent, finite_or_none, kinds_of
-from opgrid.suite.cases import Kernel, Record
+from opgrid.suite.cases import CaseInfo, Kernel
 from opgrid.suite.known_bugs import (
     GENERATOR,
     Failure,
@@ -33,7 +33,7 @@ bugs:
     outcome: disputed
     cause: Because.
 """
-CONV = Record(
+CONV = CaseInfo(
     "conv/int8/edges/shape=2x3",
     Outcome.OK,
     {"shape": [2, 3], "stride": 1},
@@ -63,7 +63,7 @@ def test_the_shipped_rules_load():
         (RULE.replace("    cases: conv/*\n", ""), "say which cases"),
         (RULE + RULE.partition("bugs:\n")[2], "line 7: field 'name': 'one' is used twice"),
         (RULE.replace("conv/*", "*/int8/*"), "line 4: not valid YAML.*quote a pattern"),
-        (RULE.replace("version: 1", "version: 3"), "format version 3"),
+        (RULE.replace("version: 1", "version: 4"), "format version 4"),
         (RULE + "    got: 2..1\n", "line 7: field 'got'.*is no range"),
         (RULE + "    got: [[2, 3]]\n", "line 7: field 'got'.*quote a shape"),
         (RULE + "    check: size\n", "line 7: field 'check'"),
@@ -254,5 +254,5 @@ def test_shipped_rules_for_wrong_values_are_capped_by_typed_fields():
     ],
 )
 def test_shipped_rules_hold_for_a_users_set_and_no_further(case_id, operator, failure, name):
-    record = Record(case_id, Outcome.DISPUTED, operators=(Kernel(operator, 1, ""),))
-    assert RuleMatcher(load_rules().bugs).note(record, [failure]) == name
+    info = CaseInfo(case_id, Outcome.DISPUTED, operators=(Kernel(operator, 1, ""),))
+    assert RuleMatcher(load_rules().bugs).note(info, [failure]) == name

@@ -58,9 +58,9 @@ def test_batches_are_used_and_change_no_byte(lone):
 @pytest.mark.slow
 def test_the_audit_agrees_with_the_public_converter():
     for made in made_cases(MIXED, audit=True):
-        params = made.packed.record.params
+        params = made.packed.info.params
         is_direct = params.get("dtype") == "int32" and params.get("activation", "none") != "none"
-        assert made.audit == (None if is_direct else ""), made.packed.record.id
+        assert made.audit == (None if is_direct else ""), made.packed.info.id
 
 
 @pytest.mark.slow
@@ -85,12 +85,12 @@ def test_a_scale_that_two_readers_contest_is_settled_as_in_a_lone_conversion():
     graphs = ["int8_io/random/*cumsum.t2.second.forward*", "uint8_io/random/*sign.t4+transpose*"]
     company = ["abs/int8_io/random/*", "abs/uint8_io/random/*"]
     made = made_cases([*(f"graphs/{each}" for each in graphs), *company], audit=True)
-    assert sum(each.packed.record.id.startswith("graphs/") for each in made) >= 2
+    assert sum(each.packed.info.id.startswith("graphs/") for each in made) >= 2
     assert {each.audit for each in made} <= {"", None}
 
 
 def test_the_audit_accepts_a_model_that_the_converter_gives_only_sometimes():
-    ours, other = (m.packed.files[m.packed.record.model] for m in made_cases(MIXED[5:6])[:2])
+    ours, other = (m.packed.files[m.packed.info.model] for m in made_cases(MIXED[5:6])[:2])
     assert audited(ours, iter([other, other, ours]).__next__) == (ours, "")
     kept, difference = audited(ours, lambda: other)
     assert (kept, bool(difference)) == (other, True)
@@ -154,9 +154,9 @@ def test_only_the_guilty_case_gets_the_converters_error(tmp_path, lone):
         def toy(t, n):
             return (tf.math.erf if n == 5 else tf.abs)(t.input("x", [n]))
     """
-    records = [made.packed.record for made in made_cases(["toy/*"], [op_file(tmp_path, body)])]
-    assert [record.outcome for record in records] == ["ok"] * 4 + ["unconvertible"] + ["ok"] * 3
-    assert "case4" not in records[4].log
+    infos = [made.packed.info for made in made_cases(["toy/*"], [op_file(tmp_path, body)])]
+    assert [info.outcome for info in infos] == ["ok"] * 4 + ["unconvertible"] + ["ok"] * 3
+    assert "case4" not in infos[4].log
     assert len(lone) == 1
 
 

@@ -28,7 +28,7 @@ def generated(*arguments):
 
 
 @pytest.mark.slow
-def test_whatever_a_users_set_reads_makes_it_stale(tmp_path):
+def test_a_users_set_is_made_again_whatever_it_reads(tmp_path):
     write(tmp_path / "helper.py", "ROWS = 2")
     write(tmp_path / "late.py", "COLUMNS = 3")
     write(tmp_path / "size.txt", "4")
@@ -44,7 +44,7 @@ def test_whatever_a_users_set_reads_makes_it_stale(tmp_path):
 
     first = generated(*arguments).splitlines()
     again = generated(*arguments).splitlines()
-    assert again[1:] == [*first[1:3], "  2 sets unchanged, and skipped", *first[3:]]
+    assert again[1:] == [*first[1:3], "  1 set unchanged, and skipped", *first[3:]]
     assert shape_after("helper.py", "ROWS = 5") == [5, 3, 4]
     assert shape_after("late.py", "COLUMNS = 6") == [5, 6, 4]
     assert shape_after("size.txt", "7") == [5, 6, 7]

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 def made(case_id, seed=0):
     sets = load_sets(chosen_loader(None, None, None))
     case = case_named(sets[case_id.partition("/")[0]], case_id)
-    return make_cases(lambda: sets, source_named, Settings(seed), [case])[0].packed.record
+    return make_cases(lambda: sets, source_named, Settings(seed), [case])[0].packed.info
 
 
 @pytest.mark.parametrize(
@@ -37,5 +37,5 @@ def test_a_correct_conversion_is_not_disputed(case_id, seed):
 
 def test_a_model_whose_shapes_do_not_fit_is_the_converters_fault():
     graph = "input.3x1.real+broadcast_to.t0.wider+reduce_sum.t1.inner.drop"
-    record = made(f"graphs/float/random/graph={graph}")
-    assert (record.outcome, record.blame) == ("reference_error", "converter")
+    info = made(f"graphs/float/random/graph={graph}")
+    assert (info.outcome, info.blame) == ("reference_error", "converter")

@@ -76,7 +76,7 @@ def past_micros_limits(tmp_path_factory):
     out, cases = tmp_path_factory.mktemp("micro"), [*MICRO_REFUSES, MICRO_FAULT]
     sets = [case.partition("/")[0] for case in cases]
     in_process("generate", *sets, *(f"--only={case}" for case in cases), "--out", out)
-    assert {case.record.id.partition("/")[0] for case in read_cases(out)} == set(sets)
+    assert {case.info.id.partition("/")[0] for case in read_cases(out)} == set(sets)
     return out
 
 
@@ -95,7 +95,7 @@ def test_tflite_micro_gives_no_outputs_after_a_bad_status(sample, monkeypatch):
 
     from opgrid.runners.backends import micro
 
-    (case,) = [case for case in read_cases(sample) if case.record.id == h.ABS]
+    (case,) = [case for case in read_cases(sample) if case.info.id == h.ABS]
     monkeypatch.setattr(runtime.Interpreter, "invoke", lambda _: 8)  # kTfLiteCancelled
     with pytest.raises(RuntimeError, match="status 8"):
         micro.MicroSession(case.model, 1 << 20).invoke(case.invocations[0].inputs)

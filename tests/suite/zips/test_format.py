@@ -13,21 +13,21 @@ from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
-from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips import packing
 from opgrid.suite.zips.format_1 import FirstTolerance
-from opgrid.suite.zips.packing import RECORD, Header, Packed, pack
+from opgrid.suite.zips.packing import CASE_INFO, Header, Packed, pack
 from opgrid.suite.zips.writer import write_zip
 
 X = np.array([1e-20, -2.5], np.float32)
 
 
 def case(values="random", outcome="ok", mode="float", y=X, bound=None, accepted=None):
-    record = Record(f"toy/{mode}/{values}/n=1", Outcome(outcome), {"n": 1})
+    info = CaseInfo(f"toy/{mode}/{values}/n=1", Outcome(outcome), {"n": 1})
     expected = Expected(y, accepted) if accepted else Expected.within(bound or Tolerance(), y)
-    return Case(record, b"model", (Invocation({"x": X}, {"y": expected}),))
+    return Case(info, b"model", (Invocation({"x": X}, {"y": expected}),))
 
 
 def written(tmp_path, *packed):
@@ -36,13 +36,13 @@ def written(tmp_path, *packed):
 
 
 def exported_output(packed):
-    script = packed.files[packed.record.model.replace(".bin", "_tests.txt")].decode()
+    script = packed.files[packed.info.model.replace(".bin", "_tests.txt")].decode()
     return re.search(r'output {\s*key: "y"\s*value: "(.*)"', script)[1].split(",")
 
 
 def test_a_case_reads_back(tmp_path):
     bound = FirstTolerance(ulps=2, magnitude=np.array([1.0, 2.0]), terms=7)
-    failure = Packed(Record("toy/float/random/n=2", Outcome.CRASH))
+    failure = Packed(CaseInfo("toy/float/random/n=2", Outcome.CRASH))
     (read,) = read_cases(written(tmp_path, pack(case(bound=bound)), failure))
     output = read.invocations[0].outputs["y"]
     assert (read.id, read.params, read.model) == ("toy/float/random/n=1", {"n": 1}, b"model")
@@ -114,7 +114,9 @@ def test_unknown_fields_are_ignored(tmp_path):
     files = members(written(tmp_path, pack(case())))
     line = json.loads(files["cases.jsonl"]) | {"later": 1}
     line["invocations"][0]["outputs"]["y"]["bound"] = {"later": 1}
-    stored = RECORD.validate_python(line).invocations  # a later writer's digest covers its bounds
+    stored = CASE_INFO.validate_python(
+        line
+    ).invocations  # a later writer's digest covers its bounds
     line["digest"] = packing._case_digest(files[line["model"]], files[line["tensors"]], stored)
     files["cases.jsonl"] = json.dumps(line)
     assert len(list(read_cases(rezip(tmp_path / "new.zip", files)))) == 1
@@ -140,10 +142,10 @@ def test_damage_is_refused(tmp_path, suffix, content, message):
 
 
 def test_markup_stays_text_in_the_report(tmp_path):
-    record = Record(
+    info = CaseInfo(
         "toy/float/random/", Outcome.CRASH, message="<b>m</b>", log="<script>x</script>"
     )
-    page = members(written(tmp_path, Packed(record)))["report.html"].decode()
+    page = members(written(tmp_path, Packed(info)))["report.html"].decode()
     assert r"\u003cscript>x" in page
     assert "<script>x" not in page
     assert "<b>m" not in page

@@ -20,7 +20,7 @@ from opgrid.suite.zips.locations import find_suites
 
 
 def digests(path):
-    return {case.id: case.record.digest for case in read_cases(path)}
+    return {case.id: case.info.digest for case in read_cases(path)}
 
 
 def crlf(files):
@@ -83,7 +83,7 @@ def test_upstreams_files_hold_the_same_tensors_as_ours(sample, tmp_path, name):
     del files["cases.jsonl"], files["suite.json"]
     theirs = read_cases(rezip(tmp_path / "theirs.zip", files))
     cases = read_cases(sample / f"{name}.zip")
-    listed = [case for case in cases if f"{case.record.case_id.stem}_tests.txt" in files]
+    listed = [case for case in cases if f"{case.info.case_id.stem}_tests.txt" in files]
     assert listed
     for ours, other in zip(listed, theirs, strict=True):
         for a, b in zip(ours.invocations, other.invocations, strict=True):
@@ -98,7 +98,7 @@ def test_verdicts_on_upstreams_zips_equal_an_independent_drivers(tmp_path):
     command = [sys.executable, SHARED / "tools/check_zip.py", zips]
     *failed, counts = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     result = run(tmp_path, zips, "--backend", "litert-builtin", "--profile", "upstream")
-    labels = {case.id: case.record.tensors.removesuffix("_tests.txt") for case in read_cases(zips)}
+    labels = {case.id: case.info.tensors.removesuffix("_tests.txt") for case in read_cases(zips)}
     ours = [
         f"{o} {labels[case]}".replace(" ./", " ")
         for case, o in result.outcomes.items()

@@ -10,7 +10,7 @@ from opgrid import read_cases
 from opgrid.flatmodel.arrays import strings
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.semantics.comparison.tolerance import Tolerance
-from opgrid.suite.cases import Case, Invocation, Record
+from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import pack
@@ -23,11 +23,11 @@ def packed(*pairs, model=MODEL, names="y"):
         Invocation({"x": x}, {name: Expected.within(Tolerance(), y) for name in names})
         for x, y in pairs
     )
-    return pack(Case(Record("toy/float/random/n=1", Outcome.OK), model, tuple(invocations)))
+    return pack(Case(CaseInfo("toy/float/random/n=1", Outcome.OK), model, tuple(invocations)))
 
 
 def script(case):
-    return case.files[f"{case.record.case_id.stem}_tests.txt"].decode()
+    return case.files[f"{case.info.case_id.stem}_tests.txt"].decode()
 
 
 def test_only_the_last_block_states_shapes_and_all_read_back(tmp_path):
