@@ -74,46 +74,6 @@ bugs:
     same_sign: true
     cause: ADD clamps infinity to the largest finite float, and LOG takes its logarithm.
 
-  - name: quantized-sqrt-truncates
-    <<: *kernels
-    cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*", "*/16x8/*"]
-    operators: SQRT
-    blame: reference
-    outcome: disputed
-    max_error: 2.01  # one step, which a later operator may double
-    cause: The kernel casts the root to an integer without rounding, so half the results are low.
-
-  - name: quantized-sqrt-truncates-another-operand
-    <<: *kernels
-    cases: [l2_pool/int8_io/*, norm/int8_io/*, normalize/int8_io/*, reduce_std/int8_io/*]
-    operators: SQRT
-    blame: reference
-    outcome: [disputed, mismatch]
-    max_error: 17  # one step, and the root of an operand that is rightly one step of 255 off
-    cause: As quantized-sqrt-truncates, after operators whose rounding the root magnifies.
-
-  - name: optimized-mean-truncates-its-offset
-    <<: *optimized
-    cases: ["*/int8/*", "*/int8_io/*", "*/uint8_io/*"]
-    params: {axis: [1x2, 2x1], keepdims: true}
-    operators: MEAN
-    blame: backend
-    outcome: mismatch
-    max_error: 1.01
-    cause: >-
-      Over height and width, the optimized kernel rescales the input's zero point apart from the
-      sum and truncates it, so every result has the same bias of up to a step.
-
-  - name: logistic-takes-a-shortcut
-    <<: *kernels
-    cases: ["*/float/*", "*/fp16/*"]
-    operators: LOGISTIC
-    blame: reference
-    outcome: disputed
-    want: +-0..1e-3
-    max_absolute_error: 1.5e-7  # e^-18, times a state of up to 10
-    cause: Below -9 the reference kernel returns e^x, which is up to 1,000 ULP too large.
-
   - name: infinity-is-clamped
     <<: *kernels
     cases: ["*/float/edges/*", "*/fp16/edges/*", "*/dynamic/edges/*", "*/nonfinite/*",
@@ -1799,16 +1759,6 @@ bugs:
     cause: >-
       As quantized-add-aborts-when-operands-cancel, in SQUARED_DIFFERENCE.
 
-  - name: xnnpack-sine-near-its-zeros-in-a-graph
-    <<: *xnnpack
-    cases: [graphs*/float/*+sin.*, graphs*/float/*+cos.*]
-    blame: backend
-    outcome: mismatch
-    want: +-0..0.25
-    max_absolute_error: 4.8e-7
-    cause: >-
-      As xnnpack-sine-near-its-zeros.
-
   # XNNPACK.
 
   - name: xnnpack-softplus-overflows
@@ -1822,35 +1772,6 @@ bugs:
     same_sign: true
     cause: The same overflow as softplus-overflows, but XNNPACK's exp and log end at another value.
     link: https://github.com/tensorflow/tensorflow/issues/120300
-
-  - name: xnnpack-log-near-one
-    <<: *xnnpack
-    cases: [log/float/*, kernel_log/float/*, log1p/float/*, log_sigmoid/float/*, softplus/float/*,
-      graphs*/float/*+log.*]
-    operators: LOG
-    blame: backend
-    outcome: mismatch
-    want: +-0..0.5
-    max_absolute_error: 4.8e-7  # four epsilons
-    cause: XNNPACK's logarithm has an absolute error, which near 1 is hundreds of ULP.
-
-  - name: xnnpack-log-near-one-in-a-loss
-    <<: *xnnpack
-    cases: [sigmoid_cross_entropy_with_logits/float/*, weighted_cross_entropy_with_logits/float/*]
-    operators: LOG
-    blame: backend
-    outcome: mismatch
-    max_absolute_error: 2e-6  # four epsilons, times a weight of up to 3, and the sum's rounding
-    cause: As xnnpack-log-near-one, in the term log(1 + exp(-|x|)).
-
-  - name: xnnpack-log-near-one-is-multiplied
-    <<: *xnnpack
-    cases: [xlogy/float/*, xlog1py/float/*]
-    blame: backend
-    outcome: mismatch
-    max_error: 16777216  # of the logarithm of 1 + eps, no digit is left
-    same_sign: true
-    cause: As xnnpack-log-near-one, and x magnifies the error.
 
   - name: xnnpack-exp-of-nan
     <<: *xnnpack
@@ -1972,16 +1893,6 @@ bugs:
     got: [+-1000..10000, nan]
     cause: XNNPACK's sine and cosine of huge angles lie far outside -1 to 1, or are NaN.
 
-  - name: xnnpack-sine-of-large-angles-drifts
-    <<: *xnnpack
-    cases: [sin/float/edges/*, cos/float/edges/*]
-    params: {dtype: float32}
-    operators: [COS, SIN]
-    blame: backend
-    outcome: mismatch
-    max_absolute_error: 4.9e-4  # half an ULP of the angle 10,000
-    cause: XNNPACK reduces the angle in float32, so the error grows with the angle.
-
   - name: xnnpack-float16-sine-of-large-angles
     <<: *xnnpack
     cases: [sin/float/edges/*, cos/float/edges/*]
@@ -1993,17 +1904,6 @@ bugs:
     cause: >-
       On CPUs with float16 arithmetic, the sine and cosine of large angles are wrong, and may lie
       outside -1 to 1.
-
-  - name: xnnpack-sine-near-its-zeros
-    <<: *xnnpack
-    cases: [sin/float/*, cos/float/*, kernel_sin/float/*, kernel_cos/float/*]
-    params: {dtype: float32}
-    operators: [COS, SIN]
-    blame: backend
-    outcome: mismatch
-    want: +-0..0.25
-    max_absolute_error: 4.8e-7  # half an ULP of an angle up to 10
-    cause: Near their zeros, XNNPACK's sine and cosine have an absolute error above one epsilon.
 
   - name: xnnpack-claims-rank-7-matmul
     <<: *xnnpack

@@ -55,6 +55,10 @@ KnownBugs = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="Known-bug rules of your own, beside the built-in ones."),
 ]
+Accuracy = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.yaml", help="What the back end declares that it loses on purpose."),
+]
 BySet = Annotated[bool, typer.Option("--by-set", help="Print a table with a row for each set.")]
 KnownBugsAreErrors = Annotated[
     bool, typer.Option("--known-bugs-are-errors", help="Fail on known bugs too.")

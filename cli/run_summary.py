@@ -49,6 +49,8 @@ def print_summary(
         if 0 < share.taken < share.cases and not run.options.compile_only:
             takes, right = percent(share.taken, share.cases), percent(share.right, share.taken)
             print(f"{name} takes {takes} of the cases, and is right in {right} of those")
+    for name, count in tally.by_accuracy.items():
+        print(f"Passes on {name} that need its declared accuracy: {count:,}")
     for name, counts in tally.delegation.items():
         shares = ", ".join(f"{counts[share]:,} {share}" for share in ("whole", "part", "none"))
         print(f"Delegated on {name}: {shares}")

@@ -28,7 +28,12 @@ def chosen_backend(context: typer.Context) -> "BackendUnderTest | None":
     backends = [given["backend"]] if given["backend"] else []
     specs = choose(backends, *(given[name] for name in names), None)  # type: ignore[call-arg]
     rule_files = [Path(file) for file in given.get("known_bugs") or ()]
-    options = RunOptions(Profile(given["profile"]), rule_files, timeout=given["timeout"])
+    options = RunOptions(
+        Profile(given["profile"]),
+        rule_files,
+        timeout=given["timeout"],
+        accuracy_file=Path(given["accuracy"]) if given["accuracy"] else None,
+    )
     (target,) = open_backends(specs, options)
     return target
 

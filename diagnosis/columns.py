@@ -44,7 +44,11 @@ class Column:
         if result.outcome == RunOutcome.PASS and result.invoke_seconds:
             self.times[case_id] = result.load_seconds, result.invoke_seconds
         details = (
-            result.figures or result.schemes or result.unstable or result.outcome in _LEFT_TO_CPU
+            result.figures
+            or result.schemes
+            or result.unstable
+            or result.by_accuracy
+            or result.outcome in _LEFT_TO_CPU
         )
         if result.outcome.failed or result.unexpected or details:
             self.results[case_id] = result.but(versions={}, settings={}, key={})

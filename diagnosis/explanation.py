@@ -9,7 +9,8 @@ from opgrid.flatmodel.arrays import DTYPES, Feed
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import CannotCut, add_outputs
 from opgrid.flatmodel.model import Model, read_model
-from opgrid.runners.expectations import under_profile
+from opgrid.runners.expectations import under_profile, with_accuracy
+from opgrid.runners.support.accuracy import Accuracy
 from opgrid.runners.tracing import Trace, trace
 from opgrid.runners.worker import Judge
 from opgrid.semantics.arithmetic.interval import NoMeaning
@@ -80,22 +81,27 @@ class Explanation:
         return not failed and any(step.judged for step in self.steps)
 
 
-def case_subject(case: Case, profile: Profile) -> Subject:
+def case_subject(case: Case, profile: Profile, accuracy: Accuracy) -> Subject:
     """Judge the outputs as `opgrid run` does."""
     outputs: _Outputs = ()
     with suppress(NoMeaning):
-        outputs = [each.outputs for each in under_profile(case, profile).invocations]
+        adapted = with_accuracy(under_profile(case, profile), profile, accuracy)
+        outputs = [each.outputs for each in adapted.invocations]
     feeds = [each.inputs for each in case.invocations]
     return Subject(case.model, feeds, outputs)
 
 
-def model_subject(flatbuffer: bytes, feeds: Sequence[Feed], profile: Profile) -> Subject:
+def model_subject(
+    flatbuffer: bytes, feeds: Sequence[Feed], profile: Profile, accuracy: Accuracy
+) -> Subject:
     """Judge the outputs by the meaning of the whole model, if it has one."""
     model = read_model(flatbuffer)
     outputs: _Outputs = ()
     with suppress(NoMeaning):
-        meanings = [evaluate(model, feeds)]
-        meanings += [evaluate(model, feeds, "float16")] if profile.half_precision else []
+        meanings = [evaluate(model, feeds, losses=accuracy.at)]
+        meanings += (
+            [evaluate(model, feeds, "float16", accuracy.at)] if profile.half_precision else []
+        )
         outputs = [
             {
                 name: expected_of(model, tensor, *(each[name] for each in meant))
@@ -124,7 +130,13 @@ def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
         for got in traces[-1].outputs
     ]
     observed += [{}] * (len(subject.feeds) - len(observed))
-    steps = judge_operators(model, subject.feeds, observed, target.terms.profile)
+    steps = judge_operators(
+        model,
+        subject.feeds,
+        observed,
+        target.terms.profile,
+        target.terms.accuracy(traces[-1].result.delegation).at,
+    )
     runs = [JudgedRun(each.result, list(_wrong_outputs(subject, each))) for each in traces]
     return Explanation(subject, steps, runs[0], runs[-1])
 

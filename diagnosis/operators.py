@@ -14,6 +14,7 @@ from opgrid.semantics.comparison.difference import Difference, distance, worst_i
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.comparison.tolerance import Units
 from opgrid.semantics.evaluation.evaluate import Arithmetic, LoadedModel
+from opgrid.semantics.records.losses import Losses, no_losses
 from opgrid.suite.expected import Expected
 
 Observed = Mapping[int, Array]  # a back end's tensors after one invocation, by index
@@ -48,11 +49,17 @@ class JudgedOutput:
 
 
 def judge_operators(
-    model: Model, feeds: Sequence[Feed], observed: Sequence[Observed], profile: Profile
+    model: Model,
+    feeds: Sequence[Feed],
+    observed: Sequence[Observed],
+    profile: Profile,
+    losses: Losses = no_losses,
 ) -> list[JudgedOutput]:
     """Return a step for each output of each operator of the main graph, in order."""
     arithmetics: list[Arithmetic] = ["declared", "float16"]
-    loaded = [LoadedModel(model, each) for each in arithmetics[: 1 + profile.half_precision]]
+    loaded = [
+        LoadedModel(model, each, losses) for each in arithmetics[: 1 + profile.half_precision]
+    ]
     invocations = []
     for number, (feed, got) in enumerate(zip(feeds, observed, strict=True)):
         meanings = zip(*(each.follow(feed, got) for each in loaded), strict=True)

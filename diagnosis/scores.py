@@ -31,7 +31,7 @@ class StageCounts:
     def of(cls, infos: Iterable[CaseInfo]) -> "StageCounts":
         stages = cls()
         for info in infos:
-            ran = info.stage.in_litert or not info.stage
+            ran = info.stage.in_litert or info.stage in (Stage.CROSS_CHECK, Stage.NONE)
             stages.cases += 1
             stages.tensorflow += ran
             stages.converter += ran and info.stage != Stage.CONVERTER
@@ -57,6 +57,7 @@ class Score:
     inherited: int  # failures that repeat a known bug of the converter or the reference kernels
     unexpected: int
     share: Share
+    by_accuracy: int  # passes that need the back end's declared accuracy
 
     @classmethod
     def of(cls, column: Column, infos: Iterable[CaseInfo]) -> "Score":
@@ -71,6 +72,7 @@ class Score:
             sum(is_inherited(info, result) for info, result in failed),
             sum(result.unexpected for _, result in pairs),
             share,
+            sum(result.by_accuracy for _, result in pairs),
         )
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from opgrid.flatmodel.model import Model
+from opgrid.flatmodel.model import Model, Operator
 from opgrid.runners.support.declaration import Limits, Support, meets
 from opgrid.runners.support.facts import facts_of
 from opgrid.suite.outcomes import RunOutcome
@@ -50,7 +50,7 @@ class Evidence:
 
     def add(self, result: Result, model: Model) -> None:
         """An error or a crash shows neither that a model is supported, nor that it is not."""
-        uses = frozenset(Use(op.name, tuple(facts_of(op).items())) for op in model.operators())
+        uses = frozenset(Use(op.name, _limiting_facts(op)) for op in model.operators())
         ports = frozenset(t.dtype for t in (*model.inputs.values(), *model.outputs.values()))
         if result.is_refusal:
             self.refusals.append(Refusal(result.id, uses, ports))
@@ -144,3 +144,8 @@ def _entries(limits: dict[NameAndType, Limits]) -> dict[str, list[Limits]]:
         else:
             entries[name].append(own.model_copy(update={"types": [dtype]}))
     return dict(entries)
+
+
+def _limiting_facts(operator: Operator) -> tuple[tuple[str, Any], ...]:
+    """Depths take so many values that one of them would explain any refusal by chance."""
+    return tuple(fact for fact in facts_of(operator).items() if fact[0] != "depth")

@@ -6,14 +6,17 @@ TensorFlow against the meaning            -> the converter
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array, Feed, all_finite, is_inexact
+from opgrid.flatmodel.arrays import Feed, all_finite, is_inexact
+from opgrid.runners.backends.litert import OPTIMIZED, REFERENCE
+from opgrid.runners.support.accuracy import shipped_accuracy
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull
 from opgrid.semantics.comparison.accepted import Accepted, accepted, with_open_answers_of
-from opgrid.semantics.comparison.compare import compare
+from opgrid.semantics.comparison.compare import compare, is_accepted
 from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.semantics.evaluation.against_graph import evaluate_against_graph
@@ -23,6 +26,7 @@ from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, failures_of
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.results import Mismatch
+from .reference import ReferenceRun
 from .source import Draft
 
 # A lowered function that loses more than this many ULP has lost ten of its bits.
@@ -32,22 +36,35 @@ Outputs = dict[str, Expected]
 Meaning = list[dict[str, Accepted]]  # for each invocation
 
 
-def meaning_of(draft: Draft, against_graph: bool = False) -> Meaning:
+def meaning_of(draft: Draft) -> Meaning:
     """Return what is accepted for each output. Raises NoMeaning."""
-    model, meaning = draft.model, []
-    folding = draft.opinion.folding_error if draft.opinion and against_graph else 0
-    for number, outputs in enumerate(
-        evaluate_against_graph(model, draft.inputs, folding)
-        if against_graph
-        else evaluate(model, draft.inputs)
-    ):
-        own = {name: _as_the_set_allows(draft, number, name, x) for name, x in outputs.items()}
-        meaning.append({name: accepted(x, model.outputs[name].dtype) for name, x in own.items()})
+    return _accepted(draft, evaluate(draft.model, draft.inputs))
+
+
+def _accepted(draft: Draft, invocations: Sequence[Mapping[str, Interval]]) -> Meaning:
+    def of(number: int, name: str, x: Interval) -> Accepted:
+        return accepted(_as_the_set_allows(draft, number, name, x), draft.model.outputs[name].dtype)
+
+    return [
+        {name: of(number, name, x) for name, x in outputs.items()}
+        for number, outputs in enumerate(invocations)
+    ]
+
+
+def _meaning_for_reference(draft: Draft, meaning: Meaning, reference: ReferenceRun) -> Meaning:
+    """Add the losses that these kernels declare, if they need any."""
+    pairs = zip(reference.outputs, meaning, strict=True)
+    if all(is_accepted(got[name], right) for got, own in pairs for name, right in own.items()):
+        return meaning
+    accuracy = shipped_accuracy([OPTIMIZED if reference.optimized else REFERENCE])
+    if any(map(accuracy.at, draft.model.operators())):
+        with suppress(NoMeaning):  # with a loss, a shape or a branch could be another
+            return _accepted(draft, evaluate(draft.model, draft.inputs, losses=accuracy.at))
     return meaning
 
 
 def cross_check(
-    draft: Draft, meaning: Meaning, reference: Sequence[Feed] | None
+    draft: Draft, meaning: Meaning, reference: ReferenceRun | None
 ) -> tuple[list[Outputs], list[Failure]]:
     """Return each invocation's expected outputs and all disputes, the converter's first."""
     units = {name: _units_of(draft, name) for name in draft.model.outputs}
@@ -58,6 +75,7 @@ def cross_check(
         for failure in _disputes(draft, number, name, difference, model_is_wrong=True)
     ]
     of_converter.sort(key=_error_of, reverse=True)  # the first one names the case's bug
+    lenient = _meaning_for_reference(draft, meaning, reference) if reference else meaning
     outputs, of_kernels = list[Outputs](), list[Failure]()
     for number, own in enumerate(meaning):
         outputs.append({})
@@ -65,8 +83,9 @@ def cross_check(
             opinion = draft.opinion.outputs[number][name] if draft.opinion else None
             if opinion is not None and not all_finite(draft.inputs):
                 right = with_open_answers_of(right, opinion)
-            value = reference[number][name] if reference else right.ideal
-            difference = compare(value, right, units[name].scale)
+            value = reference.outputs[number][name] if reference else right.ideal
+            for_kernels = replace(lenient[number][name], ideal=right.ideal)
+            difference = compare(value, for_kernels, units[name].scale)
             of_kernels += _disputes(draft, number, name, difference, model_is_wrong=False)
             second = opinion if (number, name) in unlike_graph else None
             outputs[-1][name] = Expected(value, right, units[name], second)
@@ -74,17 +93,17 @@ def cross_check(
 
 
 def cross_check_without_meaning(
-    draft: Draft, reference: Sequence[Feed] | None
+    draft: Draft, reference: ReferenceRun | None
 ) -> tuple[list[Outputs], list[Failure]]:
     """Compare the two answers with each other. If there is only one, it stands for both."""
-    answers = [each for each in (reference, draft.opinion and draft.opinion.outputs) if each]
+    answers = [each.outputs for each in (reference, draft.opinion) if each]
     outputs, disputes = list[Outputs](), list[Failure]()
     for number, (values, opinions) in enumerate(zip(answers[0], answers[-1], strict=True)):
         outputs.append({})
         for name, opinion in opinions.items():
             value, tolerance = values[name], _tolerance_of(draft, number, name)
             if difference := compare(value, tolerance.accepted(opinion), tolerance.units.scale):
-                follows_model = _follows_meaning(draft, number, name, value)
+                follows_model = bool(reference and _follows_meaning(draft, reference, number, name))
                 disputes += _disputes(draft, number, name, difference, model_is_wrong=follows_model)
                 outputs[-1][name] = Expected.within(tolerance, value, opinion)
             else:  # upstream ships TensorFlow's answer
@@ -112,7 +131,10 @@ def _converter_errors(
 
     if wrong := against(meaning, answers):  # perhaps only by what the mode and folding have rounded
         try:
-            meaning = meaning_of(draft, against_graph=True)
+            meaning = _accepted(
+                draft,
+                evaluate_against_graph(draft.model, draft.inputs, draft.opinion.folding_error),
+            )
             wrong = against(meaning, answers)
         except NoMeaning:  # with that rounding, a shape or a branch could be another
             wrong = {}
@@ -169,12 +191,13 @@ def _disputes(
     ]
 
 
-def _follows_meaning(draft: Draft, number: int, name: str, value: Array) -> bool:
+def _follows_meaning(draft: Draft, reference: ReferenceRun, number: int, name: str) -> bool:
     """A case with fixed tolerances is not judged by its meaning, but may still have one."""
     try:
-        return compare(value, meaning_of(draft)[number][name]) is None
+        meaning = _meaning_for_reference(draft, meaning_of(draft), reference)
     except NoMeaning:
         return False
+    return is_accepted(reference.outputs[number][name], meaning[number][name])
 
 
 def _units_of(draft: Draft, name: str) -> Units:

@@ -101,13 +101,14 @@ def _run_on_reference(draft: Draft) -> _Ran:
     try:
         return _Ran(draft, *reference_outputs(draft))
     except CaseFailure as failure:
-        failure.illegal_model = not failure.outcome.invalid and _is_illegal(draft)
+        with in_stage(Stage.MEANING, draft.place):
+            failure.illegal_model = not failure.outcome.invalid and _is_illegal(draft)
         raise
 
 
 def _evaluate(ran: _Ran) -> _Evaluated:
     draft = ran.draft
-    with in_stage(Stage.BOUND, draft.place):
+    with in_stage(Stage.MEANING, draft.place):
         try:
             # Where there is a graph, it shows what the converter meant by such a model.
             if not draft.opinion and (problem := illegal_rescaling(draft.model)):
@@ -119,16 +120,18 @@ def _evaluate(ran: _Ran) -> _Evaluated:
 
 def _cross_check(evaluated: _Evaluated) -> _Checked:
     draft, reference = evaluated.ran.draft, evaluated.ran.reference
-    values = reference.outputs if reference else None
-    with in_stage(Stage.BOUND, draft.place):
+    with in_stage(Stage.MEANING, draft.place):
         if evaluated.meaning:
-            return _Checked(evaluated, *cross_check(draft, evaluated.meaning, values))
-        return _Checked(evaluated, *cross_check_without_meaning(draft, values))
+            return _Checked(evaluated, *cross_check(draft, evaluated.meaning, reference))
+        if not (reference or draft.opinion):
+            nothing = f"nothing says what it should give: {evaluated.ran.remark}"
+            raise CaseFailure(Stage.NONE, nothing, outcome=Outcome.NOT_EMITTED)
+        return _Checked(evaluated, *cross_check_without_meaning(draft, reference))
 
 
 def _result_of(attempt: Attempt, checked: _Checked | CaseFailure) -> GeneratedCase:
     in_worker.begin(attempt.position)
-    in_worker.announce(Stage.BOUND)
+    in_worker.announce(Stage.MEANING)
     if isinstance(checked, CaseFailure):
         converted = isinstance(attempt.draft, Draft) and attempt.draft.opinion is not None
         made = failed(attempt.info, checked, converted=converted)
@@ -148,6 +151,7 @@ def _pack(info: CaseInfo, checked: _Checked) -> GeneratedCase:
     info = replace(
         info,
         optimized=bool(reference and reference.optimized),
+        by_accuracy=not (checked.disputes or all(each.accepts(each.value) for each in expected)),
         rewritten=not set(draft.emits or ()) <= {kernel.name for kernel in info.operators},
         stateful=draft.stateful,
         weak=_is_weak(expected),

@@ -65,8 +65,9 @@ def _introduce(wire: Wire, backend: Backend, spec: BackendSpec, code: str) -> No
         wire.send("stateless")
     if identity.compile_only:
         wire.send("compile-only")
-    for start in range(0, len(identity.supports), _PIECE):
-        wire.send("supports", identity.supports[start : start + _PIECE])
+    for verb, text in (("supports", identity.supports), ("accuracy", identity.accuracy)):
+        for start in range(0, len(text), _PIECE):
+            wire.send(verb, text[start : start + _PIECE])
     wire.send("machine", platform.machine())
     wire.send("offers", "compile", "time")
     wire.send("ready")

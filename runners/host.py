@@ -37,7 +37,9 @@ class Host:
         spec = (
             replace(spec, delegate="", delegate_options=()) if spec.delegate else BackendSpec(name)
         )
-        judge = Judge(spec, replace(terms, backend=BackendInfo(name)), RuleMatcher(()))
+        judge = Judge(
+            spec, replace(terms, backend=BackendInfo(name), declared=None), RuleMatcher(())
+        )
         return Local().start(judge.job(self._timeout))  # it is closed at exit
 
 

@@ -20,12 +20,13 @@ from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
-from opgrid.suite.outcomes import RunOutcome, Stage
+from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Mismatch, Result
 from .calls import Answers, Loader, call, typical_seconds
-from .expectations import under_profile
+from .expectations import under_profile, with_accuracy
 from .figures import figures_of
 from .rounding import matched_schemes, tells_rounding
+from .support.accuracy import Accuracy, shipped_accuracy
 
 _CLOSE_UPS = 3  # for each result
 
@@ -40,6 +41,14 @@ class Terms:
     repeat: int = 1
     compile_only: bool = False
     nonfinite_are_errors: bool = False  # of the usual answers for NaN, only TensorFlow's is right
+    declared: Accuracy | None = None  # it replaces the accuracy that ships for this back end
+
+    def accuracy(self, delegation: str = "whole") -> Accuracy:
+        """What a delegate leaves to the CPU may lose what those kernels declare."""
+        own = self.declared or shipped_accuracy(self.backend.names)
+        if delegation == "whole" or self.backend.host == self.backend.name:
+            return own
+        return own.plus(shipped_accuracy([self.backend.host]))
 
     def profile_for(self, info: CaseInfo) -> Profile:
         return self.profile if info.has_bounds else Profile.UPSTREAM
@@ -71,10 +80,17 @@ def prepared(case: Case, terms: Terms) -> Case | Result:
 
 def compared(case: Case, answers: Answers, terms: Terms) -> Result:
     info = case.info
-    wrong = _mismatches(case, answers, terms)
+    wrong, by_accuracy = _mismatches(case, answers, terms), False
+    if wrong:  # only now is the model evaluated again, with the back end's declared losses
+        case = with_accuracy(case, terms.profile_for(info), terms.accuracy(answers.delegation))
+        wrong = _mismatches(case, answers, terms)
+        by_accuracy = not wrong
     if answers.error:
         failed = _failed(info, answers, terms)
-        if not (wrong and failed.outcome is RunOutcome.UNSUPPORTED):  # no refusal undoes those
+        if failed.outcome is not RunOutcome.UNSUPPORTED:
+            # A rule for the error must not excuse what an earlier invocation got wrong.
+            return failed.but(mismatches=tuple(each for each in wrong if not each.as_reference))
+        if not wrong:  # no refusal undoes a wrong answer
             return failed
     result = terms.result(info, RunOutcome.PASS).but(
         delegation=answers.delegation,
@@ -92,11 +108,14 @@ def compared(case: Case, answers: Answers, terms: Terms) -> Result:
         return result.but(outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=wrong)
     if result.delegation == "none":
         return result.but(outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
+    if by_accuracy and _all_too_wide(case):
+        why = "it ran, but its declared accuracy leaves no value to judge"
+        return result.but(outcome=RunOutcome.SKIPPED, message=why)
     if _checks_nothing(case, result.profile):
         where = "in float16 " if result.profile.half_precision else ""
         why = f"it ran, but {where}its intervals are too wide to judge any value"
         return result.but(outcome=RunOutcome.SKIPPED, message=why)
-    return result
+    return result.but(by_accuracy=True) if by_accuracy else result
 
 
 def _compiled(result: Result, answers: Answers) -> Result:
@@ -113,6 +132,10 @@ def _compiled(result: Result, answers: Answers) -> Result:
 def _checks_nothing(case: Case, profile: Profile) -> bool:
     if profile is Profile.STRICT or not _has_meaning(case):
         return case.info.checked == 0 and not profile.flat
+    return _all_too_wide(case)
+
+
+def _all_too_wide(case: Case) -> bool:
     outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
     return bool(outputs) and not any(checked(each.accepted).any() for each in outputs)
 
@@ -129,6 +152,8 @@ def _mismatches(case: Case, answers: Answers, terms: Terms) -> tuple[Mismatch, .
         if not found and number in answers.wrong_repeats:
             found = _in_invocation(case, number, answers.wrong_repeats[number], terms)
         wrong += found
+    if case.info.outcome is not Outcome.DISPUTED:  # the reference kernels' losses are no bugs
+        wrong = [replace(each, as_reference=False) for each in wrong]
     wrong.sort(key=lambda each: (each.nonfinite, each.as_reference))
     return (*wrong[:_CLOSE_UPS], *(replace(each, close_up=None) for each in wrong[_CLOSE_UPS:]))
 

@@ -26,7 +26,7 @@ class Strictness:
         given = (field.name for field in fields(self) if getattr(self, field.name))
         return [f"--{name.replace('_', '-')}" for name in given]
 
-    def refuses(self, result: Result) -> bool:
+    def allows_no_excuse(self, result: Result) -> bool:
         return (
             (self.known_bugs_are_errors and bool(result.known_bug or result.reference_bug))
             or (self.reference_bugs_are_errors and any(m.as_reference for m in result.mismatches))
@@ -68,7 +68,7 @@ class Policy:
         )
         failed_before = bool(failed and before and before.outcome.failed)
         worse = before.worse_in(result) if before and failed_before else ""
-        if not failed or self.strictness.refuses(result):
+        if not failed or self.strictness.allows_no_excuse(result):
             excuse = ""
         elif (failed_before and not worse) or self._is_a_known_victim(result):
             excuse, regressed, worse = "baseline", False, ""
@@ -91,26 +91,33 @@ class Policy:
         return any(b.varies and b.outcome is RunOutcome.CRASH for b in self.baseline.values())
 
     def _with_rules(self, info: CaseInfo, result: Result) -> Result:
-        """Name the rule that explains a failure, or else one that it resembles."""
+        """Name the rule that explains a failure, or else one that it resembles.
+
+        The matchers also note each case that they see, and so learn which rules are stale.
+        """
         if not result.outcome.failed:
             if result.outcome.computed:
                 self.own.note(info, ())
             else:
                 self.own.note_not_run(info)
             return result
-        copies = any(mismatch.as_reference for mismatch in result.mismatches)
-        copied = (info.reference_bug or info.known_bug) if copies else ""
-        is_shared = bool(copied) and self._shares(copied, info, result)
-        if not (failures := _failures(result, with_copies=not is_shared)):
+        # The generator has already matched the reference kernels' wrong values to a rule.
+        repeats_reference = any(mismatch.as_reference for mismatch in result.mismatches)
+        their_bug = (info.reference_bug or info.known_bug) if repeats_reference else ""
+        theirs_is_excused = bool(their_bug) and self._shares(their_bug, info, result)
+        unexplained = _failures(result, with_copies=not theirs_is_excused)
+        if not unexplained:
             self.own.note_not_run(info)
-            return _as_literts(result).but(known_bug=copied, reference_bug=copied)
-        name = self.own.note(info, failures)
+            return _as_literts(result).but(known_bug=their_bug, reference_bug=their_bug)
+        own_bug = self.own.note(info, unexplained)
         if result.left_to_host:
-            name = name or self.host.note(info, failures)
+            own_bug = own_bug or self.host.note(info, unexplained)
             result = _as_literts(result)
-        if name or copied:
-            return result.but(known_bug=name, reference_bug=copied)
-        resembles = info.resembles if copies else self.own.resembled(info, failures[0])
+        if own_bug or their_bug:
+            return result.but(known_bug=own_bug, reference_bug=their_bug)
+        resembles = (
+            info.resembles if repeats_reference else self.own.resembled(info, unexplained[0])
+        )
         return result.but(known_bug="", resembles=resembles)
 
     def _shares(self, bug: str, info: CaseInfo, result: Result) -> bool:
@@ -131,7 +138,9 @@ def _as_literts(result: Result) -> Result:
 
 
 def _failures(result: Result, with_copies: bool) -> list[Failure]:
-    if result.outcome is not RunOutcome.MISMATCH:
-        return [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal)]
+    """List what rules must explain. Copies are the wrong values that the reference gives too."""
     wrong = (each for each in result.mismatches if with_copies or not each.as_reference)
-    return [failure for each in wrong for failure in failures_of(result.outcome, each)]
+    failures = [failure for each in wrong for failure in failures_of(RunOutcome.MISMATCH, each)]
+    if result.outcome is RunOutcome.MISMATCH:
+        return failures
+    return [Failure(result.outcome, f"{result.message}\n{result.log}", result.signal), *failures]

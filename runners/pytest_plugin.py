@@ -23,6 +23,7 @@ _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     ("repeat", {"type": int, "default": 1, "metavar": "N", "help": "run each case N times"}),
     ("compile-only", {"action": "store_true"}),
     ("support", {"metavar": "FILE.yaml", "help": "what the back end claims to support"}),
+    ("accuracy", {"metavar": "FILE.yaml", "help": "what it declares that it loses on purpose"}),
     ("profile", {"default": "strict", "metavar": "NAME", "help": "how tight the bounds are"}),
     ("timeout", {"type": float, "default": 60, "metavar": "SECONDS"}),
     ("known-bugs", {"action": "append", "metavar": "FILE"}),

@@ -24,6 +24,7 @@ from opgrid.suite.zips.reader import RawCase
 from .judge import Terms, judge
 from .policy import Policy, Strictness
 from .run import BackendUnderTest, Run, RunOptions, open_backends
+from .support.accuracy import read_accuracy
 from .tally import parse_share, too_few_judged
 
 _JUDGED = "opgrid_judged"
@@ -107,6 +108,8 @@ class SuiteSession:
         if baseline and not has_back_end:
             raise InputError("--opgrid-baseline needs the back end that it was written for")
         self._own_policy = Policy.of(self._own, load_rules(rule_files).bugs, strictness, {})
+        accuracy = Path(o["accuracy"]) if o["accuracy"] else None
+        self._own_accuracy = read_accuracy(accuracy) if accuracy else None
         if not has_back_end:
             return
         names = [o["backend"]] if o["backend"] else []
@@ -118,6 +121,7 @@ class SuiteSession:
             strictness=strictness,
             baseline_file=baseline,
             support_file=Path(o["support"]) if o["support"] else None,
+            accuracy_file=accuracy,
             repeat=max(o["repeat"], 1),
             compile_only=o["compile_only"],
             timeout=o["timeout"],
@@ -141,7 +145,9 @@ class SuiteSession:
             raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
         profile = self._options["profile"]
         only_tensorflows = self._options["nonfinite_are_errors"]
-        terms = Terms(self._own, profile, nonfinite_are_errors=only_tensorflows)
+        terms = Terms(
+            self._own, profile, nonfinite_are_errors=only_tensorflows, declared=self._own_accuracy
+        )
         result = judge(case, lambda _: _Given(iter(each)), terms)
         return self._own_policy.verdict(case.info, result.but(stage=Stage.NONE))
 

@@ -23,6 +23,7 @@ from .baseline import baseline_for
 from .host import Host
 from .judge import Terms
 from .policy import Policy, Strictness
+from .support.accuracy import declared_accuracy, read_accuracy
 from .support.declaration import declared_support, read_support
 from .worker import Judge, probe
 
@@ -33,7 +34,7 @@ _KEY_PARTS = {
     "code": "another build of the back end",
     "rules": "other known-bug rules",
     "timeout": "another --timeout",
-    "procedure": "another --repeat, --compile-only, --nonfinite-are-errors or declared support",
+    "procedure": "another --repeat, --compile-only, --nonfinite-are-errors or declaration",
 }
 
 
@@ -49,6 +50,7 @@ class RunOptions:
     strictness: Strictness = field(default_factory=Strictness)
     baseline_file: Path | None = None
     support_file: Path | None = None  # it replaces what the back end itself declares
+    accuracy_file: Path | None = None  # likewise
     repeat: int = 1
     compile_only: bool = False
     timeout: float = DEFAULT_TIMEOUT
@@ -59,6 +61,7 @@ class RunOptions:
         words += ["--repeat", str(self.repeat)] * (self.repeat > 1)
         words += ["--compile-only"] * self.compile_only
         words += ["--support", str(self.support_file)] * bool(self.support_file)
+        words += ["--accuracy", str(self.accuracy_file)] * bool(self.accuracy_file)
         words += ["--profile", self.profile] * (self.profile is not Profile.STRICT)
         words += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
         words += ["--baseline", str(self.baseline_file)] * bool(self.baseline_file)
@@ -113,6 +116,7 @@ def open_backends(
     """Open the back ends. Raise InputError for a bad file or back end before any case runs."""
     rules, strictness = load_rules(options.rule_files), options.strictness
     from_file = read_support(options.support_file) if options.support_file else None
+    accuracy = read_accuracy(options.accuracy_file) if options.accuracy_file else None
     backends = [probe(spec, executor) for spec in specs]
     names, file = [backend.name for backend in backends], options.baseline_file
     baseline = baseline_for(file, options.profile, names) if file else {}
@@ -127,6 +131,7 @@ def open_backends(
             repeat=options.repeat,
             compile_only=options.compile_only,
             nonfinite_are_errors=strictness.nonfinite_are_errors,
+            declared=accuracy or declared_accuracy(backend.name, backend.accuracy),
         )
         # What is undefined on the CPU kernels is so behind a delegate too.
         skipping = RuleMatcher.of(skips, [*backend.names, backend.host], backend.versions)
@@ -247,7 +252,13 @@ class Run:
         """Return what decides a result besides the case, profile, versions and settings."""
         own = environment(("ai-edge-litert", "numpy"), JUDGING_CODE)
         terms, support = target.judge.terms, target.judge.support
-        how = terms.repeat, terms.compile_only, terms.nonfinite_are_errors, support
+        how = (
+            terms.repeat,
+            terms.compile_only,
+            terms.nonfinite_are_errors,
+            support,
+            terms.accuracy("part").every_loss,
+        )
         return {
             "opgrid": digest(repr(own).encode())[:8],
             "code": target.backend.code,

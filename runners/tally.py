@@ -34,6 +34,7 @@ class Tally:
     delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     excuses: Counter[str] = field(default_factory=Counter)
     like_reference: Counter[str] = field(default_factory=Counter)  # excused ones, by back end
+    by_accuracy: Counter[str] = field(default_factory=Counter)  # passes, by back end
     with_schemes: dict[str, list[Result]] = field(default_factory=lambda: defaultdict(list))
     unstable: list[Result] = field(default_factory=list)
     # The load and invoke seconds of the cases that succeeded, by back end.
@@ -52,6 +53,8 @@ class Tally:
         self.total += 1
         self.shares[result.backend].add(result)
         self.judged[result.backend] += result.judged
+        if result.by_accuracy:
+            self.by_accuracy[result.backend] += 1
         if result.schemes:
             self.with_schemes[result.backend].append(result)
         if result.outcome in (RunOutcome.CRASH, RunOutcome.TIMEOUT) and not result.alone:

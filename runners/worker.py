@@ -91,7 +91,9 @@ class Judge:
         in_worker.begin_untimed(position)
         result = compared(case, turn.answers, self.terms).but(seconds=round(turn.seconds, 5))
         if result.outcome.failed:
-            return _blamed(result.but(after=turn.after), self._on_reference(case, result))
+            lossy = case.info.by_accuracy and bool(result.mismatches)
+            result = result.but(after=turn.after, reference_by_accuracy=lossy)
+            return _blamed(result, self._on_reference(case, result))
         if self.support and self.support.promises_operators and result.is_refusal:
             return _broken_promise(result)
         return result
@@ -102,10 +104,11 @@ class Judge:
             return result.outcome
         if result.like_reference:
             return RunOutcome.MISMATCH
-        if case.info.checked is not None and case.info.outcome is not Outcome.DISPUTED:
-            return RunOutcome.PASS if case.info.outcome is Outcome.OK else ""  # the generator saw
-        # Of a disputed case with a meaning, the zip holds what the reference kernels gave.
-        stored = case.info.checked is not None and not case.info.optimized
+        if case.info.optimized:
+            return ""  # they refuse the model
+        stored = case.info.checked is not None  # then the zip holds what they gave
+        if stored and case.info.outcome is not Outcome.DISPUTED:
+            return RunOutcome.PASS if case.info.outcome is Outcome.OK else ""
         terms = Terms(BackendInfo(REFERENCE), self.terms.profile, self.terms.refusals)
         try:
             answers = call(case, _StoredAnswers if stored else load_reference)
@@ -116,7 +119,8 @@ class Judge:
 
     def _died(self, raw: RawCase, death: Death) -> Result:
         info, reference = raw.info, ""
-        if info.has_bounds and info.outcome is not Outcome.UNVERIFIED:  # the generator ran it
+        they_ran_it = info.outcome is not Outcome.UNVERIFIED and not info.optimized
+        if info.has_bounds and they_ran_it:
             right = info.outcome is Outcome.OK or (
                 info.blame is Blame.CONVERTER and not info.reference_bug
             )

@@ -39,7 +39,7 @@ def blame_for(seen: Evidence) -> Blame:
     # Where there were no outputs to compare, a rule knows better than the stage does.
     if seen.rule_blames and outcome is not Outcome.DISPUTED:
         return seen.rule_blames
-    if outcome is Outcome.OPGRID_ERROR or (stage is Stage.BOUND and not outcome.invalid):
+    if outcome is Outcome.OPGRID_ERROR or (stage is Stage.MEANING and not outcome.invalid):
         return Blame.OPGRID
     if outcome.invalid:
         return Blame.SET

@@ -96,6 +96,7 @@ class CaseInfo:
     resembles: str = ""  # a known bug whose rule would explain it, but names other sets
     operators: tuple[Kernel, ...] = ()
     optimized: bool = False  # the reference kernels refuse it, and the optimized ones ran it
+    by_accuracy: bool = False  # the reference kernels pass only by their declared accuracy
     rewritten: bool = False
     weak: bool = False
     checked: float | None = None  # the share of elements that a wrong value could fail

@@ -116,7 +116,7 @@ Texts = Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
 
 @dataclass(frozen=True)
 class Failure:
-    """One thing that went wrong with a case. Each extent of wrong elements is one."""
+    """One thing that went wrong with a case, as rules see it. A wrong output has many."""
 
     outcome: str
     text: str = ""

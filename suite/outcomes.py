@@ -64,14 +64,21 @@ class Stage(StrEnum):
     CONVERTER = auto()
     TENSORFLOW = auto()
     REFERENCE = auto()
-    BOUND = auto()
+    MEANING = "bound"  # evaluating the model, and comparing outputs with that
     CROSS_CHECK = "cross-check"
     LOAD = auto()
     INVOKE = auto()
 
-    def __init__(self, name: str) -> None:
-        self.in_litert = name in ("converter", "reference", "cross-check")
-        blamed = {"converter": "converter", "reference": "reference", "options": "set"}.get(
-            name, "tf"
-        )
-        self.error = Outcome(f"{blamed}_error")  # if the tool that runs here raises
+    @property
+    def in_litert(self) -> bool:
+        return self in (Stage.CONVERTER, Stage.REFERENCE)
+
+    @property
+    def error(self) -> Outcome:
+        """The outcome if the tool that runs at this stage raises."""
+        own = {
+            Stage.CONVERTER: Outcome.CONVERTER_ERROR,
+            Stage.REFERENCE: Outcome.REFERENCE_ERROR,
+            Stage.OPTIONS: Outcome.SET_ERROR,
+        }
+        return own.get(self, Outcome.TF_ERROR)

@@ -81,7 +81,9 @@ class Result:
     log: str = ""
     delegation: str = ""
     mismatches: tuple[Mismatch, ...] = ()
+    by_accuracy: bool = False  # it passes only by the back end's declared accuracy
     reference: str = ""
+    reference_by_accuracy: bool = False  # the reference kernels pass only by theirs
     blame: Blame = Blame.NOBODY
     known_bug: str = ""
     reference_bug: str = ""  # the bug of the reference kernels that it repeats
@@ -150,6 +152,9 @@ class Result:
         lines += self._when_repeated()
         if self.reference_bug:
             lines.append(f"It repeats a bug of LiteRT's reference kernels: {self.reference_bug}.")
+        elif self.reference_by_accuracy:
+            lines.append("The reference kernels pass it only by their declared accuracy.")
+            lines.append("If your kernels are theirs, run with --accuracy litert-reference.")
         elif self.reference == RunOutcome.PASS:
             lines.append("The reference kernels pass it.")
         elif self.reference:

@@ -11,10 +11,13 @@ from opgrid.flatmodel.model import Graph, Model, Operator, Tensor, read_model
 from opgrid.flatmodel.writer import write_model
 from opgrid.generators.direct.quantization import Quantized
 from opgrid.runners.backends.litert_private import InterpreterSession
+from opgrid.runners.support.accuracy import shipped_accuracy
 from opgrid.semantics.comparison.accepted import accepted, outside, rms_ratio
 from opgrid.semantics.evaluation.evaluate import evaluate
+from opgrid.semantics.records.losses import no_losses
 
 REFERENCE, OPTIMIZED, XNNPACK = KERNELS = "BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"
+BACK_ENDS = {REFERENCE: "litert-reference", OPTIMIZED: "litert-builtin", XNNPACK: "litert-xnnpack"}
 
 
 @dataclass
@@ -41,17 +44,17 @@ class Built:
         session = InterpreterSession.load(interpreter, self.flatbuffer, kernels)
         return [session.invoke(self.feed) for _ in range(invocations)]
 
-    def meaning(self, invocations=1):
+    def meaning(self, invocations=1, losses=no_losses):
         model = self.model
         return [
             {name: accepted(x, model.outputs[name].dtype) for name, x in outputs.items()}
-            for outputs in evaluate(model, [self.feed] * invocations)
+            for outputs in evaluate(model, [self.feed] * invocations, losses=losses)
         ]
 
     def check(self, kernels=KERNELS, invocations=1):
-        """Assert that these kernels are within the meaning. Return what output 0 accepts."""
-        meant = self.meaning(invocations)
+        """Assert that these kernels are within their accuracy. Return what output 0 accepts."""
         for each in kernels:
+            meant = self.meaning(invocations, shipped_accuracy([BACK_ENDS[each]]).at)
             for outputs, rights in zip(self.run(each, invocations), meant, strict=True):
                 for name, right in rights.items():
                     got = outputs[name]
@@ -59,7 +62,7 @@ class Built:
                     wrong = outside(got, right)
                     assert not wrong.any(), (each, got[wrong], right.low[wrong], right.high[wrong])
                     assert rms_ratio(got, right) <= 1, each
-        return meant[-1]["y0"]
+        return self.meaning(invocations)[-1]["y0"]
 
 
 def constant(values, dtype="int32"):

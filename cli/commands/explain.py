@@ -2,6 +2,7 @@
 
 import shlex
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,6 +39,7 @@ def command(
     profile: Annotated[
         Profile, typer.Option(metavar="strict|fp16", help="The arithmetic that is allowed.")
     ] = options.STRICT,
+    accuracy: options.Accuracy = None,
     timeout: options.Timeout = 60,
     data: model_options.Data = None,
     signature: model_options.Signature = None,
@@ -69,7 +71,7 @@ def command(
             if option.name in _OF_A_MODEL and context.params[option.name]:
                 raise InputError(f"a case has its own model and inputs; drop {option.opts[0]}")
         case = _shipped_case(what, suite or _DEFAULT_SUITE)
-        subject, info = case_subject(case, profile), case.info
+        subject, info = partial(case_subject, case), case.info
     elif suite:
         raise InputError(f"--suite needs a case id, and {what!r} is not <set>/<mode>/<values>/...")
     elif what.lower().endswith(".zip"):
@@ -79,13 +81,14 @@ def command(
         flatbuffer = load_network(ModelFile(Path(what), signature, inputs or (), outputs or ()))
         sizes, count = Sizes.parse(batch_size, shapes), invocations or 1
         feeds = list(islice(load_data(data, flatbuffer, sizes, count, seed).feeds(), count))
-        subject, info = model_subject(flatbuffer, feeds, profile), None
+        subject, info = partial(model_subject, flatbuffer, feeds), None
 
     if not (backend or delegate or command):
         context.params["backend"] = REFERENCE
     target = chosen_backend(context)
     assert target
-    found = explain(subject, target.judge, timeout)
+    # Each operator is judged by the back end's own accuracy, once it is known who ran it.
+    found = explain(subject(profile, target.judge.terms.accuracy("part")), target.judge, timeout)
     fed = "" if info else ", fed your data" if data else ", fed seeded values"
     print(f"{what} on {target.name}{fed}\n")
     print_explanation(found, info)

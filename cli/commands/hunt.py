@@ -35,6 +35,7 @@ def command(
     operators: options.Operators = None,
     seed: options.Seed = 0,
     profile: options.Profile = options.STRICT,
+    accuracy: options.Accuracy = None,
     ops: options.Ops = None,
     known_bugs: options.KnownBugs = None,
     jobs: options.Jobs = None,
@@ -69,6 +70,8 @@ def command(
     ]
     subject = tester.target.backend.for_study() if tester.target else {"back end": None}
     subject |= {"kind": "hunt", "seed": seed, "profile": profile}
+    if tester.target and (declared := tester.target.judge.terms.declared):
+        subject["accuracy"] = declared.model_dump()
     given = HuntOptions(
         names=sets,
         in_graphs=in_graphs,

@@ -29,6 +29,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("repro"),
     seed: options.Seed = 0,
     profile: options.Profile = options.STRICT,
+    accuracy: options.Accuracy = None,
     ops: options.Ops = None,
     known_bugs: options.KnownBugs = None,
     timeout: options.Timeout = 60,
@@ -58,7 +59,7 @@ def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":
         (result,) = workers.map([[raw]])
     if not result.outcome.failed:
         raise InputError(does_not_fail(case_id, result.outcome, target))
-    return runtime_repro(raw.parse(), target.judge.spec, target.backend, result)
+    return runtime_repro(raw.parse(), target.judge.spec, target.judge.terms, result)
 
 
 def _generated(context: typer.Context, case_id: str, ops: list[Path] | None, out: Path) -> "Files":

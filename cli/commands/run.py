@@ -63,6 +63,7 @@ def command(
         Path | None, typer.Option(metavar="FILE.yaml", help="What the back end claims to support.")
     ] = None,
     profile: options.Profile = options.STRICT,
+    accuracy: options.Accuracy = None,
     known_bugs: options.KnownBugs = None,
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
     nonfinite_are_errors: Annotated[
@@ -143,6 +144,7 @@ def command(
         strictness=strictness,
         baseline_file=baseline,
         support_file=support,
+        accuracy_file=accuracy,
         repeat=repeat,
         compile_only=compile_only,
         timeout=timeout,

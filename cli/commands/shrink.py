@@ -21,6 +21,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where its zip goes.")] = Path("shrunk"),
     seed: options.Seed = 0,
     profile: options.Profile = options.STRICT,
+    accuracy: options.Accuracy = None,
     ops: options.Ops = None,
     known_bugs: options.KnownBugs = None,
     jobs: options.Jobs = None,

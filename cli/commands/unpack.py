@@ -18,6 +18,7 @@ def command(
         typer.Option(help="A folder for each case, or C arrays with a checker."),
     ] = "files",
     profile: options.Profile = options.STRICT,
+    accuracy: options.Accuracy = None,
     only: options.Only = None,
     modes: options.Modes = None,
     operators: options.Operators = None,
@@ -27,13 +28,15 @@ def command(
     from opgrid.base.files import prepare_output_folder
     from opgrid.runners.remote.c_source import write_c_folder
     from opgrid.runners.remote.offline import write_case
+    from opgrid.runners.support.accuracy import Accuracy, read_accuracy
 
     selection = options.chosen_cases(suites, only, shard, modes, operators)
     prepare_output_folder(out)
     cases = (entry.suite.fetch(entry.info).parse() for entry in selection)
     wrote = f"Wrote {counted(selection.count, 'case')}"
     if format == "c":
-        size = write_c_folder(cases, profile, out)
+        declared = read_accuracy(accuracy) if accuracy else Accuracy()
+        size = write_c_folder(cases, profile, declared, out)
         print(f"{wrote}, in {size:,} bytes of arrays. Save what the checker prints as a log,")
         print("then use run --outputs LOG")
         return

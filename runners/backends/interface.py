@@ -25,7 +25,7 @@ class Session(Protocol):
 
 
 class Backend(Protocol):
-    """Optional: `versions`, `settings`, `stateless`, `supports` and `compile_only`."""
+    """Optional: `versions`, `settings`, `stateless`, `supports`, `accuracy` and `compile_only`."""
 
     def load(self, model: bytes) -> Session: ...
 
@@ -87,6 +87,7 @@ class BackendInfo:
     stateless: bool = False
     code: str = field(default="", compare=False)  # the fingerprint of a user's own
     supports: str = ""  # what it declares, as JSON
+    accuracy: str = ""  # likewise
     compile_only: bool = False
 
     def for_study(self) -> dict[str, Any]:
@@ -139,16 +140,20 @@ def identify(backend: object, spec: BackendSpec) -> BackendInfo:
         texts("versions"),
         dict(spec.options) | texts("settings"),
         bool(getattr(backend, "stateless", False)),
-        supports=_as_json(name, getattr(backend, "supports", None)),
+        supports=_as_json(name, backend, "supports"),
+        accuracy=_as_json(name, backend, "accuracy"),
         compile_only=bool(getattr(backend, "compile_only", False)),
     )
 
 
-def _as_json(name: str, supports: object) -> str:
+def _as_json(name: str, backend: object, attribute: str) -> str:
+    declared = getattr(backend, attribute, None)
     try:
-        return "" if supports is None else json.dumps(supports)
+        return "" if declared is None else json.dumps(declared)
     except (TypeError, ValueError) as error:
-        raise InputError(f"`supports` of {name} must be plain dicts and lists: {error}") from error
+        raise InputError(
+            f"`{attribute}` of {name} must be plain dicts and lists: {error}"
+        ) from error
 
 
 def pairs(words: list[str] | None) -> tuple[tuple[str, str], ...]:

@@ -15,7 +15,7 @@ from opgrid.flatmodel.signature import holds_bfloat16
 from .interface import BackendInfo, BackendSpec, Runtime, Session, with_defaults
 from .litert_private import DelegatedSession, InterpreterSession, has_genai_ops
 
-REFERENCE = "litert-reference"
+REFERENCE, OPTIMIZED = "litert-reference", "litert-builtin"
 KERNELS = {
     "reference": "BUILTIN_REF",
     "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",

@@ -13,7 +13,8 @@ from opgrid.base.ownership import FileList, starting_with
 from opgrid.base.versions import PACKAGE, file_digest
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes
 from opgrid.flatmodel.signature import port_positions
-from opgrid.runners.expectations import under_profile
+from opgrid.runners.expectations import under_profile, with_accuracy
+from opgrid.runners.support.accuracy import Accuracy
 from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case
@@ -34,7 +35,7 @@ _UNLISTED = {
 }
 
 
-def write_c_folder(cases: Iterable[Case], profile: Profile, out: Path) -> int:
+def write_c_folder(cases: Iterable[Case], profile: Profile, accuracy: Accuracy, out: Path) -> int:
     """Write cases.c beside the checker and the runner. Return the bytes that its arrays hold."""
     fixed = {path.name: path.read_bytes() for path in (PACKAGE / "runners" / "c").glob("*.[ch]")}
     own = FileList(out, "unpack", lambda path: file_digest(path) == _UNLISTED.get(path.name))
@@ -43,7 +44,7 @@ def write_c_folder(cases: Iterable[Case], profile: Profile, out: Path) -> int:
     with whole_file(out / "cases.c") as file:
         source = _Source(file)
         source.line('/* Written by `opgrid unpack --format c`. */\n#include "cases.h"\n')
-        rows = [_case(source, _judged_under(case, profile)) for case in cases]
+        rows = [_case(source, _judged_under(case, profile, accuracy)) for case in cases]
         source.line(f"const struct opgrid_case opgrid_cases[] = {_rows(rows)};")
         source.line(f"const int opgrid_case_count = {len(rows)};")
     own.write(fixed)
@@ -80,9 +81,9 @@ class _Source:
         return f"table{self._tables}, {len(rows)}"
 
 
-def _judged_under(case: Case, profile: Profile) -> Case:
+def _judged_under(case: Case, profile: Profile, accuracy: Accuracy) -> Case:
     try:
-        return under_profile(case, profile)
+        return with_accuracy(under_profile(case, profile), profile, accuracy)
     except NoMeaning as error:
         raise InputError(f"{case.id} has no bounds in float16, so leave it out: {error}") from error
 

@@ -141,8 +141,9 @@ class Remote:
             self.settings["machine"] = machine
         try:
             self.supports = json.loads("".join(said("supports")) or "null")
+            self.accuracy = json.loads("".join(said("accuracy")) or "null")
         except (ValueError, RecursionError) as error:
-            raise ProtocolError(f"what it supports is not JSON: {error}") from error
+            raise ProtocolError(f"what it declares is not JSON: {error}") from error
 
     def _reply(self, verb: str, length: int) -> list[str]:
         words = self._wire.receive()

@@ -24,12 +24,12 @@ _TYPES = [*TYPE_NAMES.values(), "none"]
 _TEST = re.compile(r"(!=|>|<)?\s*(.*)", re.DOTALL)
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
 def _types(value: Any) -> list[str]:
-    names = [str(each).lower() for each in _listed(value)]
+    names = [str(each).lower() for each in listed(value)]
     for name in names:
         if name not in _TYPES:
             raise ValueError(unknown("type", name, _TYPES))
@@ -57,7 +57,7 @@ def _operators(value: Any) -> Any:
             name = name.upper()
         elif name.isupper():
             raise ValueError(unknown("builtin", name, BUILTINS.values()))
-        operators[name] = _listed({} if entries is None else entries)
+        operators[name] = listed({} if entries is None else entries)
     return operators
 
 
@@ -73,7 +73,7 @@ class Limits(BaseModel):
     types: Types | None = None
     max_rank: Annotated[int, Field(ge=0)] | None = None
     static_shapes: bool = False
-    exceptions: Annotated[list[Condition], BeforeValidator(_listed)] = Field(
+    exceptions: Annotated[list[Condition], BeforeValidator(listed)] = Field(
         default=[], alias="except"
     )
 

@@ -15,7 +15,9 @@ Facts = dict[str, Any]
 _OPERANDS = 4  # later ones have no facts of their own
 _SHORT = 6  # a constant of this many integers or fewer is an axis, a size or a permutation
 _ENUMS = {"fused_activation_function": schema.ActivationFunctionType, "padding": schema.Padding}
-_OF_OPERATORS = "type version rank dynamic empty quantized output_type broadcasts batch"
+_OF_OPERATORS = (
+    "type version rank dynamic empty quantized output_type broadcasts batch depth same_scales"
+)
 _OF_FILTERS = "filter_height filter_width"
 _OF_OPERANDS = "type rank constant value per_channel sparse"
 
@@ -36,6 +38,10 @@ def facts_of(operator: Operator) -> Facts:
         facts["output_type"] = operator.outputs[0].dtype
     if len(inputs) == 2 and inputs[0].dtype == inputs[1].dtype:
         facts["broadcasts"] = inputs[0].shape != inputs[1].shape
+    if len(inputs) == 2 and inputs[0].lattice and inputs[1].lattice:
+        facts["same_scales"] = bool(inputs[0].lattice.scale.max() == inputs[1].lattice.scale.max())
+    if inputs and inputs[0].shape:
+        facts["depth"] = inputs[0].shape[-1]
     if operator.outputs and len(operator.outputs[0].shape) == 4:
         facts["batch"] = operator.outputs[0].shape[0]
     if channel_axis(operator.name) is not None and len(inputs) > 1 and len(inputs[1].shape) == 4:

@@ -78,7 +78,7 @@ def findings_of(hunt: Hunt) -> list[Finding]:
             verdict=tested.verdict,
             failures=len(cause.trials),
             conditions=[] if is_graph(tested) else _conditions(hunt, cause),
-            recurs=bool(again.failure_kind),
+            recurs=again.failure_kind == tested.failure_kind,
             folder=f"findings/{len(findings) + 1}",
             files=_files_of(tester, tested),
         )

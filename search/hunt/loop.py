@@ -155,7 +155,7 @@ class Hunt:
         for trial, example in failed:
             again = tested.get(example.id)
             if not (again and again.failure_kind):
-                if "known_bug" not in trial.details:
+                if again and "known_bug" not in trial.details:
                     self.vanished.append(trial.key)
                 continue
             if example.id not in patterns:

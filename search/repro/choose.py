@@ -14,7 +14,7 @@ def repro_files(tester: CaseTester, op_set: OpSet, tested: TestedCase) -> Files:
     )
     if target and result:
         judge = target.judge
-        return runtime_repro(tested.packed.unpacked(), judge.spec, judge.terms.backend, result)
+        return runtime_repro(tested.packed.unpacked(), judge.spec, judge.terms, result)
     if op_set.source_of(tested.case) == DIRECT:
         return direct_repro(op_set, tested, settings)
 

@@ -13,10 +13,14 @@ from opgrid.base.user_code import local_imports
 from opgrid.flatmodel.arrays import Array, Feed, dtype_name, widen
 from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
+from opgrid.runners.backends.litert import REFERENCE
 from opgrid.runners.backends.registry import runtime_of
-from opgrid.runners.expectations import under_profile
+from opgrid.runners.expectations import under_profile, with_accuracy
+from opgrid.runners.judge import Terms
+from opgrid.runners.support.accuracy import shipped_accuracy
 from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.compare import width
+from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed
@@ -26,18 +30,22 @@ _RANDOM = "a random op has no one right answer, so no script can compare it"
 Files = dict[str, bytes]
 
 
-def runtime_repro(case: Case, spec: BackendSpec, backend: BackendInfo, result: Result) -> Files:
+def runtime_repro(case: Case, spec: BackendSpec, terms: Terms, result: Result) -> Files:
     """Return the files of a bug report for a case that a back end fails."""
+    backend = terms.backend
     runner = runner_of(spec, backend, case.model)
     files = _with_helpers(spec.source()) if ":" in spec.name and spec.source().is_file() else {}
     if (library := Path(spec.delegate)).is_file():
         files[library.name] = library.read_bytes()
     text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
     checks = {mismatch.check for mismatch in result.mismatches}
+    case = with_accuracy(
+        under_profile(case, result.profile), result.profile, terms.accuracy(result.delegation)
+    )
     return files | {
         SCRIPT: text,
         MODEL: case.model,
-        DATA: data_of(under_profile(case, result.profile), checks),
+        DATA: data_of(case, checks),
     }
 
 
@@ -55,7 +63,8 @@ def generator_data(packed: Packed, inputs: Callable[[], Sequence[Feed]]) -> byte
     """Return the data for a generator's failure. A case that did not ship has only inputs."""
     if packed.info.shipped:
         checks = {"rms"} if "root-mean-square" in packed.info.message else set()
-        return data_of(packed.unpacked(), checks, by_tensorflow=True)
+        case = with_accuracy(packed.unpacked(), Profile.STRICT, shipped_accuracy([REFERENCE]))
+        return data_of(case, checks, by_tensorflow=True)
     return npz({f"{i}|input|{k}": x for i, feed in enumerate(inputs()) for k, x in feed.items()})
 
 

@@ -47,8 +47,8 @@ def smallest_part(
         found = [shrinker.tried[case.id] for case in cases if shrinker.fails(case)]
         if in_any_way:
             found += [each for case in cases if (each := shrinker.tried[case.id]).failure_kind]
-        if found:
-            return found[0]
+        if found:  # a part with a known bug must not stand in for one with a new bug
+            return min(found, key=lambda each: bool(each.verdict and each.verdict.known_bug))
     return start
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from opgrid.flatmodel.arrays import Array
 from .interval import Interval, NoMeaning
 from .nans import clamped
 
@@ -30,10 +31,17 @@ def activated(x: Interval, code: int) -> Interval:
     return x.clipped(max(low, limits.min), min(high, limits.max))
 
 
+def finite_exp(values: Array) -> Array:
+    """e^x, but never 0 or infinite for a finite x, though float64 cannot hold the result.
+
+    A tiny result may be any subnormal, and a huge one must stay finite for a later logarithm.
+    """
+    return np.asarray(np.exp(np.where(np.isinf(values), values, np.clip(values, -700, 700))))
+
+
 def exp(x: Interval) -> Interval:
     """e^x is 2^(x log2 e), and that exponent's rounding is a relative error of the result."""
-    # A result too large for float64 must stay finite at its low end, for a later logarithm.
-    result = x.increasing(lambda v: np.exp(np.where(np.isinf(v), v, np.clip(v, -700, 700))))
+    result = x.increasing(finite_exp)
     return result.widened(LIBRARY_ULPS + np.fmin(x.magnitude, np.log(x.precision.largest)))
 
 
@@ -44,4 +52,4 @@ def tanh(x: Interval) -> Interval:
 
 def logistic(x: Interval) -> Interval:
     """A quotient of two approximations."""
-    return x.increasing(lambda v: 1 / (1 + np.exp(-v))).widened(2 * LIBRARY_ULPS)
+    return x.increasing(lambda v: 1 / (1 + finite_exp(-v))).widened(2 * LIBRARY_ULPS)

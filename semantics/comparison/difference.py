@@ -118,7 +118,7 @@ def wrong_elements(
     if not wrong.any():
         return None
     with np.errstate(all="ignore"):
-        excess = error / allowed if allowed.all() else error - allowed
+        excess = error / allowed if allowed[wrong].all() else error - allowed
     kinds = 4 * _kind(got) + _kind(want)
     size, unit = units_of(want, scale)
     found = []

@@ -6,6 +6,7 @@ The records in `operators/` speak of real values. All that is common to them hap
   unless the operator only moves them.
 - After it: the fused activation, if its options have one and its record does not say
   `own_activation`; then the rounding to the output's lattice, with saturation.
+- A runtime's declared losses widen that one operator, before its activation.
 - Variable tensors start at zero and, like resource variables, keep their values from one
   invocation to the next.
 """
@@ -39,7 +40,9 @@ from opgrid.semantics.arithmetic.lattices import (
 )
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import Builtin, Node
+from opgrid.semantics.records.losses import Losses, no_losses
 from .half import check_fits_half, past_overflow
+from .lossy import lossy_operands, lossy_result
 
 __all__ = ["Arithmetic", "Evaluator", "LoadedModel", "NoMeaning", "evaluate", "evaluate_tensors"]
 
@@ -52,13 +55,16 @@ _MAX_CALL_DEPTH = 64
 
 
 def evaluate(
-    model: Model, invocations: Sequence[Feed], arithmetic: Arithmetic = "declared"
+    model: Model,
+    invocations: Sequence[Feed],
+    arithmetic: Arithmetic = "declared",
+    losses: Losses = no_losses,
 ) -> list[dict[str, Interval]]:
     """The outputs of each invocation by signature name, as integers where they are quantized.
 
     Raises `NoMeaning` if the records do not cover the model, or these inputs are not legal.
     """
-    return Evaluator(model, arithmetic).outputs(invocations)
+    return Evaluator(model, arithmetic, losses).outputs(invocations)
 
 
 def evaluate_tensors(
@@ -76,8 +82,10 @@ def evaluate_tensors(
 class LoadedModel:
     """A model that is evaluated one invocation at a time, and keeps its state between them."""
 
-    def __init__(self, model: Model, arithmetic: Arithmetic = "declared") -> None:
-        self._machine = Evaluator(model, arithmetic)
+    def __init__(
+        self, model: Model, arithmetic: Arithmetic = "declared", losses: Losses = no_losses
+    ) -> None:
+        self._machine = Evaluator(model, arithmetic, losses)
 
     def invoke(self, feed: Feed) -> dict[str, Interval]:
         """Return the outputs, as `evaluate` does for one invocation."""
@@ -108,6 +116,7 @@ class Evaluator:
 
     model: Model
     arithmetic: Arithmetic = "declared"
+    losses: Losses = no_losses
     resources: dict[Any, Any] = field(default_factory=dict)  # variable tensors too
     constants: dict[Tensor, Interval] = field(default_factory=dict)
     depth: int = 0
@@ -177,8 +186,14 @@ class Evaluator:
         self, record: Builtin, node: Node, operands: Sequence[Interval | None]
     ) -> Sequence[Interval]:
         """The record's results, after the fused activation."""
-        meant = record.meaning(node, *operands)
+        meant = record.meaning(node, *(lossy_operands(node, operands) if node.losses else operands))
         results = [meant] if isinstance(meant, Interval) else meant
+        if node.losses:
+            first, pairs = (
+                next(iter(operands), None),
+                zip(results, node.operator.outputs, strict=True),
+            )
+            results = [lossy_result(record, node, first, x, tensor) for x, tensor in pairs]
         activation = node.option("fusedActivationFunction")
         if not activation or record.own_activation:
             return results
@@ -213,7 +228,7 @@ class Evaluator:
     def _results(
         self, record: Builtin, operator: Operator, operands: list[Interval | None]
     ) -> list[Interval]:
-        node = Node(operator, self._precision(operator), self)
+        node = Node(operator, self._precision(operator), self, self.losses(operator))
         given = [x for x in operands if x is not None]
         prepared = [
             x and _prepared(x, tensor, node.precision, record.moves)

@@ -8,7 +8,6 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic import activations, nans, predicates
 from opgrid.semantics.arithmetic.activations import FUSED, LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Amount, Function, Interval, chosen, corners
-from opgrid.semantics.records import tables
 from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
@@ -23,8 +22,7 @@ from opgrid.semantics.records.builtin import (
     builtin,
     double_rounding,
 )
-from opgrid.semantics.records.rescaling import or_short_multiplier, rescaling_slack
-from .functions import TABLE_SLACK
+from opgrid.semantics.records.rescaling import function_slack, rescaling_slack
 
 _TYPES = FLOAT | QUANTIZED
 _SIGNED = {2: QINT8, 3: QINT16}
@@ -96,21 +94,16 @@ def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
     accumulation=Accumulation(negative_slope="alpha"),
 )
 def leaky_relu(op: Node, x: Interval) -> Interval:
-    """alpha * x below zero, rounded once, and x elsewhere.
-
-    The multipliers of an 8-bit kernel may have only 8 fractional bits.
-    """
-    alpha = float(op.option("alpha"))
-    return _by_sign(
-        x,
-        lambda below: or_short_multiplier(op, below, below * op.exact(alpha).rounded(), alpha),
-        lambda above: or_short_multiplier(op, above, above),
-    )
+    """alpha * x below zero, rounded once, and x elsewhere."""
+    return _by_sign(x, lambda below: below * op.exact(float(op.option("alpha"))).rounded())
 
 
-@builtin("ELU", types=FLOAT | QINT8, slack=TABLE_SLACK)
+@builtin("ELU", types=FLOAT | QINT8, slack=function_slack)
 def elu(op: Node, x: Interval) -> Interval:
-    """e^x - 1 below zero, and x elsewhere. TensorFlow computes it so, keeping the error of e^x."""
+    """e^x - 1 below zero, and x elsewhere.
+
+    Budget: a library's 4 ULP of e^x, which the subtraction keeps as an absolute error.
+    """
     error = LIBRARY_ULPS * op.precision.eps * np.exp(np.minimum(x.high, 0))
     return _by_sign(x, lambda below: below.increasing(np.expm1).widened(LIBRARY_ULPS, error))
 
@@ -119,38 +112,30 @@ def elu(op: Node, x: Interval) -> Interval:
     "LOGISTIC",
     types=_TYPES | FLOAT16,
     versions=_SIGNED,
-    slack=TABLE_SLACK,
+    slack=function_slack,
     fixed_lattices=ZERO_TO_ONE,
 )
 def logistic(op: Node, x: Interval) -> Interval:
-    """1 / (1 + e^-x): a quotient of two approximations, so 8 ULP.
+    """1 / (1 + e^-x).
 
-    The int16 kernel interpolates in a table of 256 entries. For data in Q3.12 it may instead
-    compute in that format, as an integer LSTM does, and be off by two of its steps.
+    Budget: 8 ULP, as a quotient of two approximations.
     """
-    if not tables.is_int16(op):
-        return activations.logistic(x)
-    result = activations.logistic(tables.sigmoid_argument(x))
-    return result.widened(absolute=tables.sigmoid_error(op, tables.SIGMOID_TABLE_ERROR))
+    return activations.logistic(x)
 
 
 @builtin(
     "TANH",
     types=_TYPES | FLOAT16,
     versions=_SIGNED,
-    slack=TABLE_SLACK,
+    slack=function_slack,
     fixed_lattices=MINUS_ONE_TO_ONE,
 )
 def tanh(op: Node, x: Interval) -> Interval:
-    """The hyperbolic tangent: a quotient of two approximations, so 8 ULP.
+    """The hyperbolic tangent.
 
-    The int16 kernel takes 2 sigmoid(2x) - 1 from LOGISTIC's table, which doubles the error. It may
-    compute in Q3.12 as LOGISTIC does.
+    Budget: 8 ULP, as a quotient of two approximations.
     """
-    if not tables.is_int16(op):
-        return activations.tanh(x)
-    result = activations.tanh(tables.sigmoid_argument(x))
-    return result.widened(absolute=tables.sigmoid_error(op, 2 * tables.SIGMOID_TABLE_ERROR))
+    return activations.tanh(x)
 
 
 def _gated(x: Interval, function: Function, dip: float, ulps: float) -> Interval:
@@ -168,7 +153,10 @@ def _hard_swish_slack(op: Node) -> Amount:
 
 @builtin("HARD_SWISH", types=_TYPES - QINT16, slack=_hard_swish_slack)
 def hard_swish(op: Node, x: Interval) -> Interval:
-    """x * relu6(x + 3) / 6. The gate is off by up to two epsilons, and the division costs 3 ULP."""
+    """x * relu6(x + 3) / 6.
+
+    Budget: the gate is off by up to two epsilons, and the division costs 3 ULP.
+    """
     return _gated(x, lambda v: v * np.clip(v + 3, 0, 6) / 6, -1.5, RECIPROCAL_ULPS)
 
 
@@ -183,11 +171,11 @@ def _gelu_by_tanh(x: Array) -> Array:
     return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
 
 
-@builtin("GELU", types=_TYPES | FLOAT16, versions={2: QUANTIZED, 3: FLOAT16}, slack=TABLE_SLACK)
+@builtin("GELU", types=_TYPES | FLOAT16, versions={2: QUANTIZED, 3: FLOAT16}, slack=function_slack)
 def gelu(op: Node, x: Interval) -> Interval:
     """x times the normal distribution function of x, or with `approximate` its tanh formula.
 
-    The gate is off by up to two epsilons. The int16 kernel interpolates in a table.
+    Budget: a library's 4 ULP, and the gate is off by up to two epsilons.
     """
     function, dip = (_gelu_by_tanh, -0.7524614) if op.option("approximate") else (_gelu, -0.7517915)
-    return tables.or_tabulated(op, x, _gated(x, function, dip, LIBRARY_ULPS), function)
+    return _gated(x, function, dip, LIBRARY_ULPS)

@@ -37,7 +37,7 @@ from opgrid.semantics.records.builtin import (
     Node,
     builtin,
 )
-from opgrid.semantics.records.rescaling import or_short_multiplier, rescaling_slack
+from opgrid.semantics.records.rescaling import rescaling_slack
 
 _PACKED = INT4 | INT2 | UINT4
 
@@ -147,11 +147,8 @@ def bitcast(op: Node, x: Interval) -> Interval:
     accumulation=Accumulation(),
 )
 def quantize(op: Node, x: Interval) -> Interval:
-    """The nearest point of the output's lattice, saturating. Ties go either way.
-
-    From 8 bits to 8 bits, the multiplier may have only 8 fractional bits.
-    """
-    return or_short_multiplier(op, x, x)
+    """The nearest point of the output's lattice, saturating. Ties go either way."""
+    return x
 
 
 @builtin(

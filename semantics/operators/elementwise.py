@@ -184,12 +184,11 @@ def square(op: Node, x: Interval) -> Interval:
 def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
     """(x - y)^2 in two steps.
 
-    So that the square fits 32 bits, the int8 kernel rounds the finer operand, twice, to a 64th of
-    the coarser one's step.
+    Budget: as in ADD, operands of different scales keep 8 bits below the coarser step.
     """
     difference, steps = x - y, (op.input_step(0), op.input_step(1))
     if steps[0] != steps[1]:
-        difference = difference.widened(absolute=0.75 * max(steps) / 64)
+        difference = difference.widened(absolute=2 * 2**-8 * max(steps))
     return _squared(difference)
 
 
@@ -211,6 +210,8 @@ def power(op: Node, x: Interval, y: Interval) -> Interval:
     if not x.is_exact:
         crosses = np.broadcast_to((x.low < 0) & (x.high >= 0), result.shape)
         result = result.including(0, crosses & (y.high > 0)).open(crosses & (y.low < 0))
+    vanished = (result.ideal == 0) & (x.ideal != 0) & np.isfinite(x.ideal) & np.isfinite(y.ideal)
+    result = result.widened(absolute=vanished * op.precision.tiny)  # too small even for float64
     logarithm = np.abs(np.log(np.abs(result.ideal)))
     return result.widened(LIBRARY_ULPS + 2 * np.fmin(logarithm, np.log(op.precision.largest)))
 

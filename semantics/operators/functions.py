@@ -5,7 +5,7 @@ import numpy as np
 from opgrid.semantics.arithmetic import activations
 from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Function, Interval, corners, hull
-from opgrid.semantics.records import roles, tables
+from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
@@ -15,21 +15,23 @@ from opgrid.semantics.records.builtin import (
     Node,
     builtin,
 )
+from opgrid.semantics.records.rescaling import function_slack
 
 _TABULATED = FLOAT | QINT8 | QINT16
-# 8-bit kernels look up a table that was filled in float32, or compute with 20 bits or more.
-TABLE_SLACK = 2**-6
 
 
 @builtin(
     "SQRT",
     types=_TABULATED,
     versions={2: QINT8 | QINT16},
-    slack=TABLE_SLACK,
+    slack=function_slack,
     operands=[roles.POSITIVE_DATA],
 )
 def sqrt(op: Node, x: Interval) -> Interval:
-    """The square root. Hardware often takes a reciprocal root and multiplies, which costs 3 ULP."""
+    """The square root.
+
+    Budget: 3 ULP, since hardware often takes a reciprocal root and multiplies.
+    """
     return x.increasing(np.sqrt, start=0).widened(RECIPROCAL_ULPS)
 
 
@@ -37,37 +39,42 @@ def sqrt(op: Node, x: Interval) -> Interval:
     "RSQRT",
     types=_TABULATED,
     versions={2: QINT8, 3: QINT16},
-    slack=TABLE_SLACK,
+    slack=function_slack,
     operands=[roles.POSITIVE_DATA],
 )
 def rsqrt(op: Node, x: Interval) -> Interval:
-    """1 / sqrt(x). Refining an estimate costs 3 ULP. The int16 kernel interpolates in a table."""
+    """1 / sqrt(x).
+
+    Budget: 3 ULP, for refining an estimate.
+    """
     result = x.decreasing(lambda v: 1 / np.sqrt(v), start=0).widened(RECIPROCAL_ULPS)
     if not x.is_exact:  # the root of -0 is -0
         result = hull(corners(lambda v: 1 / np.sqrt(v), x), result)
-    return tables.or_tabulated(op, x, result, lambda v: 1 / np.sqrt(np.maximum(v, 0)))
+    return result
 
 
-@builtin("EXP", types=_TABULATED | FLOAT16, versions={2: QINT8 | QINT16}, slack=TABLE_SLACK)
+@builtin("EXP", types=_TABULATED | FLOAT16, versions={2: QINT8 | QINT16}, slack=function_slack)
 def exp(op: Node, x: Interval) -> Interval:
-    """e^x, to a library's 4 ULP and one more for each unit of x, whose rounding it magnifies.
+    """e^x.
 
-    The int16 kernel interpolates in a table.
+    Budget: a library's 4 ULP, and one more for each unit of x, whose rounding it magnifies.
     """
-    return tables.or_tabulated(op, x, activations.exp(x), np.exp)
+    return activations.exp(x)
 
 
 @builtin(
     "LOG",
     types=_TABULATED,
     versions={2: QINT8 | QINT16},
-    slack=TABLE_SLACK,
+    slack=function_slack,
     operands=[roles.POSITIVE_DATA],
 )
 def log(op: Node, x: Interval) -> Interval:
-    """The natural logarithm, to a library's 4 ULP. The int16 kernel interpolates in a table."""
-    result = x.increasing(np.log, start=0).widened(LIBRARY_ULPS)
-    return tables.or_tabulated(op, x, result, lambda v: np.log(np.maximum(v, 0)))
+    """The natural logarithm.
+
+    Budget: a library's 4 ULP.
+    """
+    return x.increasing(np.log, start=0).widened(LIBRARY_ULPS)
 
 
 def _wave(x: Interval, function: Function, crest: float) -> Interval:
@@ -82,20 +89,29 @@ def _wave(x: Interval, function: Function, crest: float) -> Interval:
 
 @builtin("SIN", types=FLOAT | FLOAT16, versions={2: FLOAT16})
 def sin(op: Node, x: Interval) -> Interval:
-    """The sine, to a library's 4 ULP. Reducing the angle adds an absolute epsilon."""
+    """The sine.
+
+    Budget: a library's 4 ULP. Reducing the angle adds an absolute epsilon.
+    """
     reduction = op.precision.eps * np.minimum(x.magnitude, 1)
     return _wave(x, np.sin, np.pi / 2).widened(LIBRARY_ULPS, reduction)
 
 
 @builtin("COS", types=FLOAT | FLOAT16, versions={2: FLOAT16})
 def cos(op: Node, x: Interval) -> Interval:
-    """The cosine, to a library's 4 ULP. Reducing the angle adds an absolute epsilon."""
+    """The cosine.
+
+    Budget: a library's 4 ULP. Reducing the angle adds an absolute epsilon.
+    """
     return _wave(x, np.cos, 0).widened(LIBRARY_ULPS, op.precision.eps)
 
 
 @builtin("ATAN2", types=FLOAT | FLOAT64)
 def atan2(op: Node, y: Interval, x: Interval) -> Interval:
-    """The angle of the point (x, y), from -pi to pi, to a library's 4 ULP."""
+    """The angle of the point (x, y), from -pi to pi.
+
+    Budget: a library's 4 ULP.
+    """
     result = corners(np.arctan2, y, x)
     if not result.is_exact:
         cut = (np.signbit(y.low) != np.signbit(y.high)) & np.signbit(x.low)

@@ -24,19 +24,20 @@ from opgrid.semantics.records.builtin import (
     Overflow,
     builtin,
 )
+from opgrid.semantics.records.weighted_sums import SHORT_MULTIPLIER
 
 _ORDERED = FLOAT | ANY_INT16 | INDEX | QINT8 | QUINT8
 
 
 def _on_one_scale(op: Node, x: Interval) -> Interval:
-    """Operands of different scales are compared in fixed point with 8 fractional bits.
+    """Operands of different scales are brought to one, with 8 bits below the coarser step.
 
-    That may blur a difference of 1/256, but never one of more than half a step.
+    Their multipliers may have only 15 bits. Zero stays zero.
     """
     steps = op.input_step(0), op.input_step(1)
     if steps[0] == steps[1]:
         return x
-    return x.widened(absolute=min(2**-8, max(steps) / 2) * (x.magnitude > 0))
+    return x.off_by(2 * SHORT_MULTIPLIER, 2**-8 * max(steps) * (x.magnitude > 0))
 
 
 @builtin(

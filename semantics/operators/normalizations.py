@@ -3,7 +3,7 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS, finite_exp
 from opgrid.semantics.arithmetic.interval import Interval, corners, hull, moved, quotient
 from opgrid.semantics.arithmetic.sums import sum_of
 from opgrid.semantics.arithmetic.windows import Axis, windows
@@ -19,14 +19,8 @@ from opgrid.semantics.records.builtin import (
     Node,
     builtin,
 )
+from opgrid.semantics.records.rescaling import function_slack
 
-# An 8-bit kernel may hold its exponentials, which are at most 1, in 16 bits.
-_SHORT_ENTRY = 2.0**-16
-# A 16-bit kernel interpolates exp in 512 intervals from -10 to 0, and its argument has 16 bits.
-_TABLE_SPAN = 10
-_TABLE_ERROR = (_TABLE_SPAN / 512) ** 2 / 8 + 0.75 * _TABLE_SPAN / 2**16
-# Its entries have 15 bits. An entry, its correction and the interpolation are each rounded.
-_TABLE_ENTRY = 1.5 * 2.0**-15
 _LEAST_NORM = 1e-6
 
 
@@ -34,26 +28,34 @@ _LEAST_NORM = 1e-6
     "SOFTMAX",
     types=FLOAT | FLOAT16 | QUANTIZED,
     versions={2: QINT8, 3: QINT16, 4: FLOAT16},
-    slack=0,
+    slack=function_slack,
     fixed_lattices=ZERO_TO_ONE,
 )
 def softmax(op: Node, x: Interval) -> Interval:
     """exp(beta x) over its sum along the row.
 
-    It costs two exponentials, a division, and one ULP for each term. The rounding of `x - max` is
-    absolute, and exp makes it relative. Integer kernels take exp from a table of 16-bit entries;
-    int16 ones interpolate in it, and in another for the reciprocal.
+    Budget: two exponentials, a division, and one ULP for each term. The rounding of `x - max` is
+    absolute, and exp makes it relative. An integer kernel may hold each exponential in fixed
+    point, with 8 bits more than its data has.
     """
     logits = x if op.option("beta") == 1 else x * op.option("beta")
-    return shares_of(logits, op.input(0).dtype if op.step else "")
+    shares = shares_of(logits)
+    if not op.step:
+        return shares
+    # The largest exponential is 1, so the largest share is the reciprocal of the sum.
+    reciprocal = shares.high.max(-1, keepdims=True, initial=0)
+    own_and_of_the_sum = _exponential_unit(op) * (1 + shares.high * x.shape[-1])
+    return shares.widened(absolute=reciprocal * own_and_of_the_sum).clipped(0, np.inf)
 
 
-def shares_of(logits: Interval, integers: str = "") -> Interval:
-    """Softmax along the last axis, by a float kernel or by one for these integers."""
-    shares = _log_shares(logits).increasing(np.exp)
+def shares_of(logits: Interval) -> Interval:
+    """Softmax along the last axis, in floats."""
     ulps = 2 * LIBRARY_ULPS + RECIPROCAL_ULPS + logits.shape[-1] + _exponent_ulps(logits)
-    error = _table_error(logits, shares, interpolates=integers == "int16") if integers else 0
-    return shares.widened(ulps, error).clipped(0, np.inf)
+    return _log_shares(logits).increasing(finite_exp).widened(ulps).clipped(0, np.inf)
+
+
+def _exponential_unit(op: Node) -> float:
+    return 2.0**-24 if op.input(0).dtype == "int16" else 2.0**-16
 
 
 @builtin(
@@ -66,11 +68,11 @@ def shares_of(logits: Interval, integers: str = "") -> Interval:
 def log_softmax(op: Node, x: Interval) -> Interval:
     """x less the logarithm of the row's sum of exp(x).
 
-    The logarithm makes the sum's relative error absolute. An integer kernel may hold each
-    exponential in 16 bits.
+    Budget: the logarithm makes the sum's relative error absolute. An integer kernel may hold each
+    exponential with 8 bits more than its data has.
     """
     width = x.shape[-1]
-    unit = _SHORT_ENTRY if op.step else op.precision.eps
+    unit = _exponential_unit(op) if op.step else op.precision.eps
     return _log_shares(x).widened(LIBRARY_ULPS + 2, (width + LIBRARY_ULPS + np.log1p(width)) * unit)
 
 
@@ -83,7 +85,7 @@ def log_softmax(op: Node, x: Interval) -> Interval:
 def l2_normalization(op: Node, x: Interval) -> Interval:
     """x over the row's Euclidean norm, or over 1e-6 if that is more.
 
-    It has the errors of a sum, a root and a division. An integer kernel needs no least norm.
+    Budget: the errors of a sum, a root and a division. An integer kernel needs no least norm.
     """
     squares = sum_of(lambda v: v.sum(-1, keepdims=True), _squares(x), x.shape[-1])
     norm = squares.clipped(0, np.inf).increasing(np.sqrt).widened(RECIPROCAL_ULPS)
@@ -98,7 +100,7 @@ def l2_normalization(op: Node, x: Interval) -> Interval:
 def local_response_normalization(op: Node, x: Interval) -> Interval:
     """x * (bias + alpha * s)^-beta, where s sums the squares within `radius` channels either way.
 
-    The power magnifies the sum's error by beta, and the rounding of its own exponent.
+    Budget: the power magnifies the sum's error by beta, and the rounding of its own exponent.
     """
     options, depth = op.options, x.shape[-1]
     radius = min(options.radius, depth)
@@ -121,21 +123,6 @@ def _exponent_ulps(x: Interval) -> Array:
     """Half an ULP of `x - max` for the subtraction, and one for the change to base 2."""
     distance = x.high.max(-1, keepdims=True, initial=-np.inf) - x.low
     return np.asarray(1.5 * np.fmin(distance, -2 * np.log(x.precision.tiny)))
-
-
-def _table_error(logits: Interval, shares: Interval, interpolates: bool) -> Array:
-    """What the errors of the exponentials do to each share: its own, and all through the sum."""
-    share = shares.high
-    reciprocal = share.max(-1, keepdims=True, initial=0)  # of the sum, whose largest term is 1
-    entry, relative = np.full(share.shape, _SHORT_ENTRY), np.zeros(())
-    if interpolates:
-        top = logits.high.max(-1, keepdims=True, initial=-np.inf)
-        entry = _TABLE_ENTRY + np.exp(-_TABLE_SPAN) * (logits.low < top - _TABLE_SPAN)
-        # The reciprocal is an entry of at least a half, looked up by a sum of 16 bits.
-        relative = 2 * _TABLE_ERROR * (1 - shares.low) + 2 * _TABLE_ENTRY + _SHORT_ENTRY
-    return np.asarray(
-        reciprocal * (entry + share * entry.sum(-1, keepdims=True)) + share * relative
-    )
 
 
 def _log_shares(x: Interval) -> Interval:

@@ -25,7 +25,6 @@ from opgrid.semantics.records.builtin import (
     Node,
     builtin,
 )
-from opgrid.semantics.records.tables import Q3_12_ERROR, Q3_12_STEP
 from opgrid.semantics.records.weighted_sums import INTEGER_ROUNDINGS, rescaled, roundings_of
 
 Operands = Sequence[Interval | None]
@@ -45,6 +44,10 @@ _RNN_CELL = [roles.WEIGHTS, roles.WEIGHTS, roles.BIAS, roles.STATE]
 _LSTM_CELL = [*[roles.WEIGHTS] * 11, *[roles.BIAS] * 4, roles.WEIGHTS, roles.BIAS]
 # The last four are the layer norms. LSTM's basic kernel has five operands in an order of its own.
 _LONE_LSTM = [roles.DATA, *_LSTM_CELL, roles.STATE, roles.STATE, *[roles.WEIGHTS] * 4]
+
+# The spec fixes an integer LSTM's gates to the format Q3.12, whose last two steps are noise.
+Q3_12_STEP = 2.0**-12
+Q3_12_ERROR = 2 * Q3_12_STEP
 
 
 @builtin(

@@ -23,7 +23,6 @@ from opgrid.semantics.records.builtin import (
 _INTERPOLATION_ULPS = 4
 # A coordinate is a quotient, a product and a difference.
 _COORDINATE_ULPS = 2
-_FIXED_POINT = 2**10
 # A complex product with a rounded sine and cosine, along each of two axes.
 _TWIDDLE_ULPS = 8
 
@@ -44,7 +43,7 @@ def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
     """Interpolate linearly between the four pixels around each output's place in the input.
 
     It may be off by a few ULP of those pixels, and by the slope between them times the error of the
-    place. An integer kernel may hold the ratio of the sizes, and the place, in 10 fractional bits.
+    place. An integer kernel may round its weights to 10 bits, or to 16 for 16-bit data.
     """
     real = x if x.is_real else x.increasing(np.float64)
     rows, columns = (
@@ -154,9 +153,13 @@ def _samples(op: Node, size: int, count: int, fixed_point: bool) -> _Samples:
     places = centers * above / below - offset
     error = _COORDINATE_ULPS * op.precision.eps * (places + 1)
     if fixed_point:
-        ratio = above * _FIXED_POINT / below
-        inexact = ratio % 2 != 0 if offset else ratio % 1 != 0
-        error = error + (centers * abs(ratio - round(ratio)) + 0.5 * inexact) / _FIXED_POINT
+        unit = 2.0 ** -(16 if op.output.dtype == "int16" else 10)
+        error = error + unit / 2 * (places % unit != 0)
+    for loss in op.losses:
+        if loss.ratio_bits:  # the ratio's rounding grows with the place
+            ratio = above * 2**loss.ratio_bits / below
+            inexact = ratio % 2 != 0 if offset else ratio % 1 != 0
+            error = error + (centers * abs(ratio - round(ratio)) + inexact / 2) / 2**loss.ratio_bits
     pixels, places, error = np.arange(size), places[:, None], error[:, None]
     inside = np.clip(places, 0, size - 1)
     distance = np.abs(inside - pixels)

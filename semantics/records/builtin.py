@@ -24,6 +24,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
 from opgrid.semantics.arithmetic.interval import Amount, Interval, NoMeaning, Precision
+from .losses import Loss
 from .roles import DATA, Operand, Role
 
 # Sets of tensor types. A quantized type has a "q" before its name, as `type_name` gives it.
@@ -104,6 +105,7 @@ class Node:
     operator: Operator
     precision: Precision  # of its float arithmetic; the operands carry it too
     machine: Machine
+    losses: Sequence[Loss] = ()  # what the runtime under test declares for it
 
     @property
     def options(self) -> Any:

@@ -1,6 +1,6 @@
-"""What an integer kernel loses by taking one operand to the output's scale."""
+"""What an integer kernel loses on the way from one operand to the output's scale."""
 
-from opgrid.semantics.arithmetic.interval import Amount, Interval, corners, hull
+from opgrid.semantics.arithmetic.interval import Amount
 from .builtin import Node, double_rounding
 
 
@@ -9,15 +9,10 @@ def rescaling_slack(op: Node) -> Amount:
     return double_rounding(op.input_step(0) / op.step) if op.input_step(0) else 0
 
 
-def or_short_multiplier(op: Node, x: Interval, result: Interval, slope: float = 1) -> Interval:
-    """`result`, or for 8-bit tensors `slope * x` by a multiplier with 8 fractional bits.
+def function_slack(op: Node) -> Amount:
+    """A function such as exp or tanh is worked out with 16 bits or more.
 
-    That is all there is room for in 16-bit SIMD lanes, as XNNPACK uses them.
+    Beside 8-bit data that is a 64th of a step. Beside 16-bit data, each of three intermediate
+    results may be rounded to the output's own steps.
     """
-    if not (op.input_step(0) and op.step and op.output.dtype in ("int8", "uint8")):
-        return result
-    ratio = op.input_step(0) / op.step
-    multiplier = round(256 * slope * ratio) / 256
-    if op.input(0).dtype != op.output.dtype or not 2**-8 <= abs(slope * ratio) <= 2**7:
-        return result
-    return hull(result, corners(lambda v: v * multiplier / ratio, x))
+    return 1.5 if op.output.dtype == "int16" else 2**-6

@@ -39,7 +39,6 @@ def test_a_hunt_finds_a_fault_between_two_operators_and_resumes(tmp_path):
     result = opgrid(*hunt, "--trials", 150, cwd=tmp_path)
     out = tmp_path / "hunt"
     findings = [each for each in lines(out / "findings.jsonl") if each["blame"] == "backend"]
-    findings = [each for each in findings if "LOGISTIC" not in each["builtins"]]  # LiteRT's own
     assert (result.returncode, findings[0]["id"] in result.stdout) == (1, True), result.stderr
     for finding in findings:
         assert "ADD" in finding["builtins"]
