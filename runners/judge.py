@@ -80,7 +80,7 @@ def prepared(case: Case, terms: Terms) -> Case | Result:
 
 def compared(case: Case, answers: Answers, terms: Terms) -> Result:
     info = case.info
-    wrong, by_accuracy = _mismatches(case, answers, terms), False
+    wrong, by_budget, by_accuracy = _mismatches(case, answers, terms), case, False
     if wrong:  # only now is the model evaluated again, with the back end's declared losses
         case = with_accuracy(case, terms.profile_for(info), terms.accuracy(answers.delegation))
         wrong = _mismatches(case, answers, terms)
@@ -108,8 +108,8 @@ def compared(case: Case, answers: Answers, terms: Terms) -> Result:
         return result.but(outcome=RunOutcome.MISMATCH, message=wrong[0].text, mismatches=wrong)
     if result.delegation == "none":
         return result.but(outcome=RunOutcome.NOT_DELEGATED, message="it fell back to the CPU")
-    if by_accuracy and _all_too_wide(case):
-        why = "it ran, but its declared accuracy leaves no value to judge"
+    if by_accuracy and _checked_elements(case) < _checked_elements(by_budget) / 2:
+        why = "it ran, but its declared accuracy leaves too few values to judge"
         return result.but(outcome=RunOutcome.SKIPPED, message=why)
     if _checks_nothing(case, result.profile):
         where = "in float16 " if result.profile.half_precision else ""
@@ -132,12 +132,13 @@ def _compiled(result: Result, answers: Answers) -> Result:
 def _checks_nothing(case: Case, profile: Profile) -> bool:
     if profile is Profile.STRICT or not _has_meaning(case):
         return case.info.checked == 0 and not profile.flat
-    return _all_too_wide(case)
+    has_elements = any(e.value.size for each in case.invocations for e in each.outputs.values())
+    return has_elements and not _checked_elements(case)
 
 
-def _all_too_wide(case: Case) -> bool:
-    outputs = [e for each in case.invocations for e in each.outputs.values() if e.value.size]
-    return bool(outputs) and not any(checked(each.accepted).any() for each in outputs)
+def _checked_elements(case: Case) -> int:
+    outputs = (e for each in case.invocations for e in each.outputs.values())
+    return sum(int(checked(each.accepted).sum()) for each in outputs)
 
 
 def _has_meaning(case: Case) -> bool:
