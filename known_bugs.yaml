@@ -264,7 +264,7 @@ bugs:
   - name: int16-comparison-loses-its-steps
     <<: *kernels
     cases: "*/16x8/*"
-    operators: [EQUAL, NOT_EQUAL, GREATER_EQUAL, LESS]
+    operators: [EQUAL, NOT_EQUAL]
     blame: reference
     outcome: disputed
     got: [true, false]
@@ -272,7 +272,18 @@ bugs:
       As quantized-comparison-needs-a-moderate-scale. The steps of int16 are usually far below
       1/256, so neighbouring values compare as equal.
 
-  - name: plain-int16-not-equal-is-rescaled
+  - name: int16-order-ignores-scales
+    <<: *kernels
+    cases: "*/16x8/*"
+    operators: [GREATER_EQUAL, LESS]
+    blame: reference
+    outcome: disputed
+    got: [true, false]
+    cause: >-
+      Unlike those for int8, the int16 kernels compare the integers as they are, though the operands'
+      scales differ (kernels/comparisons.cc).
+
+  - name: plain-int16-not-equal-writes-nothing
     <<: *kernels
     cases: kernel_not_equal/float/*
     params: {dtype: int16}
@@ -280,8 +291,8 @@ bugs:
     blame: reference
     outcome: [disputed, mismatch]
     cause: >-
-      Unlike EQUAL, the kernel takes every int16 tensor for a quantized one, and rescales a plain
-      one by multipliers that it never set.
+      Unlike EQUAL, the kernel has no branch for int16 without scales, and leaves its output
+      unwritten (kernels/comparisons.cc).
 
   - name: quantize-overflows-before-it-saturates
     <<: *kernels
@@ -369,7 +380,9 @@ bugs:
     blame: reference
     outcome: [disputed, mismatch, crash]
     signal: SIGSEGV
-    cause: With time-major input the hybrid kernel gives wrong values from the first step, or crashes.
+    cause: >-
+      With time-major input the hybrid kernel runs the whole sequence once for each of its steps,
+      and keeps the state in between (kernels/bidirectional_sequence_rnn.cc). It may also crash.
 
   - name: packed-rows-must-fill-their-bytes
     <<: *kernels
@@ -513,7 +526,7 @@ bugs:
 
   - name: extremes-start-from-the-largest-float
     <<: *kernels
-    cases: [reduce_max/float/*, reduce_min/float/*]
+    cases: [reduce_max/float/nonfinite/*, reduce_min/float/nonfinite/*]
     operators: [REDUCE_MAX, REDUCE_MIN]
     blame: reference
     outcome: disputed
@@ -521,13 +534,14 @@ bugs:
     want: [+-inf, nan]
     same_sign: true
     cause: >-
-      REDUCE_MAX and REDUCE_MIN start from the largest finite float, so they return it for an empty
-      axis, and for one that holds only NaN or the infinity beyond it.
+      REDUCE_MAX and REDUCE_MIN start from the largest finite float, so they return it for an axis
+      that holds only NaN or the infinity beyond it.
 
   - name: optimized-extremes-start-again-after-nan
     <<: *optimized
     cases: [reduce_max/*/nonfinite/*, reduce_min/*/nonfinite/*, reduce_logsumexp/*/nonfinite/*,
-      norm/*/nonfinite/*, normalize/*/nonfinite/*]
+      norm/*/nonfinite/*order=inf*, normalize/*/nonfinite/*order=inf*,
+      "norm/*/nonfinite/axis=*x*,order=1,*"]  # of a matrix, this is the largest sum of a column
     operators: [REDUCE_MAX, REDUCE_MIN]
     blame: backend
     outcome: mismatch
@@ -702,15 +716,17 @@ bugs:
       The kernel drops a box whose overlap equals the threshold, which TensorFlow keeps, so a
       threshold of 0 drops disjoint boxes too.
 
-  - name: soft-nms-also-suppresses-hard
-    <<: *kernels
+  - name: soft-nms-is-given-a-threshold
+    <<: *generator
     cases: non_max_suppression_v5/*
     params: {sigma: "0.5", overlap: "0.2501"}
     operators: NON_MAX_SUPPRESSION_V5
-    blame: reference
+    blame: converter
     outcome: disputed
     got: 0..33  # an index, a count or a score
-    cause: With a positive sigma TensorFlow ignores the overlap threshold, and the kernel applies it.
+    cause: >-
+      With a positive sigma TensorFlow ignores the overlap threshold. NON_MAX_SUPPRESSION_V5 applies
+      it, and the converter passes it on unchanged.
 
   - name: lrn-running-sum-cancels
     <<: *optimized
@@ -749,17 +765,19 @@ bugs:
     max_error: 64
     cause: As in lrn-running-sum-cancels, a narrow window keeps the rounding errors of earlier ones.
 
-  - name: hashtable-size-is-a-vector
-    <<: *kernels
+  - name: hashtable-size-is-not-reshaped
+    <<: *generator
     cases: static_hashtable/*
     params: {use: size, size_shape: scalar}
     operators: HASHTABLE_SIZE
-    blame: reference
+    blame: converter
     outcome: disputed
     check: shape
     got: "[1]"
     want: "[]"
-    cause: HASHTABLE_SIZE gives its output the shape [1], though the model declares a scalar.
+    cause: >-
+      TensorFlow's size is a scalar, and the converter does not reshape the vector that
+      HASHTABLE_SIZE gives.
 
   - name: fused-lstm-keeps-its-state
     <<: *generator
@@ -833,8 +851,8 @@ bugs:
     got: [-128, 0]
     want: [127, 255]
     cause: >-
-      The vector loop narrows the rescaled product to 16 bits without saturating, so one past 32,767
-      steps lands at the wrong end of the range.
+      The vector loop saturates the rescaled product to 16 bits and then adds the zero point without
+      saturating, so one near 32,767 steps or past it lands at the wrong end of the range.
 
   - name: stablehlo-maximum-drops-nan
     <<: *kernels
@@ -1052,7 +1070,8 @@ bugs:
     blame: reference
     outcome: crash
     signal: SIGSEGV
-    cause: The kernel crashes on an empty list of axes, for which TensorFlow returns the input.
+    cause: >-
+      The kernel reads the last of an empty list of axes, for which TensorFlow returns the input.
 
   - name: optimized-depthwise-needs-a-bias
     <<: *optimized
@@ -1084,8 +1103,8 @@ bugs:
     outcome: [crash, timeout, disputed, mismatch]
     signal: [SIGSEGV, SIGBUS, SIGABRT]
     cause: >-
-      When index_vector_dim equals the rank of the indices, as it may, the kernel's behaviour is
-      undefined: from run to run it crashes, hangs or returns.
+      When index_vector_dim equals the rank of the indices, as it may, the kernel reads and writes
+      one place past their shape (kernels/tensor_slice_util.cc). It crashes, hangs or returns.
 
   # The converter fails.
 
@@ -1251,10 +1270,10 @@ bugs:
     <<: *generator
     operators: [DIV, EXP, SUB]
     params: {dtype: float16}
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: got 10|[Tt]ype 10 is (currently )?not supported
-    cause: The converter emits float16 DIV, EXP and SUB, whose kernels refuse that type at invoke.
+    cause: The converter emits DIV, EXP and SUB on float16, which no version of them has.
 
   - name: int16-squared-difference-has-no-kernel
     <<: *generator
@@ -1279,10 +1298,12 @@ bugs:
     <<: *generator
     cases: depthwiseconv/16x8/*
     params: {filter: int32_bias}
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: bias->type != kTfLiteInt64
-    cause: The converter gives the int32 bias that was asked for, and this kernel takes only int64.
+    cause: >-
+      The converter gives the int32 bias that was asked for, though with int16 data this operator
+      takes only int64.
 
   - name: hybrid-grouped-conv-needs-channel-scales
     <<: *generator
@@ -1306,16 +1327,17 @@ bugs:
     <<: *generator
     cases: transpose_conv/int8_io/*
     params: {filter: int4_per_tensor}
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: weights->type != kTfLiteInt8
-    cause: The converter emits an int4 filter, which the kernel takes with float data but not with int8.
+    cause: >-
+      The converter pairs int8 data with an int4 filter, which no version of TRANSPOSE_CONV has.
 
   - name: sparse-depthwise-gets-int32-bias-in-16x8
     <<: *generator
     cases: sparse_weights/16x8/*
     params: {layer: depthwise}
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: bias->type != kTfLiteInt64
     cause: With sparsity on, the converter leaves an int32 bias, and this kernel takes only int64.
@@ -1345,14 +1367,14 @@ bugs:
     message: Type 'INT8' is not supported by reverse_sequence
     cause: The quantizer emits an int8 REVERSE_SEQUENCE, which the kernel refuses.
 
-  - name: reverse-refuses-separate-axes
+  - name: reverse-is-given-separate-axes
     <<: *generator
     cases: reverse_v2/*
     params: {axes: "0x2"}
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: Non-contiguous `axes` not supported
-    cause: The converter accepts axes that are not neighbours, and the kernel refuses them at invoke.
+    cause: The converter emits one REVERSE_V2 for axes that are not neighbours, which is illegal.
 
   - name: string-slice-keeps-its-first-shape
     <<: *generator
@@ -1374,22 +1396,24 @@ bugs:
     message: \((MEAN|SUM|REDUCE_MAX|REDUCE_MIN)\) failed to prepare
     cause: The converter emits float16 reductions, and the kernels fail on them without a reason.
 
-  - name: rfft-needs-powers-of-two
+  - name: rfft-is-given-any-length
     <<: *generator
     cases: ["rfft/*/length=none,shape=3x12", "rfft2d/*/length=none,shape=4x6"]
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: IsPowerOfTwo
-    cause: The converter emits RFFT2D for any length, and the kernel takes only powers of two.
+    cause: The converter emits RFFT2D for any length, though only powers of two are legal.
 
-  - name: segment-sum-needs-consecutive-ids
+  - name: segment-sum-is-given-ids-with-gaps
     <<: *generator
     cases: segment_sum/*
     params: {ids: [gap, late]}
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: delta == 0 \|\| delta == 1|current_segment_id != 0
-    cause: The kernel refuses ids that skip a segment, for which TensorFlow gives zeros.
+    cause: >-
+      The converter emits SEGMENT_SUM for any ids, though it may not skip a segment as TensorFlow's
+      may.
 
   - name: stablehlo-kernel-lacks-bfloat16
     <<: *generator
@@ -1448,10 +1472,11 @@ bugs:
   - name: int8-divide-no-nan-refuses-zero
     <<: *generator
     cases: divide_no_nan/int8_io/*
-    blame: reference
+    blame: converter
     outcome: reference_error
     message: data\[i\] != zero_point
-    cause: The lowering divides before it selects, and the int8 DIV kernel refuses a zero divisor.
+    cause: >-
+      The lowering divides before it selects, though a quantized DIV may not have a zero divisor.
 
   # The schema has what the kernel refuses.
 
@@ -1463,26 +1488,28 @@ bugs:
     blame: reference
     outcome: [reference_error, error]
     message: FLOAT8_E\w+'? (is|are) .*(un|not )supported|is_supported_type was not true
-    cause: LiteRT's wheel registers the versions that added float8, and their kernels refuse it.
+    cause: >-
+      LiteRT's wheel registers the versions that added float8, but their kernels are compiled only
+      with TFLITE_ENABLE_EXTRA_REFERENCE_KERNELS.
 
-  - name: fake-quant-refuses-narrow-range
-    <<: *kernels
+  # Direct sets that write an illegal model, which the kernels rightly refuse.
+
+  - name: narrow-fake-quant-is-illegal
+    <<: *generator
     cases: fake_quant/*
     params: {narrow: true}
-    skip: true
-    blame: reference
-    outcome: [reference_error, error]
+    blame: model
+    outcome: reference_error
     message: narrow_range FakeQuant is not currently supported
-    cause: Version 2 is registered, and the kernel refuses the one option that it added.
+    cause: A narrow range is only for weights, which a converter quantizes itself.
 
-  - name: concatenation-refuses-its-activation
-    <<: *kernels
+  - name: concatenation-with-an-activation-is-illegal
+    <<: *generator
     cases: kernel_concatenation/*activation=*
-    skip: true
-    blame: reference
-    outcome: [reference_error, error]
+    blame: model
+    outcome: reference_error
     message: params->activation != kTfLiteActNone
-    cause: The options of CONCATENATION have a fused activation, and the kernel refuses any.
+    cause: The options of CONCATENATION have a fused activation, but only NONE is legal.
 
   # Bugs between operators, most of them found by random graphs.
 
@@ -1873,7 +1900,9 @@ bugs:
     outcome: mismatch
     got: +-0..356  # 88.38 or 88.78, times a factor of up to 4
     want: [+-inf, nan]
-    cause: XNNPACK's logarithm takes infinity and NaN for numbers just above the largest float.
+    cause: >-
+      Without AVX-512, XNNPACK's logarithm reads the exponent from the bits, and so takes infinity
+      and NaN for numbers near the largest float (src/f32-vlog/rational-3-3.c.in).
 
   - name: xnnpack-meets-a-clamped-infinity
     <<: *xnnpack
@@ -2092,7 +2121,9 @@ bugs:
     outcome: mismatch
     max_error: 66000
     min_error: 32000  # 0.39% of any result is 32,800 to 65,600 ULP
-    cause: XNNPACK's logarithm stops at 88.376, though that of the largest float is 88.723.
+    cause: >-
+      XNNPACK's logarithm first multiplies by the root of 2, which overflows. Without AVX-512 it
+      then gives 88.376, though the logarithm of the largest float is 88.723.
 
   - name: xnnpack-log-of-the-largest-float-is-infinite
     <<: *xnnpack
@@ -2103,7 +2134,7 @@ bugs:
     got: +-inf
     want: *finite
     same_sign: true
-    cause: On some CPUs XNNPACK's logarithm of the largest float is infinite.
+    cause: As xnnpack-log-of-the-largest-floats, but with AVX-512 the result is infinite.
 
   # tflite-runtime.
 

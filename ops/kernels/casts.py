@@ -141,7 +141,8 @@ def fake_quant(b: Builder, shape, limits, bits, narrow=False):
         return step * (rng.integers(-(2**bits), 2**bits, shape) + rng.uniform(-0.4, 0.4, shape))
 
     x = b.input("x", shape, domain=Domain(draw=clear_of_ties))
-    return b.op("FAKE_QUANT", x, min=low, max=high, num_bits=bits, narrow_range=narrow)
+    # A narrow range is illegal, so the meaning cannot give the shape.
+    return b.op("FAKE_QUANT", x, shape=shape, min=low, max=high, num_bits=bits, narrow_range=narrow)
 
 
 @kernels("DENSIFY", over("blocks", None, block=[(1, 4), (2, 2), (4, 1)]))

@@ -114,7 +114,12 @@ def concatenation(
 ):
     parts = [k.data(f"x{i}", shape) for i in range(count - 1)]
     parts.append(k.data("last", shape, kind=last, stretch=stretch))
-    return k.op(*parts, axis=axis, fused_activation_function=FUSED_NAMES[activation])
+    if activation == "none":
+        return k.op(*parts, axis=axis)
+    # An activation is illegal, so the meaning cannot give the shape.
+    joined = [size * count if i == axis else size for i, size in enumerate(shape)]
+    fused = FUSED_NAMES[activation]
+    return k.op(*parts, axis=axis, shape=joined, fused_activation_function=fused)
 
 
 @kernels("PACK", over("axes", axis=[0, -1]), over("constants", MAIN | INT32, last=["constant"]))

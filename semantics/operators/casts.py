@@ -8,7 +8,14 @@ import numpy as np
 from opgrid.flatmodel.arrays import integer_limits, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import predicates
-from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, precision_of, rectangle
+from opgrid.semantics.arithmetic.interval import (
+    Interval,
+    Misfit,
+    NoMeaning,
+    hull,
+    precision_of,
+    rectangle,
+)
 from opgrid.semantics.records import additions
 from opgrid.semantics.records.builtin import (
     BFLOAT16,
@@ -196,9 +203,12 @@ def fake_quant(op: Node, x: Interval) -> Interval:
     """The nearest of 2^numBits levels from `min` to `max`, shifted so that zero is one of them.
 
     A level may be formed as the lowest one plus some steps, which rounds at the size of the range.
+    `narrowRange` is illegal: it is for weights, which a converter quantizes itself.
     """
+    if op.options.narrowRange:
+        raise Misfit("FAKE_QUANT may not have a narrow range")
     low, high = op.options.min, op.options.max
-    steps = 2**op.options.numBits - 1 - bool(op.options.narrowRange)
+    steps = 2**op.options.numBits - 1
     scale, eps = (high - low) / steps, op.precision.eps
     zero = min(max(math.floor(0.5 - low / scale), 0), steps)
     position = x.increasing(lambda v: np.clip(v / scale + zero, 0, steps))

@@ -59,8 +59,8 @@ def hashtable_find(op: Node, table: Interval, keys: Interval, default: Interval)
 
 @builtin("HASHTABLE_SIZE", types=types("resource"), operands=[roles.STATE])
 def hashtable_size(op: Node, table: Interval) -> Interval:
-    """The number of keys, in the shape that the model declares."""
-    return op.exact(np.full(op.output.shape, len(op.machine.resources.get(table.ideal.item(), {}))))
+    """The number of keys, in the shape [1]."""
+    return op.exact(np.array([len(op.machine.resources.get(table.ideal.item(), {}))]))
 
 
 @builtin("HASHTABLE_LOOKUP", types=NUMBER | STRING, typed_by=2, moves=True)

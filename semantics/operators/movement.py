@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, moved
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, moved
 from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
@@ -77,7 +77,10 @@ def transpose(op: Node, x: Interval, order: Interval) -> Interval:
     operands=[roles.DATA, roles.axis(fitting.first_axes)],
 )
 def reverse(op: Node, x: Interval, axes: Interval) -> Interval:
-    """x, backwards along these axes."""
+    """x, backwards along these axes, which must be neighbours."""
+    every = range(len(x.shape))
+    if (np.diff(sorted(every[axis] for axis in sizes(axes))) != 1).any():
+        raise Misfit("the axes of REVERSE_V2 must be neighbours")
     return moved(lambda v: np.flip(v, tuple(sizes(axes))), x)
 
 
@@ -114,7 +117,12 @@ def tile(op: Node, x: Interval, counts: Interval) -> Interval:
     moves=True,
 )
 def concatenation(op: Node, *parts: Interval) -> Interval:
-    """The operands, joined along `axis`. Those with another scale are rescaled."""
+    """The operands, joined along `axis`. Those with another scale are rescaled.
+
+    The options have a fused activation, but only NONE is legal.
+    """
+    if op.option("fusedActivationFunction"):
+        raise Misfit("CONCATENATION may not have a fused activation")
     return moved(
         lambda *v: np.concatenate(np.atleast_1d(*v) if len(v) > 1 else v, op.option("axis")), *parts
     )

@@ -82,18 +82,24 @@ def reduce_prod(op: Node, x: Interval, axes: Interval) -> Interval:
     "REDUCE_MAX", types=_ORDERED, versions=_NARROW, operands=_DATA_AND_AXES, keeps_lattice=True
 )
 def reduce_max(op: Node, x: Interval, axes: Interval) -> Interval:
-    """The largest value, exactly, or the type's lowest if there is none. NaN may be passed over."""
+    """The largest value, exactly. NaN may be passed over.
+
+    An empty axis gives the type's lowest value, which for floats may be finite or infinite.
+    """
     lowest = -np.inf if x.is_real else np.iinfo(x.ideal.dtype).min
-    return nans.extreme(partial(folded, np.maximum, _along(op, x, axes, lowest)), -np.inf, x)
+    return _extreme(op, np.maximum, x, axes, lowest)
 
 
 @builtin(
     "REDUCE_MIN", types=_ORDERED, versions=_NARROW, operands=_DATA_AND_AXES, keeps_lattice=True
 )
 def reduce_min(op: Node, x: Interval, axes: Interval) -> Interval:
-    """The least value, exactly, or the type's highest if there is none. NaN may be passed over."""
+    """The least value, exactly. NaN may be passed over.
+
+    An empty axis gives the type's highest value, which for floats may be finite or infinite.
+    """
     highest = np.inf if x.is_real else np.iinfo(x.ideal.dtype).max
-    return nans.extreme(partial(folded, np.minimum, _along(op, x, axes, highest)), np.inf, x)
+    return _extreme(op, np.minimum, x, axes, highest)
 
 
 @builtin("REDUCE_ANY", types=BOOL, operands=_DATA_AND_AXES)
@@ -143,6 +149,13 @@ def _along(op: Node, x: Interval, axes: Interval, extreme: float | None = None) 
         return np.asarray(function.reduce(values, chosen, keepdims=keep, initial=start))
 
     return fold
+
+
+def _extreme(op: Node, pick: np.ufunc, x: Interval, axes: Interval, start: float) -> Interval:
+    result = nans.extreme(partial(folded, pick, _along(op, x, axes, start)), start, x)
+    if not x.is_real or _count(x, axes):
+        return result
+    return result.including(math.copysign(op.precision.largest, start), np.ones(result.shape, bool))
 
 
 def _total(op: Node, x: Interval, axes: Interval) -> Interval:

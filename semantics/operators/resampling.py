@@ -6,7 +6,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Operator
-from opgrid.semantics.arithmetic.interval import Interval, hull, rectangle
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, hull, rectangle
 from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
@@ -112,9 +112,12 @@ def resize_nearest_neighbor(op: Node, x: Interval, size: Interval) -> Interval:
 def rfft2d(op: Node, x: Interval, lengths: Interval) -> Interval:
     """The Fourier transform over the last two axes, cropped or padded with zeros to `lengths`.
 
-    It has the error of a direct sum over the frame, which is as correct as a fast transform.
+    The lengths must be powers of two. It has the error of a direct sum over the frame, which is as
+    correct as a fast transform.
     """
     height, width = lengths.certain().tolist()
+    if any(length < 1 or length.bit_count() > 1 for length in (height, width)):
+        raise Misfit(f"the lengths of RFFT2D must be powers of two, not {height} and {width}")
     frame = x[..., :height, :width]
     spectrum = np.fft.rfft2(frame.ideal, (height, width))
     size, spread = (v.sum((-2, -1), keepdims=True) for v in (frame.magnitude, frame.radius))

@@ -6,7 +6,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, float_info
 from opgrid.semantics.arithmetic import nans
-from opgrid.semantics.arithmetic.interval import Interval, hull
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, hull
 from opgrid.semantics.arithmetic.sums import Fold, folded
 from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import FLOAT, INT32, Node, builtin
@@ -24,8 +24,14 @@ _UNSORTED = [
     "SEGMENT_SUM", types=FLOAT | INT32, operands=[roles.DATA, roles.index(fitting.sorted_segments)]
 )
 def segment_sum(op: Node, x: Interval, ids: Interval) -> Interval:
-    """The sum of each segment up to the last id, with the error of a sum of its terms."""
-    count = op.exact(ids.certain().max(initial=-1) + 1)
+    """The sum of each segment, with the error of a sum of its terms.
+
+    The ids must start at 0 and rise by at most 1, so that no segment is empty.
+    """
+    segment = ids.certain()
+    if segment[:1].any() or not np.isin(np.diff(segment), (0, 1)).all():
+        raise Misfit("the ids of SEGMENT_SUM must start at 0 and rise by at most 1")
+    count = op.exact(segment.max(initial=-1) + 1)
     return unsorted_segment_sum(op, x, ids, count)
 
 

@@ -36,8 +36,8 @@ def non_max_suppression_v5(
     """Pick the box with the best score above the least, again and again; pad the rest with zeros.
 
     Each pick drops the boxes whose intersection over union with it is above the threshold. With a
-    positive sigma it instead scales their scores by `exp(-iou^2 / (2 sigma))`, to within a few ULP.
-    From the first pick that rounding or a tie could change, anything is accepted.
+    positive sigma it also scales the others' scores by `exp(-iou^2 / (2 sigma))`, to within a few
+    ULP. From the first pick that rounding or a tie could change, anything is accepted.
     """
     size, eps = int(most.certain().item()), op.precision.eps
     extents = _extents(boxes)
@@ -63,8 +63,7 @@ def non_max_suppression_v5(
             error = (LIBRARY_ULPS + 1 + 1 / width[1, 0]) * eps * (iou[2] > 0)
             scaled = score * np.exp(-(iou[::-1] ** 2) / (2 * width))
             score = scaled + np.abs(scaled) * error * np.array([[-1], [0], [1]])
-        else:
-            alive &= iou[::-1] <= threshold
+        alive &= iou[::-1] <= threshold
     unsure, last = np.arange(size) >= sure, max(score.shape[1] - 1, 0)
     return (
         scores.between(indices, indices * ~unsure, np.where(unsure, last, indices)),

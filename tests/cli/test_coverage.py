@@ -23,14 +23,19 @@ def test_a_version_counts_only_if_the_reference_kernels_ran_what_it_added(tmp_pa
     cases = [
         "kernel_abs/float/random/",
         "kernel_abs/float/random/op_version=2",  # that version added int8
-        "fake_quant/float/random/bits=4,limits=0x6,narrow=true,shape=67",  # the kernel refuses it
+        "kernel_concatenation/float/random/dtype=float8_e5m2",  # the kernel refuses it
     ]
     in_process(
-        "generate", "kernel_abs", "fake_quant", *(f"--only={c}" for c in cases), "--out", tmp_path
+        "generate",
+        "kernel_abs",
+        "kernel_concatenation",
+        *(f"--only={c}" for c in cases),
+        "--out",
+        tmp_path,
     )
     report = in_process("coverage", tmp_path).stdout
     assert re.search(r"ABS +1 +float32 \(1\)\nABS +2 +float32 \(1\); not counted", report)
-    assert re.search(r"FAKE_QUANT +2 +float32 \(1\); not counted", report)
+    assert re.search(r"CONCATENATION +7 +float8_e5m2 \(1\); not counted", report)
     assert re.search(TOTALS, report)[3] == "1"
 
 
