@@ -1981,6 +1981,16 @@ bugs:
     want: [1.8446743e+19, 5.42101e-20..5.421012e-20]
     cause: XNNPACK's root and reciprocal root of the largest float are 1.5 times too large.
 
+  - name: xnnpack-root-of-a-clamped-infinity
+    <<: *xnnpack
+    cases: norm/float/nonfinite/*order=2,*
+    operators: SQRT
+    blame: backend
+    outcome: mismatch
+    got: 2.7e+19..2.8e+19
+    want: inf
+    cause: As clamped-infinity-has-a-root, and then as xnnpack-roots-of-the-largest-float.
+
   - name: xnnpack-rsqrt-of-zero
     <<: *xnnpack
     cases: rsqrt/float/edges/*
