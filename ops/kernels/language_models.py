@@ -85,10 +85,11 @@ def odml_update_external_kv_cache(b: Builder, cache, positions):
 
 @op_set(emits="odml.update_kv_cache", source="direct", values=RANDOM)
 @grid(head=[(2, 4), (1, 9)], count=[1, 3])
-def odml_update_kv_cache(b: Builder, head, count):
+@grid("later", head=[(2, 4)], count=[3], start=[2, 5, 7])
+def odml_update_kv_cache(b: Builder, head, count, start=0):
     """The cache is the operator's own, and starts as zeros."""
     new = [b.input(name, (1, count, *head)) for name in ("keys", "values")]
-    positions = b.given("positions", np.arange(count), dtype="int64")
+    positions = b.given("positions", start + np.arange(count), dtype="int64")
     options: dict[str, Any] = {"kv_cache_max": 8, "num_layers": 1, "layer_index": 0}
     outputs: dict[str, Any] = {"to": ["float32"] * 2, "shape": [(1, 8, *head)] * 2}
     return b.op("odml.update_kv_cache", positions, *new, **outputs, **options)

@@ -124,6 +124,65 @@ def kernel_lstm_integer(b: Builder, sizes, sequence, features):
     return b.op(builtin, x, *cell.operands(weights), *state, *[None] * 4, to=output, **options)
 
 
+_VARIANTS = [
+    *[("peephole",), ("projection",), ("norm",), ("cifg", "peephole"), ("projection", "clip")],
+    *[("peephole", "projection"), ("cifg", "norm", "projection"), ("norm", "peephole", "clip")],
+]
+
+
+@op_set(source="direct", modes="int8_io", values=RANDOM)
+@grid("features", sizes=[(2, 5, 8), (3, 17, 19)], sequence=BOTH, features=_VARIANTS)
+@grid(
+    "zero points",
+    sizes=[(2, 5, 8)],
+    sequence=BOTH,
+    features=[("projection",)],
+    hidden_zero_point=[9],
+)
+@grid(
+    "zero points",
+    sizes=[(2, 5, 8)],
+    sequence=BOTH,
+    features=[("projection",), ("projection", "clip")],
+    zero_point=[-7],
+)
+def kernel_lstm_integer_variants(
+    b: Builder, sizes, sequence, features, zero_point=0, hidden_zero_point=0
+):
+    """The integer cell with peepholes, layer norms or a projection, for two steps."""
+    (batch, depth, units), cell = sizes, CellLayout("lstm", features=features)
+    output, normed = b.quantized("int8", 2**-7, zero_point), "norm" in features
+    hidden = b.quantized("int8", 0.006, hidden_zero_point) if "projection" in features else output
+    x = b.input("x", (*[2] * sequence, batch, depth), b.quantized("int8", 2**-6, -9))
+    # Small recurrent weights keep one step's rounding from spreading over the next.
+    scales = {"w": depth**-0.5 / 64, "u": 1 / units / 127, "p": 2**-14, "w_out": 3 / units / 127}
+    scales |= {"b": 2**-24 if normed else scales["w"] * 2**-6, "b_out": scales["w_out"] * 0.006}
+    weights = {}
+    for name, shape in cell.shapes(depth, units).items():
+        dtype = b.quantized(
+            {"b": "int32", "p": "int16"}.get(name[0], "int8"), scales.get(name, scales[name[0]])
+        )
+        limit = {"b": 0.2 if name == "b_out" else 1}.get(name[0])
+        domain = Domain(typical=(-limit, limit)) if limit else Domain()
+        weights[name] = b.constant(name, shape, dtype, domain)
+    norms = [
+        b.constant(f"n_{gate}", (units,), b.quantized("int16", 2**-14), Domain(typical=(0.5, 1.5)))
+        if normed and gate in cell.gates
+        else None
+        for gate in "ifco"
+    ]
+    state = (
+        b.state("h", (batch, cell.state_sizes(units)["h0"]), output),
+        b.state("c", (batch, units), b.quantized("int16", 2**-11)),
+    )
+    options = cell_options(cell, False) | ({"time_major": True} if sequence else {})
+    sums = (0.0004, 0.0005, 0.0003, 0.0006) if normed else (2**-12,) * 4
+    options["intermediates"] = [*(b.quantized("int16", scale) for scale in sums), hidden]
+    b.invocations = 1 if sequence else 2
+    builtin = "UNIDIRECTIONAL_SEQUENCE_LSTM" if sequence else "LSTM"
+    return b.op(builtin, x, *cell.operands(weights), *state, *norms, to=output, **options)
+
+
 @op_set(emits="UNIDIRECTIONAL_SEQUENCE_LSTM", source="direct", values=FINITE)
 @grid(
     "features",

@@ -30,6 +30,7 @@ from opgrid.semantics.arithmetic.interval import (
     Misfit,
     NoMeaning,
     Precision,
+    hull,
     precision_of,
 )
 from opgrid.semantics.arithmetic.lattices import (
@@ -120,6 +121,7 @@ class Evaluator:
     resources: dict[Any, Any] = field(default_factory=dict)  # variable tensors too
     constants: dict[Tensor, Interval] = field(default_factory=dict)
     depth: int = 0
+    fused: set[Tensor] = field(default_factory=set)  # those that a runtime need never hold
 
     def outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
         with np.errstate(all="ignore"):
@@ -169,6 +171,12 @@ class Evaluator:
             self._run(operator, values)
         self.depth -= 1
         return [self.read(tensor, values) for tensor in graph.outputs]
+
+    def call_fused(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
+        graph = self.model.graphs[subgraph]
+        if self.arithmetic != "rounded":
+            self.fused |= set(graph.tensors).difference(graph.outputs)
+        return self.call(subgraph, operands)
 
     def assign(self, tensor: Tensor, value: Interval) -> None:
         self.resources[tensor] = self._written(value, tensor, 0)
@@ -287,6 +295,7 @@ class Evaluator:
             x = x if x.is_real else x.increasing(widen)
             requantize = requantized_in_half if self._is_halved(tensor) else self.requantized
             result = requantize(x, tensor.lattice, slack)
+            result = hull(result, x) if tensor in self.fused else result
             return replace(result, random=True) if x.random else result
         if is_inexact(tensor.dtype) and self.arithmetic == "rounded":
             return Interval.exact(widen(x.ideal.astype(numpy_dtype(tensor.dtype))), x.precision)

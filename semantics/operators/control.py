@@ -56,8 +56,12 @@ def case(op: Node, index: Interval, *operands: Interval) -> list[Interval]:
 
 @builtin("STABLEHLO_COMPOSITE", types=ANY, moves=True)
 def composite(op: Node, *operands: Interval) -> list[Interval]:
-    """The results of its decomposition, whatever its name."""
-    return op.machine.call(op.options.decompositionSubgraphIndex, operands)
+    """The results of its decomposition, whatever its name.
+
+    Budget: that of the decomposition's operators. A runtime may have one kernel for them all, so a
+    quantized tensor between two of them may also be left unrounded.
+    """
+    return op.machine.call_fused(op.options.decompositionSubgraphIndex, operands)
 
 
 @builtin("WHILE", types=ANY | _RESOURCE, moves=True)

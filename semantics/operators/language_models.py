@@ -1,9 +1,6 @@
 """The custom ops that exporters of language models write, and LiteRT's wheel runs."""
 
-from typing import Any
-
 import numpy as np
-from flatbuffers import flexbuffers
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, moved
@@ -13,11 +10,6 @@ from opgrid.semantics.records.builtin import FLOAT, Node, builtin
 from .normalizations import shares_of
 
 
-def _options(op: Node) -> dict[str, Any]:
-    stored = op.operator.custom_options
-    return dict(flexbuffers.Loads(stored)) if stored else {}
-
-
 @builtin("odml.scaled_dot_product_attention", types=FLOAT)
 def attention(op: Node, q: Interval, k: Interval, v: Interval, mask: Interval) -> Interval:
     """softmax(scale * q k + mask) v for each head, with the errors of those steps.
@@ -25,7 +17,7 @@ def attention(op: Node, q: Interval, k: Interval, v: Interval, mask: Interval) -
     The axes are batch, position, head and feature. Neighbouring heads of `q` share one of `k` and
     `v`. Without a `scale`, it is one over the root of the number of features.
     """
-    options, (heads, size) = _options(op), q.shape[2:]
+    options, (heads, size) = op.custom_options, q.shape[2:]
     if options.keys() - {"scale"} or options.get("scale") == 0:
         raise NoMeaning("only a positive scale is covered")
     scale = op.exact(options.get("scale", size**-0.5)).widened(2)
@@ -57,13 +49,39 @@ def update_external_kv_cache(
     return [moved(updated, *pair) for pair in zip((keys, values), new, strict=True)]
 
 
+@builtin("odml.update_kv_cache", types=FLOAT, typed_by=1, moves=True, operands=[roles.index()])
+def update_kv_cache(op: Node, positions: Interval, *new: Interval) -> list[Interval]:
+    """A layer's own caches of keys and values, with new entries from the first position on.
+
+    Each holds `kv_cache_max` consecutive positions along axis 1, and starts as zeros at position 0.
+    Where the new entries would pass its end, it drops as many of the oldest as it must.
+
+    Budget: none, since it only copies.
+    """
+    options, count = op.custom_options, new[0].shape[1]
+    size, key = options.get("kv_cache_max", 0), ("kv cache", options.get("layer_index", 0))
+    empty = [op.exact(np.zeros((1, size, *each.shape[2:]))) for each in new]
+    oldest, caches = op.machine.resources.get(key, (0, empty))
+    start = int(positions.certain("a position")[0]) - oldest
+    dropped = max(start + count - size, 0)
+    if not dropped <= start <= size or dropped >= size:
+        raise NoMeaning("only entries that fit the cache, and lie in it or next to it, are covered")
+
+    def updated(cache: Array, entries: Array) -> Array:
+        return np.concatenate([cache[:, dropped:start], entries, cache[:, start + count :]], 1)
+
+    caches = [moved(updated, *pair) for pair in zip(caches, new, strict=True)]
+    op.machine.resources[key] = oldest + dropped, caches
+    return caches
+
+
 @builtin("aeq.hadamard_rotation", types=FLOAT)
 def hadamard_rotation(op: Node, x: Interval) -> Interval:
     """Each run of `hadamard_size` values times Sylvester's Hadamard matrix, made orthonormal.
 
     It has the error of a sum over the run.
     """
-    options = _options(op)
+    options = op.custom_options
     matrix: Array = np.ones((1, 1))
     size = options.get("hadamard_size", 0)
     if size > min(x.ideal.size, 1 << 12) or set(options.get("random_binary_vector", ())) - {1}:

@@ -6,12 +6,12 @@ hybrid kernel may round each vector to 8 bits before it multiplies it by integer
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.flatmodel.model import Tensor
+from opgrid.flatmodel.model import Lattice, Tensor
 from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS, activated, logistic, tanh
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, moved, quotient
 from opgrid.semantics.arithmetic.lattices import requantized
@@ -25,7 +25,12 @@ from opgrid.semantics.records.builtin import (
     Node,
     builtin,
 )
-from opgrid.semantics.records.weighted_sums import INTEGER_ROUNDINGS, rescaled, roundings_of
+from opgrid.semantics.records.weighted_sums import (
+    INTEGER_ROUNDINGS,
+    SHORT_MULTIPLIER,
+    rescaled,
+    roundings_of,
+)
 
 Operands = Sequence[Interval | None]
 State = tuple[Interval, ...]  # starts with the output
@@ -35,8 +40,9 @@ _HYBRID = {2: additions.hybrid(), 3: additions.asymmetric()}
 # An LSTM need not have an input gate, so the forget gate's weights tell.
 _HYBRID_LSTM = {2: additions.hybrid(2), 3: additions.asymmetric(2)}
 _TANH = 4  # the schema's code
-# An integer LSTM holds a gate's sum in 16 bits, 12 of them fractional.
-_GATE_LIMIT = 8.0
+_FIRST_NORM = 20  # the position of the input gate's layer norm among an LSTM's operands
+_INTERMEDIATES = 5  # of an integer LSTM: one for each gate, and `h` before its projection
+_NORMALIZED_STEP = 2.0**-10  # a gate's bias has its layer norm's scale times this
 _LEAST_VARIANCE = 1e-8
 
 _RNN_CELL = [roles.WEIGHTS, roles.WEIGHTS, roles.BIAS, roles.STATE]
@@ -107,11 +113,16 @@ def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval
     """One step of `c = f c + i g` and `h = o activation(c)`, where each gate is an RNN step.
 
     Without an input gate, `i = 1 - f`. Peepholes add `c` to the gates, layer normalization comes
-    before their biases, and a projection follows; `c` and the projection may be clipped. An integer
-    kernel holds the gates and `c` in 16 bits, and rounds `h` to the output's steps.
+    before their biases, and a projection follows; `c` and the projection may be clipped.
 
     The basic kernel has one matrix for the gates i, g, f and o. It takes `h` and `c` as operands,
     and gives them as outputs, before two for scratch.
+
+    Budget: the errors of its sums and activations. An integer kernel holds the gates and `c` in 16
+    bits, and rounds each part of a gate's sum: to Q3.12, or before a normalization to the steps of
+    that gate's intermediate tensor. It holds the variance in whole steps, and the normalized value
+    with the 10 fractional bits that the bias's scale implies. It rounds `h` to the output's steps,
+    and before a projection to those of the fifth intermediate tensor.
     """
     if op.option("kernelType"):
         return _basic_lstm(op, x, *operands)
@@ -243,11 +254,7 @@ def _basic_lstm(
 def _lone_lstm(op: Node, operands: Sequence[Interval]) -> tuple[CellStep, dict[Tensor, Interval]]:
     cell = _Lstm.of(op, operands[:17], 1, (), operands[19:])
     state = {op.input(i + 1): operands[i] for i in (17, 18)}
-    if not op.step:
-        return cell.step, state
-    if cell.projection or any(cell.norms) or any(cell.peepholes):
-        raise NoMeaning("an integer cell with peepholes, norms or a projection is not covered")
-    return cell.integer_step, state
+    return cell.integer_step if op.step else cell.step, state
 
 
 @dataclass(frozen=True, eq=False)
@@ -296,23 +303,48 @@ class _Lstm:
         return h, c
 
     def integer_step(self, x: Interval, state: State) -> State:
-        (h, c), depth = state, x.shape[-1]
+        (h, c), depth, machine = state, x.shape[-1], self.op.machine
         output, cell = (self.op.input(position).lattice for position in (18, 19))
         if not (output and cell) or self.op.option("fusedActivationFunction") != _TANH:
             raise NoMeaning("an integer cell needs quantized state and tanh")
-        rounding = (0.5 + DOUBLE_ROUNDING) * Q3_12_STEP
-        fed = _affine([x], self.weights[:, :depth], self.bias, exact=True).widened(0, rounding)
-        kept = _affine([h], self.weights[:, depth:], None, exact=True).widened(0, rounding)
-        sums = _saturating(_saturating(fed) + _saturating(kept))
-        gates = logistic(sums).widened(0, Q3_12_ERROR)
-        forget = self._part(gates, 1, c)
-        admit = self._part(gates, 0, c) if self._has_input_gate(c) else 1.0 - forget
-        candidate = tanh(self._part(sums, 2, c)).widened(0, Q3_12_ERROR)
+        if len(self.op.operator.intermediates) > _INTERMEDIATES:
+            raise NoMeaning("an integer cell whose gates have 8 bits is not covered")
+        bias = None if any(self.norms) else self.bias
+        fed = _affine([x], self.weights[:, :depth], bias, exact=True)
+        kept = _affine([h], self.weights[:, depth:], None, exact=True)
+
+        def gate(number: int, c: Interval) -> Interval:
+            terms = [self._part(each, number, c) for each in (fed, kept)]
+            if peephole := self.peepholes[number]:
+                terms.append(peephole * c)
+            if norm := self.norms[number]:
+                step = float(self._intermediate(number).scale)
+                scaled = _standardized_steps(_sum_in_16_bits(terms, step), step) * norm
+                total = scaled + self._part(self.bias, number, c)
+                # The bias's 10 further bits may be rounded away before the sum is rescaled.
+                terms = [total.widened(0, self.op.input_step(_FIRST_NORM + number) / 2)]
+            activation = tanh if number == 2 else logistic
+            return activation(_sum_in_16_bits(terms, Q3_12_STEP)).widened(0, Q3_12_ERROR)
+
+        forget = gate(1, c)
+        admit = gate(0, c) if self._has_input_gate(c) else 1.0 - forget
         # Each of the two products is rounded to the cell's steps, and so is the limit.
-        c = self._clipped(forget * c + admit * candidate, "cellClip")
-        c = self.op.machine.requantized(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
-        h = self._part(gates, 3, c) * tanh(c).widened(0, Q3_12_ERROR)
-        return self.op.machine.requantized(h, output, DOUBLE_ROUNDING), c
+        c = self._clipped(forget * c + admit * gate(2, c), "cellClip")
+        c = machine.requantized(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
+        h = gate(3, c) * tanh(c).widened(0, Q3_12_ERROR)
+        if self.projection:
+            hidden = machine.requantized(h, self._intermediate(4), DOUBLE_ROUNDING)
+            h = _affine([hidden], self.projection, self.projection_bias, exact=True)
+            if (limit := self.op.option("projClip")) > 0:
+                inner = limit // self.op.step * self.op.step  # the limit may be rounded inwards
+                h = hull(h.clipped(-limit, limit), h.clipped(-inner, inner))
+        return machine.requantized(h, output, DOUBLE_ROUNDING), c
+
+    def _intermediate(self, number: int) -> Lattice:
+        lent = self.op.operator.intermediates
+        if number >= len(lent) or not (lattice := lent[number].lattice):
+            raise NoMeaning(f"it lacks the scale of intermediate tensor {number}")
+        return lattice
 
     def _has_input_gate(self, c: Interval) -> bool:
         return self.bias.shape[0] == 4 * c.shape[-1]
@@ -334,10 +366,32 @@ def _sigmoid(x: Interval) -> Interval:
     return logistic(x).widened(0, x.precision.eps)
 
 
-def _saturating(x: Interval) -> Interval:
-    if x.magnitude.max(initial=0) < _GATE_LIMIT:
-        return x
-    return hull(x, x.clipped(-_GATE_LIMIT, _GATE_LIMIT))
+def _sum_in_16_bits(terms: Sequence[Interval], step: float) -> Interval:
+    """Each term is rounded to these steps. It may saturate, and so may each partial sum."""
+
+    def saturating(x: Interval) -> Interval:
+        return hull(x, x.clipped(-(2**15) * step, (2**15 - 1) * step))
+
+    first, *others = (saturating(x.widened(0, (0.5 + DOUBLE_ROUNDING) * step)) for x in terms)
+    return reduce(lambda total, term: saturating(total + term), others, first)
+
+
+def _standardized_steps(x: Interval, step: float) -> Interval:
+    """In integers. The variance may come from the mean square, by a short reciprocal of the count."""
+
+    def mean(values: Interval) -> Interval:
+        return values.increasing(lambda each: each.mean(-1, keepdims=True))
+
+    # Moving the values changes their deviation by no more than the root mean square of the moves.
+    moves = np.sqrt(np.mean(x.radius**2, -1, keepdims=True))
+    deviation = Interval.exact(x.ideal.std(-1, keepdims=True), x.precision).widened(0, moves)
+    lost = step**2 + SHORT_MULTIPLIER * mean(abs(x).increasing(np.square)).high
+    variance = abs(deviation).increasing(np.square).widened(0, lost).clipped(0, np.inf)
+    centered = (x - mean(x)).widened(0, step / 2)
+    most = np.sqrt(x.shape[-1])  # no value lies more deviations from the mean
+    root = (variance + _LEAST_VARIANCE).increasing(np.sqrt).off_by(SHORT_MULTIPLIER)
+    normalized = quotient(centered, root).clipped(-most, most)
+    return normalized.widened(0, (0.5 + DOUBLE_ROUNDING) * _NORMALIZED_STEP)
 
 
 def _standardized(x: Interval) -> Interval:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS
-from opgrid.semantics.arithmetic.interval import Interval
+from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, exp
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, moved
 from opgrid.semantics.records import roles
-from opgrid.semantics.records.builtin import FLOAT, Node, builtin
+from opgrid.semantics.records.builtin import FLOAT, QUINT8, Node, builtin
 
 # The roundings in three areas, in the union, which cancels up to twofold, and in the quotient.
 _OVERLAP_ULPS = 10
@@ -70,6 +70,118 @@ def non_max_suppression_v5(
         scores.between(kept[1], kept[0], kept[2]).open(unsure),
         op.exact(count) if sure > size else scores.between(count, sure, size),
     )
+
+
+@builtin("TFLite_Detection_PostProcess", types=FLOAT | QUINT8)
+def detection_postprocess(
+    op: Node, codes: Interval, scores: Interval, anchors: Interval
+) -> list[Interval]:
+    """The boxes, classes and scores of the best detections, from the best down, and their count.
+
+    An anchor is a centre and a size, each as y and x. A code, divided by the options' scales, moves
+    the centre by that many sizes, and multiplies the size by its exponential. A box is given by its
+    least and its greatest corner. Scores before the last `num_classes` are the background's.
+
+    Up to `max_detections` times, the best score that reaches the threshold is picked, and drops the
+    boxes whose intersection over union with its box is above the other threshold. With
+    `use_regular_nms` it drops only those of its class, a class has at most `detections_per_class`
+    picks, and the rows left over are zeros. Without it, a box competes by its best score, a pick
+    has a row for each of its `max_classes_per_detection` best classes, and other rows are open.
+
+    Budget: a corner has the errors of its arithmetic and of `exp`, and a score is only dequantized.
+    From the first pick that rounding or a tie could change, anything is accepted.
+    """
+    options = op.custom_options
+    most, classes = options.get("max_detections", 0), options.get("num_classes", 0)
+    rows_each, regular = options.get("max_classes_per_detection", 0), options.get("use_regular_nms")
+    if (
+        codes.shape[0] != 1
+        or scores.shape[2] - classes not in (0, 1)
+        or min(classes, rows_each) < 1
+    ):
+        raise Misfit("it needs a batch of one, a score for each class, and a row for each pick")
+    boxes, scores = _decoded(op, codes[0], anchors), scores[0, :, -classes:].rounded()
+    ranked = scores.increasing(lambda each: -np.sort(-each))
+    picks, sure = _picks(op, boxes, scores if regular else ranked[:, :1])
+    box, column = np.array(picks, np.intp).reshape(-1, 2).T
+    if regular:
+        rows, sure_rows = np.arange(len(picks)), sure
+        labels, picked = op.exact(column * 1.0), scores[box, column]
+    else:
+        best = np.arange(min(rows_each, classes))
+        rows, sure_rows = (
+            (rows_each * np.arange(len(picks))[:, None] + best).ravel(),
+            sure * rows_each,
+        )
+        labels, picked = (x[:, best].reshape(-1) for x in (_classes(scores[box]), ranked[box]))
+        box = box.repeat(best.size)
+    every = np.arange(most * rows_each)
+    is_open = (every >= sure_rows) | (every >= most if regular else ~np.isin(every, rows))
+
+    def placed(values: Array) -> Array:
+        table = np.zeros((1, every.size, *values.shape[1:]), values.dtype)
+        table[0, rows] = values
+        return table
+
+    results = []
+    for each in (boxes[box], labels, picked):
+        table = moved(placed, each)
+        where = np.broadcast_to(is_open[:, None] if table.ideal.ndim == 3 else is_open, table.shape)
+        results.append(table.open(where).nan_too(where))
+    count = (len(picks),) * 3 if sure > most else (len(picks), sure, most)
+    return [*results, scores.between(*np.array(count, float)[:, None])]
+
+
+def _decoded(op: Node, codes: Interval, anchors: Interval) -> Interval:
+    scales = op.exact([float(op.custom_options.get(f"{name}_scale", 0)) for name in "yxhw"])
+    codes = (codes[:, :4].rounded() / scales.rounded()).widened(1)  # or times a rounded reciprocal
+    centre, size = anchors[:, :2].rounded(), anchors[:, 2:].rounded()
+    shift, half = codes[:, :2] * size, exp(codes[:, 2:]) * size * 0.5
+    # The three terms of a corner may be added in any order.
+    error = op.precision.eps * (centre.magnitude + shift.magnitude + half.magnitude)
+    ends = ((centre + shift + each).widened(0, error) for each in (-half, half))
+    return moved(lambda *each: np.concatenate(each, 1), *ends)
+
+
+def _picks(op: Node, boxes: Interval, scores: Interval) -> tuple[list[tuple[int, int]], int]:
+    """The row and column of each picked score. A pick suppresses boxes in its own column only.
+
+    Also how many picks are sure, which is more than the most if their number is sure too.
+    """
+    options, extents = op.custom_options, _extents(boxes)
+    most = options.get("max_detections", 0)
+    each = options.get("detections_per_class", 100) if options.get("use_regular_nms") else most
+    least, overlap = (
+        op.exact(float(options.get(f"nms_{name}_threshold", 0))).rounded()
+        for name in ("score", "iou")
+    )
+    # Rows of three: at the least, ideally, and at the most.
+    score = np.stack([scores.low, scores.ideal, scores.high])
+    alive = score >= np.reshape([least.high, least.ideal, least.low], (3, 1, 1))
+    limits = np.reshape([overlap.low, overlap.ideal, overlap.high], (3, 1))
+    sure = 0 if scores.may_be_nan.any() or not np.isfinite(extents).all() else most + 1
+    picks: list[tuple[int, int]] = []
+    while len(picks) < most:
+        if not alive[1].any():
+            return picks, min(sure, len(picks)) if alive[2].any() else sure
+        box, column = map(int, np.argwhere(alive[1])[score[1][alive[1]].argmax()])
+        rivals = np.count_nonzero(alive[2] & (score[2] >= score[0, box, column]))
+        if rivals > 1 or not alive[0, box, column]:
+            sure = min(sure, len(picks))
+        picks.append((box, column))
+        alive[:, box, column] = False
+        alive[:, :, column] &= _overlaps(extents, box, op.precision.eps)[::-1] <= limits
+        alive[:, :, column] &= sum(other == column for _, other in picks) < each
+    return picks, sure
+
+
+def _classes(scores: Interval) -> Interval:
+    """Each box's classes from the best score down. Those whose scores may be equal may swap."""
+    order = np.argsort(-scores.ideal, kind="stable")
+    low, high = (-np.sort(-each)[:, :, None] for each in (scores.low, scores.high))
+    fits = (scores.high[:, None] >= low) & (scores.low[:, None] <= high)
+    last = scores.shape[1] - 1 - fits[..., ::-1].argmax(-1)
+    return scores.between(order * 1.0, fits.argmax(-1) * 1.0, last * 1.0)
 
 
 def _extents(boxes: Interval) -> Array:

@@ -20,6 +20,7 @@ from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
@@ -88,6 +89,9 @@ class Machine(Protocol):
     def call(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
         """Run a subgraph."""
 
+    def call_fused(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
+        """Run a subgraph whose inner quantized tensors may be neither rounded nor saturated."""
+
     def assign(self, tensor: Tensor, value: Interval) -> None:
         """Give a variable tensor its value for the next invocation, rounded to its lattice."""
 
@@ -114,6 +118,12 @@ class Node:
     def option(self, name: str, default: Any = 0) -> Any:
         """A model may leave the whole table of options out."""
         return getattr(self.operator.options, name, default)
+
+    @property
+    def custom_options(self) -> dict[str, Any]:
+        """Those of a custom op, which stores them as a FlexBuffer."""
+        stored = self.operator.custom_options
+        return dict(flexbuffers.Loads(stored)) if stored else {}
 
     def input(self, position: int) -> Tensor:
         inputs = self.operator.inputs
