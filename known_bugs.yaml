@@ -789,6 +789,44 @@ bugs:
       With no activation the kernel never copies the cell state into its scratch buffer, and
       multiplies the output gate by what the buffer held before.
 
+  - name: integer-lstm-peepholes-go-by-the-projections-size
+    <<: *kernels
+    cases: kernel_lstm_integer_variants/*
+    params: {features: peephole_projection}
+    blame: reference
+    outcome: disputed
+    cause: >-
+      The kernel takes the number of outputs for the length of the peephole weights, and not the
+      number of cells. After a projection those differ, so the weights meet the wrong cells.
+
+  - name: integer-lstm-clips-without-the-zero-point
+    <<: *kernels
+    cases: kernel_lstm_integer_variants/*
+    params: {features: projection_clip, zero_point: -7}
+    blame: reference
+    outcome: disputed
+    cause: >-
+      The kernel clips the projection's stored integers, so both limits are off by the zero point.
+
+  - name: integer-lstm-mirrors-the-hidden-zero-point
+    <<: *kernels
+    cases: kernel_lstm_integer_variants/*
+    params: {features: projection, hidden_zero_point: 100}
+    blame: reference
+    outcome: disputed
+    cause: >-
+      Before a projection the kernel subtracts the zero point where it should add it. The projection
+      makes up for that, but values that the tensor could hold have saturated by then.
+
+  - name: stablehlo-sort-and-compare-have-no-kernel
+    <<: *generator
+    cases: [stablehlo_sort/*, stablehlo_compare/*]
+    blame: reference
+    outcome: reference_error
+    message: Didn't find op for builtin opcode 'STABLEHLO_(SORT|COMPARE)'
+    skip: true
+    cause: The schema has both builtins, but LiteRT registers a kernel for neither.
+
   - name: attention-mixes-up-batches-and-groups
     <<: *kernels
     cases: odml_attention_custom/*

@@ -157,13 +157,16 @@ class Builder:
         shape: the output's shape, or a list of them. It is needed only without a known meaning.
         op_version: the version to write, in place of the lowest that has all that is used.
         intermediates: the types of the tensors that lend their scales to an integer LSTM.
-        options: the schema's, in snake case. A subgraph is a function of the operands.
+        options: the schema's, in snake case. A subgraph is a function of the operands, and a
+            comparator one of two scalars of each.
         """
         self._check_own([each for each in operands if each is not None], f"an operand of {builtin}")
         custom, types = not builtin.isupper(), to if isinstance(to, list) else [to]
         if not (custom or builtin in BUILTINS.values()):
             raise unknown("builtin", builtin, BUILTINS.values())
         passed = [each for each in operands[1 if takes_condition(builtin) else 0 :] if each]
+        if "comparator_subgraph_index" in options:
+            passed = [replace(each, shape=(), dynamic=()) for each in passed for _ in range(2)]
         options = {name: self._with_subgraphs(value, passed) for name, value in options.items()}
         table, stored = (
             (None, flexbuffer(options)) if custom else (options_of(builtin, options), b"")
@@ -207,7 +210,8 @@ class Builder:
         outer, self._graph = self._graph, _OpenGraph()
         for operand in operands:
             copy = replace(operand, constant=None, sparse=(), is_state=False)
-            self._graph.inputs.append(self._add(copy, "operand", outer.samples[operand]))
+            samples = outer.samples.get(operand) or [as_sample(np.zeros(()), operand)]
+            self._graph.inputs.append(self._add(copy, "operand", samples))
         outputs = list(named_outputs(function(*self._graph.inputs)).values())
         self._check_own(outputs, "an output of a subgraph")
         self._graphs.append(self._graph.closed(outputs))

@@ -17,7 +17,7 @@ DISTINCT = Domain(draw=lambda rng, shape: (1 + rng.permutation(BOXES * 4).reshap
 @grid("few", regular=[True], overlap=[0.3], least=[94 / 128, 0.9])
 @grid("few", regular=[True], overlap=[0.6], per_class=[1])
 @grid("classes", regular=[False], overlap=[0.3], rows_each=[2, 3])
-@grid("no background", regular=BOTH, overlap=[0.1], classes=[4])
+@grid("no background", regular=BOTH, overlap=[0.5], classes=[4])
 def detection_postprocess(
     b: Builder, regular, overlap, least=0.0, per_class=None, rows_each=1, classes=CLASSES
 ):

@@ -137,7 +137,7 @@ _VARIANTS = [
     sizes=[(2, 5, 8)],
     sequence=BOTH,
     features=[("projection",)],
-    hidden_zero_point=[9],
+    hidden_zero_point=[100],
 )
 @grid(
     "zero points",
@@ -175,7 +175,8 @@ def kernel_lstm_integer_variants(
         b.state("h", (batch, cell.state_sizes(units)["h0"]), output),
         b.state("c", (batch, units), b.quantized("int16", 2**-11)),
     )
-    options = cell_options(cell, False) | ({"time_major": True} if sequence else {})
+    options: dict[str, Any] = cell_options(cell, False)
+    options |= {"time_major": True} if sequence else {}
     sums = (0.0004, 0.0005, 0.0003, 0.0006) if normed else (2**-12,) * 4
     options["intermediates"] = [*(b.quantized("int16", scale) for scale in sums), hidden]
     b.invocations = 1 if sequence else 2

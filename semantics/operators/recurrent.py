@@ -122,7 +122,7 @@ def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval
     bits, and rounds each part of a gate's sum: to Q3.12, or before a normalization to the steps of
     that gate's intermediate tensor. It holds the variance in whole steps, and the normalized value
     with the 10 fractional bits that the bias's scale implies. It rounds `h` to the output's steps,
-    and before a projection to those of the fifth intermediate tensor.
+    and before a projection it may round `h` to those of the fifth intermediate tensor.
     """
     if op.option("kernelType"):
         return _basic_lstm(op, x, *operands)
@@ -333,7 +333,9 @@ class _Lstm:
         c = machine.requantized(c, cell, 0.5 + 2 * DOUBLE_ROUNDING)
         h = gate(3, c) * tanh(c).widened(0, Q3_12_ERROR)
         if self.projection:
-            hidden = machine.requantized(h, self._intermediate(4), DOUBLE_ROUNDING)
+            lattice = self._intermediate(4)
+            h = h.clipped(*lattice.real(np.array(lattice.limits)))
+            hidden = hull(machine.requantized(h, lattice, DOUBLE_ROUNDING), h)
             h = _affine([hidden], self.projection, self.projection_bias, exact=True)
             if (limit := self.op.option("projClip")) > 0:
                 inner = limit // self.op.step * self.op.step  # the limit may be rounded inwards
@@ -377,7 +379,7 @@ def _sum_in_16_bits(terms: Sequence[Interval], step: float) -> Interval:
 
 
 def _standardized_steps(x: Interval, step: float) -> Interval:
-    """In integers. The variance may come from the mean square, by a short reciprocal of the count."""
+    """In integers, where the variance may come from the mean square by a short reciprocal."""
 
     def mean(values: Interval) -> Interval:
         return values.increasing(lambda each: each.mean(-1, keepdims=True))

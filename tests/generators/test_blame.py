@@ -6,6 +6,7 @@ import pytest
 from helpers import made_cases, make, make_case, op_file, write
 from opgrid.generators import reference
 from opgrid.generators.driver.excuses import with_known_bug
+from opgrid.semantics.operators import RECORDS
 from opgrid.suite.known_bugs import RuleMatcher, read_rules
 
 ONE = np.float32(1)
@@ -91,7 +92,8 @@ def test_a_rule_that_blames_another_does_not_match(tmp_path, case_id, right, wro
     assert [known_bug(blame) for blame in (right, wrong, "null")] == ["it", "", "it"]
 
 
-def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path):
+def test_a_custom_op_falls_back_to_the_reference_outputs_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.delitem(RECORDS, "AudioSpectrogram")
     body = """
         @op_set(emits="AudioSpectrogram", float64=False)
         def toy(t):

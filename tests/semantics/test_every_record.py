@@ -34,6 +34,7 @@ NOT_PERTURBED = {
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"),
     *("LSH_PROJECTION", "RANGE", "UNIQUE"),
 }
+NO_KERNEL = {"STABLEHLO_COMPARE", "STABLEHLO_SORT"}
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +87,10 @@ def test_the_kernels_and_tensorflow_give_what_each_record_accepts(seed):
     for builtin, case_id in case_of_each_builtin().items():
         record = made[case_id].info
         assert builtin in {kernel.name for kernel in record.operators}
-        assert record.outcome == "ok", (case_id, record.message)
+        assert record.outcome == ("unverified" if builtin in NO_KERNEL else "ok"), (
+            case_id,
+            record.message,
+        )
         assert record.checked, f"{case_id} was not judged by its meaning"
 
 
