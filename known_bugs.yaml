@@ -795,6 +795,7 @@ bugs:
     params: {features: peephole_projection}
     blame: reference
     outcome: disputed
+    max_error: 64  # only one term of each gate is wrong
     cause: >-
       The kernel takes the number of outputs for the length of the peephole weights, and not the
       number of cells. After a projection those differ, so the weights meet the wrong cells.
@@ -805,6 +806,7 @@ bugs:
     params: {features: projection_clip, zero_point: -7}
     blame: reference
     outcome: disputed
+    max_error: 9  # the zero point, and what it does to the next step
     cause: >-
       The kernel clips the projection's stored integers, so both limits are off by the zero point.
 
@@ -814,6 +816,7 @@ bugs:
     params: {features: projection, hidden_zero_point: 100}
     blame: reference
     outcome: disputed
+    max_error: 64  # only the lowest values are cut off
     cause: >-
       Before a projection the kernel subtracts the zero point where it should add it. The projection
       makes up for that, but values that the tensor could hold have saturated by then.

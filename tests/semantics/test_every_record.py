@@ -34,6 +34,7 @@ NOT_PERTURBED = {
     *("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"),
     *("LSH_PROJECTION", "RANGE", "UNIQUE"),
 }
+# LiteRT cannot run these, so they are held against NumPy in test_fused_and_custom.py.
 NO_KERNEL = {"STABLEHLO_COMPARE", "STABLEHLO_SORT"}
 
 pytestmark = pytest.mark.slow
@@ -67,7 +68,7 @@ def case_of_each_builtin():
 
         return str(min(candidates[builtin], key=drawbacks)[1].id)
 
-    return {builtin: plainest(builtin) for builtin in sorted(candidates)}
+    return {builtin: plainest(builtin) for builtin in sorted(candidates.keys() - NO_KERNEL)}
 
 
 @functools.cache
@@ -77,7 +78,7 @@ def generated(seed):
 
 
 def test_some_set_emits_each_builtin_that_has_a_record():
-    assert RECORDS.keys() - case_of_each_builtin().keys() == {"STABLEHLO_WHILE"}
+    assert RECORDS.keys() - case_of_each_builtin().keys() == {"STABLEHLO_WHILE", *NO_KERNEL}
 
 
 @settings(max_examples=2, phases=[Phase.generate])
@@ -87,7 +88,7 @@ def test_the_kernels_and_tensorflow_give_what_each_record_accepts(seed):
     for builtin, case_id in case_of_each_builtin().items():
         record = made[case_id].info
         assert builtin in {kernel.name for kernel in record.operators}
-        assert record.outcome == ("unverified" if builtin in NO_KERNEL else "ok"), (
+        assert record.outcome == "ok", (
             case_id,
             record.message,
         )

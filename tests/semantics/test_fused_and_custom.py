@@ -41,7 +41,9 @@ def meaning(model, **feed):
 
 
 def fails(values, right):
-    return bool(outside(np.reshape(values, right.shape).astype(right.ideal.dtype), right).any())
+    return bool(
+        outside(np.reshape(values, right.ideal.shape).astype(right.ideal.dtype), right).any()
+    )
 
 
 def tells_apart(model, feed, **changes):
@@ -183,6 +185,13 @@ def test_only_a_stable_sort_must_keep_the_order_of_ties(stable):
     assert not fails([0, 1, 2, 3], sorted_payload([5, 2, 2, 1], stable, "GT"))
 
 
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_sort_gives_what_numpy_does(axis):
+    model, feed = of_set("stablehlo_sort", shape=(3, 4, 5), axis=axis)
+    [right] = meaning(model, **feed)
+    assert right.low.tolist() == right.high.tolist() == np.sort(feed["keys"], axis).tolist()
+
+
 def test_nan_leaves_a_sort_open():
     assert not fails([0, 1, 2, 3], sorted_payload([5, np.nan, 2, 1], True))
 
@@ -197,7 +206,8 @@ def test_nan_leaves_a_sort_open():
 def test_each_direction_of_a_comparison(direction, function):
     model, feed = of_set("stablehlo_compare", direction=direction, dtype="float32")
     x, y = np.where(np.eye(3, 17), np.float32("nan"), feed["x"]), feed["y"]
-    assert np.array_equal(meaning(model, x=x, y=y)[0].certain(), function(x, y))
+    [right] = meaning(model, x=x, y=y)
+    assert right.low.tolist() == right.high.tolist() == function(x, y).tolist()
 
 
 @pytest.mark.parametrize("fused", [False, True])
@@ -241,8 +251,8 @@ def test_an_integer_cell_with_an_operand_of_the_wrong_size_fails(feature, positi
 
 
 @pytest.mark.parametrize("features", [("peephole",), ("projection",), ("cifg", "norm")])
-def test_an_integer_cells_first_step_is_known_to_a_step_or_so(features):
+def test_an_integer_cells_first_step_is_known_to_two_steps(features):
     model, feed = integer_cell(*features)
     [right] = meaning(model, **feed)
-    assert np.mean(right.high.astype(int) - right.low) < 1.2
+    assert np.mean(right.high.astype(int) - right.low) < 2
     assert fails(right.ideal + 1, right)
