@@ -127,7 +127,9 @@ def _converter_errors(
             for number, outputs in enumerate(meaning)
             for name, right in outputs.items()
         }
-        return {key: _turned(difference) for key, difference in found.items() if difference}
+        # How TensorFlow's draws depend on each other says nothing of the converter. Its threads
+        # share draws between the rows of a Multinomial.
+        return {key: _turned(d) for key, d in found.items() if d and d.check != "correlation"}
 
     if wrong := against(meaning, answers):  # perhaps only by what the mode and folding have rounded
         try:

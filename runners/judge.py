@@ -7,6 +7,8 @@ There are three stages: `prepared` adapts what is expected, `calls.call` runs th
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from opgrid.base.logs import scrub
 from opgrid.flatmodel.arrays import Feed, all_finite
 from opgrid.runners.backends.interface import BackendInfo, Unsupported
@@ -15,6 +17,7 @@ from opgrid.runners.backends.sessions import error_text
 from opgrid.runners.remote.client import RemoteCrash
 from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.accepted import checked, without_open_answers
+from opgrid.semantics.comparison.compare import repetition
 from opgrid.semantics.comparison.difference import kinds_of
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, CaseInfo
@@ -152,11 +155,26 @@ def _mismatches(case: Case, answers: Answers, terms: Terms) -> tuple[Mismatch, .
         found = _in_invocation(case, number, outputs, terms)
         if not found and number in answers.wrong_repeats:
             found = _in_invocation(case, number, answers.wrong_repeats[number], terms)
+        if not found and number and not terms.backend.stateless:
+            found = _repetitions(case, number, answers.outputs)
         wrong += found
     if case.info.outcome is not Outcome.DISPUTED:  # the reference kernels' losses are no bugs
         wrong = [replace(each, as_reference=False) for each in wrong]
     wrong.sort(key=lambda each: (each.nonfinite, each.as_reference))
     return (*wrong[:_CLOSE_UPS], *(replace(each, close_up=None) for each in wrong[_CLOSE_UPS:]))
+
+
+def _repetitions(case: Case, number: int, outputs: Sequence[Feed]) -> list[Mismatch]:
+    """Find random outputs that came twice. A resize may start a seeded generator afresh."""
+    before, now = case.invocations[number - 1 : number + 1]
+    if any(np.shape(before.inputs.get(name, ())) != x.shape for name, x in now.inputs.items()):
+        return []
+    return [
+        Mismatch.of(difference, name, number, len(case.invocations))
+        for name, expected in now.outputs.items()
+        if (earlier := outputs[number - 1].get(name)) is not None
+        and (difference := repetition(outputs[number][name], earlier, expected.accepted))
+    ]
 
 
 def _in_invocation(case: Case, number: int, outputs: Feed, terms: Terms) -> list[Mismatch]:

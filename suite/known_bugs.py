@@ -39,7 +39,7 @@ _OF_GENERATOR = {str(outcome) for outcome in Outcome if outcome.needs_rule}
 _OF_BACK_ENDS = {str(outcome) for outcome in RunOutcome if outcome.failed} | {str(Outcome.DISPUTED)}
 RULE_OUTCOMES = _OF_GENERATOR | _OF_BACK_ENDS
 _EITHER_SIGN = "+-"
-_OF_VALUES = ("elements", "rms")
+_OF_VALUES = ("elements", "rms", "gain", "bias")
 
 
 def _listed(value: Any) -> Any:

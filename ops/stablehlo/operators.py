@@ -101,7 +101,7 @@ def stablehlo_case(t: Tensors, index, shape, dtype):
 @grid(
     algorithm=["THREE_FRY", "PHILOX", "DEFAULT"],
     words=[2, 3],
-    shape=[(), (67,), (4, 16)],
+    shape=[(), (67,), (4, 16), (1021,)],
     dtype=["uint32", "uint64", "int32", "int64"],
     where=lambda algorithm, words: words == 2 or algorithm != "THREE_FRY",
 )

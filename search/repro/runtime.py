@@ -3,6 +3,7 @@
 import io
 import string
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ def data_of(case: Case, checks: set[Any], by_tensorflow: bool = False) -> bytes:
             arrays[f"{number}|wanted|{name}"] = wanted
             arrays[f"{number}|dtype|{name}"] = np.array(dtype_name(wanted))  # npz has no bfloat16
             if dtype_name(wanted) != "string":
-                ends = _ends(expected.accepted, checks)
+                ends = _ends(expected.accepted, checks) | _leaning(expected.accepted)
                 arrays |= {f"{number}|{kind}|{name}": end for kind, end in ends.items()}
     return npz(arrays)
 
@@ -118,7 +119,7 @@ def npz(arrays: Mapping[str, Array]) -> bytes:
 
 
 def _ends(right: Accepted, checks: set[Any]) -> Feed:
-    """The script only compares elements, so a check of their mean becomes a tighter bound."""
+    """The script has no RMS check, so that becomes a tighter bound on each element."""
     if right.moments:
         raise InputError(_RANDOM)
     if "rms" in checks and right.typical is not None:
@@ -128,6 +129,11 @@ def _ends(right: Accepted, checks: set[Any]) -> Feed:
     return {"low": right.low, "high": right.high} | (
         {} if right.or_nan is None else {"nan": right.or_nan}
     )
+
+
+def _leaning(right: Accepted) -> Feed:
+    limits = {"typical": right.typical} | asdict(right.leaning) if right.leaning else {}
+    return {kind: np.asarray(limit) for kind, limit in limits.items()}
 
 
 def _with_helpers(source: Path) -> Files:

@@ -19,13 +19,14 @@ NumPy's floating-point warnings are the caller's to silence, as `evaluate` does.
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, float_info
+from .drift import Drift
 
 Amount = float | Array  # one value for the whole tensor, or one for each element
 Function = Callable[..., Any]  # from arrays to an array
@@ -57,6 +58,14 @@ def precision_of(dtype: str) -> Precision:
 HALF, SINGLE, DOUBLE = map(precision_of, ("float16", "float32", "float64"))
 
 
+@dataclass(frozen=True)
+class Draws:
+    """Says that the elements of a random tensor are independent draws."""
+
+    row: int  # each run of so many elements has one distribution
+    fresh: bool  # the next invocation draws others
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Interval:
     ideal: Array  # the result in exact arithmetic, but for the roundings that the model asks for
@@ -66,6 +75,8 @@ class Interval:
     or_nan: Array | None = None
     typical: Array | None = None  # of a long sum: the root-mean-square distance from `ideal`
     random: bool = False  # `ideal` is then only a sample with the right moments
+    draws: Draws | None = None  # of a random tensor, if the sample has the right distribution too
+    drift: Drift | None = None  # of a long sum: limits its gain and its bias
 
     __array_ufunc__ = None  # makes `array * interval` call `__rmul__`
 
@@ -81,9 +92,7 @@ class Interval:
     def computed_in(self, precision: Precision) -> "Interval":
         if precision is self.precision:
             return self
-        return Interval(
-            self.ideal, self.low, self.high, precision, self.or_nan, self.typical, self.random
-        )
+        return replace(self, precision=precision)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -156,9 +165,12 @@ class Interval:
         result = self.increasing(lambda x: np.minimum(np.maximum(x, low), high))
         if self.typical is None:
             return result
-        return Interval(
-            result.ideal, result.low, result.high, self.precision, self.or_nan, self.typical
-        )
+        drift = self.drift
+        if drift:  # four typical errors are at least eight deviations
+            near = np.minimum(self.ideal - low, high - self.ideal) < 4 * self.typical
+            reached = (self.low < low) | (self.high > high)
+            drift = replace(drift, clamped=drift.clamped | (near & reached))
+        return replace(result, or_nan=self.or_nan, typical=self.typical, drift=drift)
 
     def including(self, value: Amount, where: Array) -> "Interval":
         """Let some elements reach `value` too, as where a function turns inside its operand."""
@@ -235,7 +247,10 @@ class Interval:
         above = below if self.low is self.high else relative * np.abs(self.high) + absolute
         low, high = np.fmin(self.low - below, self.low), np.fmax(self.high + above, self.high)
         # A result may underflow early, if it is computed as twice its half.
-        return self._at_the_limits(low, high, 2 * self.precision.tiny, coarse=True)
+        result = self._at_the_limits(low, high, 2 * self.precision.tiny, coarse=True)
+        if not self.drift:
+            return result
+        return replace(result, drift=self.drift.plus(lambda: np.fmax(below, above)))
 
     def _at_the_limits(
         self, low: Array, high: Array, tiny: float, coarse: bool = False

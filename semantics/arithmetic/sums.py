@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from .interval import DOUBLE, HALF, Amount, Interval, moved
+from .drift import Drift, of_independent_errors
+from .interval import DOUBLE, HALF, SINGLE, Amount, Interval, moved
 
 Linear = Callable[[Array], Array]  # adds up elements, with no negative coefficient
 Bilinear = Callable[[Array, Array], Array]  # adds up products of an element of each
@@ -16,6 +17,8 @@ Fold = Callable[[np.ufunc, Array], Array]  # combines groups of elements by a bi
 MOST_REPEATS = 64
 # Past this many terms, float16 drops small terms whole, and always in the same direction.
 _MOST_TERMS_IN_HALF = 1024
+# Enough values to tell whether a tensor's are varied.
+_SAMPLED = 4096
 _ONE = Interval.exact(1.0)
 
 
@@ -45,7 +48,13 @@ def sum_of(apply: Linear, x: Interval, roundings: Amount) -> Interval:
 def divided(total: Interval, count: Amount) -> Interval:
     """A sum over its count, perhaps as a product with the rounded reciprocal."""
     mean = total.increasing(lambda values: values / count).widened(1)
-    return mean if total.typical is None else replace(mean, typical=total.typical / count)
+    if total.typical is None:
+        return mean
+    if drift := total.drift:
+        of_total = drift.limit
+        drift = replace(drift, limit=lambda weights: of_total(weights / count))
+        drift = drift.plus(lambda: total.precision.eps * mean.magnitude)
+    return replace(mean, typical=total.typical / count, drift=drift)
 
 
 def product_of(fold: Fold, x: Interval) -> Interval:
@@ -125,16 +134,47 @@ def _finite_sum(
         spread = spread if bias.is_exact else spread + (bias.high / 2 - bias.low / 2)
     unit = x.precision.eps * size
     flushed = (size > 0) * (2 * x.precision.tiny * roundings)  # each product and partial sum
-    worst, typical = roundings * unit, None
+    worst, typical, drift = roundings * unit, None, None
     if (most := np.max(roundings, initial=0)) > 2 and _is_varied(x.ideal, most):
         typical = np.asarray(2 * spread + np.sqrt(roundings) * unit + flushed)
         if x.precision is HALF and most <= _MOST_TERMS_IN_HALF:
             worst = np.minimum(worst, _likely_error_in_half(size, middle, roundings))
+        if most >= MOST_REPEATS and (_rounds_freely(x, most) or _rounds_freely(w, most)):
+            drift = _drift(apply, x, w, np.asarray(ideal), size, roundings)
+            drift = drift.plus(lambda: np.asarray(2 * spread + flushed))
     reach = spread + worst + flushed
     low, high = np.minimum(middle - reach, ideal), np.maximum(middle + reach, ideal)
-    return Interval(
-        np.asarray(ideal), np.asarray(low), np.asarray(high), x.precision, None, typical
-    )
+    return replace(x.between(ideal, low, high), typical=typical, drift=drift)
+
+
+def _drift(
+    apply: Bilinear, x: Interval, w: Interval, total: Array, size: Array, roundings: Amount
+) -> Drift:
+    """Each rounding is to the nearest, so it is off by at most `eps / 2 * size`, either way."""
+    eps = x.precision.eps
+
+    def is_small(v: Interval) -> Array:
+        return np.asarray((v.ideal != 0) & (v.magnitude < np.sqrt(eps) * v.magnitude.max())) * 1.0
+
+    def one_way() -> Array:
+        """A large partial sum drops small terms whole, and outputs may share a rounded scale."""
+        small = apply(is_small(x), np.ones(w.shape)) + apply(np.ones(x.shape), is_small(w))
+        beside_the_bias = apply(x.magnitude, w.magnitude) < 16 * roundings * eps * size
+        dropped = np.where(beside_the_bias, roundings, np.minimum(small, roundings))
+        return np.asarray(eps * ((1 + dropped / 2) * size + 4 * np.abs(total)))
+
+    return of_independent_errors(total, np.sqrt(roundings) * eps / 2 * size).plus(one_way)
+
+
+def _rounds_freely(x: Interval, terms: float) -> bool:
+    """Whether the values seldom repeat, and differ by much more than a partial sum's ULP."""
+    if x.precision.eps > SINGLE.eps:
+        return False
+    sample = x.ideal.ravel()[:: max(x.ideal.size // _SAMPLED, 1)]
+    sample = np.abs(sample[sample != 0])
+    if np.unique(sample).size < max(0.9 * sample.size, MOST_REPEATS):
+        return False
+    return bool(sample.std() > 4 * terms * x.precision.eps * sample.mean())
 
 
 def _likely_error_in_half(size: Array, total: Array, roundings: Amount) -> Array:

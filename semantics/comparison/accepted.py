@@ -6,14 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, numpy_dtype, widen
-from opgrid.semantics.arithmetic.interval import Interval, precision_of
+from opgrid.semantics.arithmetic.drift import Drift
+from opgrid.semantics.arithmetic.interval import Draws, Interval, precision_of
 
 # Statistics over fewer elements than this are noise.
 _ENOUGH = 8
 # Six standard errors are one false alarm in 10^9.
 _STANDARD_ERRORS = 6
+# With fewer draws than this, six standard errors are more than a deviation: a constant passes.
+_ENOUGH_DRAWS = _STANDARD_ERRORS**2 + 1
 # An interval that is wider than this share of the output's spread lets most wrong values pass.
 _NARROW = 1 / 16
+
+
+@dataclass(frozen=True, eq=False)
+class Leaning:
+    """How far the errors of a long sum may lean one way, as `leanings` measures that."""
+
+    counted: Array  # the elements that have a typical error, and that no clamp comes near
+    gain: float
+    bias: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +38,8 @@ class Accepted:
     or_nan: Array | None = None  # where NaN is right too
     typical: Array | None = None  # float32; the root-mean-square error of a sum, or 0 if unknown
     moments: tuple[float, float] | None = None  # the mean and deviation of a random output
+    draws: Draws | None = None  # of a random output whose distribution is judged too
+    leaning: Leaning | None = None  # only beside `typical`
 
 
 def accepted(x: Interval, dtype: str) -> Accepted:
@@ -42,14 +56,47 @@ def accepted(x: Interval, dtype: str) -> Accepted:
         if x.random and ideal.size:
             sample = widen(ideal)
             moments = float(sample.mean()), float(sample.std())
-            return Accepted(ideal, low, high, x.or_nan, moments=moments)
+            return Accepted(ideal, low, high, x.or_nan, moments=moments, draws=x.draws)
         typical = None
         if x.typical is not None and is_inexact(dtype):
             # The shipped ideal value and the answer are each rounded once more.
             total = x.typical + precision_of(dtype).eps * np.abs(x.ideal)
             known = (x.typical > 0) & np.isfinite(total)
             typical = coarse(np.where(known, total, 0)).astype(np.float32)
-        return Accepted(ideal, low, high, x.or_nan, typical)
+        right = Accepted(ideal, low, high, x.or_nan, typical)
+        return replace(right, leaning=_leaning(x.drift, right)) if x.drift else right
+
+
+def _leaning(drift: Drift, right: Accepted) -> Leaning | None:
+    if right.typical is None:
+        return None
+    counted = ~drift.clamped & (right.typical > 0) & np.isfinite(right.low - right.high)
+    if counted.sum() < _ENOUGH:
+        return None
+    # The shipped ideal value and the answer are each rounded once more.
+    eps = precision_of(dtype_name(right.ideal)).eps
+    drift = drift.plus(lambda: eps * np.abs(widen(right.ideal)))
+    gain, bias = coarse(np.array([drift.limit(each) for each in _weights(right, counted)]))
+    return Leaning(counted, float(gain), float(bias)) if np.isfinite(gain + bias) else None
+
+
+def _weights(right: Accepted, counted: Array) -> tuple[Array, Array]:
+    """What each error counts for in the gain and in the bias: a least-squares fit, and a mean."""
+    assert right.typical is not None
+    with np.errstate(all="ignore"):
+        unit = np.where(counted, 1 / widen(right.typical), 0)
+        ideal = np.where(counted, widen(right.ideal) * unit, 0)
+    return ideal * unit / (np.sum(ideal**2) or 1), unit / counted.sum()
+
+
+def leanings(got: Array, right: Accepted) -> list[tuple[str, float, float]]:
+    """The gain, as a share of the ideal values, and the bias, in typical errors, with limits."""
+    if not (limits := right.leaning):
+        return []
+    with np.errstate(all="ignore"):
+        error = np.where(limits.counted, widen(got) - widen(right.ideal), 0)
+    gain, bias = (float(np.vdot(each, error)) for each in _weights(right, limits.counted))
+    return [("gain", gain, limits.gain), ("bias", bias, limits.bias)]
 
 
 def outside(got: Array, right: Accepted) -> Array:
@@ -134,26 +181,31 @@ def checked(right: Accepted) -> Array:
     A float is also measured against its own size, and an integer may be either of two neighbours.
     """
     dtype = dtype_name(right.ideal)
-    if right.low is right.high or dtype == "string" or right.moments is not None:
+    if right.moments is not None:  # too few draws are judged by their range alone
+        return np.full(right.ideal.shape, right.ideal.size >= _ENOUGH_DRAWS)
+    if right.low is right.high or dtype == "string":
         return np.ones(right.ideal.shape, bool)
     if dtype == "bool" or not right.ideal.size:
         return np.asarray(right.low == right.high)
     with np.errstate(all="ignore"):
-        ideal = widen(right.ideal)
-        width = np.where(right.low == right.high, 0, np.abs(widen(right.high) - widen(right.low)))
-        if right.typical is not None and width.size >= _ENOUGH:  # the RMS check is the tighter
-            width = np.where(right.typical > 0, np.fmin(width, 2 * right.typical), width)
+        ideal, low, high = widen(right.ideal), widen(right.low), widen(right.high)
+        width = np.where(right.low == right.high, 0, np.abs(high - low))
+        if right.typical is not None and np.count_nonzero(right.typical) >= _ENOUGH:
+            # The RMS check is the tighter, but it lets an infinity pass.
+            by_rms = (right.typical > 0) & np.isfinite(width)
+            width = np.where(by_rms, np.fmin(width, 2 * widen(right.typical)), width)
         if not is_inexact(dtype):
-            return np.asarray(width <= max(np.ptp(ideal) * _NARROW, 2))
+            # The ideal value of an element that may be anything says nothing of the spread.
+            known = ideal[~_accepts_every_integer(right)]
+            return np.asarray(width <= max(np.ptp(known) * _NARROW if known.size else 0, 2))
         # The median, since a few huge edge values would make any interval look narrow.
         sizes = np.abs(ideal[np.isfinite(ideal) & (ideal != 0)])
         spread = np.fmax(np.abs(ideal), 4 * np.median(sizes) if sizes.size else 1)
         # A result beyond the largest float may be that or infinity, and NaN has no width.
-        beyond = np.minimum(*np.abs([widen(right.low), widen(right.high)]))
-        at_the_limit = (beyond > precision_of(dtype).largest / 2) & (right.low * right.high > 0)
-        return np.asarray(
-            (np.isfinite(width) & (width <= spread * _NARROW)) | np.isnan(width) | at_the_limit
-        )
+        beyond = np.minimum(np.abs(low), np.abs(high))
+        at_the_limit = (beyond > precision_of(dtype).largest / 2) & (low * high > 0)
+        narrow = np.isfinite(width) & np.isfinite(spread) & (width <= spread * _NARROW)
+        return np.asarray(narrow | (width == 0) | np.isnan(low) | at_the_limit)
 
 
 def checked_share(right: Accepted) -> float:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import Array
-from .accepted import Accepted, outside, rms_ratio, wrong_moment
+from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, widen
+from .accepted import Accepted, leanings, outside, rms_ratio, wrong_moment
 from .difference import (
     Check,
     Difference,
@@ -15,6 +15,7 @@ from .difference import (
     statistical_difference,
     wrong_elements,
 )
+from .samples import dependent, repeated, wrong_distribution
 
 
 def compare(got: Array, right: Accepted, scale: float = 0) -> Difference | None:
@@ -46,7 +47,35 @@ def _statistical_difference(got: Array, right: Accepted) -> Difference | None:
             ratio = np.nan_to_num(distance(got, right.ideal) / right.typical, posinf=0)
         found = statistical_difference("rms", got, right.ideal, ratio)
         return replace(found, error=rms, allowed=1, unit="typical errors")
+    for name, value, limit in leanings(got, right):
+        if abs(value) > limit:
+            return _leaning_difference(got, right, name == "gain", abs(value), limit)
+    if right.draws:
+        rows, ideal = (widen(each).reshape(-1, right.draws.row) for each in (got, right.ideal))
+        is_float = is_inexact(dtype_name(got))
+        return wrong_distribution(rows, ideal, is_float) or dependent(rows, ideal)
     return None
+
+
+def _leaning_difference(
+    got: Array, right: Accepted, is_gain: bool, value: float, limit: float
+) -> Difference:
+    """Describe it by the elements whose error is over the limit that all must keep on average."""
+    assert right.leaning and right.typical is not None
+    with np.errstate(all="ignore"):
+        unit = np.abs(widen(right.ideal)) if is_gain else widen(right.typical)
+        ratio = np.nan_to_num(distance(got, right.ideal) / (unit * limit), posinf=0)
+    check: Check = "gain" if is_gain else "bias"
+    found = statistical_difference(check, got, right.ideal, ratio * right.leaning.counted)
+    factor, name = (100, "percent") if is_gain else (1, "typical errors")
+    return replace(found, error=factor * value, allowed=factor * limit, unit=name)
+
+
+def repetition(got: Array, earlier: Array, right: Accepted) -> Difference | None:
+    """Return a difference if a random output is that of the invocation before."""
+    if not (right.draws and right.draws.fresh):
+        return None
+    return repeated(got, earlier, right.ideal.reshape(-1, right.draws.row))
 
 
 def errors_of(got: Array, right: Accepted) -> Errors:

@@ -11,7 +11,10 @@ from opgrid.flatmodel.arrays import INTEGERS, Array, dtype_name, float_info, is_
 _WORST_SHOWN, _PLOTTED, _MOST_EXTENTS = 5, 72, 48
 
 Errors = tuple[Array, Array, Array]  # each element's error, its bound, and their ratio
-Check = Literal["shape", "dtype", "elements", "rms", "range", "mean", "deviation"]
+Check = Literal[
+    "shape", "dtype", "elements", "rms", "gain", "bias",
+    "range", "mean", "deviation", "distribution", "correlation", "repetition",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,9 @@ class Difference:
     as_reference: bool = False  # the reference kernels give these wrong values too
 
     def __str__(self) -> str:
+        if self.check in ("gain", "bias"):
+            amount = f"{self.error:.3g} {self.unit} against a bound of {self.allowed:.3g}"
+            return f"the errors lean one way: the {self.check} is off by {amount}"
         if self.check not in ("elements", "rms"):
             return f"got {self.check} {self.got}, wanted {self.want}"
         worst = f"at {list(self.index)} got {self.got}, wanted {self.want}"

@@ -26,6 +26,7 @@ from opgrid.semantics.arithmetic.interval import (
     HALF,
     SINGLE,
     Amount,
+    Draws,
     Interval,
     Misfit,
     NoMeaning,
@@ -52,6 +53,8 @@ __all__ = ["Arithmetic", "Evaluator", "LoadedModel", "NoMeaning", "evaluate", "e
 Arithmetic = Literal["declared", "float16", "rounded"]
 
 _MAX_CALL_DEPTH = 64
+# The operators with which converters give random draws another range, shape or type.
+_KEEP_DRAWS = ("ADD", "SUB", "MUL", "DIV", "RESHAPE", "CAST", "GREATER_EQUAL")
 
 
 def evaluate(
@@ -250,7 +253,7 @@ class Evaluator:
                 slack = record.slack if tensor.lattice else 0
                 result = self._written(result, tensor, slack(node) if callable(slack) else slack)
             if any(x.random for x in given) and _keeps_moments(result, given, record.moves):
-                result = replace(result, random=True)
+                result = replace(result, random=True, draws=_kept_draws(operator, given))
             results.append(result)
         return results
 
@@ -293,7 +296,8 @@ class Evaluator:
         if is_inexact(tensor.dtype):
             return x.computed_in(HALF).rounded() if self._is_halved(tensor) and not x.random else x
         if tensor.dtype in DTYPES and x.ideal.dtype != (dtype := numpy_dtype(tensor.dtype)):
-            return replace(x.increasing(lambda each: each.astype(dtype)), random=x.random)
+            cast = x.increasing(lambda each: each.astype(dtype))
+            return replace(cast, random=x.random, draws=x.draws)
         return x
 
 
@@ -341,6 +345,13 @@ def _keeps_moments(result: Interval, operands: Sequence[Interval], moves: bool) 
     sample, *others = sorted(operands, key=lambda x: not x.random)
     alone = not any(x.random or (x.ideal.size > 1 and not moves) for x in others)
     return alone and not result.is_exact and result.ideal.size == sample.ideal.size
+
+
+def _kept_draws(operator: Operator, operands: Sequence[Interval]) -> Draws | None:
+    """Independent draws stay so if each is mapped alone, by a function that is surely known."""
+    sample, *others = sorted(operands, key=lambda x: not x.random)
+    sure = all(x.is_exact for x in others) and not operator.outputs[0].lattice
+    return sample.draws if sure and operator.name in _KEEP_DRAWS else None
 
 
 def _stored(x: Interval, tensor: Tensor) -> Interval:

@@ -1,4 +1,4 @@
-"""Random numbers. Any generator is right, so only shape, type, range and moments are judged."""
+"""Random numbers. Any generator is right, so the draws are judged as a sample."""
 
 import math
 from collections.abc import Sequence
@@ -9,23 +9,28 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.arithmetic.interval import HALF, Interval
+from opgrid.semantics.arithmetic.interval import HALF, Draws, Interval
 from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import FLOAT, INDEX, UINT32, UINT64, Node, builtin
 from .shapes import sizes
 
 _NORMAL_REACH = 7  # one draw in 10^11 lies further out
+_SURE_LOGIT = 1e-3  # an error that moves no probability by a noticeable amount
 
 
-def _quantiles(shape: Sequence[int]) -> Array:
+def _quantiles(shape: Sequence[int], seed: int = 0) -> Array:
     """Evenly spaced numbers between 0 and 1, shuffled: a sample without sampling error."""
     count = math.prod(shape)
-    return ((np.random.default_rng(0).permutation(count) + 0.5) / max(count, 1)).reshape(shape)
+    return ((np.random.default_rng(seed).permutation(count) + 0.5) / max(count, 1)).reshape(shape)
 
 
-def _drawn(op: Node, sample: Array, low: Any, high: Any) -> Interval:
+def _drawn(
+    op: Node, sample: Array, low: Any, high: Any, rows: int = 1, fresh: bool = True
+) -> Interval:
+    """A seed fixes where a generator starts. Each invocation goes on from the one before."""
     ends = (np.full(sample.shape, end, sample.dtype) for end in (low, high))
-    return replace(op.exact(sample).between(sample, *ends), random=True)
+    draws = Draws(sample.size // rows, fresh) if sample.size else None
+    return replace(op.exact(sample).between(sample, *ends), random=True, draws=draws)
 
 
 @builtin(
@@ -58,9 +63,14 @@ def random_standard_normal(op: Node, shape: Interval) -> Interval:
 def multinomial(op: Node, logits: Interval, count: Interval) -> Interval:
     """For each row, `count` classes, drawn with the probabilities softmax(logits)."""
     shares = np.cumsum(np.exp(logits.ideal - logits.ideal.max(axis=1, keepdims=True)), axis=1)
-    draws = _quantiles(sizes(count))
-    sample = np.array([np.searchsorted(row, draws * row[-1]) for row in shares], np.int64)
-    return _drawn(op, sample.reshape(len(shares), len(draws)), 0, logits.shape[1] - 1)
+    shape = len(shares), *sizes(count)
+    rows = [
+        np.searchsorted(row, _quantiles(shape[1:], i) * row[-1]) for i, row in enumerate(shares)
+    ]
+    sample = np.array(rows, np.int64).reshape(shape)
+    drawn = _drawn(op, sample, 0, logits.shape[1] - 1, rows=len(shares))
+    # Logits that are only roughly known leave the distribution open.
+    return drawn if logits.radius.max(initial=0) < _SURE_LOGIT else replace(drawn, draws=None)
 
 
 @builtin("STABLEHLO_RNG_BIT_GENERATOR", types=INDEX | UINT32 | UINT64, typed_by=0)
@@ -69,4 +79,5 @@ def rng_bit_generator(op: Node, state: Interval) -> list[Interval]:
     bits = op.operator.outputs[1]
     limits = np.iinfo(bits.dtype)
     sample = (limits.min + _quantiles(bits.shape) * 2.0**limits.bits).astype(bits.dtype)
-    return [state.open(np.ones(state.shape, bool)), _drawn(op, sample, limits.min, limits.max)]
+    drawn = _drawn(op, sample, limits.min, limits.max, fresh=False)  # the state is an operand
+    return [state.open(np.ones(state.shape, bool)), drawn]

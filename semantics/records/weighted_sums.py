@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opgrid.semantics.arithmetic.drift import Drift, with_rounded_data
 from opgrid.semantics.arithmetic.interval import HALF, Amount, Interval
 from opgrid.semantics.arithmetic.sums import (
     MOST_REPEATS,
@@ -50,11 +51,29 @@ def weighted_sum(
         by_channel = sum(size > 1 for size in weights.scale.shape) == 1
         unit = op.input_step(data) * (weights.scale.ravel() if by_channel else weights.scale.max())
         return rescaled(op, sum_of_products(apply, x, w, roundings_of(op, roundings), bias), unit)
+    return _hybrid_sum(apply, x, w, bias, roundings + 3)  # and three for the scales
+
+
+def _hybrid_sum(
+    apply: Bilinear, x: Interval, w: Interval, bias: Interval | None, roundings: int
+) -> Interval:
+    """A sum whose float data may be rounded to 8 bits first."""
     coarse = quantized_on_the_fly(x)
-    result = sum_of_products(apply, coarse, w, roundings + 3, bias)  # and three for the scales
-    if result.typical is None or not x.is_exact or np.unique(x.ideal).size < MOST_REPEATS:
+    result = sum_of_products(apply, coarse, w, roundings, bias)
+    if result.typical is None or np.unique(x.ideal).size < MOST_REPEATS:
+        return result
+    plain = sum_of_products(apply, x, w, roundings, bias)
+    if (own := plain.typical) is None:
+        return result
+    if roundings >= MOST_REPEATS and np.isfinite(result.magnitude).all():
+        # The float roundings are far smaller than the data's, so they may all count as one way.
+        drift = Drift(
+            lambda weights: float(np.vdot(np.abs(weights), own)), np.zeros(own.shape, bool)
+        )
+        drift = with_rounded_data(drift, lambda error: apply(error, w.ideal), x.ideal)
+        result = replace(result, drift=drift)
+    if not x.is_exact:
         return result
     # Many different values round independently. Their deviation is a radius over the root of 3.
     noise = 2 * np.sqrt(apply(coarse.radius**2, w.magnitude**2))
-    own = sum_of_products(apply, x, w, roundings + 3, bias).typical
-    return result if own is None else replace(result, typical=own + noise)
+    return replace(result, typical=own + noise)

@@ -1,13 +1,14 @@
 """Turn what is accepted for an output into the amounts under `bound` in a zip, and back."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.comparison.accepted import Accepted
+from opgrid.semantics.arithmetic.interval import Draws
+from opgrid.semantics.comparison.accepted import Accepted, Leaning
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.expected import Expected
@@ -30,6 +31,10 @@ def amounts_of(expected: Expected) -> dict[str, Any]:
         if (array := getattr(right, name)) is not None
         and (name == "ideal" or array is not right.ideal)
     }
+    if draws := right.draws:
+        units |= {"draws": draws.row, "fresh": draws.fresh}
+    if leaning := right.leaning:
+        units |= {"counted": leaning.counted, "gain": leaning.gain, "bias": leaning.bias}
     return units | arrays | dict(zip(_MOMENTS, right.moments or (), strict=False))
 
 
@@ -43,6 +48,10 @@ def expected_from(
     if arrays := given(_OF_A_MEANING):
         ideal, moments = arrays["ideal"], tuple(given(_MOMENTS).values()) or None
         right = Accepted(**{"low": ideal, "high": ideal, "moments": moments} | arrays)
+        if "draws" in amounts:
+            right = replace(right, draws=Draws(amounts["draws"], amounts.get("fresh", False)))
+        if limits := given(("counted", "gain", "bias")):
+            right = replace(right, leaning=Leaning(**limits))
         return Expected(value, right, units, tensorflow)
     stated: dict[str, Any] = given(_OF_A_TOLERANCE) | {
         "units": units,
