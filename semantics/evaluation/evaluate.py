@@ -123,6 +123,7 @@ class Evaluator:
     resources: dict[Any, Any] = field(default_factory=dict)  # variable tensors too
     constants: dict[Tensor, Interval] = field(default_factory=dict)
     depth: int = 0
+    seeds: int = 0  # how many were handed out
 
     def outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
         with np.errstate(all="ignore"):
@@ -178,6 +179,10 @@ class Evaluator:
 
     def requantized(self, x: Interval, lattice: Lattice, slack: Amount) -> Interval:
         return requantized(x, lattice, slack)
+
+    def next_seed(self) -> int:
+        self.seeds += 1
+        return self.seeds
 
     def size(self, x: Interval, what: str) -> Array:
         return x.certain(what)

@@ -18,7 +18,7 @@ _NORMAL_REACH = 7  # one draw in 10^11 lies further out
 _SURE_LOGIT = 1e-3  # an error that moves no probability by a noticeable amount
 
 
-def _quantiles(shape: Sequence[int], seed: int = 0) -> Array:
+def _quantiles(shape: Sequence[int], seed: int) -> Array:
     """Evenly spaced numbers between 0 and 1, shuffled: a sample without sampling error."""
     count = math.prod(shape)
     return ((np.random.default_rng(seed).permutation(count) + 0.5) / max(count, 1)).reshape(shape)
@@ -43,7 +43,7 @@ def _drawn(
 def random_uniform(op: Node, shape: Interval) -> Interval:
     """Uniform numbers from 0 up to, but without, 1."""
     top = 1 if op.precision is HALF else 1 - op.precision.eps / 2
-    return _drawn(op, _quantiles(sizes(shape)), 0, top)
+    return _drawn(op, _quantiles(sizes(shape), op.machine.next_seed()), 0, top)
 
 
 @builtin(
@@ -55,7 +55,9 @@ def random_uniform(op: Node, shape: Interval) -> Interval:
 )
 def random_standard_normal(op: Node, shape: Interval) -> Interval:
     """Normal numbers with mean 0 and deviation 1."""
-    sample = np.vectorize(NormalDist().inv_cdf, otypes=[np.float64])(_quantiles(sizes(shape)))
+    sample = np.vectorize(NormalDist().inv_cdf, otypes=[np.float64])(
+        _quantiles(sizes(shape), op.machine.next_seed())
+    )
     return _drawn(op, sample, -_NORMAL_REACH, _NORMAL_REACH)
 
 
@@ -63,11 +65,9 @@ def random_standard_normal(op: Node, shape: Interval) -> Interval:
 def multinomial(op: Node, logits: Interval, count: Interval) -> Interval:
     """For each row, `count` classes, drawn with the probabilities softmax(logits)."""
     shares = np.cumsum(np.exp(logits.ideal - logits.ideal.max(axis=1, keepdims=True)), axis=1)
-    shape = len(shares), *sizes(count)
-    rows = [
-        np.searchsorted(row, _quantiles(shape[1:], i) * row[-1]) for i, row in enumerate(shares)
-    ]
-    sample = np.array(rows, np.int64).reshape(shape)
+    draws = (_quantiles(sizes(count), op.machine.next_seed()) * row[-1] for row in shares)
+    rows = list(map(np.searchsorted, shares, draws))
+    sample = np.array(rows, np.int64).reshape(len(shares), *sizes(count))
     drawn = _drawn(op, sample, 0, logits.shape[1] - 1, rows=len(shares))
     # Logits that are only roughly known leave the distribution open.
     return drawn if logits.radius.max(initial=0) < _SURE_LOGIT else replace(drawn, draws=None)
@@ -78,6 +78,6 @@ def rng_bit_generator(op: Node, state: Interval) -> list[Interval]:
     """The next state, and uniform bits. StableHLO leaves both to the implementation."""
     bits = op.operator.outputs[1]
     limits = np.iinfo(bits.dtype)
-    sample = (limits.min + _quantiles(bits.shape) * 2.0**limits.bits).astype(bits.dtype)
+    sample = (limits.min + _quantiles(bits.shape, 0) * 2.0**limits.bits).astype(bits.dtype)
     drawn = _drawn(op, sample, limits.min, limits.max, fresh=False)  # the state is an operand
     return [state.open(np.ones(state.shape, bool)), drawn]

@@ -94,6 +94,9 @@ class Machine(Protocol):
     def requantized(self, x: Interval, lattice: Lattice, slack: Amount) -> Interval:
         """Round a value to a lattice and saturate it, as between the steps of one operator."""
 
+    def next_seed(self) -> int:
+        """Return another number at each call, so that no two random samples are the same."""
+
     def size(self, x: Interval, what: str) -> Array:
         """Return the size that was computed from real values. Raise NoMeaning if it is open."""
 

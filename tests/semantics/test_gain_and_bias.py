@@ -1,15 +1,21 @@
 """The errors of a long sum may not lean one way, yet every correct method passes."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from one_operator import KERNELS, Operand, build, result
 
+from opgrid.search.repro.runtime import data_of, script
 from opgrid.semantics.arithmetic.interval import Interval, hull
 from opgrid.semantics.arithmetic.sums import divided, sum_of, sum_of_products
 from opgrid.semantics.comparison.accepted import accepted, leanings
 from opgrid.semantics.comparison.compare import compare
+from opgrid.suite.cases import Case, CaseInfo, Invocation
+from opgrid.suite.expected import Expected
+from opgrid.suite.outcomes import Outcome
 
 DATA = {
     "normal": lambda rng, shape: rng.standard_normal(shape),
@@ -150,3 +156,15 @@ def test_a_widened_sum_may_lean_by_that_much_and_no_more(layer):
     assert compare(got * np.float32(1.0099), right) is None
     assert used(got * np.float32(1.02), right) > 1
     assert accepted(hull(x, wide), "float32").leaning is None
+
+
+@pytest.mark.parametrize(("gain", "bias", "status"), [(0, 0, 0), (2e-5, 0, 1), (0, 0.25, 1)])
+def test_a_repro_script_fails_where_a_run_does(layer, tmp_path, gain, bias, status):
+    right, got = accepted(layer[0], "float32"), layer[1]
+    info = CaseInfo("toy/float/random/n=1", Outcome.OK, invocations=(None,))
+    answer = got * np.float32(1 + gain) + right.typical * np.float32(bias)
+    case = Case(info, b"", (Invocation({"x": answer}, {"y": Expected(got, right)}),))
+    (tmp_path / "data.npz").write_bytes(data_of(case, {"gain"}))
+    (path := tmp_path / "repro.py").write_bytes(script("", "", {}, "run = lambda i: {'y': i['x']}"))
+    ran = subprocess.run([sys.executable, path], capture_output=True, text=True)
+    assert (ran.returncode, "the errors have a bias" in ran.stdout) == (status, True)

@@ -128,6 +128,24 @@ def test_an_open_element_does_not_count_as_checked():
     assert checked_share(accepted(x, "int8")) == 0.75
 
 
+def test_the_ideal_value_of_an_open_integer_makes_no_interval_narrow():
+    ideal = np.int32([2**31 - 1, 10, 20, 30])
+    x = Interval(ideal, ideal - [0, 9, 9, 9], ideal).open(ideal > 99)
+    assert checked_share(accepted(x, "int32")) == 0
+
+
+def test_an_infinite_ideal_value_makes_no_interval_narrow():
+    x = Interval(np.array([np.inf, np.inf]), np.array([0, np.inf]), np.array([np.inf, np.inf]))
+    assert checked_share(accepted(x, "float32")) == 0.5
+
+
+@pytest.mark.parametrize(("sums", "reach", "share"), [(16, 9, 1), (4, 9, 0), (16, np.inf, 0)])
+def test_a_typical_error_counts_only_where_the_rms_check_binds(sums, reach, share):
+    ideal, typical = np.ones(16), np.where(np.arange(16) < sums, 1e-3, 0)
+    x = Interval(ideal, ideal - reach, ideal + reach, typical=typical)
+    assert checked_share(accepted(x, "float32")) == share
+
+
 def test_the_typical_error_survives_a_move_and_an_activation():
     ones = np.ones(16)
     total = Interval(ones, ones - 0.1, ones + 0.1, typical=ones / 100)

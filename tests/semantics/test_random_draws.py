@@ -1,9 +1,15 @@
 """Random ops are judged by their distribution and their independence, not only by two moments."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from one_operator import REFERENCE, Operand, build, constant, result
 
+from helpers import make
+from opgrid.runners.backends.interface import BackendInfo, BackendSpec
+from opgrid.runners.backends.registry import open_local
+from opgrid.runners.judge import Terms, judge
 from opgrid.semantics.comparison.accepted import checked_share
 from opgrid.semantics.comparison.compare import compare, repetition
 
@@ -74,3 +80,24 @@ def test_a_few_draws_may_repeat_by_chance_and_check_nothing():
     assert repetition(right.ideal, right.ideal, right) is None
     assert checked_share(right) == 0
     assert checked_share(right_of("MULTINOMIAL")) == 1
+
+
+@pytest.mark.slow
+def test_a_runtime_that_repeats_its_draws_fails_unless_it_keeps_no_state():
+    cases = (packed.unpacked() for packed in make("random_uniform/*shape=1021*").values())
+    case = next(each for each in cases if len(each.invocations) > 1)
+
+    def outcome(name, reloads, stateless=False):
+        def session(_):
+            return open_local(BackendSpec(name)).load(case.model)
+
+        def reloading(_):
+            return SimpleNamespace(invoke=lambda feed: session(case).invoke(feed))
+
+        terms = Terms(BackendInfo(name, stateless=stateless))
+        return judge(case, reloading if reloads else session, terms)
+
+    assert outcome("litert-reference", reloads=False).outcome == "pass"
+    assert outcome("opgrid-semantics", reloads=False).outcome == "pass"
+    assert outcome("litert-reference", reloads=True).mismatches[0].check == "repetition"
+    assert outcome("litert-reference", reloads=True, stateless=True).outcome != "mismatch"

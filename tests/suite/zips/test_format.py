@@ -11,7 +11,8 @@ from helpers import members, rezip
 from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
 from opgrid.report.pages import ZipReport
-from opgrid.semantics.comparison.accepted import Accepted
+from opgrid.semantics.arithmetic.interval import Draws
+from opgrid.semantics.comparison.accepted import Accepted, Leaning
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
@@ -60,11 +61,19 @@ def test_a_case_reads_back(tmp_path):
         Accepted(X, X, X),
         Accepted(X, X - 1, X + 2, or_nan=X > 0, typical=abs(X)),
         Accepted(X, X - 1, X + 2, moments=(0.0, 0.5)),
+        Accepted(X, X - 1, X + 2, moments=(0.0, 0.5), draws=Draws(2, fresh=True)),
     ],
 )
 def test_accepted_values_read_back(tmp_path, accepted):
     (read,) = read_cases(written(tmp_path, pack(case(accepted=accepted))))
     np.testing.assert_equal(vars(read.invocations[0].outputs["y"].accepted), vars(accepted))
+
+
+def test_the_limits_of_gain_and_bias_read_back(tmp_path):
+    right = Accepted(X, X - 1, X + 2, typical=abs(X), leaning=Leaning(X > 0, 0.25, 0.5))
+    (read,) = read_cases(written(tmp_path, pack(case(accepted=right))))
+    leaning = read.invocations[0].outputs["y"].accepted.leaning
+    np.testing.assert_equal(vars(leaning), vars(right.leaning))
 
 
 @pytest.mark.parametrize("or_nan", [np.True_, np.False_])
