@@ -4,6 +4,7 @@ A gain or a bias is a weighted total of the outputs' errors. Errors that are ind
 cancel in it, so it has a much tighter limit than any one output has.
 """
 
+import functools
 import math
 import zlib
 from collections.abc import Callable, Iterator
@@ -68,6 +69,13 @@ def with_rounded_data(own: Drift, layer: Callable[[Array], Array], x: Array) -> 
         return own.limit(weights) + float(one_way + _STUDENT * deviation)
 
     return replace(own, limit=limit)
+
+
+def one_way_error(layer: Callable[[Array], Array], x: Array) -> Array:
+    """The largest error of each output under those usual roundings of `x` that lean one way."""
+    # Most data has none, which saves passing each rounding through the layer.
+    leaning = (e for e in _usual_errors(x) if abs(e.sum()) > 2.5 * np.linalg.norm(e))
+    return functools.reduce(np.maximum, (np.abs(layer(e)) for e in leaning), np.zeros(()))
 
 
 def _sample_errors(x: Array) -> Iterator[Array]:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgrid.semantics.arithmetic.drift import Drift, with_rounded_data
+from opgrid.flatmodel.arrays import Array
+from opgrid.semantics.arithmetic.drift import Drift, one_way_error, with_rounded_data
 from opgrid.semantics.arithmetic.interval import HALF, Amount, Interval
 from opgrid.semantics.arithmetic.sums import (
     MOST_REPEATS,
@@ -65,15 +66,20 @@ def _hybrid_sum(
     plain = sum_of_products(apply, x, w, roundings, bias)
     if (own := plain.typical) is None:
         return result
+
+    def layer(error: Array) -> Array:
+        return apply(error, w.ideal)
+
     if roundings >= MOST_REPEATS and np.isfinite(result.magnitude).all():
         # The float roundings are far smaller than the data's, so they may all count as one way.
         drift = Drift(
             lambda weights: float(np.vdot(np.abs(weights), own)), np.zeros(own.shape, bool)
         )
-        drift = with_rounded_data(drift, lambda error: apply(error, w.ideal), x.ideal)
+        drift = with_rounded_data(drift, layer, x.ideal)
         result = replace(result, drift=drift)
     if not x.is_exact:
         return result
     # Many different values round independently. Their deviation is a radius over the root of 3.
     noise = 2 * np.sqrt(apply(coarse.radius**2, w.magnitude**2))
-    return replace(result, typical=own + noise)
+    # Saturated or clustered values do not, and weights of one sign add their errors up.
+    return replace(result, typical=own + np.fmax(noise, 2 * one_way_error(layer, x.ideal)))

@@ -107,7 +107,7 @@ def test_every_way_to_round_the_data_passes(data, least, activation):
         right = built.meaning()[0]["y0"]
         for rounded in roundings(x):
             got = np.float32(rounded @ w.T)
-            assert used(np.maximum(got, 0) if activation else got, right) < 1
+            assert compare(np.maximum(got, 0) if activation else got, right) is None
 
 
 def test_a_hybrid_bias_under_the_typical_error_fails():
@@ -125,7 +125,7 @@ def test_every_order_of_a_float_sum_passes(data, least):
     w = np.float32(rng.uniform(least, 1, (128, 576)))
     right = accepted(float_layer(x, w), "float32")
     assert right.leaning
-    assert all(used(got, right) < 1 for got in float_sums(x, w))
+    assert all(compare(got, right) is None for got in float_sums(x, w))
 
 
 @pytest.fixture
