@@ -91,6 +91,8 @@ def or_lossy(expected: Expected, lossy: Interval) -> Expected:
         with np.errstate(invalid="ignore"):
             low, high = np.fmin(wider.low, own.low), np.fmax(wider.high, own.high)
         wider = replace(wider, ideal=own.ideal, low=low, high=high)
+    if own.typical is None:
+        wider = replace(wider, typical=None, leaning=None)
     return replace(expected, accepted=wider)
 
 

@@ -26,6 +26,7 @@ from opgrid.semantics.arithmetic.interval import (
     HALF,
     SINGLE,
     Amount,
+    Draws,
     Interval,
     Misfit,
     NoMeaning,
@@ -53,6 +54,8 @@ __all__ = ["Arithmetic", "Evaluator", "LoadedModel", "NoMeaning", "evaluate", "e
 Arithmetic = Literal["declared", "float16", "rounded"]
 
 _MAX_CALL_DEPTH = 64
+# The operators with which converters give random draws another range, shape or type.
+_KEEP_DRAWS = ("ADD", "SUB", "MUL", "DIV", "RESHAPE", "CAST", "GREATER_EQUAL")
 
 
 def evaluate(
@@ -122,6 +125,7 @@ class Evaluator:
     constants: dict[Tensor, Interval] = field(default_factory=dict)
     depth: int = 0
     fused: set[Tensor] = field(default_factory=set)  # those that a runtime need never hold
+    seeds: int = 0  # how many were handed out
 
     def outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
         with np.errstate(all="ignore"):
@@ -183,6 +187,10 @@ class Evaluator:
 
     def requantized(self, x: Interval, lattice: Lattice, slack: Amount) -> Interval:
         return requantized(x, lattice, slack)
+
+    def next_seed(self) -> int:
+        self.seeds += 1
+        return self.seeds
 
     def size(self, x: Interval, what: str) -> Array:
         return x.certain(what)
@@ -258,7 +266,7 @@ class Evaluator:
                 slack = record.slack if tensor.lattice else 0
                 result = self._written(result, tensor, slack(node) if callable(slack) else slack)
             if any(x.random for x in given) and _keeps_moments(result, given, record.moves):
-                result = replace(result, random=True)
+                result = replace(result, random=True, draws=_kept_draws(operator, given))
             results.append(result)
         return results
 
@@ -302,7 +310,8 @@ class Evaluator:
         if is_inexact(tensor.dtype):
             return x.computed_in(HALF).rounded() if self._is_halved(tensor) and not x.random else x
         if tensor.dtype in DTYPES and x.ideal.dtype != (dtype := numpy_dtype(tensor.dtype)):
-            return replace(x.increasing(lambda each: each.astype(dtype)), random=x.random)
+            cast = x.increasing(lambda each: each.astype(dtype))
+            return replace(cast, random=x.random, draws=x.draws)
         return x
 
 
@@ -350,6 +359,13 @@ def _keeps_moments(result: Interval, operands: Sequence[Interval], moves: bool) 
     sample, *others = sorted(operands, key=lambda x: not x.random)
     alone = not any(x.random or (x.ideal.size > 1 and not moves) for x in others)
     return alone and not result.is_exact and result.ideal.size == sample.ideal.size
+
+
+def _kept_draws(operator: Operator, operands: Sequence[Interval]) -> Draws | None:
+    """Independent draws stay so if each is mapped alone, by a function that is surely known."""
+    sample, *others = sorted(operands, key=lambda x: not x.random)
+    sure = all(x.is_exact for x in others) and not operator.outputs[0].lattice
+    return sample.draws if sure and operator.name in _KEEP_DRAWS else None
 
 
 def _stored(x: Interval, tensor: Tensor) -> Interval:
