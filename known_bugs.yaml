@@ -141,16 +141,14 @@ bugs:
     cause: The converter makes a runtime filter int16, and the kernel reads its bytes as int8.
 
   - name: int16-select-ignores-scales
-    <<: *kernels
+    <<: *generator
     cases: "*/16x8/*"
-    operators: [SELECT, SELECT_V2]
-    blame: reference
-    outcome: disputed
-    max_error: 4096  # the calibrated ranges differ by less than an eighth
-    same_sign: true
+    blame: converter
+    outcome: converter_error
+    message: SELECT(_V2)? must keep its data's scale
     cause: >-
-      The 16x8 quantizer gives the two branches and the output different scales, and the kernel
-      copies the integers as they are.
+      The 16x8 quantizer gives the two branches and the output different scales, though the builtin
+      only copies integers.
 
   - name: division-by-constant-zero-is-finite
     <<: *generator
@@ -443,16 +441,15 @@ bugs:
     cause: The kernel casts each index to 32 bits, so one such as 2^32 + 1 turns an element on.
 
   - name: int8-writes-ignore-scales
-    <<: *kernels
+    <<: *generator
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
       embedding_lookup/int8_io/*kind=runtime*]
-    operators: [EMBEDDING_LOOKUP, MATRIX_SET_DIAG, ONE_HOT, SPARSE_TO_DENSE]
-    blame: reference
-    outcome: disputed
-    max_error: 64  # the ranges of a few values, calibrated apart, differ by up to a quarter
+    blame: converter
+    outcome: converter_error
+    message: (EMBEDDING_LOOKUP|MATRIX_SET_DIAG|ONE_HOT|SPARSE_TO_DENSE) must keep its data's scale
     cause: >-
-      The quantizer gives the operands and the output different scales, and the kernel copies the
-      integers as they are.
+      The quantizer gives the operands and the output different scales, though the builtin only
+      copies integers.
 
   - name: int8-matrix-diag-ignores-zero-point
     <<: *kernels
@@ -1493,6 +1490,30 @@ bugs:
       LiteRT's wheel registers the versions that added float8, but their kernels are compiled only
       with TFLITE_ENABLE_EXTRA_REFERENCE_KERNELS.
 
+  - name: float16-runs-only-on-xnnpack
+    <<: *kernels
+    backend: [generator, litert-reference, litert-builtin, tflite-runtime]
+    cases: [kernel_abs/*, kernel_average_pool_2d/*, kernel_batch_matmul/*, kernel_ceil/*,
+      kernel_conv_2d/*, kernel_depth_to_space/*, kernel_depthwise_conv_2d/*, kernel_elu/*,
+      kernel_fully_connected/*, kernel_hard_swish/*, kernel_leaky_relu/*, kernel_log/*,
+      kernel_mean/*, kernel_prelu/*, kernel_reduce_max/*, kernel_reduce_min/*, kernel_relu/*,
+      kernel_relu6/*, kernel_relu_n1_to_1/*, kernel_rsqrt/*, kernel_split/*, kernel_sqrt/*,
+      kernel_square/*, kernel_squared_difference/*, kernel_sum/*]
+    params: {dtype: float16}
+    skip: true
+    blame: reference
+    outcome: [reference_error, error]
+    message: (?i)float16|not supported|was not true
+    cause: XNNPACK runs these builtins in float16, and LiteRT's own kernels refuse them.
+
+  - name: empty-dense-layer-drops-its-bias
+    <<: *kernels
+    cases: kernel_fully_connected_empty/*biased=true*
+    blame: reference
+    outcome: disputed
+    got: 0
+    cause: For rows of depth 0 the kernel writes zeros, and adds no bias.
+
   # Direct sets that write an illegal model, which the kernels rightly refuse.
 
   - name: narrow-fake-quant-is-illegal
@@ -1681,15 +1702,14 @@ bugs:
       one_hot gives zeros.
 
   - name: int8-reverse-ignores-scales
-    <<: *kernels
+    <<: *generator
     cases: [move_after_fixed_scale/int8_io/*move=reverse, graphs/*int8*/*+reverse.*]
-    operators: REVERSE_V2
-    blame: reference
-    outcome: disputed
-    max_error: 128  # a fixed scale may be twice the calibrated one
+    blame: converter
+    outcome: converter_error
+    message: REVERSE_V2 must keep its data's scale
     cause: >-
-      The quantizer gives the operand and the output of REVERSE_V2 different scales, and the kernel
-      copies the integers as they are.
+      The quantizer gives the operand and the output of REVERSE_V2 different scales, though the
+      builtin only copies integers.
 
   - name: clip-narrows-a-shared-tensor
     <<: *generator

@@ -23,7 +23,7 @@ def print_explanation(found: Explanation, info: CaseInfo | None) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print("", *_operators(found), *_outputs(found), *_gaps(found), sep="\n")
+    print("", *_legality(found), *_operators(found), *_outputs(found), *_gaps(found), sep="\n")
     if info and info.outcome is Outcome.DISPUTED:
         known = f" (known bug: {info.known_bug})" if info.known_bug else ""
         print(f"The generator disputed this case{known}:\n  {info.message}")
@@ -49,6 +49,8 @@ def _remark(step: JudgedOutput, found: Explanation) -> str:
         return f"<- FIRST: wrong {form}" if step is found.first_wrong else f"<- wrong {form}"
     if step.difference:
         return "<- FIRST to leave its interval" if step is found.first_wrong else "<- leaves it too"
+    if any(each.operator is step.operator for each in found.violations):
+        return "<- ILLEGAL"
     if step.no_meaning:
         return "no meaning"
     if not (step.tensor and step.tensor.dtype in DTYPES):
@@ -60,6 +62,14 @@ def _remark(step: JudgedOutput, found: Explanation) -> str:
 
 def _unchecked(checked: float) -> str:
     return f"{math.ceil(round(1000 * (1 - checked), 6)) / 10:g}%"  # never rounded down to 0
+
+
+def _legality(found: Explanation) -> Iterator[str]:
+    if found.violations:
+        yield "The model is illegal. That is the fault of whoever wrote it, and of no back end:"
+        yield from (f"  {each}" for each in found.violations[:_LINES_SHOWN])
+    if len(found.violations) > _LINES_SHOWN:
+        yield f"  and {len(found.violations) - _LINES_SHOWN:,} more"
 
 
 def _operators(found: Explanation) -> Iterator[str]:
@@ -88,7 +98,8 @@ def _outputs(found: Explanation) -> Iterator[str]:
     elif unchanged.ran and found.subject.outputs:
         yield "The outputs of the unchanged model are accepted."
     elif unchanged.ran:
-        yield "The outputs of the unchanged model are not judged, because it has no meaning."
+        reason = "is illegal" if found.violations else "has no meaning"
+        yield f"The outputs of the unchanged model are not judged, because it {reason}."
     if not opened.ran and opened.result.message != unchanged.result.message:
         yield from _trouble(opened, f"the model {_OPENED}")
     if unchanged.failed and opened.ran and not found.first_wrong:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.arrays import DTYPES, Feed
@@ -16,6 +16,7 @@ from opgrid.runners.worker import Judge
 from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.evaluation.evaluate import evaluate
+from opgrid.semantics.evaluation.legality import Violation, why_illegal
 from opgrid.semantics.facts import unpacks
 from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
@@ -57,6 +58,7 @@ class Explanation:
     steps: Sequence[JudgedOutput]
     unchanged: JudgedRun
     opened: JudgedRun  # with every intermediate tensor as an output
+    violations: Sequence[Violation] = ()  # why the model is illegal
 
     @property
     def first_wrong(self) -> JudgedOutput | None:
@@ -77,7 +79,7 @@ class Explanation:
     @property
     def passed(self) -> bool:
         """Whether some operator was judged, and nothing went wrong."""
-        failed = self.first_wrong or self.unchanged.failed or self.opened.failed
+        failed = self.violations or self.first_wrong or self.unchanged.failed or self.opened.failed
         return not failed and any(step.judged for step in self.steps)
 
 
@@ -137,8 +139,17 @@ def explain(subject: Subject, target: Judge, timeout: float) -> Explanation:
         target.terms.profile,
         target.terms.accuracy(traces[-1].result.delegation).at,
     )
+    if violations := why_illegal(model):  # no answer can be demanded of those operators
+        illegal = {each.operator for each in violations}
+        steps = [
+            JudgedOutput(step.position, step.operator, tensor=step.tensor, shape=step.shape)
+            if step.operator in illegal
+            else step
+            for step in steps
+        ]
+        subject = replace(subject, outputs=())
     runs = [JudgedRun(each.result, list(_wrong_outputs(subject, each))) for each in traces]
-    return Explanation(subject, steps, runs[0], runs[-1])
+    return Explanation(subject, steps, runs[0], runs[-1], violations)
 
 
 def _hidden_tensors(model: Model) -> dict[str, int]:

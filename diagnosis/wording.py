@@ -34,6 +34,7 @@ _DEEDS: dict[str, str] = {
     Outcome.CONVERTER_ERROR: "does not convert",
     Outcome.REFERENCE_ERROR: "converts, but does not run",
     Outcome.TF_ERROR: "fails in TensorFlow",
+    Outcome.ILLEGAL_MODEL: "is an illegal model",
     Outcome.SET_ERROR: "cannot be built",
     Outcome.OPGRID_ERROR: "cannot be made",
     Outcome.TIMEOUT: "hangs",

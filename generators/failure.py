@@ -17,7 +17,7 @@ class CaseFailure(Exception):
     def __init__(self, stage: Stage, text: str, log: str = "", outcome: Outcome | None = None):
         super().__init__(text)
         self.outcome, self.stage = outcome or stage.error, stage
-        self.illegal_model = False  # no kernel could have run it
+        self.illegal_model = False  # no answer can be demanded for it
         self.message, self.log = first_line(scrub(text)), scrub(log or text)
 
 

@@ -18,7 +18,7 @@ from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
 from opgrid.semantics.comparison.accepted import checked as checked_elements
-from opgrid.semantics.evaluation.legality import illegal_rescaling, illegal_type
+from opgrid.semantics.evaluation.legality import Violation, why_illegal
 from opgrid.suite.blame import Evidence, blame_for
 from opgrid.suite.cases import Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
@@ -98,21 +98,41 @@ def _tasks_by_source(sets: Mapping[str, OpSet], cases: Sequence[CaseSpec]) -> di
 
 
 def _run_on_reference(draft: Draft) -> _Ran:
+    """An illegal model fails here. Where the kernels refuse it, their own words are kept."""
+    with in_stage(Stage.MEANING, draft.place):
+        violations = why_illegal(draft.model)
+    # An op file in upstream's style gives the cases that upstream's generator would.
+    fatal = [] if draft.opinion and draft.tolerances else violations
+    if unsafe := [each for each in fatal if each.unsafe]:
+        raise illegal(unsafe[0], converted=bool(draft.opinion))
     try:
-        return _Ran(draft, *reference_outputs(draft))
+        ran = _Ran(draft, *reference_outputs(draft))
     except CaseFailure as failure:
         with in_stage(Stage.MEANING, draft.place):
-            failure.illegal_model = not failure.outcome.invalid and _is_illegal(draft)
+            failure.illegal_model = not failure.outcome.invalid and bool(
+                violations or _misfits(draft)
+            )
         raise
+    if fatal:
+        raise illegal(fatal[0], converted=bool(draft.opinion))
+    return ran
+
+
+def illegal(violation: Violation, converted: bool = False) -> CaseFailure:
+    text = f"the model is illegal: {violation}"
+    failure = (
+        CaseFailure(Stage.CONVERTER, text)
+        if converted
+        else CaseFailure(Stage.GRAPH, text, outcome=Outcome.ILLEGAL_MODEL)
+    )
+    failure.illegal_model = True
+    return failure
 
 
 def _evaluate(ran: _Ran) -> _Evaluated:
     draft = ran.draft
     with in_stage(Stage.MEANING, draft.place):
         try:
-            # Where there is a graph, it shows what the converter meant by such a model.
-            if not draft.opinion and (problem := illegal_rescaling(draft.model)):
-                raise NoMeaning(problem)
             return _Evaluated(ran, None if draft.tolerances else meaning_of(draft), "")
         except NoMeaning as error:
             return _Evaluated(ran, None, f"the model has no known meaning: {error}")
@@ -203,15 +223,15 @@ def failed(
     return GeneratedCase(Packed(info), (for_rules,))
 
 
-def _is_illegal(draft: Draft) -> bool:
-    """Whether no kernel could run the model: a type, a shape or an index does not fit."""
+def _misfits(draft: Draft) -> bool:
+    """Whether no kernel could run the model, because a shape or an index does not fit."""
     try:
         meaning_of(draft)
     except Misfit:
         return True
     except NoMeaning:
         pass
-    return bool(illegal_type(draft.model))
+    return False
 
 
 def _nothing_to_test(draft: Draft) -> str:

@@ -18,11 +18,12 @@ from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import CannotCut, Cutter, subgraph_fields
 from opgrid.flatmodel.model import Model, Operator, Tensor, read_model
 from opgrid.generators.failure import CaseFailure
-from opgrid.generators.pipeline import finish
+from opgrid.generators.pipeline import failed, finish, illegal
 from opgrid.generators.reference import ON_REFERENCE, Trace, run_reference_or_optimized
 from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
+from opgrid.semantics.evaluation.legality import why_illegal
 from opgrid.semantics.facts import unpacks
 from opgrid.suite.cases import LAYER, WHOLE, CaseInfo, Kernel, kernels_of, layer_output
 from opgrid.suite.ids import CaseId, spell_params
@@ -74,10 +75,15 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
     flatbuffer, traces = traced(flatbuffer, feeds)
     model, cutter = read_model(flatbuffer), Cutter(unpack_model(flatbuffer))
     cases, watched = [], dict[str, Tensor]()
+    violations = why_illegal(model)  # of the whole, in which tensors have the user's numbers
     for number, op, inputs in _layers(model):
         params = {LAYER: number, "op": re.sub(r"\W", "_", op.name, flags=re.ASCII)}
         info = _info(how.name, [*inputs, *op.outputs], params, [op])
         outputs = [t for t in op.outputs if t.index in traces[0]]
+        watched |= {layer_output(number): t for t in outputs[:1]}
+        if own := [each for each in violations if each.operator is op]:
+            cases.append(failed(info, illegal(own[0])).packed)
+            continue
         try:
             cases.append(_finished(info, _layer_draft(cutter, op, inputs, outputs, traces)))
         except (CannotCut, CaseFailure) as error:
@@ -85,9 +91,10 @@ def _cases(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction) -> list[Pa
             if isinstance(error, CaseFailure) and error.stage is Stage.REFERENCE:
                 reason = f"LiteRT cannot run it alone: {reason}"
             cases.append(Packed(replace(info, outcome=Outcome.NOT_EMITTED, message=reason)))
-        watched |= {layer_output(number): t for t in outputs[:1]}
-    whole = _whole_draft(flatbuffer, feeds, watched, how)
-    packed = _finished(_info(how.name, list(model.tensors()), {LAYER: WHOLE}, []), whole)
+    info = _info(how.name, list(model.tensors()), {LAYER: WHOLE}, [])
+    if violations:
+        return [*cases, failed(info, illegal(violations[0])).packed]
+    packed = _finished(info, _whole_draft(flatbuffer, feeds, watched, how))
     if how.tolerance is None:  # its errors are only measured, so a run must not call it a pass
         packed = replace(packed, info=replace(packed.info, checked=0.0))
     return [*cases, packed]

@@ -12,6 +12,7 @@ class Outcome(StrEnum):
     NOT_EMITTED = auto()
     UNCONVERTIBLE = auto()
     CONVERTER_ERROR = auto()
+    ILLEGAL_MODEL = auto()
     REFERENCE_ERROR = auto()
     CRASH = auto()
     TIMEOUT = auto()

@@ -54,7 +54,11 @@ def command(
 
     layers = [info for info in infos if info.layer is not None]
     source = "your data" if data else "seeded values"
-    print(f"{counted(sum(r.shipped for r in layers), 'layer')} and the whole model, fed {source}")
+    whole = next(info for info in infos if info.layer is None)
+    made = counted(sum(info.shipped for info in layers), "layer")
+    print(f"{made}{' and the whole model' * whole.shipped}, fed {source}")
+    if not whole.shipped:
+        print(f"  the whole model has no case: {whole.message}")
     for info in (info for info in layers if not info.shipped):
         print(f"  layer {info.layer} ({info.params['op']}) has no case: {info.message}")
     for info in (info for info in infos if info.shipped and info.message):

@@ -13,7 +13,6 @@ from opgrid.flatmodel.model import Model, as_tensor_holds
 from opgrid.generators.declare.inputs import case_inputs
 from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.source import Draft, Opinion, Task
-from opgrid.semantics.evaluation.legality import illegal_scale, illegal_weights
 from opgrid.suite.outcomes import Stage
 from .convert import Converted, Request
 from .evaluate import Evaluators, GraphEvaluator
@@ -41,11 +40,7 @@ class DeclaredGraph:
             with in_stage(Stage.TENSORFLOW):
                 first = self.task.cases[0]
                 self._run(case_inputs(built.inputs, built.invocations, first, self.seed, None))
-        model = model_with_ports_of(built, converted)
-        with in_stage(Stage.CONVERTER):
-            if problem := illegal_weights(model) or illegal_scale(model):
-                raise CaseFailure(Stage.CONVERTER, problem)
-        return model
+        return model_with_ports_of(built, converted)
 
     def inputs(self, case: ConvertedCase) -> Sequence[Feed]:
         built = self.request.built

@@ -91,7 +91,7 @@ def _provisional(dtype: Any) -> Tensor:
     is_open = isinstance(dtype, Quantized) and (
         dtype.scale is None or dtype.block or np.ndim(dtype.scale) or np.ndim(dtype.zero_point)
     )
-    return typed_tensor("float32" if is_open else dtype, ())
+    return replace(typed_tensor("float32" if is_open else dtype, ()), dynamic=(0,))
 
 
 def _fitting(usual: Any, sample: Array) -> Any:

@@ -80,7 +80,9 @@ class DirectGraph:
 
     def op(self, builtin: str, *operands: Any, **options: Any) -> Any:
         """An operand is a tensor, a `Value` for a constant, or integers such as axes."""
-        in_integers = f"q{self._mode.activations}" in RECORDS[builtin].types
+        record, activations = RECORDS[builtin], self._mode.activations
+        too_wide = activations == "int16" and any(each.at_most_8_bits for each in record.operands)
+        in_integers = f"q{activations}" in record.types and not too_wide
         given = [self._as(x, in_integers) if isinstance(x, Tensor) else x for x in operands]
         first = next((x.lattice for x in given if isinstance(x, Tensor) and x.lattice), None)
         # The quantization spec gives all operands of these builtins one scale.

@@ -8,7 +8,17 @@ from opgrid import Builder, Domain, grid, op_set
 from opgrid.flatmodel.arrays import FLOAT8S, PACKED_BITS, integer_limits
 from opgrid.ops.common import KINDS
 from opgrid.ops.modes import FINITE, RANDOM
-from opgrid.semantics.records.builtin import FLOAT, FLOAT8, FLOAT16, QINT2, QINT8, QUANTIZED, types
+from opgrid.semantics.records.builtin import (
+    FLOAT,
+    FLOAT8,
+    FLOAT16,
+    QINT2,
+    QINT8,
+    QINT32,
+    QUANTIZED,
+    QUINT8,
+    types,
+)
 from .shared import (
     BYTES,
     HALVED,
@@ -86,13 +96,19 @@ NARROW = ["int4", "uint4"]
     over("channels", FLOAT, FINITE, to=["int8", "uint8", "int16"], scales=["first", "last"]),
     over("requantizations", BYTES, FINITE, to=["uint8"]),
     over("requantizations", QUANTIZED - types("quint8"), FINITE, to=["int16"]),
+    over("requantizations", QINT32 | QUINT8, FINITE, to=["int16"]),
+    over("old converters", QINT8, to=["int16"], op_version=[2]),
     over("multipliers", QUANTIZED, multiplier=MULTIPLIERS),
     over("zero points at the limits", BYTES, FINITE, zero_point=LIMITS, multiplier=[0.7]),
     stamps(USUAL, to=["uint8"]),
     large(shape=[(1, 320, 320, 3)], to=["int8", "uint8"]),
 )
 def quantize(k: KernelBuilder, shape=SHAPE, to="int8", scales="tensor"):
-    x = k.data("x", shape, Domain(low=-1e4, high=1e4, typical=(-5, 5)))
+    domain = Domain(low=-1e4, high=1e4, typical=(-5, 5))
+    if k.dtype in QINT32:
+        x = k.b.input("x", shape, k.b.quantized("int32", 2**-16), domain)
+    else:
+        x = k.data("x", shape, domain)
     return k.op(x, to=scaled(to, shape, scales))
 
 

@@ -7,7 +7,7 @@ from opgrid.ops.common import FACTORS, FUSED, PADDINGS, WEIGHTS
 from opgrid.ops.geometry import fits, window_options
 from opgrid.ops.modes import FINITE
 from opgrid.semantics.records.builtin import FLOAT, QINT8, QINT16
-from .layers import NO_BIAS, QUANTIZATION_EDGES, STORAGE, WEIGHTED, layer
+from .layers import NO_BIAS, QUANTIZATION_EDGES, STORAGE, UINT8_HYBRID, WEIGHTED, layer
 from .shared import (
     BYTES,
     HALVED,
@@ -50,6 +50,7 @@ BIAS_TYPES = over("bias types", QINT16, FINITE, bias=["int32", "int64"])
 
 @kernels(
     "CONV_2D",
+    UINT8_HYBRID,
     *(WINDOWS, BLOCKS, HALVED_BLOCKS, DILATIONS, INT4, BIAS_TYPES, *STORAGE, *QUANTIZATION_EDGES),
     over("groups", WEIGHTED, groups=[2, 8], outputs=[16]),
     over("channels", WEIGHTED, shape=[(2, 3, 4, 1), (1, 3, 3, 67)], outputs=[1, 33]),

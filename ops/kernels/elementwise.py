@@ -91,6 +91,8 @@ def _second(k: KernelBuilder, shape, domain: Domain, kind: str, stretch: float, 
 )
 def prelu(k: KernelBuilder, shape=(2, 3, 5, 17), slopes=(17,), kind="constant"):
     x, domain = k.data("x", shape, MODERATE), Domain(low=-2, high=2, typical=(-0.5, 1))
+    if k.integers == "int16":  # its slopes have 8 bits
+        return k.op(x, k.b.operand("y", slopes, kind, k.b.quantized("int8", 2**-7)))
     return k.op(x, _second(k, slopes, domain, kind, 1 / 8 if k.multiplier else 1))
 
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from opgrid import Domain
+from opgrid import Builder, Domain, grid, op_set
 from opgrid.ops.common import INDEX_TYPES, KINDS, below
+from opgrid.ops.modes import RANDOM
 from opgrid.semantics.records.builtin import FLOAT, INT32, QINT4, QINT8
 from .movement import BLOCK, INDICES
 from .shared import MAIN, USUAL, ZERO_POINTS, KernelBuilder, kernels, large, over, stamps
@@ -118,12 +119,30 @@ def _select(k: KernelBuilder, shapes=(BLOCK, BLOCK, BLOCK)):
     return k.op(condition, k.data("x", shapes[1]), k.data("y", shapes[2]))
 
 
-select = kernels("SELECT", over("shapes", shapes=[((2,), BLOCK, BLOCK), (FIVE,) * 3]), ZERO_POINTS)(
-    _select
-)
+select = kernels(
+    "SELECT",
+    over("shapes", shapes=[((2,), BLOCK, BLOCK), (FIVE,) * 3, ((), BLOCK, BLOCK)]),
+    ZERO_POINTS,
+)(_select)
 select_v2 = kernels(
     "SELECT_V2", over("broadcasts", shapes=[((3, 1), BLOCK, ()), ((5,), FIVE, (3, 1))])
 )(_select)
+
+
+@op_set(emits=lambda builtin: builtin.upper(), source="direct", values=RANDOM)
+@grid(builtin=["select", "select_v2"], condition=[(), (1,)], declared=[(), (1, 1)])
+def kernel_select_single(b: Builder, builtin, condition, declared):
+    """Single values of different ranks keep the shape that the model declares."""
+    x, y = b.input("x", (1, 1)), b.input("y", (1, 1))
+    return b.op(builtin.upper(), b.input("condition", condition, "bool"), x, y, shape=declared)
+
+
+@op_set(emits="TOPK_V2", source="direct", values=RANDOM)
+@grid(count=[0, -1], kind=KINDS)
+def kernel_topk_v2_none(b: Builder, count, kind):
+    """A k below 1 gives empty rows."""
+    x, k = b.input("x", (3, 5)), b.given("k", count, kind)
+    return b.op("TOPK_V2", x, k, to=["float32", "int32"])
 
 
 @kernels("WHERE")

@@ -49,7 +49,10 @@ NO_BIAS = (
     over("no bias", WEIGHTED, bias=["none", "absent"]),
     over("no bias", HALVED, weights=["float16"], bias=["none"]),
 )
+# Old models label the int8 weights of a hybrid kernel as uint8.
+UINT8_HYBRID = over("uint8 weights", HYBRID, FINITE, weights=["uint8.tensor"])
 QUANTIZATION_EDGES = (
+    over("a bias without a scale", QINT8, bias=["unscaled"], weights=["usual", "int8.tensor"]),
     over("multipliers", QUANTIZED, multiplier=[2**-20, 2**-10, *MULTIPLIERS]),
     over("multipliers", QINT8, multiplier=MULTIPLIERS, weights=["int8.tensor"]),
     over("zero points at the limits", BYTES, FINITE, zero_point=LIMITS, multiplier=[0.002]),
@@ -105,7 +108,7 @@ def _weights(k: KernelBuilder, shape: Shape, axis: int, spec: Weights, terms: in
     dtype: Any = k.dtype
     if k.b.mode != "float":
         dtype = _quantized(k, shape, axis, spec, size)
-        domain = Domain()
+        domain = signed_bytes(dtype.scale) if spec.dtype == "uint8" else Domain()
         if steps and steps < 127:
             lattice = dtype.lattice(shape)
             domain = Domain(draw=lambda rng, s: lattice.scale * rng.uniform(-steps, steps, s))
@@ -119,10 +122,17 @@ def _weights(k: KernelBuilder, shape: Shape, axis: int, spec: Weights, terms: in
     return k.b.op("DEQUANTIZE", w) if spec.kind == "dequantized" else w
 
 
+def signed_bytes(scale: float) -> Domain:
+    """Values of a uint8 tensor whose bytes are the int8 weights from -127 to 127."""
+    return Domain(draw=lambda rng, shape: scale * (rng.integers(-127, 128, shape) % 256))
+
+
 def _quantized(k: KernelBuilder, shape: Shape, axis: int, spec: Weights, size: float):
     legacy = k.integers == "uint8"  # asymmetric, and with one scale
     dtype = spec.dtype.replace("usual", "uint8" if legacy else "int8")
     scales = spec.scales.replace("usual", "tensor" if legacy else "first")
+    if dtype == "uint8" and not legacy:
+        return k.b.quantized(dtype, size / 128)
     if scales != "first":
         return scaled(dtype, shape, scales, zero_points=legacy, size=size)
     return replace(scaled(dtype, [shape[axis]], scales, zero_points=False, size=size), axis=axis)
@@ -149,4 +159,6 @@ def _bias(k: KernelBuilder, x: Tensor, w: Tensor, count: int, kind: str, terms: 
             return scale * (most - rng.integers(0, 1 << 24, shape)) * np.resize([1, -1], shape)
         return scale * rng.uniform(-size, size, shape)
 
+    if kind == "unscaled":
+        return k.b.constant("bias", (count,), dtype, Domain(typical=(-size, size)))
     return k.b.operand("bias", (count,), how, k.b.quantized(dtype, scale), Domain(draw=draw))

@@ -1,5 +1,7 @@
 """Products of matrices, and lookups in them, with the weights of today's language models."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from opgrid import Builder, Domain, grid, op_set
@@ -8,7 +10,7 @@ from opgrid.ops.geometry import FUSED_NAMES
 from opgrid.ops.modes import FINITE, RANDOM
 from opgrid.semantics.records.builtin import FLOAT, INT8, QINT2, QINT4, QINT8, QINT16, QUANTIZED
 from .casts import scaled
-from .layers import NO_BIAS, QUANTIZATION_EDGES, STORAGE, WEIGHTED, layer
+from .layers import NO_BIAS, QUANTIZATION_EDGES, STORAGE, UINT8_HYBRID, WEIGHTED, layer
 from .shared import (
     BYTES,
     HALVED,
@@ -34,6 +36,8 @@ BLOCKS = [f"{dtype}.{scales}" for dtype in ("int8", "int4", "int2") for scales i
     *QUANTIZATION_EDGES,
     over("shapes", WEIGHTED, shape=[(1, 1), (1, 67), (2, 3, 17)], units=[1, 33], keep_dims=BOTH),
     *NO_BIAS,
+    UINT8_HYBRID,
+    over("other activations", HYBRID, activation=["tanh"]),
     over("narrow weights", QINT8 | QINT16 | HYBRID, FINITE, weights=NARROW),
     over("narrow weights of odd sizes", QINT8 | HYBRID, weights=NARROW, shape=[(3, 13)], units=[5]),
     over("int16 weights", QINT16, weights=["int16.tensor"]),
@@ -97,6 +101,18 @@ def kernel_fully_connected_a4w2(b: Builder, shape, units, dilation):
     return b.op("FULLY_CONNECTED", x, w, b.constant("bias", (units,)), quant_spec=spec)
 
 
+@op_set(emits="FULLY_CONNECTED", source="direct", values=RANDOM)
+@grid(rows=[(2,), (2, 3)], keep_dims=BOTH, biased=BOTH)
+def kernel_fully_connected_empty(b: Builder, rows, keep_dims, biased):
+    """Rows of depth 0, whose sums have no terms."""
+    x, w = (
+        b.given(name, np.zeros((*shape, 0)), dtype="float32")
+        for name, shape in (("x", rows), ("w", (4,)))
+    )
+    bias = b.constant("bias", (4,)) if biased else None
+    return b.op("FULLY_CONNECTED", x, w, bias, keep_num_dims=keep_dims)
+
+
 @kernels(
     "BATCH_MATMUL",
     over("transposes", WEIGHTED, adj_x=BOTH, adj_y=BOTH),
@@ -144,6 +160,7 @@ def embedding_lookup(k: KernelBuilder, rows=7, row=(17,), kind="constant"):
 
 @op_set(emits="EMBEDDING_LOOKUP", source="direct", modes="dynamic", values=RANDOM)
 @grid("rows", table=["int8", "int4", "int2"], scales=["tensor", "first"], width=[64, 20, 13])
+@grid("old models", table=["uint8"], scales=["tensor"], width=[20])
 @grid("blocks", table=["int4", "int2"], scales=["block"], width=[64])
 @grid("blocks", table=["int8", "int4", "int2"], scales=["strip", "tile"], width=[64])
 def kernel_embedding_lookup_hybrid(b: Builder, table, scales, width):
@@ -152,5 +169,6 @@ def kernel_embedding_lookup_hybrid(b: Builder, table, scales, width):
     ids = b.input(
         "ids", (9,), "int32", Domain(draw=lambda rng, s: np.resize(rng.permutation(6), s))
     )
-    rows = b.constant("table", shape, scaled(table, shape, scales, zero_points=False))
+    dtype = scaled(table, shape, scales, zero_points=False)
+    rows = b.constant("table", shape, replace(dtype, zero_point=0) if table == "uint8" else dtype)
     return b.op("EMBEDDING_LOOKUP", ids, rows, to="float32")

@@ -7,6 +7,7 @@ from opgrid.ops.common import BOTH
 from opgrid.ops.geometry import FUSED_NAMES
 from opgrid.ops.modes import FINITE, RANDOM
 from .cells import CLIP, CellLayout
+from .layers import signed_bytes
 
 STEPS = 3
 DATA = Domain(low=-4, high=4)
@@ -247,18 +248,48 @@ def bidirectional_sequence_lstm(
     return both_ways(b, CellLayout("lstm", features=features), sizes, time_major, merge, asymmetric)
 
 
+def _weights_of(size: int, stored: str) -> Domain:
+    if stored == "uint8":
+        return signed_bytes(1 / size / 127)
+    return Domain(typical=(-1 / size, 1 / size))
+
+
+@op_set(emits=lambda cell: cell.upper(), source="direct", modes="dynamic", values=FINITE)
+@grid(cell=["rnn", "lstm"], sizes=SIZES[1:])
+def kernel_cell_uint8(b: Builder, cell, sizes):
+    """Old models label the int8 weights of a hybrid cell as uint8."""
+    (batch, depth, units), layout = sizes, CellLayout(cell)
+    weights = {}
+    for name, shape in layout.shapes(depth, units).items():
+        scale = 1 / 127 / shape[-1]
+        labelled = () if name[0] == "b" else (b.quantized("uint8", scale), signed_bytes(scale))
+        weights[name] = b.constant(name, shape, *labelled)
+    state = [b.state(name, (batch, size)) for name, size in layout.state_sizes(units).items()]
+    x, options = b.input("x", (batch, depth), domain=DATA), cell_options(layout, False)
+    b.invocations = STEPS
+    return b.op(cell.upper(), x, *layout.operands(weights), *state, **options)
+
+
+_ONE_SVDF: dict[str, Any] = {"sizes": SIZES[1:2], "rank": [2], "memory": [5]}
+
+
 @op_set(emits="SVDF", source="direct", values=FINITE)
 @grid("ranks", sizes=SIZES, rank=[1, 2], memory=[2, 5], activation=["none", "relu"])
 @grid("hybrid", sizes=SIZES[1:], rank=[1, 2], memory=[5], activation=["none", "relu"], **HYBRID)
 @grid("int8", sizes=SIZES[1:], rank=[1, 2], memory=[2, 5], activation=["relu"], modes="int8_io")
-def svdf(b: Builder, sizes, rank, memory, activation, asymmetric=False):
+@grid("below zero", **_ONE_SVDF, activation=["relu"], zero_point=[5], modes="int8_io")
+@grid("uint8 weights", **_ONE_SVDF, activation=["none"], stored=["uint8"], modes="dynamic")
+@grid("activations", **_ONE_SVDF, activation=["relu6", "tanh"])
+def svdf(
+    b: Builder, sizes, rank, memory, activation, asymmetric=False, zero_point=-128, stored="int8"
+):
     batch, depth, units = sizes
     types: dict[str, Any] = dict.fromkeys(
         ["x", "feature", "time", "bias", "history", "y"], "float32"
     )
     if b.mode == "dynamic":
         types["feature"], types["time"] = (
-            b.quantized("int8", 1 / n / 127) for n in (depth, memory)
+            b.quantized(stored, 1 / n / 127) for n in (depth, memory)
         )
     elif b.mode == "int8_io":
         history, time = 2**-13, 2**-12 / memory
@@ -269,12 +300,12 @@ def svdf(b: Builder, sizes, rank, memory, activation, asymmetric=False):
         types["history"], types["time"] = b.quantized("int16", history), b.quantized("int16", time)
         types["bias"], types["y"] = (
             b.quantized("int32", history * time),
-            b.quantized("int8", 2**-7, -128),
+            b.quantized("int8", 2**-7, zero_point),
         )
     x = b.input("x", (batch, depth), types["x"], DATA)
     bias = b.constant("bias", (units,), types["bias"], Domain(typical=(-1, 1)))
     feature, weights = (
-        b.constant(name, (units * rank, size), types[name], Domain(typical=(-1 / size, 1 / size)))
+        b.constant(name, (units * rank, size), types[name], _weights_of(size, stored))
         for name, size in (("feature", depth), ("time", memory))
     )
     state = b.state("history", (batch, units * rank * memory), types["history"])

@@ -5,7 +5,7 @@ import numpy as np
 from opgrid import Builder, Domain, grid, op_set
 from opgrid.ops.common import BOTH, INDEX_TYPES, KINDS
 from opgrid.ops.modes import FINITE
-from opgrid.semantics.records.builtin import FLOAT, INT32, QINT8, QUANTIZED
+from opgrid.semantics.records.builtin import FLOAT, INT32, QINT8, QUANTIZED, UINT8
 from .shared import (
     ANY,
     BYTES,
@@ -44,6 +44,7 @@ sums = kernels(
     over("zero points at the limits", BYTES, FINITE, zero_point=LIMITS, multiplier=[0.25]),
     large(shape=[(1, 7, 7, 2051), (1, 112, 112, 96)], axis=[(1, 2)], keepdims=BOTH),
     large(shape=[(1, 384, 2051)], axis=[(-1,)]),
+    but=UINT8,  # the set `mean` has it
 )(_reduce)
 extremes = kernels("REDUCE_MAX REDUCE_MIN", AXES, RUNTIME_AXES, ZERO_POINTS)(_reduce)
 others = kernels(

@@ -13,7 +13,7 @@ RECIPROCAL_ULPS = 3
 LIBRARY_ULPS = 4
 
 FUSED = schema.ActivationFunctionType
-_CLAMPS = {FUSED.RELU: (0, np.inf), FUSED.RELU_N1_TO_1: (-1, 1), FUSED.RELU6: (0, 6)}
+CLAMPS = {FUSED.RELU: (0, np.inf), FUSED.RELU_N1_TO_1: (-1, 1), FUSED.RELU6: (0, 6)}
 
 
 def activated(x: Interval, code: int) -> Interval:
@@ -22,9 +22,9 @@ def activated(x: Interval, code: int) -> Interval:
         return x
     if code == FUSED.TANH:
         return tanh(x)
-    if code not in _CLAMPS:
+    if code not in CLAMPS:
         raise NoMeaning(f"fused activation {code} is not covered")
-    low, high = _CLAMPS[code]
+    low, high = CLAMPS[code]
     if x.is_real:
         return clamped(x, low, high)
     limits = np.iinfo(x.ideal.dtype)

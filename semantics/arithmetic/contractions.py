@@ -49,7 +49,9 @@ def fully_connected(options: Any, x: Array, w: Array) -> Array:
     """`w` is [outputs, depth]. The data is cut into rows of that depth, whatever its shape."""
     if getattr(options, "keepNumDims", False):
         return np.asarray(x @ w.T)
-    return np.asarray(x.reshape(x.size // max(w.shape[1], 1), w.shape[1]) @ w.T)
+    depth = w.shape[1]
+    rows = x.size // depth if depth else np.prod(x.shape[:-1], dtype=int)
+    return np.asarray(x.reshape(rows, depth) @ w.T)
 
 
 def batch_matmul(options: Any, x: Array, w: Array) -> Array:

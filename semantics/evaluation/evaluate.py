@@ -21,7 +21,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import DTYPES, Array, Feed, dtype_name, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
-from opgrid.semantics.arithmetic.activations import activated
+from opgrid.semantics.arithmetic.activations import FUSED, activated
 from opgrid.semantics.arithmetic.interval import (
     HALF,
     SINGLE,
@@ -42,6 +42,7 @@ from opgrid.semantics.arithmetic.lattices import (
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import Builtin, Node
 from opgrid.semantics.records.losses import Losses, no_losses
+from opgrid.semantics.records.weighted_sums import as_hybrid_kernels_read
 from .half import check_fits_half, past_overflow
 from .lossy import lossy_operands, lossy_result
 
@@ -194,6 +195,7 @@ class Evaluator:
         self, record: Builtin, node: Node, operands: Sequence[Interval | None]
     ) -> Sequence[Interval]:
         """The record's results, after the fused activation."""
+        operands = as_hybrid_kernels_read(record, node.operator, operands)
         meant = record.meaning(node, *(lossy_operands(node, operands) if node.losses else operands))
         results = [meant] if isinstance(meant, Interval) else meant
         if node.losses:
@@ -204,6 +206,9 @@ class Evaluator:
             results = [lossy_result(record, node, first, x, tensor) for x, tensor in pairs]
         activation = node.option("fusedActivationFunction")
         if not activation or record.own_activation:
+            return results
+        # Such a model is illegal, and yet kernels run it, as if it had no activation.
+        if activation == FUSED.TANH and not record.may_fuse(node.operator, activation):
             return results
         return [activated(result, activation) for result in results]
 
@@ -228,6 +233,9 @@ class Evaluator:
         if record is None:
             kind = "a custom operator" if operator.custom else "a builtin without a record"
             raise NoMeaning(f"{operator.name} is {kind}")
+        for tensor in (*operator.inputs, *operator.outputs):
+            if tensor and tensor.opaque:
+                raise NoMeaning(f"the tensor {tensor.name} is stored in an unknown way")
         operands = [self.read(tensor, values) if tensor else None for tensor in operator.inputs]
         with _explained(operator):
             results = self._results(record, operator, operands)

@@ -8,9 +8,11 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic import activations, nans, predicates
 from opgrid.semantics.arithmetic.activations import FUSED, LIBRARY_ULPS, RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Amount, Function, Interval, chosen, corners
+from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
+    HALVES,
     MINUS_ONE_TO_ONE,
     QINT8,
     QINT16,
@@ -30,7 +32,7 @@ _SIGNED = {2: QINT8, 3: QINT16}
 
 @builtin(
     "RELU",
-    types=_TYPES,
+    types=_TYPES | FLOAT16,
     versions={2: QINT8 | QUINT8, 3: QINT16},
     slack=rescaling_slack,
     accumulation=Accumulation(activation=FUSED.RELU),
@@ -42,7 +44,7 @@ def relu(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "RELU6",
-    types=_TYPES,
+    types=_TYPES | FLOAT16,
     versions=_SIGNED,
     slack=rescaling_slack,
     accumulation=Accumulation(activation=FUSED.RELU6),
@@ -54,7 +56,7 @@ def relu6(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "RELU_N1_TO_1",
-    types=_TYPES - QINT16,
+    types=_TYPES - QINT16 | FLOAT16,
     slack=rescaling_slack,
     accumulation=Accumulation(activation=FUSED.RELU_N1_TO_1),
 )
@@ -80,7 +82,9 @@ def _two_slopes_slack(op: Node) -> Amount:
     return np.max(double_rounding(np.array([1, slope]) * op.input_step(0) / op.step))
 
 
-@builtin("PRELU", types=_TYPES - QINT16, slack=_two_slopes_slack)
+@builtin(
+    "PRELU", types=_TYPES | FLOAT16, operands=[roles.DATA, roles.SLOPES], slack=_two_slopes_slack
+)
 def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
     """alpha * x below zero, rounded once, and x elsewhere."""
     return _by_sign(x, lambda below: below * alpha)
@@ -88,7 +92,7 @@ def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
 
 @builtin(
     "LEAKY_RELU",
-    types=_TYPES,
+    types=_TYPES | FLOAT16,
     versions={2: QINT16},
     slack=_two_slopes_slack,
     accumulation=Accumulation(negative_slope="alpha"),
@@ -98,7 +102,7 @@ def leaky_relu(op: Node, x: Interval) -> Interval:
     return _by_sign(x, lambda below: below * op.exact(float(op.option("alpha"))).rounded())
 
 
-@builtin("ELU", types=FLOAT | QINT8, slack=function_slack)
+@builtin("ELU", types=FLOAT | QINT8 | FLOAT16, slack=function_slack)
 def elu(op: Node, x: Interval) -> Interval:
     """e^x - 1 below zero, and x elsewhere.
 
@@ -110,7 +114,7 @@ def elu(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "LOGISTIC",
-    types=_TYPES | FLOAT16,
+    types=_TYPES | HALVES,
     versions=_SIGNED,
     slack=function_slack,
     fixed_lattices=ZERO_TO_ONE,
@@ -125,7 +129,7 @@ def logistic(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "TANH",
-    types=_TYPES | FLOAT16,
+    types=_TYPES | HALVES,
     versions=_SIGNED,
     slack=function_slack,
     fixed_lattices=MINUS_ONE_TO_ONE,
@@ -151,7 +155,7 @@ def _hard_swish_slack(op: Node) -> Amount:
     return (1.5 / 64 + 3 * 255 / 2**15) * op.input_step(0) / op.step
 
 
-@builtin("HARD_SWISH", types=_TYPES - QINT16, slack=_hard_swish_slack)
+@builtin("HARD_SWISH", types=_TYPES - QINT16 | FLOAT16, slack=_hard_swish_slack)
 def hard_swish(op: Node, x: Interval) -> Interval:
     """x * relu6(x + 3) / 6.
 

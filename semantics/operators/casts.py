@@ -20,6 +20,7 @@ from opgrid.semantics.records import additions
 from opgrid.semantics.records.builtin import (
     BFLOAT16,
     BOOL,
+    COMPLEX,
     COMPLEX64,
     FLOAT,
     FLOAT8,
@@ -33,8 +34,10 @@ from opgrid.semantics.records.builtin import (
     QINT4,
     QINT8,
     QINT16,
+    QINT32,
     QUANTIZED,
     QUINT4,
+    QUINT8,
     UINT4,
     UINT16,
     UINT32,
@@ -125,7 +128,7 @@ def cast(op: Node, x: Interval) -> Interval:
     return _to_float(x, dtype) if is_inexact(dtype) else _to_integer(x, dtype)
 
 
-@builtin("BITCAST", types=NUMBER - QUANTIZED | FLOAT8, moves=True, reads_bits=True)
+@builtin("BITCAST", types=NUMBER - QUANTIZED | FLOAT8 | BOOL | COMPLEX, moves=True, reads_bits=True)
 def bitcast(op: Node, x: Interval) -> Interval:
     """The same bytes in the output's type. A last axis holds the parts of the wider type."""
     source, target = numpy_dtype(op.input(0).dtype), numpy_dtype(op.output.dtype)
@@ -141,13 +144,13 @@ def bitcast(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "QUANTIZE",
-    types=FLOAT | FLOAT16 | QUANTIZED,
+    types=FLOAT | FLOAT16 | QUANTIZED | QINT32,
     versions={
         2: additions.from_or_to(QINT16),
         3: additions.by_channel(-1, "a scale for each channel"),
         4: additions.from_or_to(QINT4),
         5: additions.from_or_to(QUINT4),
-        6: additions.UNKNOWN,
+        6: additions.operand(0, QINT8 | QUINT8, "from 8 bits") & additions.from_or_to(QINT16),
     },
     slack=rescaling_slack,
     keeps_values=True,
@@ -178,7 +181,7 @@ def quantize(op: Node, x: Interval) -> Interval:
 def dequantize(op: Node, x: Interval) -> Interval:
     """scale * (q - zero_point), or a float16 or float8 as it is.
 
-    Multiplying before subtracting rounds at the size of both products. Zero stays exact.
+    Budget: multiplying before subtracting rounds at the size of both products. Zero stays exact.
     """
     lattice = op.input(0).lattice
     if lattice is None:
@@ -189,7 +192,7 @@ def dequantize(op: Node, x: Interval) -> Interval:
     return x.widened(1, op.precision.eps * offset * (x.magnitude > 0))
 
 
-@builtin("DENSIFY", types=FLOAT | FLOAT16 | QINT8, moves=True, unpacks=True)
+@builtin("DENSIFY", types=FLOAT | FLOAT16 | QINT8 | INT8, moves=True, unpacks=True)
 def densify(op: Node, x: Interval) -> Interval:
     """A sparse constant, with zeros where it stores nothing."""
     return x
@@ -199,8 +202,10 @@ def densify(op: Node, x: Interval) -> Interval:
 def fake_quant(op: Node, x: Interval) -> Interval:
     """The nearest of 2^numBits levels from `min` to `max`, shifted so that zero is one of them.
 
-    A level may be formed as the lowest one plus some steps, which rounds at the size of the range.
     `narrowRange` is illegal: it is for weights, which a converter quantizes itself.
+
+    Budget: a level may be formed as the lowest one plus some steps, which rounds at the size of the
+    range.
     """
     if op.options.narrowRange:
         raise Misfit("FAKE_QUANT may not have a narrow range")

@@ -37,7 +37,9 @@ def _any_of(op: Node, subgraphs: Sequence[int], operands: Sequence[Interval]) ->
     return _joined(op, outcomes)
 
 
-@builtin("IF", types=ANY | _RESOURCE, typed_by=None, moves=True, operands=[roles.CONDITION])
+@builtin(
+    "IF", types=ANY | _RESOURCE, rescales=ANY, typed_by=None, moves=True, operands=[roles.CONDITION]
+)
 def if_(op: Node, condition: Interval, *operands: Interval) -> list[Interval]:
     """The results of one of two subgraphs."""
     branches = op.options.elseSubgraphIndex, op.options.thenSubgraphIndex
@@ -45,7 +47,9 @@ def if_(op: Node, condition: Interval, *operands: Interval) -> list[Interval]:
     return _any_of(op, [branches[bool(truth.item())] for truth in possible], operands)
 
 
-@builtin("STABLEHLO_CASE", types=ANY, typed_by=None, moves=True, operands=[roles.CONDITION])
+@builtin(
+    "STABLEHLO_CASE", types=ANY, rescales=ANY, typed_by=None, moves=True, operands=[roles.CONDITION]
+)
 def case(op: Node, index: Interval, *operands: Interval) -> list[Interval]:
     """The results of the subgraph with this index, or of the last one if there is none."""
     branches = [int(branch) for branch in op.options.branchSubgraphIndices]
@@ -54,7 +58,7 @@ def case(op: Node, index: Interval, *operands: Interval) -> list[Interval]:
     return _any_of(op, [branches[i if 0 <= i < len(branches) else -1] for i in possible], operands)
 
 
-@builtin("STABLEHLO_COMPOSITE", types=ANY, moves=True)
+@builtin("STABLEHLO_COMPOSITE", types=ANY, rescales=ANY, moves=True)
 def composite(op: Node, *operands: Interval) -> list[Interval]:
     """The results of its decomposition, whatever its name.
 
@@ -64,8 +68,8 @@ def composite(op: Node, *operands: Interval) -> list[Interval]:
     return op.machine.call_fused(op.options.decompositionSubgraphIndex, operands)
 
 
-@builtin("WHILE", types=ANY | _RESOURCE, moves=True)
-@builtin("STABLEHLO_WHILE", types=ANY, moves=True)
+@builtin("WHILE", types=ANY | _RESOURCE, rescales=ANY, moves=True)
+@builtin("STABLEHLO_WHILE", types=ANY, rescales=ANY, moves=True)
 def while_(op: Node, *carried: Interval) -> list[Interval]:
     """The operands, passed through the body for as long as the condition holds for them."""
     ideal: list[_Outcome] = []

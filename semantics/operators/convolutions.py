@@ -1,8 +1,4 @@
-"""Convolutions, in float, in integers, or hybrid: with float data and integer weights.
-
-A float sum of K terms may be off by K * eps * (the sum of absolute values). An integer sum is exact
-until it is rescaled. A hybrid kernel may round its data to 8 bits first.
-"""
+"""Convolutions, in float, in integers, or hybrid: with float data and integer weights."""
 
 import math
 from functools import partial
@@ -16,6 +12,7 @@ from opgrid.semantics.arithmetic.sums import Bilinear
 from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     FLOAT,
+    FLOAT16,
     QINT4,
     QINT8,
     QINT16,
@@ -43,7 +40,8 @@ def _is_dilated(op: Operator) -> bool:
 
 @builtin(
     "CONV_2D",
-    types=FLOAT | QUANTIZED,
+    types=FLOAT | QUANTIZED | FLOAT16,
+    ranks={0: 4, 1: 4},
     versions={
         2: additions.hybrid(),
         3: QINT8,
@@ -65,7 +63,12 @@ def _is_dilated(op: Operator) -> bool:
 def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """Each output sums a window of one group of channels times a filter, plus a bias.
 
-    It has the error of a sum with one term for each weight of the filter.
+    An integer bias counts steps of the data's scale times the weights', whatever scale it stores.
+    With float data, uint8 weights hold int8 values.
+
+    Budget: that of a sum with one term for each weight of the filter. A float sum of K terms may be
+    off by K * eps * (the sum of absolute values). An integer sum is exact until it is rescaled. A
+    hybrid kernel may round its data to 8 bits first.
     """
     apply = partial(contractions.conv_2d, op.options)
     return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[1:]))
@@ -73,7 +76,8 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
 
 @builtin(
     "DEPTHWISE_CONV_2D",
-    types=FLOAT | QUANTIZED,
+    types=FLOAT | QUANTIZED | FLOAT16,
+    ranks={0: 4, 1: 4},
     versions={
         2: Addition("dilation", _is_dilated),
         3: QINT8,
@@ -94,7 +98,7 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
 def depthwise_conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """Each output sums a window of one channel times a filter, plus a bias.
 
-    It has the error of a sum with one term for each place of the window.
+    Budget: that of CONV_2D, with one term for each place of the window.
     """
     apply = partial(contractions.depthwise_conv_2d, op.options)
     return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[:-1]))
@@ -103,11 +107,15 @@ def depthwise_conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None 
 @builtin(
     "CONV_3D",
     types=FLOAT,
+    ranks={0: 5, 1: 5},
     operands=[roles.DATA, roles.WEIGHTS, roles.BIAS],
     overflow=Overflow.OF_WEIGHTS_SPOILS_ALL,
 )
 def conv_3d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
-    """CONV_2D over three spatial axes, with the error of a sum over the filter."""
+    """CONV_2D over three spatial axes.
+
+    Budget: that of a sum over the filter.
+    """
     apply = partial(contractions.conv_3d, op.options)
     return _convolved(op, apply, 0, x, w, bias, math.prod(w.shape[:-1]))
 
@@ -115,6 +123,7 @@ def conv_3d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
 @builtin(
     "TRANSPOSE_CONV",
     types=FLOAT | QUANTIZED,
+    ranks={1: 4, 2: 4},
     versions={
         2: additions.operand(1, QINT8, "int8 weights"),
         3: Addition("a bias", lambda op: any(op.inputs[3:])),
@@ -137,7 +146,7 @@ def transpose_conv(
 ) -> Interval:
     """Each input adds itself times the filter to a window of the output, which starts as the bias.
 
-    It has the error of a sum with at most one term for each weight of the filter.
+    Budget: that of CONV_2D, with at most one term for each weight of the filter.
     """
     apply = partial(contractions.transpose_conv, op.options, shape.certain())
     return _convolved(op, apply, 2, x, w, bias, math.prod(w.shape[1:]))
@@ -146,6 +155,7 @@ def transpose_conv(
 @builtin(
     "CONV_3D_TRANSPOSE",
     types=FLOAT,
+    ranks={1: 5, 2: 5},
     typed_by=2,
     operands=[roles.shape(fitting.output_shape(0)), roles.WEIGHTS, roles.DATA, roles.BIAS],
     overflow=Overflow.SPOILS_ALL,
@@ -153,7 +163,10 @@ def transpose_conv(
 def conv_3d_transpose(
     op: Node, shape: Interval, w: Interval, x: Interval, bias: Interval | None = None
 ) -> Interval:
-    """TRANSPOSE_CONV over three spatial axes, with the error of a sum over the filter."""
+    """TRANSPOSE_CONV over three spatial axes.
+
+    Budget: that of a sum over the filter.
+    """
     apply = partial(contractions.conv_3d_transpose, op.options, shape.certain())
     terms = math.prod(w.shape[:3]) * w.shape[4]
     return _convolved(op, apply, 2, x, w, bias, terms)

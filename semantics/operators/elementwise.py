@@ -13,6 +13,7 @@ from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     ANY_INT16,
+    BFLOAT16,
     BOOL,
     COMPLEX,
     COMPLEX64,
@@ -20,6 +21,7 @@ from opgrid.semantics.records.builtin import (
     FLOAT16,
     FLOAT64,
     GUARD_BITS_ROUNDING,
+    HALVES,
     INDEX,
     INT8,
     INT16,
@@ -101,13 +103,19 @@ def sub(op: Node, x: Interval, y: Interval) -> Interval:
     overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def mul(op: Node, x: Interval, y: Interval) -> Interval:
-    """x * y, rounded once. Each part of a complex product is two products and a sum."""
+    """x * y.
+
+    Budget: one rounding. Each part of a complex product is two products and a sum.
+    """
     return _squared(x) if op.repeats_operand else x * y
 
 
 @builtin("ADD_N", types=FLOAT | INT32)
 def add_n(op: Node, *terms: Interval) -> Interval:
-    """The sum of all operands, in any order: each addition rounds at the size of them all."""
+    """The sum of all operands.
+
+    Budget: they may be added in any order, so each addition rounds at the size of them all.
+    """
     first = terms[0]
     if not first.is_real:
         return functools.reduce(operator.add, terms)
@@ -131,7 +139,10 @@ def _by_integers(function: Function, x: Interval, y: Interval) -> Interval:
     overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def div(op: Node, x: Interval, y: Interval) -> Interval:
-    """x / y; integers round towards zero. Multiplying by a refined reciprocal costs 3 ULP."""
+    """x / y; integers round towards zero.
+
+    Budget: multiplying by a refined reciprocal costs 3 ULP.
+    """
     if not x.is_real:
         return _by_integers(lambda a, b: (a - np.fmod(a, b)) // b, x, y)
     return quotient(x, y).widened(RECIPROCAL_ULPS)
@@ -144,7 +155,10 @@ def div(op: Node, x: Interval, y: Interval) -> Interval:
     operands=[roles.DATA, roles.POSITIVE_DATA],
 )
 def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
-    """The floor of x / y, where the quotient may be rounded first."""
+    """The floor of x / y.
+
+    Budget: the quotient may be rounded first.
+    """
     if not x.is_real:
         return _by_integers(np.floor_divide, x, y)
     return (x / y).increasing(np.floor)
@@ -157,7 +171,10 @@ def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
     operands=[roles.DATA, roles.POSITIVE_DATA],
 )
 def floor_mod(op: Node, x: Interval, y: Interval) -> Interval:
-    """The remainder with the sign of y. It is exact, but adding y to mend its sign rounds once."""
+    """The remainder with the sign of y.
+
+    Budget: it is exact, but adding y to mend its sign rounds once.
+    """
     result = corners(np.mod, x, y)
     if not result.is_exact:
         turns = corners(np.floor_divide, x, y)
@@ -174,17 +191,18 @@ def _squared(x: Interval) -> Interval:
     return size * size
 
 
-@builtin("SQUARE", types=FLOAT)
+@builtin("SQUARE", types=FLOAT | FLOAT16)
 def square(op: Node, x: Interval) -> Interval:
     """x * x, rounded once."""
     return _squared(x)
 
 
-@builtin("SQUARED_DIFFERENCE", types=FLOAT | INT32 | QINT8, versions={2: QINT8})
+@builtin("SQUARED_DIFFERENCE", types=FLOAT | INT32 | QINT8 | FLOAT16, versions={2: QINT8})
 def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
-    """(x - y)^2 in two steps.
+    """(x - y)^2.
 
-    Budget: as in ADD, operands of different scales keep 8 bits below the coarser step.
+    Budget: both steps round. As in ADD, operands of different scales keep 8 bits below the
+    coarser step.
     """
     difference, steps = x - y, (op.input_step(0), op.input_step(1))
     if steps[0] != steps[1]:
@@ -199,7 +217,10 @@ def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
     overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
 def power(op: Node, x: Interval, y: Interval) -> Interval:
-    """x^y, as C's `pow`. As exp(y log x), the exponent's two roundings are a relative error."""
+    """x^y, as C's `pow`.
+
+    Budget: 4 ULP. As exp(y log x), the exponent's two roundings are a relative error too.
+    """
     result = corners(np.power, x, y)
     if not x.is_real:
         return result.open((result.low != result.high) | (x.low != x.high))
@@ -220,14 +241,22 @@ _EXTREMES = FLOAT | FLOAT16 | SIGNED | UINT8 | QUANTIZED
 _OF_EXTREMES: Versions = {2: ANY_INT8, 3: additions.BROADCAST_5D, 4: ANY_INT16}
 
 
-@builtin("MAXIMUM", types=_EXTREMES, versions=_OF_EXTREMES, neutral=-np.inf, keeps_lattice=True)
+@builtin(
+    "MAXIMUM",
+    types=_EXTREMES | BFLOAT16,
+    versions=_OF_EXTREMES,
+    neutral=-np.inf,
+    keeps_lattice=True,
+)
 def maximum(op: Node, x: Interval, y: Interval) -> Interval:
     """The larger operand. A NaN may win or be passed over."""
     larger = functools.partial(corners, np.maximum)
     return nans.extreme(larger, -np.inf, x, y)
 
 
-@builtin("MINIMUM", types=_EXTREMES, versions=_OF_EXTREMES, neutral=np.inf, keeps_lattice=True)
+@builtin(
+    "MINIMUM", types=_EXTREMES | BFLOAT16, versions=_OF_EXTREMES, neutral=np.inf, keeps_lattice=True
+)
 def minimum(op: Node, x: Interval, y: Interval) -> Interval:
     """The smaller operand. A NaN may win or be passed over."""
     smaller = functools.partial(corners, np.minimum)
@@ -258,7 +287,7 @@ def stablehlo_multiply(op: Node, x: Interval, y: Interval) -> Interval:
     return x * y
 
 
-@builtin("NEG", types=FLOAT | FLOAT16 | INDEX)
+@builtin("NEG", types=FLOAT | HALVES | SIGNED)
 def neg(op: Node, x: Interval) -> Interval:
     """-x, exactly."""
     return -x
@@ -266,7 +295,7 @@ def neg(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "ABS",
-    types=FLOAT | INT16 | INT32 | QINT8 | QINT16,
+    types=FLOAT | INT16 | INT32 | QINT8 | QINT16 | FLOAT16,
     versions={2: QINT8, 3: QINT16, 4: INT16, 5: INT32},
     slack=rescaling_slack,
 )
@@ -281,19 +310,19 @@ def sign(op: Node, x: Interval) -> Interval:
     return x.increasing(np.sign)
 
 
-@builtin("FLOOR", types=FLOAT)
+@builtin("FLOOR", types=FLOAT | HALVES)
 def floor(op: Node, x: Interval) -> Interval:
     """The largest whole number that is not above x."""
     return x.increasing(np.floor)
 
 
-@builtin("CEIL", types=FLOAT)
+@builtin("CEIL", types=FLOAT | FLOAT16)
 def ceil(op: Node, x: Interval) -> Interval:
     """The smallest whole number that is not below x."""
     return x.increasing(np.ceil)
 
 
-@builtin("ROUND", types=FLOAT)
+@builtin("ROUND", types=FLOAT | HALVES)
 def nearest(op: Node, x: Interval) -> Interval:
     """The nearest whole number. Ties go to the even one."""
     return x.increasing(np.rint)
@@ -313,5 +342,8 @@ def imag(op: Node, x: Interval) -> Interval:
 
 @builtin("COMPLEX_ABS", types=COMPLEX)
 def complex_abs(op: Node, x: Interval) -> Interval:
-    """The modulus, without overflow on the way, as C's `hypot`. The root costs 3 ULP."""
+    """The modulus, without overflow on the way, as C's `hypot`.
+
+    Budget: the root costs 3 ULP.
+    """
     return corners(np.hypot, abs(x.real), abs(x.imag)).widened(RECIPROCAL_ULPS)

@@ -10,6 +10,7 @@ from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
     FLOAT64,
+    HALVES,
     QINT8,
     QINT16,
     Node,
@@ -22,7 +23,7 @@ _TABULATED = FLOAT | QINT8 | QINT16
 
 @builtin(
     "SQRT",
-    types=_TABULATED,
+    types=_TABULATED | FLOAT16,
     versions={2: QINT8 | QINT16},
     slack=function_slack,
     operands=[roles.POSITIVE_DATA],
@@ -37,7 +38,7 @@ def sqrt(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "RSQRT",
-    types=_TABULATED,
+    types=_TABULATED | FLOAT16,
     versions={2: QINT8, 3: QINT16},
     slack=function_slack,
     operands=[roles.POSITIVE_DATA],
@@ -64,7 +65,7 @@ def exp(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "LOG",
-    types=_TABULATED,
+    types=_TABULATED | FLOAT16,
     versions={2: QINT8 | QINT16},
     slack=function_slack,
     operands=[roles.POSITIVE_DATA],
@@ -106,7 +107,7 @@ def cos(op: Node, x: Interval) -> Interval:
     return _wave(x, np.cos, 0).widened(LIBRARY_ULPS, op.precision.eps)
 
 
-@builtin("ATAN2", types=FLOAT | FLOAT64)
+@builtin("ATAN2", types=FLOAT | FLOAT64 | HALVES)
 def atan2(op: Node, y: Interval, x: Interval) -> Interval:
     """The angle of the point (x, y), from -pi to pi.
 

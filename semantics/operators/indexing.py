@@ -12,6 +12,7 @@ from opgrid.semantics.arithmetic import predicates
 from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, chosen, hull, moved
 from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
+    ANY,
     ANY_INT8,
     ANY_INT16,
     BFLOAT16,
@@ -33,6 +34,7 @@ from opgrid.semantics.records.builtin import (
     STRING,
     UINT8,
     UINT32,
+    UP_TO_8_BYTES,
     Addition,
     Node,
     builtin,
@@ -53,7 +55,7 @@ def _adds_or_skips_axes(op: Operator) -> bool:
 
 @builtin(
     "SLICE",
-    types=_PICKED | STRING | UINT32 | HALVES | QINT4,
+    types=UP_TO_8_BYTES | STRING | QINT4,
     versions={
         2: ANY_INT8,
         3: STRING,
@@ -79,7 +81,7 @@ def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
 
 @builtin(
     "STRIDED_SLICE",
-    types=_PICKED | STRING | UINT32 | HALVES,
+    types=UP_TO_8_BYTES | STRING,
     versions={
         2: ANY_INT8,
         3: BOOL,
@@ -123,7 +125,7 @@ def strided_slice(
 
 @builtin(
     "DYNAMIC_UPDATE_SLICE",
-    types=_PICKED | HALVES | QINT4,
+    types=ANY - STRING,
     versions={
         2: additions.operand(2, INT64, "int64 indices"),
         3: FLOAT16,
@@ -208,7 +210,7 @@ def _rows(shape: Sequence[int], depth: int) -> tuple[int, ...]:
 
 @builtin(
     "GATHER_ND",
-    types=_PICKED | STRING | FLOAT8,
+    types=_PICKED | STRING | FLOAT8 | HALVES,
     versions={2: STRING, 3: ANY_INT16, 4: _SHORT_INDICES, 5: BOOL, 6: FLOAT8},
     moves=True,
     operands=[roles.DATA, roles.index(lambda op: Indices(in_shape(op)[: in_shape(op, 1)[-1]]))],
@@ -230,7 +232,10 @@ def gather_nd(op: Node, x: Interval, indices: Interval) -> Interval:
     keeps_lattice=True,
 )
 def scatter_nd(op: Node, indices: Interval, updates: Interval, new: Interval) -> Interval:
-    """Zeros, with each update added at its index vector. Updates of one place add in any order."""
+    """Zeros, with each update added at its index vector.
+
+    Budget: the updates of one place may be added in any order.
+    """
     shape = sizes(new)
     places, rows = _flat_places(indices, shape), _rows(shape, indices.shape[-1])
 
@@ -290,20 +295,30 @@ def one_hot(op: Node, indices: Interval, depth: Interval, on: Interval, off: Int
 
 @builtin(
     "SELECT_V2",
-    types=_PICKED | UINT32 | FLOAT16,
+    types=UP_TO_8_BYTES,
     versions={2: UINT32},
     typed_by=1,
     moves=True,
     operands=[roles.CONDITION],
 )
 def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
-    """`then` where the condition holds, and `otherwise` elsewhere. All three broadcast."""
-    return chosen(condition, then, otherwise)
+    """`then` where the condition holds, and `otherwise` elsewhere. All three broadcast.
+
+    Single values of different ranks give the shape that the model declares.
+    """
+    return _as_declared(op, chosen(condition, then, otherwise), condition, then, otherwise)
+
+
+def _as_declared(op: Node, result: Interval, *operands: Interval) -> Interval:
+    mixed = len({each.shape for each in operands}) > 1
+    if mixed and not op.output.dynamic and result.ideal.size == np.prod(op.output.shape) == 1:
+        return result.reshape(op.output.shape)
+    return result
 
 
 @builtin(
     "SELECT",
-    types=_PICKED | UINT32,
+    types=UP_TO_8_BYTES,
     versions={2: ANY_INT8, 3: additions.rank(5, "five dimensions", 1), 4: UINT32},
     typed_by=1,
     moves=True,
@@ -311,9 +326,10 @@ def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval
 )
 def select(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """As SELECT_V2, but a condition with one axis picks whole rows."""
+    by_row = condition
     if len(condition.shape) == 1 and then.shape:
-        condition = condition.reshape(condition.shape + (1,) * (len(then.shape) - 1))
-    return chosen(condition, then, otherwise)
+        by_row = condition.reshape(condition.shape + (1,) * (len(then.shape) - 1))
+    return _as_declared(op, chosen(by_row, then, otherwise), condition, then, otherwise)
 
 
 @builtin(

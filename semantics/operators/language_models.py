@@ -12,10 +12,12 @@ from .normalizations import shares_of
 
 @builtin("odml.scaled_dot_product_attention", types=FLOAT)
 def attention(op: Node, q: Interval, k: Interval, v: Interval, mask: Interval) -> Interval:
-    """softmax(scale * q k + mask) v for each head, with the errors of those steps.
+    """softmax(scale * q k + mask) v for each head.
 
     The axes are batch, position, head and feature. Neighbouring heads of `q` share one of `k` and
     `v`. Without a `scale`, it is one over the root of the number of features.
+
+    Budget: that of two matrix products and a softmax.
     """
     options, (heads, size) = op.custom_options, q.shape[2:]
     if options.keys() - {"scale"} or options.get("scale") == 0:
@@ -79,7 +81,7 @@ def update_kv_cache(op: Node, positions: Interval, *new: Interval) -> list[Inter
 def hadamard_rotation(op: Node, x: Interval) -> Interval:
     """Each run of `hadamard_size` values times Sylvester's Hadamard matrix, made orthonormal.
 
-    It has the error of a sum over the run.
+    Budget: that of a sum over the run.
     """
     options = op.custom_options
     matrix: Array = np.ones((1, 1))

@@ -11,6 +11,7 @@ from opgrid.semantics.records.builtin import (
     FLOAT,
     FLOAT16,
     FLOAT64,
+    HALVES,
     INDEX,
     INT16,
     INT64,
@@ -42,7 +43,7 @@ def _on_one_scale(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "EQUAL",
-    types=_ORDERED | BOOL | STRING,
+    types=_ORDERED | BOOL | STRING | FLOAT16,
     versions={2: QINT8, 3: STRING, 4: INT16, 5: QINT16},
     overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
@@ -55,7 +56,7 @@ def equal(op: Node, x: Interval, y: Interval) -> Interval:
 
 @builtin(
     "NOT_EQUAL",
-    types=_ORDERED | BOOL | STRING,
+    types=_ORDERED | BOOL | STRING | FLOAT16,
     versions={2: QINT8, 3: STRING, 4: ANY_INT16},
     overflow=Overflow.SPOILS_ITS_ELEMENT,
 )
@@ -64,25 +65,25 @@ def not_equal(op: Node, x: Interval, y: Interval) -> Interval:
     return predicates.negated(equal(op, x, y))
 
 
-@builtin("LESS", types=_ORDERED, versions={2: QINT8, 3: ANY_INT16})
+@builtin("LESS", types=_ORDERED | HALVES, versions={2: QINT8, 3: ANY_INT16})
 def less(op: Node, x: Interval, y: Interval) -> Interval:
     """x < y, which is false for NaN."""
     return predicates.less(_on_one_scale(op, x), y)
 
 
-@builtin("LESS_EQUAL", types=_ORDERED - ANY_INT16, versions={2: QINT8})
+@builtin("LESS_EQUAL", types=_ORDERED | FLOAT16, versions={2: QINT8})
 def less_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x <= y, which is false for NaN."""
     return predicates.less_equal(_on_one_scale(op, x), y)
 
 
-@builtin("GREATER", types=_ORDERED - ANY_INT16 | FLOAT16, versions={2: QINT8, 3: FLOAT16})
+@builtin("GREATER", types=_ORDERED | HALVES, versions={2: QINT8, 3: FLOAT16})
 def greater(op: Node, x: Interval, y: Interval) -> Interval:
     """x > y, which is false for NaN."""
     return less(op, y, x)
 
 
-@builtin("GREATER_EQUAL", types=_ORDERED, versions={2: QINT8, 3: ANY_INT16})
+@builtin("GREATER_EQUAL", types=_ORDERED | FLOAT16, versions={2: QINT8, 3: ANY_INT16})
 def greater_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x >= y, which is false for NaN."""
     return less_equal(op, y, x)

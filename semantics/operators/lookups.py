@@ -6,13 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from opgrid.flatmodel.arrays import Array, strings
+from opgrid.flatmodel.arrays import Array, is_inexact, strings
 from opgrid.semantics.arithmetic import predicates
 from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.farmhash import fingerprint64
 from opgrid.semantics.arithmetic.interval import DOUBLE, Interval, chosen, corners, moved, quotient
 from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
+    BOOL,
+    COMPLEX,
     FLOAT,
     INT64,
     NUMBER,
@@ -26,6 +28,7 @@ from opgrid.semantics.records.builtin import (
 )
 from opgrid.semantics.records.fitting import in_shape
 from opgrid.semantics.records.roles import Indices
+from opgrid.semantics.records.weighted_sums import as_signed
 from .indexing import looked_up
 from .shapes import sizes
 
@@ -77,7 +80,7 @@ def hashtable_lookup(op: Node, wanted: Interval, keys: Interval, rows: Interval)
 
 @builtin(
     "EMBEDDING_LOOKUP",
-    types=NUMBER | QINT4 | QINT2,
+    types=NUMBER | QINT4 | QINT2 | BOOL | COMPLEX,
     versions={
         2: additions.UNKNOWN,
         3: additions.hybrid(),
@@ -90,7 +93,12 @@ def hashtable_lookup(op: Node, wanted: Interval, keys: Interval, rows: Interval)
     operands=[roles.index(lambda op: Indices(in_shape(op, 1)[0])), roles.DATA],
 )
 def embedding_lookup(op: Node, ids: Interval, rows: Interval) -> Interval:
-    """The rows with these numbers. Dequantizing a row to float rounds once."""
+    """The rows with these numbers. Dequantizing a row to float rounds once.
+
+    A uint8 table that is looked up as floats holds int8 values.
+    """
+    if is_inexact(op.output.dtype):
+        rows = as_signed(rows, op.input(1))
     picked = looked_up(lambda index: rows[index], ids, rows.shape[0])
     return picked.rounded() if op.input(1).lattice and not op.output.lattice else picked
 
@@ -109,10 +117,12 @@ def embedding_lookup_sparse(
     weights: Interval,
     rows: Interval,
 ) -> Interval:
-    """The weighted sum of each bag's rows, in any order. A bag is a place but for its last index.
+    """The weighted sum of each bag's rows. A bag is a place but for its last index.
 
-    MEAN divides by the sum of the weights, and SQRTN by the root of the sum of their squares.
-    An empty bag gives zeros.
+    MEAN divides by the sum of the weights, and SQRTN by the root of the sum of their squares. An
+    empty bag gives zeros.
+
+    Budget: that of sums in any order, and 3 ULP each for a division and a root.
     """
     bags = sizes(dense_shape)[:-1]
     bag = np.ravel_multi_index(tuple(places.certain()[:, :-1].T), bags)
@@ -165,8 +175,10 @@ def lsh_projection(
 ) -> Interval:
     """A bit for each seed: whether the weighted sum of its fingerprints with the rows is positive.
 
-    DENSE gives the bits. SPARSE gives each row of bits as a number, with the row's own number
-    above them. The sum may be taken in float32.
+    DENSE gives the bits. SPARSE gives each row of bits as a number, with the row's own number above
+    them.
+
+    Budget: the sum may be taken in float32.
     """
     items = [row.tobytes() for row in x.certain("a hashed value").astype(op.input(1).dtype)]
     if (seeds.radius > 2 * op.precision.tiny).any():  # less is only the flushing of a subnormal

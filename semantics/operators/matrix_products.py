@@ -16,6 +16,7 @@ from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
     FLOAT,
+    FLOAT16,
     QINT2,
     QINT4,
     QINT8,
@@ -41,7 +42,9 @@ def _quant_spec(op: Operator) -> bytes:
 
 @builtin(
     "FULLY_CONNECTED",
-    types=FLOAT | QUANTIZED,
+    types=FLOAT | QUANTIZED | FLOAT16,
+    ranks={1: 2},
+    fuses_any=additions.hybrid(),
     versions={
         2: additions.option("weightsFormat", "shuffled weights"),
         3: additions.hybrid(),
@@ -58,7 +61,7 @@ def _quant_spec(op: Operator) -> bytes:
         14: additions.operand(1, QINT2, "int2 weights"),
         15: Addition("`quantSpec`", _quant_spec),
         16: additions.by_blocks(1),
-        17: additions.UNKNOWN,
+        17: additions.hybrid() & additions.by_blocks(1),
     },
     slack=0,
     operands=[roles.DATA, roles.weights(channel_axis=0, symmetric=True), roles.BIAS],
@@ -69,11 +72,14 @@ def fully_connected(
 ) -> list[Interval]:
     """Each row of the data times the transposed weights, plus a bias.
 
-    It has the error of a sum with one term for each element of a row. Shuffled weights are stored
-    in blocks of 4 by 16 with their top bit flipped, and come with a second output for scratch.
+    An integer bias counts steps of the data's scale times the weights', whatever scale it stores.
+    With float data, uint8 weights hold int8 values. Shuffled weights are stored in blocks of 4 by
+    16 with their top bit flipped, and come with a second output for scratch.
 
     With a `quantSpec`, each 32 values of a row are rounded to 4 bits, in steps that are a power of
     two, and each 2-bit weight stands for half a step more.
+
+    Budget: that of CONV_2D, with one term for each element of a row.
     """
     apply, bias = partial(contractions.fully_connected, op.options), bias and bias.reshape(-1)
     if spec := _quant_spec(op.operator):
@@ -110,7 +116,7 @@ def _unshuffled(op: Node, w: Interval) -> Interval:
 
 @builtin(
     "BATCH_MATMUL",
-    types=FLOAT | ANY_INT8 | QINT16,
+    types=FLOAT | ANY_INT8 | QINT16 | FLOAT16,
     versions={
         2: ANY_INT8,
         3: QINT16,
@@ -123,7 +129,9 @@ def _unshuffled(op: Node, w: Interval) -> Interval:
 def batch_matmul(op: Node, x: Interval, y: Interval) -> Interval:
     """The matrix product over the last two axes, either operand transposed; the others broadcast.
 
-    It has the error of a sum along the inner axis. Plain int8 gives the exact int32 sums.
+    Plain int8 gives the exact int32 sums.
+
+    Budget: that of CONV_2D, with one term for each place along the inner axis.
     """
     apply = partial(contractions.batch_matmul, op.options)
     if not (op.output.lattice or is_inexact(op.output.dtype)):

@@ -26,8 +26,11 @@ from opgrid.semantics.records.builtin import (
     INT64,
     INTEGER,
     QINT4,
+    QINT16,
+    QUINT8,
     STRING,
     UINT32,
+    UP_TO_8_BYTES,
     Addition,
     Node,
     Versions,
@@ -50,7 +53,7 @@ _OF_BATCHES: Versions = {
 
 @builtin(
     "TRANSPOSE",
-    types=_MOVED | BOOL | HALVES | QINT4,
+    types=UP_TO_8_BYTES | QINT4,
     versions={
         2: ANY_INT8,
         3: BOOL,
@@ -71,7 +74,7 @@ def transpose(op: Node, x: Interval, order: Interval) -> Interval:
 
 @builtin(
     "REVERSE_V2",
-    types=_MOVED | BOOL | FLOAT8,
+    types=_MOVED | BOOL | FLOAT8 | HALVES,
     versions={2: BOOL, 3: ANY_INT8, 4: FLOAT8},
     moves=True,
     operands=[roles.DATA, roles.axis(fitting.first_axes)],
@@ -86,7 +89,7 @@ def reverse(op: Node, x: Interval, axes: Interval) -> Interval:
 
 @builtin(
     "REVERSE_SEQUENCE",
-    types=_PLAIN | INT16,
+    types=_PLAIN | INT16 | QINT16,
     moves=True,
     operands=[roles.DATA, roles.index(lambda op: Indices(in_shape(op)[op.options.seqDim] + 1))],
 )
@@ -100,7 +103,7 @@ def reverse_sequence(op: Node, x: Interval, lengths: Interval) -> Interval:
 
 @builtin(
     "TILE",
-    types=_MOVED | BOOL | STRING,
+    types=UP_TO_8_BYTES | STRING,
     versions={2: STRING, 3: ANY_INT8},
     moves=True,
     operands=[roles.DATA, roles.shape(fitting.multiples)],
@@ -113,6 +116,7 @@ def tile(op: Node, x: Interval, counts: Interval) -> Interval:
 @builtin(
     "CONCATENATION",
     types=_MOVED | BOOL | UINT32 | HALVES | QINT4 | FLOAT8,
+    rescales=QUINT8,
     versions={**_BY_WIDTH, 4: UINT32, 5: QINT4, 6: FLOAT16, 7: FLOAT8},
     moves=True,
 )
@@ -157,7 +161,7 @@ def _pieces(x: Interval, lengths: list[int], axis: int) -> list[Interval]:
 
 @builtin(
     "SPLIT",
-    types=_MOVED | FLOAT8,
+    types=_MOVED | FLOAT8 | FLOAT16,
     versions={2: ANY_INT8, 3: INT32, 4: ANY_INT16, 5: FLOAT8},
     typed_by=1,
     moves=True,
@@ -203,14 +207,14 @@ def _padded(x: Interval, widths: Array, filler: Interval | None = None) -> Inter
 
 @builtin(
     "PAD",
-    types=_MOVED | BOOL | FLOAT8,
+    types=_MOVED | BOOL | FLOAT8 | HALVES,
     versions=_OF_PADS,
     moves=True,
     operands=[roles.DATA, roles.shape(fitting.paddings)],
 )
 @builtin(
     "PADV2",
-    types=_MOVED | BOOL | FLOAT8,
+    types=_MOVED | BOOL | FLOAT8 | HALVES,
     versions=_OF_PADS,
     moves=True,
     operands=[roles.DATA, roles.shape(fitting.paddings)],
@@ -222,7 +226,7 @@ def pad(op: Node, x: Interval, widths: Interval, filler: Interval | None = None)
 
 @builtin(
     "MIRROR_PAD",
-    types=_MOVED,
+    types=UP_TO_8_BYTES,
     versions=_BY_WIDTH,
     moves=True,
     operands=[roles.DATA, roles.shape(fitting.paddings)],
@@ -242,7 +246,9 @@ def dilate(op: Node, x: Interval, factors: Interval, filler: Interval) -> Interv
     return _placed(x, filler, shape, tuple(slice(None, None, step) for step in steps))
 
 
-@builtin("SPACE_TO_DEPTH", types=_MOVED - ANY_INT16, versions={2: ANY_INT8}, moves=True)
+@builtin(
+    "SPACE_TO_DEPTH", types=_MOVED - ANY_INT16, ranks={0: 4}, versions={2: ANY_INT8}, moves=True
+)
 def space_to_depth(op: Node, x: Interval) -> Interval:
     """Each square block of pixels becomes one pixel, with the channels of them all."""
     (batch, height, width, depth), n = x.shape, op.options.blockSize
@@ -250,7 +256,13 @@ def space_to_depth(op: Node, x: Interval) -> Interval:
     return blocks.reshape(batch, height // n, width // n, n * n * depth)
 
 
-@builtin("DEPTH_TO_SPACE", types=_MOVED - ANY_INT16, versions={2: ANY_INT8}, moves=True)
+@builtin(
+    "DEPTH_TO_SPACE",
+    types=_MOVED - ANY_INT16 | FLOAT16,
+    ranks={0: 4},
+    versions={2: ANY_INT8},
+    moves=True,
+)
 def depth_to_space(op: Node, x: Interval) -> Interval:
     """The inverse of SPACE_TO_DEPTH."""
     (batch, height, width, depth), n = x.shape, op.options.blockSize
@@ -260,7 +272,7 @@ def depth_to_space(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "SPACE_TO_BATCH_ND",
-    types=_MOVED,
+    types=UP_TO_8_BYTES,
     versions=_OF_BATCHES,
     moves=True,
     operands=[roles.DATA, roles.shape(fitting.ones), roles.shape(fitting.zeros)],
@@ -278,7 +290,7 @@ def space_to_batch(op: Node, x: Interval, block: Interval, widths: Interval) -> 
 
 @builtin(
     "BATCH_TO_SPACE_ND",
-    types=_MOVED,
+    types=UP_TO_8_BYTES,
     versions=_OF_BATCHES,
     moves=True,
     operands=[roles.DATA, roles.shape(fitting.ones), roles.shape(fitting.zeros)],
@@ -295,7 +307,7 @@ def batch_to_space(op: Node, x: Interval, block: Interval, crops: Interval) -> I
     return joined.reshape(batch, *space, *rest)[(slice(None), *kept)]
 
 
-@builtin("MATRIX_SET_DIAG", types=_MOVED, moves=True)
+@builtin("MATRIX_SET_DIAG", types=_MOVED | UINT32, moves=True)
 def matrix_set_diag(op: Node, x: Interval, diagonal: Interval) -> Interval:
     """The innermost matrices of x, with new main diagonals."""
     places = np.arange(min(x.shape[-2:]))
@@ -308,7 +320,7 @@ def matrix_set_diag(op: Node, x: Interval, diagonal: Interval) -> Interval:
     return moved(put, x, diagonal)
 
 
-@builtin("MATRIX_DIAG", types=_MOVED, moves=True)
+@builtin("MATRIX_DIAG", types=_MOVED | UINT32, moves=True)
 def matrix_diag(op: Node, diagonal: Interval) -> Interval:
     """Square matrices with these diagonals, and zeros elsewhere."""
     zeros = np.zeros((*diagonal.shape, diagonal.shape[-1]), diagonal.ideal.dtype)

@@ -96,7 +96,7 @@ def l2_normalization(op: Node, x: Interval) -> Interval:
     return quotient(x, divisor).clipped(-1, 1).widened(RECIPROCAL_ULPS)
 
 
-@builtin("LOCAL_RESPONSE_NORMALIZATION", types=FLOAT)
+@builtin("LOCAL_RESPONSE_NORMALIZATION", types=FLOAT, ranks={0: 4})
 def local_response_normalization(op: Node, x: Interval) -> Interval:
     """x * (bias + alpha * s)^-beta, where s sums the squares within `radius` channels either way.
 

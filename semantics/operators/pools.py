@@ -9,10 +9,14 @@ from opgrid.semantics.arithmetic.sums import divided, sum_of
 from opgrid.semantics.arithmetic.windows import Windows, spatial_axes, windows
 from opgrid.semantics.records.builtin import (
     FLOAT,
+    FLOAT16,
     GUARD_BITS_ROUNDING,
+    INT8,
+    INT16,
     QINT8,
     QINT16,
     QUANTIZED,
+    UINT8,
     Node,
     builtin,
 )
@@ -21,15 +25,17 @@ from opgrid.semantics.records.weighted_sums import SHORT_MULTIPLIER, rescaled, r
 
 @builtin(
     "AVERAGE_POOL_2D",
-    types=FLOAT | QUANTIZED,
+    types=FLOAT | QUANTIZED | FLOAT16,
+    ranks={0: 4},
     versions={2: QINT8, 3: QINT16},
     slack=0,
     keeps_lattice=True,
 )
 def average_pool_2d(op: Node, x: Interval) -> Interval:
-    """The mean of each window, with the error of a sum and a division.
+    """The mean of each window.
 
-    An integer kernel divides its sum once, or multiplies it by a short reciprocal and rounds twice.
+    Budget: that of a sum and a division. An integer kernel divides its sum once, or multiplies it
+    by a short reciprocal and rounds twice.
     """
     sliding = _windows(op, x)
     roundings = roundings_of(op, sliding.table.shape[1])
@@ -41,7 +47,13 @@ def average_pool_2d(op: Node, x: Interval) -> Interval:
     return rescaled(op, mean, op.input_step(0) / sliding.counts)
 
 
-@builtin("MAX_POOL_2D", types=FLOAT | QUANTIZED, versions={2: QINT8, 3: QINT16}, keeps_lattice=True)
+@builtin(
+    "MAX_POOL_2D",
+    types=FLOAT | QUANTIZED | INT8 | INT16 | UINT8,
+    ranks={0: 4},
+    versions={2: QINT8, 3: QINT16},
+    keeps_lattice=True,
+)
 def max_pool_2d(op: Node, x: Interval) -> Interval:
     """The largest value of each window, exactly. NaN may win or be passed over."""
     sliding = _windows(op, x)
@@ -52,9 +64,12 @@ def max_pool_2d(op: Node, x: Interval) -> Interval:
     )
 
 
-@builtin("L2_POOL_2D", types=FLOAT)
+@builtin("L2_POOL_2D", types=FLOAT, ranks={0: 4})
 def l2_pool_2d(op: Node, x: Interval) -> Interval:
-    """The root of the mean square of each window, with the errors of a sum and a root."""
+    """The root of the mean square of each window.
+
+    Budget: that of a sum and a root.
+    """
     squares = abs(x).increasing(np.square).rounded()
     mean = average_pool_2d(op, squares).clipped(0, np.inf)
     return mean.increasing(np.sqrt).widened(RECIPROCAL_ULPS)

@@ -71,9 +71,9 @@ def arg_max(op: Node, x: Interval, axis: Interval) -> Interval:
 def topk_v2(op: Node, x: Interval, k: Interval) -> tuple[Interval, Interval]:
     """The k largest elements of each row from the largest down, exactly, and their indices.
 
-    NaN has no order, so a row that holds one may give anything.
+    A negative k counts as 0. NaN has no order, so a row that holds one may give anything.
     """
-    count, keys = int(k.certain().item()), x.decreasing(_reversed)
+    count, keys = max(int(k.certain().item()), 0), x.decreasing(_reversed)
     values = x.between(x.ideal, x.low, x.high).increasing(
         lambda row: _reversed(np.sort(_reversed(row))[..., :count])
     )
@@ -83,7 +83,7 @@ def topk_v2(op: Node, x: Interval, k: Interval) -> tuple[Interval, Interval]:
     return values.open(unordered).nan_too(unordered), indices
 
 
-@builtin("UNIQUE", types=FLOAT | SIGNED | UINT8 | QINT8, moves=True)
+@builtin("UNIQUE", types=FLOAT | SIGNED | UINT8 | QUANTIZED, moves=True)
 def unique(op: Node, x: Interval) -> tuple[Interval, Interval]:
     """The distinct values in the order of their first appearance, and each element's place there.
 

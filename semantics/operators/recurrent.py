@@ -1,8 +1,4 @@
-"""Recurrent layers. Their state lies in variable tensors, and outlasts the invocation.
-
-Each step has the errors of its sums and activations, and passes on those of the steps before. A
-hybrid kernel may round each vector to 8 bits before it multiplies it by integer weights.
-"""
+"""Recurrent layers. Their state lies in variable tensors, and outlasts the invocation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +24,7 @@ from opgrid.semantics.records.builtin import (
 from opgrid.semantics.records.weighted_sums import (
     INTEGER_ROUNDINGS,
     SHORT_MULTIPLIER,
+    counted_in,
     rescaled,
     roundings_of,
 )
@@ -60,7 +57,11 @@ Q3_12_ERROR = 2 * Q3_12_STEP
     "RNN", types=FLOAT, versions=_HYBRID, operands=[roles.DATA, *_RNN_CELL], own_activation=True
 )
 def rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
-    """One step of `h = activation(W x + R h + bias)`."""
+    """One step of `h = activation(W x + R h + bias)`.
+
+    Budget: each step has the errors of its sums and activations, and passes on those of the steps
+    before. A hybrid kernel may round each vector to 8 bits first.
+    """
     return _run(op, _rnn_step(op, operands[:3], 1), {op.input(4): operands[3]}, x[None], True)[0]
 
 
@@ -72,7 +73,10 @@ def rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
     own_activation=True,
 )
 def unidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> Interval:
-    """RNN at each time of a sequence."""
+    """RNN at each time of a sequence.
+
+    Budget: that of RNN.
+    """
     state = {op.input(4): operands[3]}
     return _run(op, _rnn_step(op, operands[:3], 1), state, x, op.option("timeMajor"))
 
@@ -88,6 +92,8 @@ def bidirectional_sequence_rnn(op: Node, x: Interval, *operands: Interval) -> li
     """One RNN forwards and one backwards in time, their outputs apart or joined.
 
     An auxiliary input with weights feeds both. One without is the backward layer's input.
+
+    Budget: that of RNN.
     """
     auxiliary, *extra = _padded(operands[8:], 3)
     layers = [
@@ -141,7 +147,10 @@ def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval
     own_activation=True,
 )
 def unidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> Interval:
-    """LSTM at each time of a sequence."""
+    """LSTM at each time of a sequence.
+
+    Budget: that of LSTM.
+    """
     return _run(op, *_lone_lstm(op, operands), x, op.option("timeMajor"))
 
 
@@ -153,7 +162,10 @@ def unidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> 
     own_activation=True,
 )
 def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> list[Interval]:
-    """One LSTM forwards and one backwards in time, as in BIDIRECTIONAL_SEQUENCE_RNN."""
+    """One LSTM forwards and one backwards in time, as in BIDIRECTIONAL_SEQUENCE_RNN.
+
+    Budget: that of LSTM.
+    """
     auxiliary, *extra = _padded(operands[38:], 9)
     layers = []
     for side in (0, 1):
@@ -169,6 +181,7 @@ def bidirectional_sequence_lstm(op: Node, x: Interval, *operands: Interval) -> l
     versions={2: additions.hybrid(), 3: QINT8, 4: additions.asymmetric()},
     slack=0,
     operands=[roles.DATA, roles.WEIGHTS, roles.WEIGHTS, roles.BIAS, roles.STATE],
+    own_activation=True,
 )
 def svdf(
     op: Node, x: Interval, feature: Interval, time: Interval, bias: Interval | None, state: Interval
@@ -176,7 +189,9 @@ def svdf(
     """Each filter remembers its last products with the input, and weighs them by their age.
 
     A unit sums `rank` filters and a bias. An integer kernel rounds each product to the state's
-    steps.
+    steps, and applies no activation, although LiteRT's demands that the option says RELU.
+
+    Budget: the errors of the two sums, and those that the state brings along.
     """
     (filters, memory), rank, batch = time.shape, op.options.rank, x.shape[0]
     newest = _affine([_data(op, x, 1)], feature, None, exact=bool(op.step))
@@ -189,8 +204,13 @@ def svdf(
         return np.asarray((values * weights).reshape(batch, filters // rank, rank * memory).sum(-1))
 
     roundings = roundings_of(op, rank * memory + 2)
+    unit = op.input_step(2) * op.input_step(4)
+    if bias and op.step:
+        bias = counted_in(bias, op.input(3), unit)
     total = sum_of_products(weighed, history, time, roundings, bias)
-    return rescaled(op, total, op.input_step(2) * op.input_step(4)) if op.step else total
+    if op.step:
+        return rescaled(op, total, unit)
+    return activated(total, op.option("fusedActivationFunction"))
 
 
 def _run(

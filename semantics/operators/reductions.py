@@ -13,6 +13,7 @@ from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import (
     BOOL,
     FLOAT,
+    FLOAT16,
     INDEX,
     INT8,
     INT16,
@@ -32,15 +33,16 @@ _DATA_AND_AXES = [roles.DATA, roles.axis(fitting.reduced_axes)]
 
 @builtin(
     "SUM",
-    types=FLOAT | INDEX | QUANTIZED,
+    types=FLOAT | INDEX | QUANTIZED | FLOAT16,
     versions={2: QINT8 | QINT16},
     slack=0,
     operands=_DATA_AND_AXES,
 )
 def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
-    """The sum of K terms, in any order: off by K * eps * (the sum of absolute values).
+    """The sum over the axes. Plain integers wrap around.
 
-    Integers add up exactly; plain ones wrap around, and quantized ones are then rescaled.
+    Budget: K terms may be added in any order, which costs K * eps * (the sum of absolute values).
+    Integers add up exactly, and quantized ones are then rescaled.
     """
     total = _total(op, x, axes)
     return rescaled(op, total, op.input_step(0)) if op.step else total
@@ -48,7 +50,7 @@ def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
 
 @builtin(
     "MEAN",
-    types=FLOAT | INDEX | QUANTIZED,
+    types=FLOAT | INDEX | UINT8 | QUANTIZED | FLOAT16,
     versions={2: QINT8, 3: QINT16},
     slack=0,
     operands=_DATA_AND_AXES,
@@ -56,7 +58,8 @@ def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
 def mean(op: Node, x: Interval, axes: Interval) -> Interval:
     """SUM over the number of terms. The quotient of plain integers is cut towards zero.
 
-    An integer kernel divides its multiplier by that number, which may leave it a bit short.
+    Budget: that of SUM, and of a division. An integer kernel divides its multiplier by that number,
+    which may leave it a bit short.
     """
     total, count = _total(op, x, axes), _count(x, axes)
     if not x.is_real:
@@ -69,17 +72,24 @@ def mean(op: Node, x: Interval, axes: Interval) -> Interval:
 
 @builtin(
     "REDUCE_PROD",
-    types=FLOAT | INDEX | QINT8 | QINT16,
+    types=FLOAT | INDEX | QINT8 | QINT16 | INT8 | INT16 | UINT8,
     versions={2: QINT8 | QINT16},
     operands=_DATA_AND_AXES,
 )
 def reduce_prod(op: Node, x: Interval, axes: Interval) -> Interval:
-    """The product, in any order: one ULP for each factor. Plain integers wrap around."""
+    """The product over the axes. Plain integers wrap around.
+
+    Budget: one ULP for each factor, in any order.
+    """
     return folded(np.multiply, _along(op, x, axes), x)
 
 
 @builtin(
-    "REDUCE_MAX", types=_ORDERED, versions=_NARROW, operands=_DATA_AND_AXES, keeps_lattice=True
+    "REDUCE_MAX",
+    types=_ORDERED | FLOAT16,
+    versions=_NARROW,
+    operands=_DATA_AND_AXES,
+    keeps_lattice=True,
 )
 def reduce_max(op: Node, x: Interval, axes: Interval) -> Interval:
     """The largest value, exactly. NaN may be passed over.
@@ -91,7 +101,11 @@ def reduce_max(op: Node, x: Interval, axes: Interval) -> Interval:
 
 
 @builtin(
-    "REDUCE_MIN", types=_ORDERED, versions=_NARROW, operands=_DATA_AND_AXES, keeps_lattice=True
+    "REDUCE_MIN",
+    types=_ORDERED | FLOAT16,
+    versions=_NARROW,
+    operands=_DATA_AND_AXES,
+    keeps_lattice=True,
 )
 def reduce_min(op: Node, x: Interval, axes: Interval) -> Interval:
     """The least value, exactly. NaN may be passed over.
@@ -118,7 +132,7 @@ def reduce_all(op: Node, x: Interval, axes: Interval) -> Interval:
 def cumsum(op: Node, x: Interval, axis: Interval) -> Interval:
     """The sum of the elements up to each one, or before it, from either end of an axis.
 
-    Each has the error of a sum of its own terms.
+    Budget: each has the error of a sum of its own terms.
     """
     along = int(axis.certain().item())
     direction = slice(None, None, -1 if op.option("reverse") else 1)

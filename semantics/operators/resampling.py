@@ -9,11 +9,18 @@ from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic.interval import Interval, Misfit, hull, rectangle
 from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
+    COMPLEX64,
     FLOAT,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT64,
     QINT8,
     QINT16,
     QUANTIZED,
     UINT8,
+    UINT64,
+    UP_TO_8_BYTES,
     Addition,
     Node,
     builtin,
@@ -33,7 +40,8 @@ def _is_aligned(op: Operator) -> bool:
 
 @builtin(
     "RESIZE_BILINEAR",
-    types=FLOAT | UINT8 | QUANTIZED,
+    types=FLOAT | UINT8 | QUANTIZED | INT8 | INT16,
+    ranks={0: 4},
     versions={2: QINT8, 3: additions.option("halfPixelCenters", "`halfPixelCenters`"), 4: QINT16},
     slack=0,
     operands=[roles.DATA, roles.shape(fitting.output_size)],
@@ -42,8 +50,8 @@ def _is_aligned(op: Operator) -> bool:
 def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
     """Interpolate linearly between the four pixels around each output's place in the input.
 
-    It may be off by a few ULP of those pixels, and by the slope between them times the error of the
-    place. An integer kernel may round its weights to 10 bits, or to 16 for 16-bit data.
+    Budget: a few ULP of those pixels, and the slope between them times the error of the place. An
+    integer kernel may round its weights to 10 bits, or to 16 for 16-bit data.
     """
     real = x if x.is_real else x.increasing(np.float64)
     rows, columns = (
@@ -78,7 +86,8 @@ def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
 
 @builtin(
     "RESIZE_NEAREST_NEIGHBOR",
-    types=FLOAT | UINT8 | QUANTIZED,
+    types=UP_TO_8_BYTES - FLOAT64 - INT64 - UINT64 - COMPLEX64,
+    ranks={0: 4},
     versions={
         2: QINT8,
         3: Addition("`halfPixelCenters` or `alignCorners`", _is_aligned),
@@ -90,8 +99,10 @@ def resize_bilinear(op: Node, x: Interval, size: Interval) -> Interval:
 def resize_nearest_neighbor(op: Node, x: Interval, size: Interval) -> Interval:
     """Copy the pixel in which each output's place lies; with `align_corners`, the nearest one.
 
-    A place on the border of two pixels belongs to the later one, unless the ratio of the sizes,
-    rounded to float32, puts it in the earlier.
+    A place on the border of two pixels belongs to the later one.
+
+    Budget: the ratio of the sizes may be rounded to float32, which can put such a place in the
+    earlier pixel.
     """
     for axis, count in enumerate(size.certain().ravel().tolist(), 1):
         above, below = _ratio(op, x.shape[axis], count)
@@ -111,8 +122,9 @@ def resize_nearest_neighbor(op: Node, x: Interval, size: Interval) -> Interval:
 def rfft2d(op: Node, x: Interval, lengths: Interval) -> Interval:
     """The Fourier transform over the last two axes, cropped or padded with zeros to `lengths`.
 
-    The lengths must be powers of two. It has the error of a direct sum over the frame, which is as
-    correct as a fast transform.
+    The lengths must be powers of two.
+
+    Budget: that of a direct sum over the frame, which is as correct as a fast transform.
     """
     height, width = lengths.certain().tolist()
     if any(length < 1 or length.bit_count() > 1 for length in (height, width)):

@@ -24,9 +24,11 @@ _UNSORTED = [
     "SEGMENT_SUM", types=FLOAT | INT32, operands=[roles.DATA, roles.index(fitting.sorted_segments)]
 )
 def segment_sum(op: Node, x: Interval, ids: Interval) -> Interval:
-    """The sum of each segment, with the error of a sum of its terms.
+    """The sum of each segment.
 
     The ids must start at 0 and rise by at most 1, so that no segment is empty.
+
+    Budget: that of a sum of the segment's terms.
     """
     segment = ids.certain()
     if segment[:1].any() or not np.isin(np.diff(segment), (0, 1)).all():
@@ -37,13 +39,19 @@ def segment_sum(op: Node, x: Interval, ids: Interval) -> Interval:
 
 @builtin("UNSORTED_SEGMENT_SUM", types=FLOAT | INT32, operands=_UNSORTED)
 def unsorted_segment_sum(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
-    """The sum of each segment, with the error of a sum of its terms. An empty one gives 0."""
+    """The sum of each segment. An empty one gives 0.
+
+    Budget: that of a sum of the segment's terms.
+    """
     return folded(np.add, _by_segment(ids, count), x)
 
 
 @builtin("UNSORTED_SEGMENT_PROD", types=FLOAT | INT32, operands=_UNSORTED)
 def unsorted_segment_prod(op: Node, x: Interval, ids: Interval, count: Interval) -> Interval:
-    """The product of each segment, with one ULP for each factor. An empty one gives 1."""
+    """The product of each segment. An empty one gives 1.
+
+    Budget: one ULP for each factor.
+    """
     return folded(np.multiply, _by_segment(ids, count), x)
 
 

@@ -17,10 +17,8 @@ from opgrid.semantics.records.builtin import (
     INDEX,
     INT64,
     QINT4,
-    QINT8,
-    QINT16,
-    SIGNED,
     STRING,
+    UP_TO_8_BYTES,
     Node,
     builtin,
 )
@@ -110,7 +108,7 @@ def broadcast_to(op: Node, x: Interval, new: Interval) -> Interval:
 
 @builtin(
     "FILL",
-    types=FLOAT | FLOAT16 | FLOAT8 | SIGNED | BOOL | STRING | QINT8 | QINT16,
+    types=UP_TO_8_BYTES | FLOAT8 | STRING,
     versions={2: BOOL | STRING, 3: ANY_INT8 | ANY_INT16, 4: FLOAT16, 5: FLOAT8},
     typed_by=1,
     moves=True,
@@ -138,7 +136,10 @@ def zeros_like(op: Node, x: Interval) -> Interval:
     ],
 )
 def range_(op: Node, start: Interval, limit: Interval, delta: Interval) -> Interval:
-    """start + i * delta, up to but without `limit`. Adding delta i times rounds i times."""
+    """start + i * delta, up to but without `limit`.
+
+    Budget: adding delta i times rounds i times.
+    """
     if not start.is_real:
         first, last, step = (sizes(each)[0] for each in (start, limit, delta))
         return op.exact(np.array(range(first, last, step), start.ideal.dtype))

@@ -13,11 +13,13 @@ from opgrid.semantics.arithmetic.windows import Axis, window_count, windows
 from opgrid.semantics.records import roles
 from opgrid.semantics.records.builtin import (
     BOOL,
+    COMPLEX,
     FLOAT,
     FLOAT16,
     FLOAT64,
     HALVES,
     INTEGER,
+    QUANTIZED,
     SIGNED,
     UINT8,
     Node,
@@ -37,7 +39,7 @@ _FUNCTIONS: dict[np.ufunc, tuple[str, ...]] = {
 }
 
 
-@builtin("STABLEHLO_PAD", types=_PLAIN, moves=True)
+@builtin("STABLEHLO_PAD", types=_PLAIN | COMPLEX | QUANTIZED, moves=True)
 def pad(op: Node, x: Interval, value: Interval) -> Interval:
     """Put a value before, after and between the elements of each axis. A negative edge crops."""
     options = op.options
@@ -53,7 +55,10 @@ def pad(op: Node, x: Interval, value: Interval) -> Interval:
 def reduce_window(
     op: Node, x: Interval, start: Interval, sizes: Interval, strides: Interval, dilations: Interval
 ) -> Interval:
-    """Combine a start value and each window in any order, with the error of a sum or a product."""
+    """Combine a start value and each window.
+
+    Budget: that of a sum or a product in any order.
+    """
     code = op.option("reduceFunction")
     if not 1 <= code <= len(_FUNCTIONS):
         raise NoMeaning(f"function {code} is not covered")
@@ -63,7 +68,10 @@ def reduce_window(
 
 @builtin("STABLEHLO_REDUCE_WINDOW", types=_REDUCED)
 def stablehlo_reduce_window(op: Node, x: Interval, start: Interval) -> Interval:
-    """REDUCE_WINDOW by a subgraph of one operator, after dilating and padding with the start."""
+    """REDUCE_WINDOW by a subgraph of one operator, after dilating and padding with the start.
+
+    Budget: that of a sum or a product in any order.
+    """
     options, rank = op.options, len(x.shape)
     edges = _ints(options.padding) or [0] * 2 * rank
     bases, strides, dilations = (
@@ -94,8 +102,9 @@ def gather(op: Node, x: Interval, indices: Interval) -> Interval:
 def scatter(op: Node, x: Interval, indices: Interval, updates: Interval) -> Interval:
     """Combine each update with the element at its place, in any order. One outside is dropped.
 
-    Sums and products have their usual errors. Of several updates that replace an element, any may
-    be the last.
+    Of several updates that replace an element, any may be the last.
+
+    Budget: that of a sum or a product in any order.
     """
     options, rank = op.options, len(x.shape)
     window, inserted = _ints(options.updateWindowDims), _ints(options.insertedWindowDims)

@@ -16,7 +16,10 @@ _OVERLAP_ULPS = 10
 def non_max_suppression_v4(
     op: Node, boxes: Interval, scores: Interval, most: Interval, overlap: Interval, least: Interval
 ) -> tuple[Interval, Interval]:
-    """NON_MAX_SUPPRESSION_V5 with a sigma of 0, and without the scores."""
+    """NON_MAX_SUPPRESSION_V5 with a sigma of 0, and without the scores.
+
+    Budget: from the first pick that rounding or a tie could change, anything is accepted.
+    """
     indices, _, count = non_max_suppression_v5(
         op, boxes, scores, most, overlap, least, op.exact(0.0)
     )
@@ -36,8 +39,10 @@ def non_max_suppression_v5(
     """Pick the box with the best score above the least, again and again; pad the rest with zeros.
 
     Each pick drops the boxes whose intersection over union with it is above the threshold. With a
-    positive sigma it also scales the others' scores by `exp(-iou^2 / (2 sigma))`, to within a few
-    ULP. From the first pick that rounding or a tie could change, anything is accepted.
+    positive sigma it also scales the others' scores by `exp(-iou^2 / (2 sigma))`.
+
+    Budget: a few ULP of a scaled score. From the first pick that rounding or a tie could change,
+    anything is accepted.
     """
     size, eps = int(most.certain().item()), op.precision.eps
     extents = _extents(boxes)

@@ -1,7 +1,8 @@
 """The record of one builtin: what it means, how far a kernel may be off, and where it is legal.
 
 A meaning is a function `(op, *operands) -> Interval`, or a sequence of them for several outputs.
-Its docstring says what the operator does and gives the reason for its own error.
+Its docstring is the definition. A last paragraph that starts with "Budget:" says how far a kernel
+may be off, and why. Without one, the result is exact or only rounds once.
 
 - Operands come in the model's order, as real values if they are quantized. An omitted one is None,
   and trailing ones may be missing, so give optional operands a default.
@@ -14,6 +15,7 @@ Its docstring says what the operator does and gives the reason for its own error
 - Raise `NoMeaning` for an option that the meaning does not cover.
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -24,6 +26,7 @@ from flatbuffers import flexbuffers
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
+from opgrid.semantics.arithmetic.activations import CLAMPS, FUSED
 from opgrid.semantics.arithmetic.interval import Amount, Interval, NoMeaning, Precision
 from .losses import Loss
 from .roles import DATA, Operand, Role
@@ -43,7 +46,7 @@ QINT4, QINT8, QUINT8, QINT16 = map(types, ("qint4", "qint8", "quint8", "qint16")
 BOOL, STRING, COMPLEX = types("bool"), types("string"), types("complex64 complex128")
 COMPLEX64 = types("complex64")
 FLOAT8, INT4, INT2, UINT4 = map(types, ("float8_e4m3fn float8_e5m2", "int4", "int2", "uint4"))
-QINT2, QUINT4 = types("qint2"), types("quint4")
+QINT2, QUINT4, QINT32 = types("qint2"), types("quint4"), types("qint32")
 # For an operator that only moves or picks integers, a scale changes nothing.
 ANY_INT8, ANY_UINT8, ANY_INT16 = INT8 | QINT8, UINT8 | QUINT8, INT16 | QINT16
 HALVES = FLOAT16 | BFLOAT16
@@ -53,6 +56,8 @@ INTEGER = SIGNED | UINT8 | UINT16 | UINT32 | UINT64
 QUANTIZED = QINT8 | QUINT8 | QINT16
 NUMBER = FLOAT | HALVES | FLOAT64 | INTEGER | QUANTIZED
 ANY = NUMBER | QINT4 | BOOL | STRING | COMPLEX
+# What a kernel takes that copies elements of 1, 2, 4 or 8 bytes, whatever they stand for.
+UP_TO_8_BYTES = NUMBER | BOOL | COMPLEX64
 
 # Double rounding first rounds to a half step or finer, which moves a value by up to a quarter step.
 DOUBLE_ROUNDING = 0.25
@@ -186,6 +191,9 @@ class Overflow(Enum):
     SPOILS_ALL = auto()  # a kernel may multiply any operand by zeros that it inserted
 
 
+_BUDGET = "\n\nBudget:"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Builtin:
     """All that opgrid knows of one builtin. No other code keeps a list of builtins' names."""
@@ -208,9 +216,10 @@ class Builtin:
     types: Types  # those that the operand `typed_by` may have
     versions: Versions  # what each version added
     typed_by: int | None = 0  # the operand whose type names the kernel; None for the first output
-    keeps_lattice: bool = (
-        False  # its output has its data's scale and zero point; `moves` implies it
-    )
+    ranks: Mapping[int, int] = field(default_factory=dict)  # of the operands at these positions
+    keeps_lattice: bool = False  # its output has its data's lattice; `moves` implies it
+    rescales: Types = frozenset()  # the types for which the output's lattice is free even so
+    fuses_any: Addition | None = None  # when its fused activation need not be a clamp
     fixed_lattices: FixedLattices = field(default_factory=dict)
 
     # Budget: how far a kernel may be off, beside the float error that the meaning adds itself.
@@ -220,6 +229,23 @@ class Builtin:
     @property
     def description(self) -> str:
         return self.meaning.__doc__ or ""
+
+    @property
+    def definition(self) -> str:
+        return inspect.cleandoc(self.description).partition(_BUDGET)[0]
+
+    @property
+    def budget(self) -> str:
+        """The docstring's words on a kernel's error, or "" if it is exact or only rounds once."""
+        return inspect.cleandoc(self.description).partition(_BUDGET)[2].strip()
+
+    def must_keep_lattice(self, type_name: str) -> bool:
+        return (self.keeps_lattice or self.moves) and type_name not in self.rescales
+
+    def may_fuse(self, operator: Operator, activation: int) -> bool:
+        if activation == FUSED.NONE or activation in CLAMPS or self.own_activation:
+            return True
+        return bool(self.fuses_any and self.fuses_any.used_by(operator))
 
     def operand(self, position: int) -> Operand:
         return self.operands[position] if position < len(self.operands) else DATA

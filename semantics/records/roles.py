@@ -43,6 +43,7 @@ class Operand:
 
 DATA = Operand(Role.DATA)
 POSITIVE_DATA = Operand(Role.DATA, positive=True)
+SLOPES = Operand(Role.DATA, at_most_8_bits=True)
 WEIGHTS = Operand(Role.WEIGHTS)
 BIAS = Operand(Role.BIAS)
 CONDITION = Operand(Role.CONDITION)

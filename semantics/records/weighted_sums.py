@@ -1,17 +1,21 @@
 """The sums of a layer, in float, integer and hybrid kernels, and what each kind may lose."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from opgrid.semantics.arithmetic.interval import HALF, Amount, Interval
+from opgrid.flatmodel.arrays import is_inexact
+from opgrid.flatmodel.model import Operator, Tensor
+from opgrid.semantics.arithmetic.interval import HALF, SINGLE, Amount, Interval
 from opgrid.semantics.arithmetic.sums import (
     MOST_REPEATS,
     Bilinear,
     quantized_on_the_fly,
     sum_of_products,
 )
-from .builtin import Node, double_rounding
+from .builtin import Builtin, Node, double_rounding
+from .roles import Role
 
 # Integers add up exactly. This leaves room for scales that were multiplied in float32.
 INTEGER_ROUNDINGS = 2
@@ -33,6 +37,41 @@ def rescaled(op: Node, x: Interval, unit: Amount) -> Interval:
     return x.off_by(SHORT_MULTIPLIER, op.step * double_rounding(unit / op.step))
 
 
+def as_signed(w: Interval, tensor: Tensor | None) -> Interval:
+    """Weights as a hybrid kernel reads them: uint8 bytes are int8, without a zero point.
+
+    Hybrid kernels are older than the schema's int8, and old models still label their weights so.
+    """
+    if not (tensor and tensor.dtype == "uint8" and (lattice := tensor.lattice)):
+        return w
+    shift = lattice.scale * (lattice.zero_point - 256 * (lattice.nearest(w.ideal) > 127))
+    return w.increasing(lambda values: values + shift)
+
+
+def as_hybrid_kernels_read(
+    record: Builtin, op: Operator, operands: Sequence[Interval | None]
+) -> Sequence[Interval | None]:
+    """The operands, with the weights of an operator on float data read by `as_signed`."""
+    if not ((data := record.typed_tensor(op)) and is_inexact(data.dtype)):
+        return operands
+    return [
+        as_signed(x, tensor) if x and record.operand(position).role is Role.WEIGHTS else x
+        for position, (x, tensor) in enumerate(zip(operands, op.inputs, strict=True))
+    ]
+
+
+def counted_in(bias: Interval, tensor: Tensor, unit: Amount) -> Interval:
+    """A bias as an integer kernel adds it: in the sum's `unit`, whatever scale is stored."""
+    if is_inexact(tensor.dtype):
+        return bias
+    lattice = tensor.lattice
+    scale, zero_point = (lattice.scale.ravel(), lattice.zero_point.ravel()) if lattice else (1, 0)
+    # The stored scale is usually the unit, rounded to float32. A kernel may use either.
+    if lattice and not np.any(zero_point) and np.allclose(scale, unit, SINGLE.eps, 0):
+        return bias
+    return bias.increasing(lambda values: (values / scale + zero_point) * unit)
+
+
 def weighted_sum(
     op: Node,
     apply: Bilinear,
@@ -49,6 +88,8 @@ def weighted_sum(
     if op.output.lattice:
         by_channel = sum(size > 1 for size in weights.scale.shape) == 1
         unit = op.input_step(data) * (weights.scale.ravel() if by_channel else weights.scale.max())
+        if bias:  # it follows both the data and the weights
+            bias = counted_in(bias, op.input(max(data, 1) + 1), unit)
         return rescaled(op, sum_of_products(apply, x, w, roundings_of(op, roundings), bias), unit)
     coarse = quantized_on_the_fly(x)
     result = sum_of_products(apply, coarse, w, roundings + 3, bias)  # and three for the scales

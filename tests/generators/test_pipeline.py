@@ -164,7 +164,7 @@ def test_outcomes_that_ship_nothing(tmp_path, expression, mode, expected, messag
 @pytest.mark.parametrize(
     "step",
     [
-        "converter.declared.illegal_weights",
+        "pipeline.why_illegal",
         "converter.declared.case_inputs",
         "pipeline.cross_check",
         "converter.convert.configure",

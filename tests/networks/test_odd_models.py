@@ -171,9 +171,7 @@ def test_a_move_that_changes_the_scale_is_not_blamed_on_the_kernel(tmp_path, sca
     net = Net()
     operands = [net.input([2, 3], "int8", scale), net.constant(np.int32([1, 0]))]
     net.op("TRANSPOSE", operands, [3, 2], "int8", scale=2.0)
-    layer, _ = extracted(tmp_path, net.bytes())
-    assert (layer.info.outcome, layer.info.checked) == ("ok", None)
-    assert "no known meaning: TRANSPOSE must keep its operand's scale" in layer.info.message
+    assert extracted(tmp_path, net.bytes()) == []
 
 
 def test_weights_quantized_by_blocks(tmp_path):
