@@ -233,7 +233,7 @@ bugs:
   - name: int16-order-ignores-scales
     <<: *kernels
     cases: "*/16x8/*"
-    operators: [GREATER_EQUAL, LESS]
+    operators: [GREATER, GREATER_EQUAL, LESS, LESS_EQUAL]
     blame: reference
     outcome: disputed
     got: [true, false]

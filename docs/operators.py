@@ -81,6 +81,8 @@ def _legality(record: Builtin) -> Iterator[str]:
         yield f"A quantized output has its data's scale and zero point{but}."
     for dtype, (scale, zero_point) in record.fixed_lattices.items():
         yield f"An output of q{dtype} has the scale 1/{1 / scale:g} and zero point {zero_point}."
+    if record.fuses_none:
+        yield "It has no fused activation."
     if record.fuses_any:
         yield f"If it is {record.fuses_any.text}, its fused activation need not be a clamp."
 

@@ -117,6 +117,7 @@ def tile(op: Node, x: Interval, counts: Interval) -> Interval:
     "CONCATENATION",
     types=_MOVED | BOOL | UINT32 | HALVES | QINT4 | FLOAT8,
     rescales=QUINT8,
+    fuses_none=True,
     versions={**_BY_WIDTH, 4: UINT32, 5: QINT4, 6: FLOAT16, 7: FLOAT8},
     moves=True,
 )

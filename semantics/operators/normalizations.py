@@ -78,6 +78,7 @@ def log_softmax(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "L2_NORMALIZATION",
+    fuses_none=True,
     types=FLOAT | QINT8 | QUINT8,
     versions={2: QINT8},
     fixed_lattices=MINUS_ONE_TO_ONE,

@@ -219,6 +219,7 @@ class Builtin:
     ranks: Mapping[int, int] = field(default_factory=dict)  # of the operands at these positions
     keeps_lattice: bool = False  # its output has its data's lattice; `moves` implies it
     rescales: Types = frozenset()  # the types for which the output's lattice is free even so
+    fuses_none: bool = False  # its options have a fused activation, but only NONE is legal
     fuses_any: Addition | None = None  # when its fused activation need not be a clamp
     fixed_lattices: FixedLattices = field(default_factory=dict)
 
@@ -243,6 +244,8 @@ class Builtin:
         return (self.keeps_lattice or self.moves) and type_name not in self.rescales
 
     def may_fuse(self, operator: Operator, activation: int) -> bool:
+        if self.fuses_none:
+            return bool(activation == FUSED.NONE)
         if activation == FUSED.NONE or activation in CLAMPS or self.own_activation:
             return True
         return bool(self.fuses_any and self.fuses_any.used_by(operator))
