@@ -78,6 +78,7 @@ def log_softmax(op: Node, x: Interval) -> Interval:
 
 @builtin(
     "L2_NORMALIZATION",
+    fuses_none=True,
     types=FLOAT | QINT8 | QUINT8,
     versions={2: QINT8},
     fixed_lattices=MINUS_ONE_TO_ONE,
@@ -96,7 +97,7 @@ def l2_normalization(op: Node, x: Interval) -> Interval:
     return quotient(x, divisor).clipped(-1, 1).widened(RECIPROCAL_ULPS)
 
 
-@builtin("LOCAL_RESPONSE_NORMALIZATION", types=FLOAT)
+@builtin("LOCAL_RESPONSE_NORMALIZATION", types=FLOAT, ranks={0: 4})
 def local_response_normalization(op: Node, x: Interval) -> Interval:
     """x * (bias + alpha * s)^-beta, where s sums the squares within `radius` channels either way.
 
