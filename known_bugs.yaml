@@ -105,11 +105,23 @@ bugs:
 
   - name: int8-div-of-zero-is-off-by-one
     <<: *kernels
-    cases: [div/int8_io/*, div/uint8_io/*, kernel_div/int8_io/*, kernel_div/uint8_io/*]
+    cases: [div/int8_io/*, div/uint8_io/*, kernel_div/int8_io/*, kernel_div/uint8_io/*,
+      graphs*/*int8_io/*+div.*]
+    operators: DIV
     blame: reference
     outcome: disputed
     max_error: 1
     cause: As int8-div-of-zero, but the shift lands one step from the zero point.
+
+  - name: int16-div-of-zero-is-one
+    <<: *kernels
+    cases: [div/16x8/*, kernel_div/16x8/*, graphs*/16x8/*+div.*]
+    operators: DIV
+    blame: reference
+    outcome: disputed
+    got: 1
+    want: 0
+    cause: As int8-div-of-zero-is-off-by-one. A rounding shift by 32 bits or more rounds 0 up.
 
   - name: int8-div-of-zero-between-floats
     <<: *kernels
@@ -443,7 +455,7 @@ bugs:
   - name: int8-writes-ignore-scales
     <<: *generator
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
-      embedding_lookup/int8_io/*kind=runtime*]
+      embedding_lookup/int8_io/*kind=runtime*, graphs/*int8*/*+one_hot.*]
     blame: converter
     outcome: converter_error
     message: (EMBEDDING_LOOKUP|MATRIX_SET_DIAG|ONE_HOT|SPARSE_TO_DENSE) must keep its data's scale
@@ -511,7 +523,8 @@ bugs:
 
   - name: optimized-convolutions-clamp-nan
     <<: *optimized
-    cases: [conv3d/*/nonfinite/*, convolution/*/nonfinite/*, depthwiseconv/*/nonfinite/*]
+    cases: [conv3d/*/nonfinite/*, convolution/*/nonfinite/*, depthwiseconv/*/nonfinite/*,
+      with_space_to_batch/*/nonfinite/*]
     operators: [CONV_3D, DEPTHWISE_CONV_2D]
     blame: backend
     outcome: mismatch
@@ -818,6 +831,17 @@ bugs:
       Before a projection the kernel subtracts the zero point where it should add it. The projection
       makes up for that, but values that the tensor could hold have saturated by then.
 
+  - name: integer-lstm-skips-the-tanh-of-a-small-cell
+    <<: *kernels
+    cases: kernel_lstm_integer_variants/*
+    params: {cell_bits: 17}
+    blame: reference
+    outcome: disputed
+    max_error: 160  # a gate of up to 1 in place of the tanh of a state within 1/4
+    cause: >-
+      The kernel has a tanh only for cell scales from 2^-15 to 2^-9. For a finer one, which the
+      quantizer gives to a small state, it goes on with what its scratch buffer held.
+
   - name: stablehlo-sort-and-compare-have-no-kernel
     <<: *generator
     cases: [stablehlo_sort/*, stablehlo_compare/*]
@@ -827,17 +851,17 @@ bugs:
     skip: true
     cause: The schema has both builtins, but LiteRT registers a kernel for neither.
 
-  - name: attention-mixes-up-batches-and-groups
+  - name: attention-mixes-up-its-queries
     <<: *kernels
     cases: odml_attention_custom/*
     params: {sizes: [2x3x7x2x2x12, 1x4x17x6x2x8]}
     operators: odml.scaled_dot_product_attention
     blame: reference
     outcome: disputed
-    got: +-0..1.5  # another mean of the values
+    got: +-0..6  # values of up to 1.5, by the weights of up to four queries
     cause: >-
-      The custom kernel is right only for one batch whose keys have one head or as many as the
-      queries. XNNPACK's is right for all.
+      Where the keys have several heads, the custom kernel transposes the queries and the weights
+      for a product that expects them as they were. That is right only for a single query.
 
   - name: optimized-8-bit-mul-wraps
     <<: *optimized
@@ -1013,6 +1037,17 @@ bugs:
       When the output's range is tiny beside the inputs', the output multiplier reaches 1 and the
       kernel aborts instead of refusing the model.
     link: https://github.com/tensorflow/tensorflow/issues/60815
+
+  - name: shifting-int16-add-does-not-broadcast
+    <<: *generator
+    cases: kernel_add/16x8/*
+    params: {powers: true, shapes: 1x3x4x17_17}
+    blame: reference
+    outcome: crash
+    signal: SIGABRT
+    cause: >-
+      With pot_scale_int16 and scales that are powers of two, ADD takes a kernel that aborts on
+      operands of different shapes. SUB broadcasts them.
 
   - name: int16-zeros-get-scale-zero
     <<: *generator
@@ -1662,7 +1697,7 @@ bugs:
   - name: wider-addend-is-moved-into-a-reshape
     <<: *generator
     cases: ["rewritten_splat/float/*after=dense,constant=2x3,form=add",
-      graphs/*/*+tensordot.*-wider*]
+      graphs/*/*+tensordot.*-wider*, graphs/*/*+dense.*+add.*]
     blame: converter
     outcome: converter_error
     message: "'tfl.reshape' op requires 'output' number of elements"

@@ -68,6 +68,8 @@ def print_problems(
     empty = [name for name in summary.sets if not summary.shipped[name]]
     if empty and (every_set_must_ship or not summary.outcomes):
         lines.append(f"FAILED: no case was shipped for {', '.join(empty)}")
+    elif empty:
+        print(f"  no case was shipped for {_few(empty)}")
     if known_bugs_are_errors and summary.known_bugs:
         lines.append("FAILED: known bugs count as errors")
         lines += [f"  {name}: {counted(n, 'case')}" for name, n in summary.known_bugs.most_common()]

@@ -96,7 +96,9 @@ def command(
             summary, whole_catalogue=not (sets or source or flags.chosen()) and part[1] == 1
         )
     print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
-    if print_problems(summary, zips, known_bugs_are_errors=known_bugs_are_errors):
+    # Many sets have a mode that the converter cannot make, so a selection may leave some empty.
+    every_set_must_ship = not (selection and summary.shipped.total())
+    if print_problems(summary, zips, every_set_must_ship, known_bugs_are_errors):
         if real := [info for info in summary.unexpected if not info.outcome.invalid]:
             given = [word for path in ops or () for word in ("--ops", str(path))]
             given += ["--seed", str(seed)] * bool(seed)

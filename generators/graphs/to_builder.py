@@ -100,6 +100,9 @@ class DirectGraph:
                 return self._b.op("QUANTIZE", x, to=shared)
             return x
 
+        if builtin in ("ADD", "SUB") and first and first.dtype == "int16":
+            # As the quantizer does. Else scales near powers of two pick a kernel that only shifts.
+            options["pot_scale_int16"] = False
         return self._b.op(builtin, *map(made, given), **options)
 
     def _as(self, x: Tensor, quantized: bool) -> Tensor:

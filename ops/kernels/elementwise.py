@@ -124,6 +124,15 @@ REAL_SIZES = (
     *RESCALINGS,
     over("unequal scales", QUANTIZED, FINITE, stretch=[0.01, 30.0]),
     over("powers of two", QINT16, FINITE, multiplier=[0.5], stretch=[1.0, 2.0], powers=[True]),
+    over(
+        "powers of two, broadcast",
+        QINT16,
+        FINITE,
+        shapes=[CHANNELS],
+        multiplier=[0.5],
+        stretch=[1.0],
+        powers=[True],
+    ),
     *REAL_SIZES,
 )
 def sums(

@@ -147,8 +147,9 @@ _VARIANTS = [
     features=[("projection",), ("projection", "clip")],
     zero_point=[-7],
 )
+@grid("cell scales", sizes=[(2, 5, 8)], sequence=BOTH, features=[()], cell_bits=[9, 15, 17])
 def kernel_lstm_integer_variants(
-    b: Builder, sizes, sequence, features, zero_point=0, hidden_zero_point=0
+    b: Builder, sizes, sequence, features, zero_point=0, hidden_zero_point=0, cell_bits=11
 ):
     """The integer cell with peepholes, layer norms or a projection, for two steps."""
     (batch, depth, units), cell = sizes, CellLayout("lstm", features=features)
@@ -174,7 +175,7 @@ def kernel_lstm_integer_variants(
     ]
     state = (
         b.state("h", (batch, cell.state_sizes(units)["h0"]), output),
-        b.state("c", (batch, units), b.quantized("int16", 2**-11)),
+        b.state("c", (batch, units), b.quantized("int16", 2**-cell_bits)),
     )
     options: dict[str, Any] = cell_options(cell, False)
     options |= {"time_major": True} if sequence else {}

@@ -111,6 +111,11 @@ def unidirectional_sequence_lstm(
     recurrence, axis = Cell(cell), 0 if time_major else 1
     domain = CHIRP if kernel == "integer" else SIGNALS
     x, weights, state = from_rest(t, recurrence, shape, units, time_major, domain)
+    if kernel == "integer":
+        # One unit fills its cell. If all stayed small, as on some seeds, the cell's scale would be
+        # one that LiteRT gets wrong. kernel_lstm_integer_variants has a case for that.
+        for name in ("b_i", "b_c"):
+            weights[name] += np.float32(4) * (np.arange(units) == 0)
     attributes = {"api_implements": "lstm_1", "time_major": time_major, "go_backwards": backwards}
 
     @tf.function(autograph=False, experimental_attributes=attributes)

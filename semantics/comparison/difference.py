@@ -150,6 +150,9 @@ def extents_of(got: Array, want: Array, error: Array) -> tuple[Extent, ...]:
         bands, groups = np.unique(keys, return_inverse=True)
         if len(bands) <= _MOST_EXTENTS:
             break
+    if got.dtype.kind in "iu":
+        # An end of the range and a value that is one step off may be of one size, but not one bug.
+        bands, groups = np.unique(2 * keys + (error <= 1), return_inverse=True)
     starts = np.searchsorted(np.sort(groups), np.arange(len(bands)))
     ends = np.append(starts[1:], groups.size) - 1
 

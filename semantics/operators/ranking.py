@@ -106,13 +106,12 @@ def _indices_in_order(x: Interval, count: int) -> Interval:
     nan, length = x.may_be_nan, x.shape[-1]
     if ideal.size == 0 or (x.is_exact and not nan.any()):
         return Interval.exact(ideal)
-    low, high = x.low, x.high
-    if nan.any():
-        low, high = np.where(nan, -np.inf, low), np.where(nan, np.inf, high)
     # Sort all ends together. An element comes after those whose high end lies before its low end,
     # and no later than after those whose low end lies before its high end.
-    ends = np.stack([low, high], -1).reshape(*x.shape[:-1], 2 * length)
-    order = np.argsort(ends, kind="stable")
+    ends = np.stack([x.low, x.high], -1).reshape(*x.shape[:-1], 2 * length)
+    # A NaN may come before or after anything, even an infinity.
+    beyond = (np.broadcast_to(nan, x.shape)[..., None] * np.array([-1, 1])).reshape(ends.shape)
+    order = np.lexsort((ends, beyond))
     is_high, place = order % 2, np.argsort(order)
     earliest = np.take_along_axis(is_high.cumsum(-1), place[..., 0::2], -1)
     latest = np.take_along_axis((1 - is_high).cumsum(-1), place[..., 1::2], -1) - 1

@@ -136,6 +136,18 @@ def test_a_set_that_ships_nothing_fails(tmp_path):
     assert "no case was shipped for toy" in result.stdout
 
 
+@pytest.mark.parametrize(("sets", "status"), [(["toy"], 1), (["toy", "fine"], 0)])
+def test_a_selection_fails_only_if_it_ships_nothing_at_all(tmp_path, sets, status):
+    ops = op_file(
+        tmp_path,
+        "toy = op_set(name='toy')(lambda t: tf.math.erf(t.input('x', [3])))\n"
+        "fine = op_set(name='fine')(lambda t: tf.abs(t.input('x', [3])))",
+    )
+    result = in_process("generate", *sets, "--mode", "float", "--ops", ops, "--out", tmp_path)
+    assert result.returncode == status
+    assert "no case was shipped for toy" in result.stdout
+
+
 def test_a_grids_name_is_shown_and_is_no_part_of_ids(tmp_path):
     body = """
         @op_set(values="random")

@@ -197,6 +197,16 @@ def test_ties_go_to_the_lower_index(rng, k):
         assert all((each.low == each.high).all() for each in built.meaning()[0].values())
 
 
+@pytest.mark.parametrize(("builtin", "sign"), [("ARG_MIN", 1), ("ARG_MAX", -1)])
+def test_nan_may_win_or_lose_against_an_infinity(builtin, sign):
+    rows = [[np.nan, np.inf, np.inf], [0, -np.inf, np.nan], [np.inf, np.inf, np.inf]]
+    operands = [Operand(sign * np.float32(rows)), constant(1)]
+    options = builtin.title().replace("_", "") + "Options"
+    built = build(builtin, operands, [result("int32")], options, outputType=2)
+    (indices,) = built.meaning()[0].values()
+    assert (indices.low.tolist(), indices.high.tolist()) == ([0, 1, 0], [1, 2, 0])
+
+
 @few
 @given(SEEDS, st.sampled_from([0, 0.5]))
 def test_suppression(rng, sigma):

@@ -176,6 +176,18 @@ def test_a_cap_holds_for_every_wrong_element(want, errors, cap):
     assert all(map(capped.explains, failures)) == (largest <= cap)
 
 
+@pytest.mark.parametrize(("third", "explained"), [(129, True), (130, False)])
+def test_one_step_off_and_an_end_of_the_range_may_have_a_rule_each(third, explained):
+    want, got = np.uint8([128] * 3), np.uint8([255, 129, third])
+    wrong = [Mismatch.of(d, "y", 0, 1) for d in kinds_of(compare(got, Accepted(want, want, want)))]
+    failures = [failure for each in wrong for failure in failures_of("mismatch", each)]
+    rules = [
+        Rule(name="n", cause="c", cases="*", outcome="mismatch", **field)
+        for field in ({"got": 255}, {"max_error": 1})
+    ]
+    assert all(any(rule.explains(each) for rule in rules) for each in failures) == explained
+
+
 @pytest.mark.parametrize(
     ("field", "explained"),
     [("got: [0, 7]", True), ("got: 0", False), ("want: 1..2", False), ("same_sign: true", False)],

@@ -1,3 +1,49 @@
-# What tflite-micro loses by design. Most of its kernels are LiteRT's reference kernels.
+# What tflite-micro loses by design. It shares many of LiteRT's reference kernels, but not their
+# quantized SQRT or their int16 tables for EXP, LOG, RSQRT and GELU, so it does not extend their file.
 version: 1
-extends: litert-reference
+losses:
+  - operators: LOGISTIC
+    types: float32
+    absolute: 1.53e-8
+    reason: Below -9 it returns e^x, which is off by under e^-18.
+
+  - operators: RSQRT
+    types: int16
+    relative: 8.7e-5
+    reason: It rounds 2^20 over the root of the stored integer, which may be as small as 5,793.
+
+  - operators: [LOGISTIC, TANH]
+    types: int16
+    steps: 3
+    reason: They interpolate in a table of 256 entries.
+
+  - operators: SOFTMAX
+    types: int16
+    relative: 4.4e-4
+    steps: 3
+    reason: Tables of 513 entries give each exponential and the reciprocal of the sum.
+
+  - operators: SOFTMAX
+    types: int16
+    relative: 9.2e-5
+    times_depth: true
+    reason: Each term of the sum has 15 bits, and is at least e^-10.
+
+  - operators: [EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL]
+    types: int8
+    when: {same_scales: false}
+    of: operands
+    steps: 0.25
+    reason: Real values are compared with 8 fractional bits.
+
+  - operators: SQUARED_DIFFERENCE
+    types: int8
+    when: {same_scales: false}
+    of: operands
+    steps: 0.006
+    reason: So that the square fits 32 bits, the operands keep only 6 bits below the coarser step.
+
+  - operators: RESIZE_BILINEAR
+    types: int8
+    ratio_bits: 10
+    reason: The ratio of the sizes, and so each place, is held in fixed point.
