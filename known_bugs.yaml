@@ -1769,7 +1769,7 @@ bugs:
 
   - name: softmax-of-a-dead-tensor-aborts
     <<: *generator
-    cases: [dead_tensor/int8/*softmax, graphs/*int8*/*softmax.*]
+    cases: [dead_tensor/int8/*softmax, graphs*/*int8*/*softmax.*]
     blame: reference
     outcome: crash
     signal: SIGABRT
@@ -1808,6 +1808,16 @@ bugs:
       The memory planner lets an operator write over a reshaped view, though the tensor behind it is
       read later. It needs a tensor that already shares its operand's memory.
 
+  - name: softmax-in-place-spoils-a-shared-view
+    <<: *kernels
+    cases: [graphs*/float/*+squeeze.*+expand_dims.*+softmax.*,
+      graphs*/float/*+reshape.*+expand_dims.*+softmax.*]
+    operators: SOFTMAX
+    blame: reference
+    outcome: disputed
+    got: 0..1  # a probability, where the softmax's operand should be
+    cause: As write-in-place-spoils-a-shared-view, where SOFTMAX writes over a view of a view.
+
   - name: long-int16-sums-overflow
     <<: *kernels
     cases: long_int16_sum/16x8/*side=300
@@ -1841,6 +1851,28 @@ bugs:
     cause: >-
       Where a quantized constant of one element raises a scalar's rank, XNNPACK's later operators
       still give a scalar.
+
+  - name: xnnpack-loses-a-raised-rank-and-fails
+    <<: *xnnpack
+    cases: graphs*/*int8*/*-raised*
+    operators: TRANSPOSE
+    blame: backend
+    outcome: error
+    message: failed to reshape runtime
+    cause: >-
+      As xnnpack-keeps-a-quantized-scalar. XNNPACK fuses quantized arithmetic with constants of one
+      element into a table, whose output has its input's rank, and a later TRANSPOSE does not fit.
+
+  - name: xnnpack-claims-a-multiplier-of-256
+    <<: *xnnpack
+    cases: [graphs*/*int8*/*+log_softmax.*+dense.*, graphs*/*int8*/*+log_softmax.*+tensordot.*]
+    operators: FULLY_CONNECTED
+    blame: backend
+    outcome: error
+    message: failed to create XNNPACK runtime
+    cause: >-
+      XNNPACK claims a quantized layer whose multiplier is 256 or more, and then refuses it. The
+      log-softmax of one element is 0, so the layer after it gets a tiny output scale.
 
   # Bugs of the catalogue whose rules go by parameters, as random graphs show them.
 
