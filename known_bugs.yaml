@@ -1649,7 +1649,8 @@ bugs:
     <<: *generator
     cases: ["raised_constant_before/float/*layer=dense,*",
       "raised_constant_after/float/*layer=depthwise,*rank=5", graphs/*/*-raised*+dense.*,
-      graphs/*/*-raised*+tensordot.*, graphs/*/*+depthwise.*-raised*]
+      graphs/*/*-raised*+tensordot.*, graphs/*/*+tensordot.*-raised*,
+      graphs/*/*+depthwise.*-raised*]
     blame: converter
     outcome: disputed
     check: shape
