@@ -13,6 +13,9 @@ generate: $(INSTALLED)
 conformance: generate
 	$(BIN)/opgrid run zips --results zips/results.jsonl \
 		--backend litert-reference --backend litert-builtin --backend litert-xnnpack
+	mkdir -p build
+	$(BIN)/opgrid run zips --results build/threads.jsonl \
+		--backend litert-builtin --backend-option threads=3
 
 # Planted faults and correct variants, on a sample of the sets.
 strength: generate

@@ -15,6 +15,9 @@ shared:
   - &optimized
     backend: [litert-builtin, litert-xnnpack]
     versions: {ai-edge-litert: *litert}
+  - &threaded
+    backend: [litert-reference, litert-builtin, litert-xnnpack]
+    versions: {ai-edge-litert: *litert}
   # Wrong values.
   - &largest [+-3.4028235e+38, +-6.55e+04]  # of float32 and float16
   - &finite +-0..3.4028235e+38
@@ -2106,6 +2109,44 @@ bugs:
     want: *finite
     same_sign: true
     cause: As xnnpack-log-of-the-largest-floats, but with AVX-512 the result is infinite.
+
+  # With several threads.
+
+  - name: threaded-detection-skips-a-class
+    <<: *threaded
+    settings: {threads: 2}
+    cases: detection_postprocess/*
+    params: {regular: true}
+    blame: backend
+    outcome: mismatch
+    got: -1..5  # another box's corners, class and score, or a lower count
+    cause: >-
+      In the regular suppression, each of N threads starts with one of the first N classes. The
+      counter of the next class starts at N and is raised before it is read, so class N is skipped.
+
+  - name: three-threads-skip-the-fourth-class
+    <<: *threaded
+    settings: {threads: 3}
+    cases: detection_postprocess/*
+    params: {regular: true, classes: 4}
+    blame: backend
+    outcome: mismatch
+    got: -1..5
+    cause: As threaded-detection-skips-a-class, which needs more classes than threads.
+
+  - name: threaded-add-n-cancels-infinities
+    <<: *threaded
+    settings: {threads: 2..1024}
+    cases: add_n/float/nonfinite/*
+    params: {count: [9, 17]}
+    operators: ADD_N
+    blame: backend
+    outcome: mismatch
+    got: *finite
+    want: [nan, +-inf]
+    cause: >-
+      As add-n-clamps-partial-sums, but each thread clamps a sum of its own. Two of those can cancel,
+      and leave an ordinary number.
 
   # tflite-runtime.
 

@@ -85,6 +85,8 @@ class Explanation:
 
 def case_subject(case: Case, profile: Profile, accuracy: Accuracy) -> Subject:
     """Judge the outputs as `opgrid run` does."""
+    if case.info.signatures:
+        raise InputError(f"{case.id} calls several signatures, and only one can be explained")
     outputs: _Outputs = ()
     with suppress(NoMeaning):
         adapted = with_accuracy(under_profile(case, profile), profile, accuracy)

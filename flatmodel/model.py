@@ -1,6 +1,6 @@
 """A `.tflite` flatbuffer as plain dataclasses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,10 +92,38 @@ class Graph:
 
 
 @dataclass(frozen=True, eq=False)
+class Signature:
+    """One way into a model: a graph, with names for its inputs and outputs."""
+
+    key: str
+    graph: int
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     graphs: Sequence[Graph]
-    inputs: dict[str, Tensor]  # by signature name
+    inputs: dict[str, Tensor]  # by their names in the signature `serving_default`
     outputs: dict[str, Tensor]
+    other_signatures: Sequence[Signature] = ()
+
+    @property
+    def signatures(self) -> list[Signature]:
+        ports = {*self.inputs.values(), *self.outputs.values()}
+        graph = next(i for i, each in enumerate(self.graphs) if ports.issubset(each.tensors))
+        return [Signature(SIGNATURE, graph, self.inputs, self.outputs), *self.other_signatures]
+
+    def signature_for(self, names: Collection[str]) -> Signature:
+        """Return the first signature whose inputs have these names, or else the default one."""
+        signatures = self.signatures
+        return next((s for s in signatures if s.inputs.keys() == set(names)), signatures[0])
+
+    @property
+    def all_outputs(self) -> dict[str, Tensor]:
+        """The outputs of every signature. Where two share a name, it is the default one's."""
+        others = {name: t for each in self.other_signatures for name, t in each.outputs.items()}
+        return others | self.outputs
 
     @property
     def main(self) -> Graph:
@@ -152,15 +180,21 @@ def _number(code: Any) -> int:
 def _model(root: Any) -> Model:
     graphs = tuple(_graph(root, graph) for graph in root.subgraphs)
     main = graphs[0]
-    for signature in root.signatureDefs or ():
-        if signature.signatureKey == SIGNATURE.encode():
-            tensors = graphs[signature.subgraphIndex].tensors
-            inputs, outputs = (
-                {_text(port.name): tensors[port.tensorIndex] for port in ports or ()}
-                for ports in (signature.inputs, signature.outputs)
-            )
-            return Model(graphs, inputs, outputs)
+    signatures = [_signature(graphs, each) for each in root.signatureDefs or ()]
+    for default in signatures:
+        if default.key == SIGNATURE:
+            others = tuple(each for each in signatures if each is not default)
+            return Model(graphs, default.inputs, default.outputs, others)
     return Model(graphs, {t.name: t for t in main.inputs}, {t.name: t for t in main.outputs})
+
+
+def _signature(graphs: Sequence[Graph], signature: Any) -> Signature:
+    tensors = graphs[signature.subgraphIndex].tensors
+    inputs, outputs = (
+        {_text(port.name): tensors[port.tensorIndex] for port in ports or ()}
+        for ports in (signature.inputs, signature.outputs)
+    )
+    return Signature(_text(signature.signatureKey), signature.subgraphIndex, inputs, outputs)
 
 
 def _graph(root: Any, graph: Any) -> Graph:

@@ -20,8 +20,24 @@ def write_model(model: Model) -> bytes:
     buffers, codes = [schema.BufferT()], _Codes()
     graphs = [_graph(graph, buffers, codes) for graph in model.graphs]
     graphs[0].name = "main"
-    signature = schema.SignatureDefT(_ports(model.inputs), _ports(model.outputs), SIGNATURE)
-    return _packed([_code(*key) for key in codes], graphs, buffers, [signature])
+    signatures = [schema.SignatureDefT(_ports(model.inputs), _ports(model.outputs), SIGNATURE)]
+    for each in model.other_signatures:
+        graphs[each.graph].name = each.key
+        ports = _ports(each.inputs), _ports(each.outputs)
+        signatures.append(schema.SignatureDefT(*ports, each.key, subgraphIndex=each.graph))
+        _share_buffers(model.main, graphs[0], model.graphs[each.graph], graphs[each.graph], buffers)
+    return _packed([_code(*key) for key in codes], graphs, buffers, signatures)
+
+
+def _share_buffers(
+    main: Graph, main_made: Any, other: Graph, other_made: Any, buffers: list[Any]
+) -> None:
+    """Store a constant once if both graphs hold the very same array."""
+    stored = {id(t.constant): main_made.tensors[t.index].buffer for t in main.tensors}
+    for tensor in other.tensors:
+        if tensor.constant is not None and id(tensor.constant) in stored:
+            made = other_made.tensors[tensor.index]
+            buffers[made.buffer].data, made.buffer = None, stored[id(tensor.constant)]
 
 
 def write_declaration(builtin: str, version: int) -> bytes:

@@ -43,7 +43,9 @@ def meaning_of(draft: Draft) -> Meaning:
 
 def _accepted(draft: Draft, invocations: Sequence[Mapping[str, Interval]]) -> Meaning:
     def of(number: int, name: str, x: Interval) -> Accepted:
-        return accepted(_as_the_set_allows(draft, number, name, x), draft.model.outputs[name].dtype)
+        return accepted(
+            _as_the_set_allows(draft, number, name, x), draft.model.all_outputs[name].dtype
+        )
 
     return [
         {name: of(number, name, x) for name, x in outputs.items()}
@@ -67,7 +69,7 @@ def cross_check(
     draft: Draft, meaning: Meaning, reference: ReferenceRun | None
 ) -> tuple[list[Outputs], list[Failure]]:
     """Return each invocation's expected outputs and all disputes, the converter's first."""
-    units = {name: _units_of(draft, name) for name in draft.model.outputs}
+    units = {name: _units_of(draft, name) for name in draft.model.all_outputs}
     unlike_graph = _converter_errors(draft, meaning, units)
     of_converter = [
         failure
@@ -203,7 +205,7 @@ def _follows_meaning(draft: Draft, reference: ReferenceRun, number: int, name: s
 
 
 def _units_of(draft: Draft, name: str) -> Units:
-    lattice = draft.model.output_lattice(draft.model.outputs[name])
+    lattice = draft.model.output_lattice(draft.model.all_outputs[name])
     return Units.of(lattice, fully_quantized=draft.mode.is_integer)
 
 
@@ -218,7 +220,7 @@ def _tolerance_of(draft: Draft, number: int, name: str) -> Tolerance:
 
 def _stated(draft: Draft, number: int, name: str) -> Tolerance | None:
     """Return the set's own bound for a float output of a model that is not quantized."""
-    opinion, is_float = draft.opinion, is_inexact(draft.model.outputs[name].dtype)
+    opinion, is_float = draft.opinion, is_inexact(draft.model.all_outputs[name].dtype)
     if not (draft.formula and opinion and is_float) or draft.model.is_quantized:
         return None
     return draft.formula.tolerance(name, opinion.exact[number][name], opinion.operands[number])
@@ -228,5 +230,5 @@ def _as_the_set_allows(draft: Draft, number: int, name: str, x: Interval) -> Int
     """Widen an output by its set's `bound`."""
     if not (tolerance := _stated(draft, number, name)):
         return x
-    room = tolerance.allowed(accepted(x, draft.model.outputs[name].dtype).ideal)
+    room = tolerance.allowed(accepted(x, draft.model.all_outputs[name].dtype).ideal)
     return hull(replace(x, typical=None), Interval.exact(x.ideal, x.precision).widened(0, room))

@@ -14,7 +14,7 @@ import numpy as np
 
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
-from opgrid.flatmodel.signature import PLUMBING
+from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
 from opgrid.semantics.comparison.accepted import checked as checked_elements
@@ -174,11 +174,17 @@ def _pack(info: CaseInfo, checked: _Checked) -> GeneratedCase:
         by_accuracy=not (checked.disputes or all(each.accepts(each.value) for each in expected)),
         rewritten=not set(draft.emits or ()) <= {kernel.name for kernel in info.operators},
         stateful=draft.stateful,
+        signatures=_signatures_called(draft),
         weak=_is_weak(expected),
         checked=_checked_share(expected),
     )
     case = Case(info, draft.flatbuffer, tuple(map(Invocation, draft.inputs, checked.outputs)))
     return GeneratedCase(pack(case, as_text_too=_is_for_the_driver(draft)), tuple(checked.disputes))
+
+
+def _signatures_called(draft: Draft) -> tuple[str, ...]:
+    keys = tuple(draft.model.signature_for(feed).key for feed in draft.inputs)
+    return keys if set(keys) - {SIGNATURE} else ()
 
 
 def _with_outcome(info: CaseInfo, checked: _Checked) -> CaseInfo:

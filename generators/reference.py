@@ -82,6 +82,7 @@ def _run(
     run = ReferenceRun([], [], optimized)
     for inputs in invocations:
         run.outputs.append(session.invoke(inputs))
-        trace = {model.inputs[name].index: value for name, value in inputs.items()}
+        ports = model.inputs.items()
+        trace = {tensor.index: inputs[name] for name, tensor in ports if name in inputs}
         run.traces.append(trace | {t.index: session.tensor(t.index) for t in computed})
     return run

@@ -69,7 +69,7 @@ def _introduce(wire: Wire, backend: Backend, spec: BackendSpec, code: str) -> No
         for start in range(0, len(text), _PIECE):
             wire.send(verb, text[start : start + _PIECE])
     wire.send("machine", platform.machine())
-    wire.send("offers", "compile", "time")
+    wire.send("offers", "compile", "time", *["signatures"] * identity.signatures)
     wire.send("ready")
 
 

@@ -71,6 +71,8 @@ def judge(case: Case, load: Loader, terms: Terms) -> Result:
 def prepared(case: Case, terms: Terms) -> Case | Result:
     """Return the case as the profile sees it, or else the result that says why it is skipped."""
     info = case.info
+    if info.signatures and not terms.backend.signatures:
+        return terms.result(info, RunOutcome.SKIPPED, "the back end calls only one signature")
     if terms.compile_only:
         return case
     if terms.backend.stateless and info.stateful:

@@ -53,8 +53,8 @@ class Policy:
         return cls(
             backend=backend,
             every_rule=RuleMatcher(rules),
-            own=RuleMatcher.of(rules, backend.names, backend.versions),
-            host=RuleMatcher.of(host_rules, [backend.host], backend.versions),
+            own=RuleMatcher.of(rules, backend.names, backend.versions, backend.settings),
+            host=RuleMatcher.of(host_rules, [backend.host], backend.versions, backend.settings),
             strictness=strictness,
             baseline=baseline,
         )

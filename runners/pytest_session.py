@@ -83,6 +83,8 @@ class SuiteSession:
             terminalreporter.write_line(f"opgrid: FAILED: {problem}", red=True)
 
     def load(self, case_id: str) -> Case:
+        if self._index[case_id][1].signatures and self._target is None:
+            pytest.skip("a case with several signatures needs a back end that calls them")
         with _as_failure():
             return self._fetch(case_id).parse()
 

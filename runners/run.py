@@ -134,7 +134,8 @@ def open_backends(
             declared=accuracy or declared_accuracy(backend.name, backend.accuracy),
         )
         # What is undefined on the CPU kernels is so behind a delegate too.
-        skipping = RuleMatcher.of(skips, [*backend.names, backend.host], backend.versions)
+        names = [*backend.names, backend.host]
+        skipping = RuleMatcher.of(skips, names, backend.versions, backend.settings)
         support = from_file or declared_support(backend.name, backend.supports)
         judge = Judge(spec, terms, skipping, support)
         return BackendUnderTest(

@@ -101,6 +101,7 @@ class CaseInfo:
     weak: bool = False
     checked: float | None = None  # the share of elements that a wrong value could fail
     stateful: bool = False
+    signatures: tuple[str, ...] = ()  # of each invocation, unless all call `serving_default`
     label: str = ""
     grid: str = ""
     upstream_tolerance: bool = False

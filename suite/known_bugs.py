@@ -175,6 +175,7 @@ class Rule(CaseMatch):
     blame: Annotated[Blame, BeforeValidator(_a_party)] = Blame.NOBODY
     backend: Texts = ["*"]
     versions: dict[str, Annotated[str, AfterValidator(_specifier)]] = {}
+    settings: dict[str, Values] = {}
     message: Annotated[Text, AfterValidator(_regex)] | None = None
     signal: Annotated[Texts, _among("signal", Signals.__members__)] = []
     min_error: Annotated[float, Field(gt=0)] | None = None
@@ -209,6 +210,12 @@ class Rule(CaseMatch):
             any(outcome in outcomes for outcome in self.outcome)
             and selected(self.backend, backend)
             and self._was_seen_on(versions)
+        )
+
+    def holds_with(self, settings: Mapping[str, str]) -> bool:
+        return all(
+            name in settings and _is_among((settings[name], settings[name]), values)
+            for name, values in self.settings.items()
         )
 
     def _was_seen_on(self, versions: Mapping[str, str]) -> bool:
@@ -298,9 +305,16 @@ class RuleMatcher:
     _last_set: tuple[str, Sequence[Rule]] = field(default=("", ()), repr=False, compare=False)
 
     @classmethod
-    def of(cls, rules: Iterable[Rule], names: Sequence[str], versions: Mapping[str, str]) -> Self:
+    def of(
+        cls,
+        rules: Iterable[Rule],
+        names: Sequence[str],
+        versions: Mapping[str, str],
+        settings: Mapping[str, str] | None = None,
+    ) -> Self:
         """Keep the rules for a back end with any of these names."""
-        return cls([rule for rule in rules if any(rule.applies_to(n, versions) for n in names)])
+        named = (rule for rule in rules if any(rule.applies_to(n, versions) for n in names))
+        return cls([rule for rule in named if rule.holds_with(settings or {})])
 
     def note(self, info: CaseInfo, failures: Sequence[Failure]) -> str:
         """Return the name of the first failure's rule if every failure has a rule, or else ""."""

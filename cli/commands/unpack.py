@@ -32,8 +32,10 @@ def command(
 
     selection = options.chosen_cases(suites, only, shard, modes, operators)
     prepare_output_folder(out)
-    cases = (entry.suite.fetch(entry.info).parse() for entry in selection)
-    wrote = f"Wrote {counted(selection.count, 'case')}"
+    cases = (e.suite.fetch(e.info).parse() for e in selection if not e.info.signatures)
+    if left_out := sum(bool(entry.info.signatures) for entry in selection):
+        print(f"Left out {counted(left_out, 'case')} with several signatures.")
+    wrote = f"Wrote {counted(selection.count - left_out, 'case')}"
     if format == "c":
         declared = read_accuracy(accuracy) if accuracy else Accuracy()
         size = write_c_folder(cases, profile, declared, out)

@@ -18,8 +18,9 @@ from opgrid.flatmodel.arrays import (
     numpy_dtype,
     unpacked,
 )
-from opgrid.flatmodel.model import BUILTINS, Graph, Model, Operator, Tensor
+from opgrid.flatmodel.model import BUILTINS, Graph, Model, Operator, Signature, Tensor
 from opgrid.flatmodel.options import flexbuffer, options_of
+from opgrid.flatmodel.signature import SIGNATURE
 from opgrid.generators.declare.tensors import (
     ANY,
     InputSpec,
@@ -44,6 +45,7 @@ class _OpenGraph:
     samples: dict[Tensor, Samples] = field(default_factory=dict)  # of its tensors, in order
     operators: list[Operator] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
+    is_signature: bool = False  # else it is a subgraph, whose inputs are operands
 
     def closed(self, outputs: Sequence[Tensor]) -> Graph:
         return Graph(tuple(self.samples), tuple(self.operators), tuple(self.inputs), tuple(outputs))
@@ -60,7 +62,8 @@ class Builder:
         self._seed, self._model_key = seed, model_key
         self._inputs: dict[str, InputSpec] = {}
         self._names: set[str] = set()
-        self._graph = self._main = _OpenGraph()
+        self._graph = self._main = _OpenGraph(is_signature=True)
+        self._signatures: list[Signature] = []
         self._graphs = [self._main.closed(())]
         self._machine = LoadedModel(Model(self._graphs, {}, {}))
 
@@ -184,13 +187,40 @@ class Builder:
         self._graph.operators.append(replace(operator, version=op_version or needed))
         return outputs if isinstance(to, list) else outputs[0]
 
+    def signature(self, key: str, function: Callable[..., Any], *constants: Tensor) -> None:
+        """Add a signature. Invocations call all of them in turn, the default one first.
+
+        `function` makes its own inputs and returns its outputs, under names that no other signature
+        has. Its arguments are `constants`, which the file stores once.
+        """
+        if self._graph is not self._main or key in (SIGNATURE, *(s.key for s in self._signatures)):
+            raise ValueError(f"the signature {key!r} must be made once, and in the main graph")
+        self._check_own(constants, f"an argument of the signature {key!r}")
+        if any(each.constant is None for each in constants):
+            raise ValueError("signatures share only constants; keep state in a resource variable")
+        self._graph = _OpenGraph(is_signature=True)
+        shared = [self._add(each, each.name, self._main.samples[each]) for each in constants]
+        graph, inputs, outputs = self._with_ports(function(*shared))
+        if not inputs:
+            raise ValueError(f"the signature {key!r} needs an input, by whose name it is called")
+        self._signatures.append(Signature(key, len(self._graphs), inputs, outputs))
+        self._graphs.append(graph)
+        self._graph = self._main
+
     def _model(self, returned: Any) -> Model:
+        self._graphs[0], inputs, outputs = self._with_ports(returned)
+        return Model(self._graphs, inputs, outputs, self._signatures)
+
+    def _with_ports(self, returned: Any) -> tuple[Graph, dict[str, Tensor], dict[str, Tensor]]:
+        """Close the graph of a signature. Return it, with its inputs and outputs by name."""
         outputs = named_outputs(returned)
         self._check_own(list(outputs.values()), "an output")
         for name, tensor in outputs.items():
             _check_port(name, tensor)
-        self._graphs[0] = self._main.closed(list(dict.fromkeys(outputs.values())))
-        return Model(self._graphs, dict(zip(self._inputs, self._main.inputs, strict=True)), outputs)
+            if any(name in each.outputs for each in self._signatures):
+                raise ValueError(f"two signatures have the output {name!r}; return dicts")
+        inputs = {tensor.name: tensor for tensor in self._graph.inputs}
+        return self._graph.closed(list(dict.fromkeys(outputs.values()))), inputs, outputs
 
     def _evaluated(self, operator: Operator, types: Sequence[Type | None]) -> Sequence[Any]:
         if operator.name not in RECORDS:
@@ -221,7 +251,7 @@ class Builder:
     def _input(
         self, name: str, declared: Any, shapes: tuple[Shape, ...], dtype: Type, domain: Domain
     ) -> Tensor:
-        if self._graph is not self._main:
+        if not self._graph.is_signature:
             raise ValueError(f"a subgraph cannot make the input {name!r}; pass it as an operand")
         tensor, domain = self._new(name, declared, max(shapes, key=math.prod), dtype, domain)
         _check_port(name, tensor)
@@ -229,8 +259,8 @@ class Builder:
         rng = rng_for(self._seed, self._model_key, name)
         drawn = (random_values(rng, shape, spec.dtype, domain) for shape in shapes)
         self._inputs[name] = spec
-        self._main.inputs.append(self._add(tensor, name, [as_sample(x, tensor) for x in drawn]))
-        return self._main.inputs[-1]
+        self._graph.inputs.append(self._add(tensor, name, [as_sample(x, tensor) for x in drawn]))
+        return self._graph.inputs[-1]
 
     def _new(
         self, name: str, declared: Any, largest: Sequence[int], dtype: Type, domain: Domain

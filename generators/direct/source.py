@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 from opgrid.base.user_code import call_by_name
 from opgrid.base.workers import in_worker
@@ -36,7 +37,9 @@ def _drafts(task: Task, seed: int) -> list[Draft]:
     builder = Builder(seed, first.id.model_key, first.id.mode)
     flatbuffer = write_model(builder._model(call_by_name(op_set.build, first.params, builder)))
     model, specs = read_model(flatbuffer), builder._inputs  # the meaning is that of the file
-    count = max(builder.invocations, 1, *(len(spec.shapes) for spec in specs.values()))
+    count = max(
+        builder.invocations, len(model.signatures), *(len(spec.shapes) for spec in specs.values())
+    )
     remembers = model.has_state
     drafts = []
     for case in task.cases:
@@ -46,8 +49,8 @@ def _drafts(task: Task, seed: int) -> list[Draft]:
                 flatbuffer,
                 model,
                 [
-                    {n: as_tensor_holds(feed[n], t) for n, t in model.inputs.items()}
-                    for feed in real
+                    {n: as_tensor_holds(feed[n], t) for n, t in signature.inputs.items()}
+                    for feed, signature in zip(real, cycle(model.signatures))
                 ],
                 mode=case.id.mode,
                 emits=op_set.emitted_by(case) or None,

@@ -1,5 +1,6 @@
 """Models whose faults lie outside any one kernel: in memory plans, shapes and partitions."""
 
+from functools import partial
 from typing import Any
 
 from opgrid import Builder, Domain, grid, op_set
@@ -48,3 +49,51 @@ def long_int16_sum(b, builtin, side):
         return b.op(builtin, x, filter_height=side, filter_width=side, padding="VALID")
     scale = x.lattice.scale * (side * side if builtin == "SUM" else 1)
     return b.op(builtin, x, b.given("axes", [1, 2], "constant"), to=b.quantized("int16", scale))
+
+
+@op_set(source="direct", modes=KERNEL_MODES, values=RANDOM)
+@grid(inputs=["abc", "bca", "cba"], outputs=["xyz", "zxy", "yxz"])
+def port_order(b, inputs, outputs):
+    """The graph lists its ports in these orders. Only their names tell them apart."""
+    given = {name: b.input(name, (17,), _type(b), Domain(typical=(-1, 1))) for name in inputs}
+    pairs = {"x": ("a", "b"), "y": ("b", "c"), "z": ("a", "c")}
+    made = {name: b.op("SUB", given[p], given[q], to=_type(b)) for name, (p, q) in pairs.items()}
+    return {name: made[name] for name in outputs}
+
+
+@op_set(source="direct", modes=["float", "dynamic", "int8_io"], values=RANDOM)
+@grid(rows=[1, 5])
+def shared_weights(b, rows):
+    """Two signatures read one buffer of weights, as a language model's prefill and decode do."""
+    is_float = b.mode == "float"
+    weights = b.constant("weights", (8, 32), "float32" if is_float else b.quantized("int8", 2**-7))
+
+    def dense(name: str, rows: int, weights: Any) -> dict[str, Any]:
+        x = b.input(name, (rows, 32), _type(b))
+        return {f"{name}_out": b.op("FULLY_CONNECTED", x, weights, None)}
+
+    b.invocations = 4
+    b.signature("decode", lambda own: dense("token", rows, own), weights)
+    return dense("prompt", 5, weights)
+
+
+@op_set(emits=["VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"], source="direct", values=RANDOM)
+@grid(dtype=["float32", "int32"], signatures=[2, 3])
+def shared_state(b, dtype, signatures):
+    """The default signature sets a variable. Each of the others adds to it, and gives the sum."""
+
+    def variable() -> Any:
+        return b.op("VAR_HANDLE", to="resource", shared_name="total", container="")
+
+    def add(name):
+        handle, x = variable(), b.input(name, (17,), dtype, Domain(-100, 100))
+        total = b.op("ADD", b.op("READ_VARIABLE", handle, to=dtype, shape=(17,)), x)
+        b.op("ASSIGN_VARIABLE", handle, total, to=[], shape=[])
+        return {f"{name}_total": total}
+
+    b.invocations = 2 * signatures
+    for number in range(1, signatures):
+        b.signature(f"add{number}", partial(add, f"addend{number}"))
+    handle, start = variable(), b.input("start", (17,), dtype, Domain(-100, 100))
+    b.op("ASSIGN_VARIABLE", handle, start, to=[], shape=[])
+    return b.op("NEG", b.op("READ_VARIABLE", handle, to=dtype, shape=(17,)))

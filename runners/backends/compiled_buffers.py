@@ -12,6 +12,7 @@ import numpy as np
 from ai_edge_litert.tensor_buffer import TensorBuffer
 
 ROOM_TO_GROW = 16 << 20  # bytes; pages that are never written cost nothing
+DIRT = 0x55  # fills the outputs before a run, so that what a kernel leaves unwritten shows
 HOST_MEMORY = 1  # LiteRT's number for this kind of buffer
 
 
@@ -38,6 +39,10 @@ def run_signature(
         name: by_tensor.get(port["index"]) or output_buffer(compiled, key, name, port, growing)
         for name, port in results.items()
     }
+    for name, port in results.items():
+        if port["index"] not in by_tensor and min(port["shape"], default=1) > 0:
+            size = math.prod(port["shape"]) * np.dtype(port["dtype"]).itemsize
+            filled[name].write(np.full(size, DIRT, np.uint8).view(port["dtype"]))
     compiled.run_by_name(key, given, filled)
 
     # Some shapes are known only now. This also fails if a kernel moved an output out of its buffer.

@@ -25,7 +25,7 @@ class Session(Protocol):
 
 
 class Backend(Protocol):
-    """Optional: `versions`, `settings`, `stateless`, `supports`, `accuracy` and `compile_only`."""
+    """Its optional attributes are those that `identify` reads."""
 
     def load(self, model: bytes) -> Session: ...
 
@@ -89,6 +89,7 @@ class BackendInfo:
     supports: str = ""  # what it declares, as JSON
     accuracy: str = ""  # likewise
     compile_only: bool = False
+    signatures: bool = False  # its sessions call the signature whose inputs they are given
 
     def for_study(self) -> dict[str, Any]:
         """Return the facts that must be unchanged for a search to resume."""
@@ -143,6 +144,7 @@ def identify(backend: object, spec: BackendSpec) -> BackendInfo:
         supports=_as_json(name, backend, "supports"),
         accuracy=_as_json(name, backend, "accuracy"),
         compile_only=bool(getattr(backend, "compile_only", False)),
+        signatures=bool(getattr(backend, "signatures", False)),
     )
 
 

@@ -56,6 +56,8 @@ def run(inputs, invoke=run):
 
 
 class Interpreter:
+    signatures = True
+
     def __init__(self, spec: BackendSpec) -> None:
         old = spec.name == "tflite-runtime"
         package = "tflite-runtime" if old else "ai-edge-litert"

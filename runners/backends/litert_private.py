@@ -1,6 +1,8 @@
 """Drive a LiteRT or tflite-runtime interpreter. Their private calls are made only here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,11 @@ from opgrid.flatmodel.arrays import Array, Feed, as_tensor, dtype_name
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from .interface import Delegation, Session
 from .sessions import BackendError, check_unchanged
+
+DIRT = 0x55  # as a float32, four of these bytes are 1.5e13
+# The first two may be folded, and the output of the third is its kernel's own cache. The nodes
+# that a delegate replaced are still listed, so its own adds nothing.
+_NOT_DIRTIED = ("SHAPE", "RANK", "odml.update_kv_cache", "DELEGATE")
 
 
 def has_genai_ops(model: bytes) -> bool:
@@ -50,8 +57,13 @@ class InterpreterSession:
         runner = self._interpreter.get_signature_runner(SIGNATURE)
         inputs = runner.get_input_details()
         self._inputs = {name: d["index"] for name, d in inputs.items()}
-        self._outputs = {name: d["index"] for name, d in runner.get_output_details().items()}
+        outputs = runner.get_output_details()
+        self._outputs = {name: d["index"] for name, d in outputs.items()}
+        self._strings = {d["index"] for d in outputs.values() if d["dtype"] is np.bytes_}
         self._shapes = {name: tuple(d["shape"]) for name, d in inputs.items()}
+        signatures = interpreter.get_signature_list().items()
+        self._other_signatures = {frozenset(ports["inputs"]): key for key, ports in signatures}
+        self._other_signatures.pop(frozenset(inputs), None)
 
     def compile(self) -> None:
         """LiteRT prepares kernels, and applies its default delegate, only when it allocates."""
@@ -65,7 +77,10 @@ class InterpreterSession:
         self._interpreter.allocate_tensors()
 
     def invoke(self, inputs: Feed) -> Feed:
+        if key := self._other_signatures.get(frozenset(inputs)):
+            return dict(self._interpreter.get_signature_runner(key)(**inputs))
         self._prepare(inputs)
+        self._dirty_the_outputs()
         for name, value in inputs.items():
             if value.dtype == object and value.ndim == 0:
                 # The binding would send a rank-0 object array's pointer instead of its string.
@@ -74,6 +89,23 @@ class InterpreterSession:
                 self._interpreter.set_tensor(self._inputs[name], value)
         self._interpreter.invoke()
         return {name: self.tensor(index) for name, index in self._outputs.items()}
+
+    def _dirty_the_outputs(self) -> None:
+        """Fresh memory is often zeros, which hides a kernel that writes part of an output."""
+        for index in self._computed_outputs:
+            with suppress(ValueError):  # an empty tensor, or one that its kernel allocates
+                self._interpreter.tensor(index)().reshape(-1).view(np.uint8).fill(DIRT)
+
+    @cached_property
+    def _computed_outputs(self) -> set[int]:
+        """Leave out what follows from constants and shapes: LiteRT may write that only once."""
+        native, inputs = self._interpreter._interpreter, set(self._inputs.values())
+        varying = set(inputs)
+        for node in range(native.NumNodes()):
+            is_read = not varying.isdisjoint(native.NodeInputs(node).tolist())
+            if is_read and native.NodeName(node) not in _NOT_DIRTIED:
+                varying.update(native.NodeOutputs(node).tolist())
+        return (varying - inputs - self._strings).intersection(self._outputs.values())
 
     def tensor(self, index: int) -> Array:
         try:
@@ -90,7 +122,8 @@ class DelegatedSession(InterpreterSession):
     def invoke(self, inputs: Feed) -> Feed:
         """A delegate sees the interpreter's copies of the inputs, so those are checked."""
         outputs = super().invoke(inputs)
-        numbers = {name: x for name, x in inputs.items() if x.size and x.dtype != object}
+        own = {name: x for name, x in inputs.items() if name in self._inputs}
+        numbers = {name: x for name, x in own.items() if x.size and x.dtype != object}
         try:
             check_unchanged(numbers, {name: self.tensor(self._inputs[name]) for name in numbers})
         except BackendError:

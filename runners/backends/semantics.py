@@ -11,6 +11,8 @@ from .interface import BackendSpec, Runtime, Session, Unsupported, with_defaults
 
 
 class Semantics:
+    signatures = True
+
     def __init__(self, spec: BackendSpec) -> None:
         # Fail here if it cannot be imported, rather than in every case.
         import opgrid.semantics.evaluation.evaluate  # noqa: F401
@@ -38,7 +40,8 @@ class _IdealSession:
             outputs = self._loaded.invoke(inputs)
         except NoMeaning as error:
             raise Unsupported(f"the model has no known meaning: {error}") from None
-        return {n: accepted(x, self._model.outputs[n].dtype).ideal for n, x in outputs.items()}
+        ports = self._model.signature_for(inputs).outputs
+        return {n: accepted(x, ports[n].dtype).ideal for n, x in outputs.items()}
 
 
 RUNTIME = Runtime(Semantics, "pip install -r requirements-run.txt, in opgrid's folder")

@@ -275,7 +275,14 @@ static enum opgrid_status bind_output(size_t index) {
   }
   TensorType type = {port->type, output_layouts[index - input_count]};
   size_t extra = port->may_grow ? ROOM_TO_GROW : 0;
-  return new_buffer(index, &type, bytes_of(port->type, &type.layout) + extra);
+  size_t size = bytes_of(port->type, &type.layout);
+  PASS_ON(new_buffer(index, &type, size + extra));
+  /* Fresh memory is often zeros, and would hide a kernel that writes only part of its output. */
+  void *data;
+  TRY(LiteRtLockTensorBuffer, buffers[index], &data, LOCK_TO_WRITE);
+  memset(data, 0x55, size);
+  TRY(LiteRtUnlockTensorBuffer, buffers[index]);
+  return OPGRID_OK;
 }
 
 /* A buffer that is too small is our limit, unless the model states the output's size. */

@@ -137,6 +137,7 @@ class Remote:
 
         self.code, self._offers = "".join(said("code")), said("offers")
         self.stateless, self.compile_only = ["stateless"] in lines, ["compile-only"] in lines
+        self.signatures = "signatures" in self._offers
         for machine in set(said("machine")) - {platform.machine()}:
             self.settings["machine"] = machine
         try:

@@ -33,6 +33,8 @@ Files = dict[str, bytes]
 
 def runtime_repro(case: Case, spec: BackendSpec, terms: Terms, result: Result) -> Files:
     """Return the files of a bug report for a case that a back end fails."""
+    if case.info.signatures:
+        raise InputError(f"{case.id} calls several signatures, and a script calls only one")
     backend = terms.backend
     runner = runner_of(spec, backend, case.model)
     files = _with_helpers(spec.source()) if ":" in spec.name and spec.source().is_file() else {}

@@ -130,19 +130,19 @@ class Evaluator:
 
     def outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
         with np.errstate(all="ignore"):
+            ports = (self.model.signature_for(feed).outputs for feed in invocations)
             return [
-                {name: _stored(self.read(t, values), t) for name, t in self.model.outputs.items()}
-                for values in self.invoke(invocations)
+                {name: _stored(self.read(t, values), t) for name, t in outputs.items()}
+                for outputs, values in zip(ports, self.invoke(invocations), strict=True)
             ]
 
     def invoke(self, invocations: Sequence[Feed]) -> Iterator[dict[Tensor, Interval]]:
-        ports = {*self.model.inputs.values(), *self.model.outputs.values()}
-        graph = next(g for g in self.model.graphs if ports.issubset(g.tensors))
         for feed in invocations:
-            if missing := self.model.inputs.keys() - feed.keys():
+            signature = self.model.signature_for(feed)
+            if missing := signature.inputs.keys() - feed.keys():
                 raise NoMeaning(f"no value is given for the input {min(missing)}")
-            values = {t: self._loaded(feed[name], t) for name, t in self.model.inputs.items()}
-            for operator in graph.operators:
+            values = {t: self._loaded(feed[name], t) for name, t in signature.inputs.items()}
+            for operator in self.model.graphs[signature.graph].operators:
                 self._run(operator, values)
             yield values
 

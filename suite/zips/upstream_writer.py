@@ -19,6 +19,8 @@ def belongs_in_manifest(case: Case) -> bool:
     values = case.info.case_id.values
     if case.params.get(LAYER) == WHOLE and case.info.measure:  # accumulated error fails it
         return False
+    if case.info.signatures:  # the driver calls only one
+        return False
     if not all(_can_be_fed(x) for each in case.invocations for x in each.inputs.values()):
         return False
     if case.info.upstream_tolerance:
