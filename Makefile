@@ -45,6 +45,7 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/operators.py
+	$(BIN)/python docs/intervals.py
 
 # The other runtimes; without them their tests skip. tflite-runtime needs Python 3.11 and NumPy 1.
 runtimes: $(INSTALLED)
