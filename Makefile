@@ -13,6 +13,9 @@ generate: $(INSTALLED)
 conformance: generate
 	$(BIN)/opgrid run zips --results zips/results.jsonl \
 		--backend litert-reference --backend litert-builtin --backend litert-xnnpack
+	mkdir -p build
+	$(BIN)/opgrid run zips --results build/threads.jsonl \
+		--backend litert-builtin --backend-option threads=3
 
 # Planted faults and correct variants, on a sample of the sets.
 strength: generate
@@ -42,6 +45,7 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/operators.py
+	$(BIN)/python docs/intervals.py
 
 # The other runtimes; without them their tests skip. tflite-runtime needs Python 3.11 and NumPy 1.
 runtimes: $(INSTALLED)
