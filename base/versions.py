@@ -41,7 +41,7 @@ def _installed(library: str) -> str:
 def _source_digest(folder: str) -> str:
     digest = hashlib.sha256()
     for path in sorted((PACKAGE / folder).rglob("*")):
-        if path.suffix in (".py", ".html", ".css", ".js"):
+        if path.suffix in (".py", ".html", ".css", ".js", ".txt", ".jsonl", ".yaml"):
             digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]
 

@@ -56,6 +56,16 @@ def options_of(builtin: str, given: Mapping[str, Any]) -> Any:
     return table and table(**{fields[n]: _value(fields[n], value) for n, value in given.items()})
 
 
+def snake_case(field: str) -> str:
+    return re.sub("([A-Z])", r"_\1", field).lower()
+
+
+def choices_of(field: str) -> dict[str, int]:
+    """Return the members of an option's enum by name, or nothing if it is no enum."""
+    members = vars(_ENUMS[field]) if field in _ENUMS else {}
+    return {name.upper(): code for name, code in members.items() if name[0] != "_"}
+
+
 def flexbuffer(content: Mapping[str, Any]) -> bytes:
     return bytes(flexbuffers.Dumps(dict(content)))
 
@@ -65,12 +75,12 @@ def _table_and_fields(builtin: str) -> tuple[Any, dict[str, str]]:
     name = _TABLES.get(_TABLE_OF.get(builtin, builtin.lower().replace("_", "")))
     table = name and getattr(schema, f"{name}T")
     fields = vars(table()) if table else ()
-    return table, {re.sub("([A-Z])", r"_\1", field).lower(): field for field in fields}
+    return table, {snake_case(field): field for field in fields}
 
 
 def _value(field: str, value: Any) -> Any:
     if isinstance(value, str) and field in _ENUMS:
-        members = {k.upper(): v for k, v in vars(_ENUMS[field]).items() if k[0] != "_"}
+        members = choices_of(field)
         if value.upper() not in members:
             raise unknown("choice", value, members)
         return members[value.upper()]

@@ -1,5 +1,6 @@
 """A case, as its line in a zip's index and as arrays in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -156,3 +157,8 @@ class Case:
     @property
     def params(self) -> dict[str, Any]:
         return self.info.params
+
+    def accepts(self, outputs: Sequence[Feed]) -> bool:
+        """Whether these outputs of each invocation are right."""
+        pairs = zip(outputs, self.invocations, strict=True)
+        return all(e.accepts(got[name]) for got, each in pairs for name, e in each.outputs.items())

@@ -88,12 +88,20 @@ class Expected:
             return Expected.within(Tolerance(floor=room, units=self.units), self.tensorflow)
         return Expected.within(Tolerance(steps=room, units=self.units), self.tensorflow)
 
+    def rounding_at(self, wrong: Array) -> Array | float:
+        """Return how far from this wrong answer another kernel with the same bug may round."""
+        dtype, scale = dtype_name(wrong), self.units.scale
+        if not is_inexact(dtype):
+            return 1 if scale else 0
+        size = np.nan_to_num(np.abs(widen(wrong)), posinf=0)
+        return np.asarray(scale + _ALIKE_ULPS * float(float_info(dtype).eps) * size)
+
     def _compare(self, got: Array) -> Difference | None:
         return compare(got, self.accepted, self.units.scale)
 
     def _less_reference_errors(self, got: Array) -> Array:
         """Put the ideal value where `got` is wrong in the same way as the reference kernels."""
-        ideal, dtype, scale = self.right, dtype_name(got), self.units.scale
+        ideal, dtype = self.right, dtype_name(got)
         if form_difference(got, self.value) or self.accepts(self.value):
             return got
         with np.errstate(all="ignore"):
@@ -102,10 +110,5 @@ class Expected:
             return ideal
         if form_difference(got, ideal) or dtype == "string":
             return got
-        room = width(self.accepted)
-        if is_inexact(dtype):
-            size = np.nan_to_num(np.abs(widen(self.value)), posinf=0)
-            room = room + scale + _ALIKE_ULPS * float(float_info(dtype).eps) * size
-        elif scale:
-            room = room + 1
+        room = width(self.accepted) + self.rounding_at(self.value)
         return np.where(outside(self.value, self.accepted) & (gap <= room), ideal, got)

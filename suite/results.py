@@ -92,6 +92,7 @@ class Result:
     after: str = ""  # the case that the same process ran just before a failure
     alone: str = ""  # its outcome when it was repeated in a fresh process
     needs: str = ""  # the earlier case after which it fails again, if not alone
+    as_if: tuple[str, ...] | None = None  # the faults that give its outputs; None if not tried
     excuse: str = ""
     regressed: bool = False
     worse: str = ""

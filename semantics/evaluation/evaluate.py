@@ -79,7 +79,7 @@ def evaluate_tensors(
     machine = Evaluator(model, arithmetic)
     with np.errstate(all="ignore"):
         return [
-            {t.index: _stored(x, t) for t, x in values.items() if t.dtype in DTYPES or t.lattice}
+            {t.index: as_stored(x, t) for t, x in values.items() if t.dtype in DTYPES or t.lattice}
             for values in machine.invoke(invocations)
         ]
 
@@ -132,7 +132,7 @@ class Evaluator:
         with np.errstate(all="ignore"):
             ports = (self.model.signature_for(feed).outputs for feed in invocations)
             return [
-                {name: _stored(self.read(t, values), t) for name, t in outputs.items()}
+                {name: as_stored(self.read(t, values), t) for name, t in outputs.items()}
                 for outputs, values in zip(ports, self.invoke(invocations), strict=True)
             ]
 
@@ -141,20 +141,20 @@ class Evaluator:
             signature = self.model.signature_for(feed)
             if missing := signature.inputs.keys() - feed.keys():
                 raise NoMeaning(f"no value is given for the input {min(missing)}")
-            values = {t: self._loaded(feed[name], t) for name, t in signature.inputs.items()}
+            values = {t: self.loaded(feed[name], t) for name, t in signature.inputs.items()}
             for operator in self.model.graphs[signature.graph].operators:
-                self._run(operator, values)
+                self.run(operator, values)
             yield values
 
     def follow(
         self, feed: Feed, observed: Mapping[int, Array]
     ) -> Iterator[dict[int, Interval] | NoMeaning]:
-        values = {t: self._loaded(feed[n], t) for n, t in self.model.inputs.items() if n in feed}
+        values = {t: self.loaded(feed[n], t) for n, t in self.model.inputs.items() if n in feed}
         for operator in self.model.main.operators:
             try:
-                self._run(operator, values)
+                self.run(operator, values)
                 yield {
-                    t.index: _stored(values[t], t) for t in operator.outputs if t.dtype in DTYPES
+                    t.index: as_stored(values[t], t) for t in operator.outputs if t.dtype in DTYPES
                 }
             except NoMeaning as error:
                 self.depth = 0  # it may have been raised in a subgraph
@@ -163,7 +163,7 @@ class Evaluator:
                 got = observed.get(tensor.index)
                 if got is not None and dtype_name(got) == tensor.dtype:
                     values[tensor] = _as_observed(
-                        self._loaded(got, tensor), values.get(tensor), tensor
+                        self.loaded(got, tensor), values.get(tensor), tensor
                     )
 
     def call(self, subgraph: int, operands: Sequence[Interval]) -> list[Interval]:
@@ -173,7 +173,7 @@ class Evaluator:
         values = dict(zip(graph.inputs, operands, strict=True))
         self.depth += 1
         for operator in graph.operators:
-            self._run(operator, values)
+            self.run(operator, values)
         self.depth -= 1
         return [self.read(tensor, values) for tensor in graph.outputs]
 
@@ -197,7 +197,7 @@ class Evaluator:
         return x.certain(what)
 
     def constant(self, stored: Array, tensor: Tensor) -> Interval:
-        return self._loaded(stored, tensor)
+        return self.loaded(stored, tensor)
 
     def meant(
         self, record: Builtin, node: Node, operands: Sequence[Interval | None]
@@ -236,7 +236,7 @@ class Evaluator:
         self.constants[tensor] = value
         return value
 
-    def _run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
+    def run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
         record = None if operator.custom and operator.name.isupper() else RECORDS.get(operator.name)
         if record is None:
             kind = "a custom operator" if operator.custom else "a builtin without a record"
@@ -296,7 +296,7 @@ class Evaluator:
         """Float16 has 11 bits, so no correct runtime holds a 16-bit quantized model in it."""
         return not any(t.lattice and t.dtype == "int16" for t in self.model.tensors())
 
-    def _loaded(self, stored: Array, tensor: Tensor) -> Interval:
+    def loaded(self, stored: Array, tensor: Tensor) -> Interval:
         if tensor.lattice:
             point = Interval.exact(tensor.lattice.real(stored))
             return held_in_half(point, tensor.lattice) if self._is_halved(tensor) else point
@@ -376,7 +376,7 @@ def _kept_draws(operator: Operator, operands: Sequence[Interval]) -> Draws | Non
     return sample.draws if sure and operator.name in _KEEP_DRAWS else None
 
 
-def _stored(x: Interval, tensor: Tensor) -> Interval:
+def as_stored(x: Interval, tensor: Tensor) -> Interval:
     if not tensor.lattice:
         return x
     stored = integers(x, tensor.lattice)

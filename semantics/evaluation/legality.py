@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opgrid.flatmodel.arrays import integer_limits
+from opgrid.flatmodel.arrays import integer_limits, is_inexact
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
 from opgrid.semantics.arithmetic.activations import FUSED
 from opgrid.semantics.arithmetic.interval import SINGLE
@@ -80,6 +80,18 @@ def _weights(record: Builtin, op: Operator) -> Iterator[Violation]:
             yield Violation(op, w, f"{weights} of {op.name} are wider than 8 bits", unsafe=True)
 
 
+def _hybrid_weights(record: Builtin, op: Operator) -> Iterator[Violation]:
+    """Vector code negates a weight in 8 bits, so it needs them within -127..127."""
+    data = record.typed_tensor(op)
+    if not (data and is_inexact(data.dtype)):
+        return
+    for w in record.tensors(op, Role.WEIGHTS):
+        if not (w.lattice and w.dtype in ("int8", "uint8")) or w.constant is None:
+            continue
+        if (w.constant.astype(np.int8) == -128).any():  # uint8 weights hold int8 values
+            yield Violation(op, w, f"the weights of a hybrid {op.name} hold the int8 value -128")
+
+
 def _subnormal_scales(record: Builtin, op: Operator) -> Iterator[Violation]:
     """A correct runtime may flush such a scale to zero."""
     for tensor in op.outputs:
@@ -145,6 +157,7 @@ def _overflowing_bias(record: Builtin, op: Operator) -> Iterator[Violation]:
 
 _CHECKS = (
     _weights,
+    _hybrid_weights,
     _subnormal_scales,
     _types,
     _ranks,

@@ -83,7 +83,11 @@ def _two_slopes_slack(op: Node) -> Amount:
 
 
 @builtin(
-    "PRELU", types=_TYPES | FLOAT16, operands=[roles.DATA, roles.SLOPES], slack=_two_slopes_slack
+    "PRELU",
+    types=_TYPES | FLOAT16,
+    operands=[roles.DATA, roles.SLOPES],
+    slack=_two_slopes_slack,
+    broadcasts=True,
 )
 def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
     """alpha * x below zero, rounded once, and x elsewhere."""

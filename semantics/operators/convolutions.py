@@ -64,7 +64,8 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
     """Each output sums a window of one group of channels times a filter, plus a bias.
 
     An integer bias counts steps of the data's scale times the weights', whatever scale it stores.
-    With float data, uint8 weights hold int8 values.
+    With float data, uint8 weights hold int8 values. If the bias is int32, so is the
+    accumulator, and a sum that does not fit it may give anything.
 
     Budget: that of a sum with one term for each weight of the filter. A float sum of K terms may be
     off by K * eps * (the sum of absolute values). An integer sum is exact until it is rescaled. A
@@ -94,6 +95,7 @@ def conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) ->
     ],
     accumulation=Accumulation(contractions.depthwise_conv_2d),
     overflow=Overflow.OF_WEIGHTS_SPOILS_ALL,
+    redundant_options=lambda shapes: {"depth_multiplier": shapes[1][-1] // shapes[0][-1]},
 )
 def depthwise_conv_2d(op: Node, x: Interval, w: Interval, bias: Interval | None = None) -> Interval:
     """Each output sums a window of one channel times a filter, plus a bias.

@@ -66,6 +66,7 @@ def _product_slack(op: Node) -> Amount:
     versions={2: QINT8, 3: additions.INT16_OF_ANY_SCALE, 4: INT64, 5: INT16, 6: FLOAT16},
     slack=_sum_slack,
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def add(op: Node, x: Interval, y: Interval) -> Interval:
     """x + y, rounded once."""
@@ -78,6 +79,7 @@ def add(op: Node, x: Interval, y: Interval) -> Interval:
     versions={2: QINT8, 3: additions.BROADCAST_5D, 4: INT64, 5: additions.INT16_OF_ANY_SCALE},
     slack=_sum_slack,
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def sub(op: Node, x: Interval, y: Interval) -> Interval:
     """x - y, rounded once."""
@@ -101,6 +103,7 @@ def sub(op: Node, x: Interval, y: Interval) -> Interval:
     slack=_product_slack,
     accumulation=Accumulation(lambda options, x, y: x * y),
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def mul(op: Node, x: Interval, y: Interval) -> Interval:
     """x * y.
@@ -137,6 +140,7 @@ def _by_integers(function: Function, x: Interval, y: Interval) -> Interval:
     versions={2: additions.BROADCAST_5D},
     operands=[roles.DATA, roles.POSITIVE_DATA],
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def div(op: Node, x: Interval, y: Interval) -> Interval:
     """x / y; integers round towards zero.
@@ -153,6 +157,7 @@ def div(op: Node, x: Interval, y: Interval) -> Interval:
     types=FLOAT | INT8 | INT16 | INT32,
     versions={2: FLOAT, 3: INT8 | INT16},
     operands=[roles.DATA, roles.POSITIVE_DATA],
+    broadcasts=True,
 )
 def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
     """The floor of x / y.
@@ -169,6 +174,7 @@ def floor_div(op: Node, x: Interval, y: Interval) -> Interval:
     types=FLOAT | SIGNED,
     versions={2: INT8 | INT16},
     operands=[roles.DATA, roles.POSITIVE_DATA],
+    broadcasts=True,
 )
 def floor_mod(op: Node, x: Interval, y: Interval) -> Interval:
     """The remainder with the sign of y.
@@ -197,7 +203,12 @@ def square(op: Node, x: Interval) -> Interval:
     return _squared(x)
 
 
-@builtin("SQUARED_DIFFERENCE", types=FLOAT | INT32 | QINT8 | FLOAT16, versions={2: QINT8})
+@builtin(
+    "SQUARED_DIFFERENCE",
+    types=FLOAT | INT32 | QINT8 | FLOAT16,
+    versions={2: QINT8},
+    broadcasts=True,
+)
 def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
     """(x - y)^2.
 
@@ -215,6 +226,7 @@ def squared_difference(op: Node, x: Interval, y: Interval) -> Interval:
     types=FLOAT | INT32,
     operands=[roles.POSITIVE_DATA, roles.DATA],
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def power(op: Node, x: Interval, y: Interval) -> Interval:
     """x^y, as C's `pow`.
@@ -247,6 +259,7 @@ _OF_EXTREMES: Versions = {2: ANY_INT8, 3: additions.BROADCAST_5D, 4: ANY_INT16}
     versions=_OF_EXTREMES,
     neutral=-np.inf,
     keeps_lattice=True,
+    broadcasts=True,
 )
 def maximum(op: Node, x: Interval, y: Interval) -> Interval:
     """The larger operand. A NaN may win or be passed over."""
@@ -255,7 +268,12 @@ def maximum(op: Node, x: Interval, y: Interval) -> Interval:
 
 
 @builtin(
-    "MINIMUM", types=_EXTREMES | BFLOAT16, versions=_OF_EXTREMES, neutral=np.inf, keeps_lattice=True
+    "MINIMUM",
+    types=_EXTREMES | BFLOAT16,
+    versions=_OF_EXTREMES,
+    neutral=np.inf,
+    keeps_lattice=True,
+    broadcasts=True,
 )
 def minimum(op: Node, x: Interval, y: Interval) -> Interval:
     """The smaller operand. A NaN may win or be passed over."""

@@ -94,8 +94,8 @@ def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
     moves=True,
     operands=[
         roles.DATA,
-        roles.index(fitting.zeros),
-        roles.index(fitting.sizes_of_slice),
+        roles.index(fitting.zeros, clamped=True),
+        roles.index(fitting.sizes_of_slice, clamped=True),
         roles.shape(fitting.ones),
     ],
 )
@@ -300,6 +300,7 @@ def one_hot(op: Node, indices: Interval, depth: Interval, on: Interval, off: Int
     typed_by=1,
     moves=True,
     operands=[roles.CONDITION],
+    broadcasts=True,
 )
 def select_v2(op: Node, condition: Interval, then: Interval, otherwise: Interval) -> Interval:
     """`then` where the condition holds, and `otherwise` elsewhere. All three broadcast.

@@ -4,7 +4,7 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array
 from opgrid.semantics.arithmetic import predicates
-from opgrid.semantics.arithmetic.interval import Function, Interval, corners, hull
+from opgrid.semantics.arithmetic.interval import Function, Interval, Misfit, corners, hull
 from opgrid.semantics.records.builtin import (
     ANY_INT16,
     BOOL,
@@ -46,6 +46,7 @@ def _on_one_scale(op: Node, x: Interval) -> Interval:
     types=_ORDERED | BOOL | STRING | FLOAT16,
     versions={2: QINT8, 3: STRING, 4: INT16, 5: QINT16},
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x == y. NaN equals nothing, and -0 equals 0."""
@@ -59,31 +60,34 @@ def equal(op: Node, x: Interval, y: Interval) -> Interval:
     types=_ORDERED | BOOL | STRING | FLOAT16,
     versions={2: QINT8, 3: STRING, 4: ANY_INT16},
     overflow=Overflow.SPOILS_ITS_ELEMENT,
+    broadcasts=True,
 )
 def not_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x != y, which is true for NaN."""
     return predicates.negated(equal(op, x, y))
 
 
-@builtin("LESS", types=_ORDERED | HALVES, versions={2: QINT8, 3: ANY_INT16})
+@builtin("LESS", types=_ORDERED | HALVES, versions={2: QINT8, 3: ANY_INT16}, broadcasts=True)
 def less(op: Node, x: Interval, y: Interval) -> Interval:
     """x < y, which is false for NaN."""
     return predicates.less(_on_one_scale(op, x), y)
 
 
-@builtin("LESS_EQUAL", types=_ORDERED | FLOAT16, versions={2: QINT8})
+@builtin("LESS_EQUAL", types=_ORDERED | FLOAT16, versions={2: QINT8}, broadcasts=True)
 def less_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x <= y, which is false for NaN."""
     return predicates.less_equal(_on_one_scale(op, x), y)
 
 
-@builtin("GREATER", types=_ORDERED | HALVES, versions={2: QINT8, 3: FLOAT16})
+@builtin("GREATER", types=_ORDERED | HALVES, versions={2: QINT8, 3: FLOAT16}, broadcasts=True)
 def greater(op: Node, x: Interval, y: Interval) -> Interval:
     """x > y, which is false for NaN."""
     return less(op, y, x)
 
 
-@builtin("GREATER_EQUAL", types=_ORDERED | FLOAT16, versions={2: QINT8, 3: ANY_INT16})
+@builtin(
+    "GREATER_EQUAL", types=_ORDERED | FLOAT16, versions={2: QINT8, 3: ANY_INT16}, broadcasts=True
+)
 def greater_equal(op: Node, x: Interval, y: Interval) -> Interval:
     """x >= y, which is false for NaN."""
     return less_equal(op, y, x)
@@ -103,13 +107,13 @@ def bucketize(op: Node, x: Interval) -> Interval:
     return result.including(len(boundaries), x.may_be_nan)
 
 
-@builtin("LOGICAL_AND", types=BOOL)
+@builtin("LOGICAL_AND", types=BOOL, broadcasts=True)
 def logical_and(op: Node, x: Interval, y: Interval) -> Interval:
     """Whether both are true."""
     return corners(np.logical_and, x, y)
 
 
-@builtin("LOGICAL_OR", types=BOOL)
+@builtin("LOGICAL_OR", types=BOOL, broadcasts=True)
 def logical_or(op: Node, x: Interval, y: Interval) -> Interval:
     """Whether either is true."""
     return corners(np.logical_or, x, y)
@@ -129,7 +133,7 @@ def _on_bits(function: Function, x: Interval, y: Interval) -> Interval:
     return result.open((x.low != x.high) | (y.low != y.high))
 
 
-@builtin("BITWISE_XOR", types=INTEGER - INT64 - UINT64)
+@builtin("BITWISE_XOR", types=INTEGER - INT64 - UINT64, broadcasts=True)
 def bitwise_xor(op: Node, x: Interval, y: Interval) -> Interval:
     """The exclusive or of each bit."""
     return _on_bits(np.bitwise_xor, x, y)
@@ -141,7 +145,7 @@ def stablehlo_and(op: Node, x: Interval, y: Interval) -> Interval:
     return _on_bits(np.bitwise_and, x, y)
 
 
-@builtin("RIGHT_SHIFT", types=INTEGER - INT64 - UINT64)
+@builtin("RIGHT_SHIFT", types=INTEGER - INT64 - UINT64, broadcasts=True)
 def right_shift(op: Node, x: Interval, count: Interval) -> Interval:
     """x >> count, keeping the sign. As in TensorFlow, the count is clamped to the type's width."""
     return corners(np.right_shift, x, count.clipped(0, 8 * x.ideal.itemsize - 1))
@@ -149,6 +153,8 @@ def right_shift(op: Node, x: Interval, count: Interval) -> Interval:
 
 @builtin("STABLEHLO_SHIFT_LEFT", types=INTEGER)
 def shift_left(op: Node, x: Interval, count: Interval) -> Interval:
-    """x << count. A count past the type's width has no defined result."""
+    """x << count, both of one shape. A count past the type's width has no defined result."""
+    if x.shape != count.shape:
+        raise Misfit("its operands differ in shape")
     undefined = (count.low < 0) | (count.high >= 8 * x.ideal.itemsize)
     return _on_bits(np.left_shift, x, count).open(undefined)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -10,7 +11,15 @@ from opgrid.flatmodel.arrays import Array, is_inexact, strings
 from opgrid.semantics.arithmetic import predicates
 from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.farmhash import fingerprint64
-from opgrid.semantics.arithmetic.interval import DOUBLE, Interval, chosen, corners, moved, quotient
+from opgrid.semantics.arithmetic.interval import (
+    DOUBLE,
+    Interval,
+    Misfit,
+    chosen,
+    corners,
+    moved,
+    quotient,
+)
 from opgrid.semantics.records import additions, roles
 from opgrid.semantics.records.builtin import (
     BOOL,
@@ -68,7 +77,14 @@ def hashtable_size(op: Node, table: Interval) -> Interval:
 
 @builtin("HASHTABLE_LOOKUP", types=NUMBER | STRING, typed_by=2, moves=True)
 def hashtable_lookup(op: Node, wanted: Interval, keys: Interval, rows: Interval) -> list[Interval]:
-    """The row of each wanted key, and whether it is there. An absent key gives zeros."""
+    """The row of each wanted key, and whether it is there. An absent key gives zeros.
+
+    The keys must ascend, since a kernel may search them by halves.
+    """
+    if len(wanted.shape) != 1 or keys.shape != rows.shape[:1] or not keys.shape:
+        raise Misfit("it needs two lists of keys, and a row for each key of the second")
+    if any(later <= earlier for earlier, later in pairwise(sizes(keys))):
+        raise Misfit("its keys do not ascend")
     places = {key: place for place, key in enumerate(sizes(keys))}
     found = np.array([places.get(key, -1) for key in sizes(wanted)], int)
     blank = np.full(

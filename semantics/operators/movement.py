@@ -310,8 +310,10 @@ def batch_to_space(op: Node, x: Interval, block: Interval, crops: Interval) -> I
 
 @builtin("MATRIX_SET_DIAG", types=_MOVED | UINT32, moves=True)
 def matrix_set_diag(op: Node, x: Interval, diagonal: Interval) -> Interval:
-    """The innermost matrices of x, with new main diagonals."""
+    """The innermost matrices of x, with new main diagonals. Each matrix has its own."""
     places = np.arange(min(x.shape[-2:]))
+    if diagonal.shape != (*x.shape[:-2], places.size):
+        raise Misfit("its diagonals do not fit its matrices")
 
     def put(matrices: Array, values: Array) -> Array:
         result = matrices.copy()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic.activations import LIBRARY_ULPS, RECIPROCAL_ULPS, finite_exp
 from opgrid.semantics.arithmetic.interval import Interval, corners, hull, moved, quotient
 from opgrid.semantics.arithmetic.sums import sum_of
@@ -24,12 +25,17 @@ from opgrid.semantics.records.rescaling import function_slack
 _LEAST_NORM = 1e-6
 
 
+def _row_length(op: Operator) -> int:
+    return (op.outputs[0].shape or (1,))[-1]
+
+
 @builtin(
     "SOFTMAX",
     types=FLOAT | FLOAT16 | QUANTIZED,
     versions={2: QINT8, 3: QINT16, 4: FLOAT16},
     slack=function_slack,
     fixed_lattices=ZERO_TO_ONE,
+    terms=_row_length,
 )
 def softmax(op: Node, x: Interval) -> Interval:
     """exp(beta x) over its sum along the row.
@@ -64,6 +70,7 @@ def _exponential_unit(op: Node) -> float:
     versions={2: QINT8},
     slack=0,
     fixed_lattices={"int8": (2**-4, 127), "uint8": (2**-4, 255)},
+    terms=_row_length,
 )
 def log_softmax(op: Node, x: Interval) -> Interval:
     """x less the logarithm of the row's sum of exp(x).
@@ -82,6 +89,7 @@ def log_softmax(op: Node, x: Interval) -> Interval:
     types=FLOAT | QINT8 | QUINT8,
     versions={2: QINT8},
     fixed_lattices=MINUS_ONE_TO_ONE,
+    terms=_row_length,
 )
 def l2_normalization(op: Node, x: Interval) -> Interval:
     """x over the row's Euclidean norm, or over 1e-6 if that is more.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import nans
 from opgrid.semantics.arithmetic.activations import RECIPROCAL_ULPS
 from opgrid.semantics.arithmetic.interval import Interval
@@ -23,6 +24,11 @@ from opgrid.semantics.records.builtin import (
 from opgrid.semantics.records.weighted_sums import SHORT_MULTIPLIER, rescaled, roundings_of
 
 
+def _window_size(op: Operator) -> int:
+    height, width = op.inputs[0].shape[1:3] if op.inputs[0] else (0, 0)
+    return int(min(op.options.filterHeight, height) * min(op.options.filterWidth, width))
+
+
 @builtin(
     "AVERAGE_POOL_2D",
     types=FLOAT | QUANTIZED | FLOAT16,
@@ -30,6 +36,7 @@ from opgrid.semantics.records.weighted_sums import SHORT_MULTIPLIER, rescaled, r
     versions={2: QINT8, 3: QINT16},
     slack=0,
     keeps_lattice=True,
+    terms=_window_size,
 )
 def average_pool_2d(op: Node, x: Interval) -> Interval:
     """The mean of each window.
@@ -64,7 +71,7 @@ def max_pool_2d(op: Node, x: Interval) -> Interval:
     )
 
 
-@builtin("L2_POOL_2D", types=FLOAT, ranks={0: 4})
+@builtin("L2_POOL_2D", types=FLOAT, ranks={0: 4}, terms=_window_size)
 def l2_pool_2d(op: Node, x: Interval) -> Interval:
     """The root of the mean square of each window.
 

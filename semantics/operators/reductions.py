@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.model import Operator
 from opgrid.semantics.arithmetic import nans
 from opgrid.semantics.arithmetic.interval import Interval
 from opgrid.semantics.arithmetic.sums import Fold, divided, folded, sum_of
@@ -31,12 +32,19 @@ _NARROW = {2: INT8 | QINT8, 3: INT16 | QINT16}
 _DATA_AND_AXES = [roles.DATA, roles.axis(fitting.reduced_axes)]
 
 
+def _terms(op: Operator) -> int:
+    return math.prod(op.inputs[0].shape if op.inputs[0] else ()) // (
+        math.prod(op.outputs[0].shape) or 1
+    )
+
+
 @builtin(
     "SUM",
     types=FLOAT | INDEX | QUANTIZED | FLOAT16,
     versions={2: QINT8 | QINT16},
     slack=0,
     operands=_DATA_AND_AXES,
+    terms=_terms,
 )
 def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
     """The sum over the axes. Plain integers wrap around.
@@ -54,6 +62,7 @@ def sum_(op: Node, x: Interval, axes: Interval) -> Interval:
     versions={2: QINT8, 3: QINT16},
     slack=0,
     operands=_DATA_AND_AXES,
+    terms=_terms,
 )
 def mean(op: Node, x: Interval, axes: Interval) -> Interval:
     """SUM over the number of terms. The quotient of plain integers is cut towards zero.

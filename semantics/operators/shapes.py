@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, corners, moved
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, corners, moved
 from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY,
@@ -30,13 +30,13 @@ def sizes(x: Interval) -> list[int]:
     return [int(size) for size in x.certain().ravel().tolist()]
 
 
-@builtin("SHAPE", types=ANY, moves=True)
+@builtin("SHAPE", types=ANY, moves=True, reads_values=False)
 def shape(op: Node, x: Interval) -> Interval:
     """The size of each axis."""
     return op.exact(np.array(x.shape, np.int64))
 
 
-@builtin("RANK", types=ANY, moves=True)
+@builtin("RANK", types=ANY, moves=True, reads_values=False)
 def rank(op: Node, x: Interval) -> Interval:
     """The number of axes."""
     return op.exact(len(x.shape))
@@ -119,7 +119,7 @@ def fill(op: Node, new: Interval, value: Interval) -> Interval:
     return broadcast_to(op, value, new)
 
 
-@builtin("ZEROS_LIKE", types=FLOAT | INDEX, moves=True)
+@builtin("ZEROS_LIKE", types=FLOAT | INDEX, moves=True, reads_values=False)
 def zeros_like(op: Node, x: Interval) -> Interval:
     """Zeros in the shape of x."""
     return op.exact(np.zeros_like(x.ideal))
@@ -136,10 +136,12 @@ def zeros_like(op: Node, x: Interval) -> Interval:
     ],
 )
 def range_(op: Node, start: Interval, limit: Interval, delta: Interval) -> Interval:
-    """start + i * delta, up to but without `limit`.
+    """start + i * delta, up to but without `limit`. The result has the operands' type.
 
     Budget: adding delta i times rounds i times.
     """
+    if any(op.input(position).dtype != op.output.dtype for position in range(3)):
+        raise Misfit("its operands and its result differ in type")
     if not start.is_real:
         first, last, step = (sizes(each)[0] for each in (start, limit, delta))
         return op.exact(np.array(range(first, last, step), start.ideal.dtype))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.arithmetic.interval import Interval, NoMeaning, hull, moved
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, hull, moved
 from opgrid.semantics.arithmetic.sums import folded
 from opgrid.semantics.arithmetic.windows import Axis, window_count, windows
 from opgrid.semantics.records import roles
@@ -87,6 +87,8 @@ def stablehlo_reduce_window(op: Node, x: Interval, start: Interval) -> Interval:
 def gather(op: Node, x: Interval, indices: Interval) -> Interval:
     """The slice that starts at each index vector, which is clamped so that the slice fits."""
     options, sizes = op.options, _ints(op.options.sliceSizes)
+    if np.greater(sizes, x.shape).any():
+        raise Misfit("its slice is larger than its operand")
     mapped, collapsed = _ints(options.startIndexMap), _ints(options.collapsedSliceDims)
     starts = _starts(indices.certain(), options.indexVectorDim, mapped, len(sizes))
     starts = np.clip(starts, 0, np.subtract(x.shape, sizes))
@@ -168,6 +170,8 @@ def _reduced(
     strides: Sequence[int],
     dilations: Sequence[int],
 ) -> Interval:
+    if min((*sizes, *strides, *dilations), default=1) < 1:
+        raise Misfit("a window's size, stride or dilation is below 1")
     geometry = zip(x.shape, sizes, strides, dilations, strict=True)
     sliding = windows(tuple(Axis(each[0], window_count(*each), *each[1:]) for each in geometry))
     table = np.pad(sliding.table, ((0, 0), (0, 1)), constant_values=-1)

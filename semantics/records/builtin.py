@@ -24,7 +24,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from flatbuffers import flexbuffers
 
-from opgrid.flatmodel.arrays import Array
+from opgrid.flatmodel.arrays import Array, Shape
 from opgrid.flatmodel.model import Lattice, Model, Operator, Tensor
 from opgrid.semantics.arithmetic.activations import CLAMPS, FUSED
 from opgrid.semantics.arithmetic.interval import Amount, Interval, NoMeaning, Precision
@@ -214,6 +214,11 @@ class Builtin:
     own_activation: bool = False  # its activation option acts inside it, and not on its result
     neutral: float | None = None  # of one that picks an operand: the value that always loses
     accumulation: Accumulation | None = None
+    broadcasts: bool = False  # its operands are broadcast against each other
+    reads_values: bool = True  # False if only its data's shape counts
+    terms: Callable[[Operator], int] | None = None  # of its sums, if it has no weights
+    # The options that only repeat what the operands' shapes say, by their names in snake case.
+    redundant_options: Callable[[Sequence[Shape]], Mapping[str, int]] | None = None
 
     # Legality: which models may hold it. Each of `operands` has limits of its own too.
     types: Types  # those that the operand `typed_by` may have

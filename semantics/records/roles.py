@@ -35,6 +35,7 @@ Fitting = Callable[[Operator], Sequence[int] | Indices]
 class Operand:
     role: Role
     fitting: Fitting | None = None
+    clamped: bool = False  # of an index: one beyond either end of its axis stands for that end
     positive: bool = False  # positive values are sure to give a finite result, and others are not
     channel_axis: int | None = None  # of weights: the axis that may have a scale for each output
     symmetric: bool = False  # as int8, it must have a zero point of 0
@@ -56,8 +57,8 @@ def weights(channel_axis: int, *, symmetric: bool = False, at_most_8_bits: bool 
     )
 
 
-def index(fitting: Fitting | None = None) -> Operand:
-    return Operand(Role.INDEX, fitting)
+def index(fitting: Fitting | None = None, *, clamped: bool = False) -> Operand:
+    return Operand(Role.INDEX, fitting, clamped=clamped)
 
 
 def shape(fitting: Fitting | None = None) -> Operand:

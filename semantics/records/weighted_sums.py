@@ -89,9 +89,15 @@ def weighted_sum(
     if op.output.lattice:
         by_channel = sum(size > 1 for size in weights.scale.shape) == 1
         unit = op.input_step(data) * (weights.scale.ravel() if by_channel else weights.scale.max())
-        if bias:  # it follows both the data and the weights
-            bias = counted_in(bias, op.input(max(data, 1) + 1), unit)
-        return rescaled(op, sum_of_products(apply, x, w, roundings_of(op, roundings), bias), unit)
+        bias_tensor = op.input(max(data, 1) + 1) if bias else None  # it follows data and weights
+        if bias and bias_tensor:
+            bias = counted_in(bias, bias_tensor, unit)
+        total = sum_of_products(apply, x, w, roundings_of(op, roundings), bias)
+        result = rescaled(op, total, unit)
+        if bias_tensor and bias_tensor.dtype == "int32":
+            # The accumulator has the bias's type, so a larger sum has no answer.
+            return result.open(np.abs(total.ideal) > 2**31 * unit)
+        return result
     return _hybrid_sum(apply, x, w, bias, roundings + 3)  # and three for the scales
 
 
