@@ -109,7 +109,8 @@ bugs:
   - name: int8-div-of-zero-is-off-by-one
     <<: *kernels
     cases: [div/int8_io/*, div/uint8_io/*, kernel_div/int8_io/*, kernel_div/uint8_io/*,
-      graphs*/*int8_io/*+div.*]
+      graphs*/*int8_io/*+div.*, witness_div/*.2b56, witness_div/*.0405, witness_div/*.52b2,
+      witness_div/*.6fdd]
     operators: DIV
     blame: reference
     outcome: disputed
@@ -118,7 +119,8 @@ bugs:
 
   - name: int16-div-of-zero-is-one
     <<: *kernels
-    cases: [div/16x8/*, kernel_div/16x8/*, graphs*/16x8/*+div.*]
+    cases: [div/16x8/*, kernel_div/16x8/*, graphs*/16x8/*+div.*, witness_div/*.7caa,
+      witness_div/*.875c]
     operators: DIV
     blame: reference
     outcome: disputed
@@ -468,7 +470,8 @@ bugs:
 
   - name: int8-matrix-diag-ignores-zero-point
     <<: *kernels
-    cases: [matrix_diag/int8_io/*, kernel_matrix_diag/*int8_io/*]
+    cases: [matrix_diag/int8_io/*, kernel_matrix_diag/*int8_io/*, witness_matrix_diag/*.cb16,
+      witness_matrix_diag/*.243e, witness_matrix_diag/*.4e92, witness_matrix_diag/*.8844]
     operators: MATRIX_DIAG
     blame: reference
     outcome: disputed
@@ -477,7 +480,7 @@ bugs:
 
   - name: int8-scatter-nd-ignores-zero-point
     <<: *kernels
-    cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*]
+    cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*, witness_scatter_nd/*.2974]
     operators: SCATTER_ND
     blame: reference
     outcome: disputed
@@ -573,7 +576,8 @@ bugs:
   - name: int16-product-drifts
     <<: *kernels
     cases: [reduce_prod/16x8/*, kernel_reduce_prod/16x8/*, graphs*/16x8/*+reduce_prod.*,
-      reduction_of_one/16x8/*builtin=REDUCE_PROD]
+      reduction_of_one/16x8/*builtin=REDUCE_PROD, witness_reduce_prod/*.c5bc,
+      witness_reduce_prod/*.f4d0, witness_reduce_prod/*.121f, witness_reduce_prod/*.e468]
     operators: REDUCE_PROD
     blame: reference
     outcome: disputed
@@ -1836,14 +1840,18 @@ bugs:
 
   - name: optimized-product-of-one-is-copied
     <<: *optimized
-    cases: [reduction_of_one/*builtin=REDUCE_PROD, graphs*/*+reduce_prod.*]
+    cases: [reduction_of_one/*builtin=REDUCE_PROD, graphs*/*+reduce_prod.*,
+      witness_reduce_prod/*.e509, witness_reduce_prod/*.fe6b, witness_reduce_prod/*.37f2,
+      witness_reduce_prod/*.27a0, witness_reduce_prod/*.bdcf, witness_reduce_prod/*.f2c6,
+      witness_reduce_prod/*.bac6, witness_reduce_prod/*.e468, witness_reduce_prod/*.e937,
+      witness_reduce_prod/*.2f10]
     operators: REDUCE_PROD
     blame: backend
     outcome: mismatch
     max_error: 32768
     cause: >-
-      Over an axis of one element the optimized quantized kernel copies the integers, and ignores
-      the output's scale.
+      Over an axis of one element, or over no axis, the optimized quantized kernel copies the
+      integers, and ignores the output's scale.
 
   - name: xnnpack-keeps-a-quantized-scalar
     <<: *xnnpack
@@ -2099,7 +2107,8 @@ bugs:
   - name: xnnpack-cannot-output-unpacked-constants
     <<: *xnnpack
     cases: [kernel_densify/*, kernel_dequantize/*kind=constant*, large_dequantize/*kind=constant*,
-      graphs_direct/fp16/*+constant.*.shown*]
+      graphs_direct/fp16/*+constant.*.shown*, witness_dequantize/*.9a61, witness_dequantize/*.15fb,
+      witness_dequantize/*.3480]
     blame: backend
     outcome: error
     message: failed to setup XNNPACK runtime
@@ -2119,7 +2128,8 @@ bugs:
 
   - name: xnnpack-multiplies-no-empty-matrices
     <<: *xnnpack
-    cases: ["batchmatmul/*/batches=0_1,*", "batchmatmul/*,inner=0"]
+    cases: ["batchmatmul/*/batches=0_1,*", "batchmatmul/*,inner=0",
+      witness_batch_matmul/*.8d1d]
     blame: backend
     outcome: error
     message: failed to reshape runtime
@@ -2177,6 +2187,334 @@ bugs:
     want: *finite
     same_sign: true
     cause: As xnnpack-log-of-the-largest-floats, but with AVX-512 the result is infinite.
+
+  # Bugs that the witnesses of layers and pools show.
+
+  - name: hybrid-matmul-mixes-up-its-batches
+    <<: *kernels
+    cases: [witness_batch_matmul/*.ff4c, witness_batch_matmul/*.ec9e]
+    operators: BATCH_MATMUL
+    blame: reference
+    outcome: disputed
+    max_absolute_error: 1300  # the data's zero point times the gap between two columns' sums
+    cause: >-
+      The hybrid kernel steps through the data's scales and the weights' sums by one matrix along
+      every batch axis, so with several such axes it takes those of another matrix.
+
+  - name: hybrid-matmul-keeps-its-sums-in-a-witness
+    <<: *kernels
+    cases: witness_batch_matmul/*.03c9
+    operators: BATCH_MATMUL
+    blame: reference
+    outcome: disputed
+    when_invoked_again: true
+    max_absolute_error: 26
+    cause: As hybrid-matmul-keeps-the-sums-of-its-first-weights.
+
+  - name: hybrid-cells-keep-the-sums-of-their-first-weights
+    <<: *kernels
+    cases: [witness_bidirectional_sequence_rnn/*.4735, witness_lstm/*.4dc6]
+    blame: reference
+    outcome: disputed
+    when_invoked_again: true
+    max_absolute_error: 3e-3
+    cause: >-
+      For asymmetric data the hybrid RNN and LSTM kernels add up each row of the weights once, and
+      use those sums again though the weights are fed at run time.
+
+  - name: optimized-hybrid-conv-keeps-the-sums-of-its-first-filter
+    <<: *optimized
+    cases: [witness_conv_2d/*.7fb4, witness_conv_2d/*.6137, witness_conv_2d/*.e555]
+    operators: CONV_2D
+    blame: backend
+    outcome: mismatch
+    when_invoked_again: true
+    max_absolute_error: 0.75
+    cause: >-
+      With a scale for each channel the optimized kernel adds up each filter once, and uses those
+      sums again though the filter is fed at run time.
+
+  - name: hybrid-depthwise-reads-past-its-one-scale-in-a-witness
+    <<: *kernels
+    cases: [witness_depthwise_conv_2d/*.553b, witness_depthwise_conv_2d/*.c185,
+      witness_depthwise_conv_2d/*.d37a, witness_depthwise_conv_2d/*.410b,
+      witness_depthwise_conv_2d/*.d83a]
+    skip: true
+    blame: reference
+    outcome: [disputed, mismatch]
+    cause: As hybrid-depthwise-reads-past-its-one-scale.
+
+  - name: hybrid-bidirectional-rnn-is-wrong-in-a-witness
+    <<: *kernels
+    cases: witness_bidirectional_sequence_rnn/*.d2d5
+    skip: true
+    blame: reference
+    outcome: [disputed, mismatch]
+    cause: As hybrid-bidirectional-rnn-is-wrong-time-major.
+
+  - name: packed-rows-must-fill-their-bytes-in-a-witness
+    <<: *kernels
+    cases: [witness_embedding_lookup/*.6c5e, witness_embedding_lookup/*.2997,
+      witness_embedding_lookup/*.55df]
+    operators: EMBEDDING_LOOKUP
+    blame: reference
+    outcome: disputed
+    got: +-0..24  # another element of the table
+    cause: As packed-rows-must-fill-their-bytes.
+
+  - name: plain-integer-max-pool-clamps-to-unset-limits
+    <<: *kernels
+    cases: [witness_max_pool_2d/*.be4f, witness_max_pool_2d/*.b9a9, witness_max_pool_2d/*.b500,
+      witness_max_pool_2d/*.8dcb, witness_max_pool_2d/*.b036, witness_max_pool_2d/*.51fa,
+      witness_max_pool_2d/*.996d, witness_max_pool_2d/*.0514, witness_max_pool_2d/*.f1d4,
+      witness_max_pool_2d/*.19a7]
+    skip: true
+    blame: reference
+    outcome: [disputed, mismatch]
+    cause: >-
+      For integers without a scale, working out the limits of a fused activation divides by 0 and
+      fails. MAX_POOL_2D ignores that, and clamps to variables that were never set.
+
+  - name: optimized-dense-layer-overflows-its-shift
+    <<: *optimized
+    cases: witness_fully_connected/*.6cca
+    operators: FULLY_CONNECTED
+    blame: backend
+    outcome: mismatch
+    got: [-95, 101]  # the limits of the activation
+    want: [-95, 101]
+    cause: >-
+      For a multiplier over 1 the optimized kernel first shifts the sum left in 32 bits, so a large
+      sum wraps and lands at the wrong limit.
+
+  - name: optimized-depthwise-needs-a-bias-in-a-witness
+    <<: *optimized
+    cases: [witness_depthwise_conv_2d/*.0292, witness_depthwise_conv_2d/*.05df,
+      witness_depthwise_conv_2d/*.0666, witness_depthwise_conv_2d/*.07d6,
+      witness_depthwise_conv_2d/*.07fc, witness_depthwise_conv_2d/*.0bdc,
+      witness_depthwise_conv_2d/*.0e8b, witness_depthwise_conv_2d/*.0f91,
+      witness_depthwise_conv_2d/*.10f3, witness_depthwise_conv_2d/*.1200,
+      witness_depthwise_conv_2d/*.1326, witness_depthwise_conv_2d/*.1b14,
+      witness_depthwise_conv_2d/*.222e, witness_depthwise_conv_2d/*.242d,
+      witness_depthwise_conv_2d/*.2443, witness_depthwise_conv_2d/*.2ac0,
+      witness_depthwise_conv_2d/*.2b8d, witness_depthwise_conv_2d/*.39f9,
+      witness_depthwise_conv_2d/*.3e95, witness_depthwise_conv_2d/*.409e,
+      witness_depthwise_conv_2d/*.48ea, witness_depthwise_conv_2d/*.5199,
+      witness_depthwise_conv_2d/*.6067, witness_depthwise_conv_2d/*.61d2,
+      witness_depthwise_conv_2d/*.6955, witness_depthwise_conv_2d/*.6ccb,
+      witness_depthwise_conv_2d/*.6ebd, witness_depthwise_conv_2d/*.7378,
+      witness_depthwise_conv_2d/*.738a, witness_depthwise_conv_2d/*.7542,
+      witness_depthwise_conv_2d/*.7799, witness_depthwise_conv_2d/*.78d1,
+      witness_depthwise_conv_2d/*.78fc, witness_depthwise_conv_2d/*.864f,
+      witness_depthwise_conv_2d/*.8c64, witness_depthwise_conv_2d/*.8d24,
+      witness_depthwise_conv_2d/*.92f7, witness_depthwise_conv_2d/*.9535,
+      witness_depthwise_conv_2d/*.96c1, witness_depthwise_conv_2d/*.a16b,
+      witness_depthwise_conv_2d/*.a4f9, witness_depthwise_conv_2d/*.a6ea,
+      witness_depthwise_conv_2d/*.b62c, witness_depthwise_conv_2d/*.ba26,
+      witness_depthwise_conv_2d/*.c37a, witness_depthwise_conv_2d/*.c644,
+      witness_depthwise_conv_2d/*.c8ff, witness_depthwise_conv_2d/*.cf01,
+      witness_depthwise_conv_2d/*.d3b8, witness_depthwise_conv_2d/*.d4a5,
+      witness_depthwise_conv_2d/*.d7f1, witness_depthwise_conv_2d/*.e1a4,
+      witness_depthwise_conv_2d/*.e348, witness_depthwise_conv_2d/*.ed76,
+      witness_depthwise_conv_2d/*.ee1a, witness_depthwise_conv_2d/*.f0e6,
+      witness_depthwise_conv_2d/*.f57d, witness_depthwise_conv_2d/*.fa53,
+      witness_depthwise_conv_2d/*.fcc4, witness_depthwise_conv_2d/*.8189,
+      witness_depthwise_conv_2d/*.91ef, witness_depthwise_conv_2d/*.42e9,
+      witness_depthwise_conv_2d/*.cdf4, witness_depthwise_conv_2d/*.ff53,
+      witness_depthwise_conv_2d/*.333c, witness_depthwise_conv_2d/*.7d48]
+    blame: backend
+    outcome: crash
+    signal: SIGSEGV
+    cause: As optimized-depthwise-needs-a-bias.
+
+  - name: xnnpack-hybrid-matmul-is-zero-in-a-witness
+    <<: *xnnpack
+    cases: [witness_batch_matmul/*.03c9, witness_batch_matmul/*.ec9e, witness_batch_matmul/*.6bb9,
+      witness_batch_matmul/*.49cb]
+    operators: BATCH_MATMUL
+    blame: backend
+    outcome: mismatch
+    got: 0
+    cause: As xnnpack-hybrid-matmul-of-runtime-weights-is-zero.
+
+  - name: xnnpack-pools-where-no-window-fits
+    <<: *xnnpack
+    cases: [witness_max_pool_2d/*.4734, witness_max_pool_2d/*.f81f, witness_max_pool_2d/*.a936]
+    operators: MAX_POOL_2D
+    blame: backend
+    outcome: mismatch
+    check: shape
+    got: "[1, 1, 1, 1]"
+    cause: >-
+      Where an unpadded window is larger than the image, XNNPACK gives one output along that axis in
+      place of none.
+
+  - name: xnnpack-claims-a-hybrid-layer-on-a-scalar
+    <<: *xnnpack
+    cases: [witness_fully_connected/*.a6d4, witness_fully_connected/*.8d82,
+      witness_fully_connected/*.24d9]
+    blame: backend
+    outcome: error
+    message: failed to create XNNPACK Value for tensor -1
+    cause: >-
+      XNNPACK claims a hybrid FULLY_CONNECTED whose data is a scalar, and then fails because it
+      quantizes the data along a last axis.
+
+  - name: xnnpack-claims-rank-7-matmul-in-a-witness
+    <<: *xnnpack
+    cases: [witness_fully_connected/*.db0f, witness_fully_connected/*.5c5d]
+    blame: backend
+    outcome: error
+    message: failed to delegate FULLY_CONNECTED
+    link: https://github.com/google/XNNPACK/issues/11036
+    cause: As xnnpack-claims-rank-7-matmul.
+
+  - name: xnnpack-empty-batch-gets-arbitrary-shape-in-a-witness
+    <<: *xnnpack
+    cases: [witness_average_pool_2d/*.c035, witness_max_pool_2d/*.21b1]
+    skip: true
+    blame: backend
+    outcome: error
+    message: array is too big|negative dimensions|BytesRequired number of|failed to get resize output
+    cause: As xnnpack-empty-batch-gets-arbitrary-shape.
+
+  # Bugs that the other witnesses show.
+
+  - name: small-int16-quotient-lands-at-the-clamp
+    <<: *kernels
+    cases: witness_div/*.fd68
+    operators: DIV
+    blame: reference
+    outcome: disputed
+    got: 6  # the upper limit of RELU6, in this case's steps
+    want: 0
+    cause: >-
+      As int8-div-of-zero. A quotient far below one step also needs a shift by more than 31 bits,
+      and the fused activation clamps the huge result.
+
+  - name: int16-exp-table-overflows
+    <<: *kernels
+    cases: witness_exp/*.b0ce
+    operators: EXP
+    blame: reference
+    outcome: disputed
+    got: [-32768, 0, 32511]  # the last lies between such an entry and the table's end
+    want: 32767
+    cause: >-
+      The kernel corrects each entry of its table by the error of interpolating before it saturates
+      the entry. Over a wide input range that correction is larger than the entry, or is NaN
+      (LUTPopulateInt16 in kernels/internal/common.h).
+
+  - name: quantized-comparison-needs-a-scale-below-one
+    <<: *kernels
+    cases: [witness_greater/*.6f89, witness_greater/*.b22a, witness_greater/*.42d2,
+      witness_greater/*.1ffd, witness_greater/*.e274, witness_greater_equal/*.61c7,
+      witness_greater_equal/*.af30, witness_greater_equal/*.9a4e, witness_greater_equal/*.dce2,
+      witness_greater_equal/*.987d, witness_less/*.1b83, witness_less/*.0ae8,
+      witness_less_equal/*.fc1f, witness_less_equal/*.d0a3, witness_less_equal/*.88cb,
+      witness_less_equal/*.962a, witness_less_equal/*.fb78]
+    operators: [GREATER, GREATER_EQUAL, LESS, LESS_EQUAL]
+    blame: reference
+    outcome: disputed
+    got: [true, false]
+    cause: >-
+      As quantized-comparison-needs-a-moderate-scale. The kernels rescale each operand with a
+      routine that holds only for scales below 1.
+
+  - name: quantize-of-int32-overflows-before-it-saturates
+    <<: *kernels
+    cases: [witness_quantize/*.ff74, witness_quantize/*.ef77, witness_quantize/*.306b,
+      witness_quantize/*.a5d5]
+    operators: QUANTIZE
+    blame: reference
+    outcome: disputed
+    got: [-128, 127, -32768, 32767, -5..0]  # the ends of int32 wrap to about 0
+    want: [-128, 127, -32768, 32767]
+    cause: >-
+      For a multiplier of 1 or more the kernel first shifts its int32 operand to the left without
+      saturating, so a large value wraps, and mostly lands at the wrong end of the range.
+
+  - name: optimized-8-bit-mul-wraps-at-either-end
+    backend: litert-builtin
+    versions: {ai-edge-litert: *litert}
+    cases: [witness_mul/*.5b77, witness_mul/*.b1f4]
+    operators: MUL
+    blame: backend
+    outcome: mismatch
+    got: [127, 0]
+    want: [-93, 255]  # -93 is the zero point, where a fused RELU clamps
+    cause: >-
+      As optimized-8-bit-mul-wraps. A negative zero point wraps a product near -32,768 steps in the
+      same way.
+
+  - name: xnnpack-keeps-a-quantized-vector
+    <<: *xnnpack
+    cases: witness_mul/*.6c44
+    operators: MUL
+    blame: backend
+    outcome: mismatch
+    check: shape
+    got: "[17]"
+    cause: >-
+      As xnnpack-keeps-a-quantized-scalar. XNNPACK turns quantized arithmetic with a constant of one
+      element into a table, whose output has its input's rank and not the constant's.
+
+  - name: xnnpack-quantizes-float16-with-a-rounded-scale
+    <<: *xnnpack
+    cases: witness_quantize/*.bd9d
+    operators: QUANTIZE
+    blame: backend
+    outcome: mismatch
+    max_error: 1
+    cause: >-
+      XNNPACK rounds the reciprocal of the scale to float16, so a value near a tie may go to the
+      farther step.
+
+  - name: xnnpack-claims-rank-7-witnesses
+    <<: *xnnpack
+    cases: [witness_mean/*.d7d2, witness_mean/*.a5d4, witness_mean/*.b9c4, witness_mean/*.3033,
+      witness_reduce_max/*.043b, witness_reduce_min/*.c9c3, witness_reduce_min/*.5303,
+      witness_softmax/*.a207, witness_split/*.1da5, witness_sum/*.baee, witness_sum/*.f429]
+    blame: backend
+    outcome: error
+    message: failed to delegate
+    cause: >-
+      As xnnpack-claims-rank-7-reductions and xnnpack-joins-and-splits-fail-past-rank-6. XNNPACK
+      claims the operator, and then fails because its tensors have at most six axes.
+
+  - name: xnnpack-claims-reductions-of-a-scalar
+    <<: *xnnpack
+    cases: [witness_reduce_max/*.b2af, witness_reduce_min/*.bd57, witness_reduce_min/*.5ab1,
+      witness_sum/*.1559]
+    blame: backend
+    outcome: error
+    message: failed to reshape runtime
+    cause: >-
+      LiteRT's kernels ignore the axes when they reduce a scalar. XNNPACK claims the operator, and
+      then fails because a scalar has none of them.
+
+  - name: xnnpack-empty-batch-of-a-witness-gets-arbitrary-shape
+    <<: *xnnpack
+    cases: [witness_depth_to_space/*.54e9, witness_depth_to_space/*.a202,
+      witness_space_to_depth/*.0305]
+    skip: true
+    blame: backend
+    outcome: error
+    message: array is too big|negative dimensions|BytesRequired number of|failed to get resize output
+    cause: >-
+      As xnnpack-empty-batch-gets-arbitrary-shape. The other sizes of the output are never set.
+
+  - name: int8-scatter-nd-adds-stored-integers
+    <<: *kernels
+    cases: [witness_scatter_nd/*.d24a, witness_scatter_nd/*.5a43, witness_scatter_nd/*.dce5,
+      witness_scatter_nd/*.e9e1]
+    operators: SCATTER_ND
+    blame: reference
+    outcome: disputed
+    max_error: 255
+    cause: >-
+      The kernel adds the updates' integers to 0 in 8 bits. So the zero point counts once for each
+      update that lands on a place, and the sum wraps.
 
   # With several threads.
 

@@ -8,11 +8,13 @@ from itertools import combinations, groupby
 from pathlib import Path
 
 from opgrid.base.errors import InputError
+from opgrid.base.workers.executor import Executor
 from opgrid.diagnosis.columns import read_sets
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.report.pages import ZipReport, prepare_report, write_index
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import SET_NAME, spell_loosely
+from opgrid.suite.ledger import LedgerLine, grouped
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.selection import SelectedCase, SelectedCases
 from opgrid.suite.zips.locations import SuiteLocation
@@ -20,10 +22,14 @@ from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
 from opgrid.suite.zips.reader import OwnSuite
 from opgrid.suite.zips.upstream_writer import script_name
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
+from .requirements.coverage import ledger_of
 from .submodular import pick
 
-# What covering one thing of each kind is worth. A builtin outweighs all else that a case holds.
+# What covering one thing of each kind is worth. Each of the first four outweighs all below it.
 WORTH = {
+    "builtins with a witness": 1e15,
+    "requirements in the main types": 1e12,
+    "requirements in other types": 1e9,
     "builtins": 1e6,
     "builtin-versions": 30,
     "builtin-types": 20,
@@ -37,6 +43,7 @@ WORTH = {
 }
 # Most runtimes have these, and most models use them.
 _MAIN_TYPES = ("float32", "int8", "int32", "int64")
+_FIRST_WITNESSED = ("float32", "int8", "int16", "int32")  # quantized or not
 _MARK = "selected"
 
 Trait = tuple[object, ...]  # its kind comes first
@@ -49,14 +56,16 @@ class Selected:
     lost: dict[str, list[str]]
 
 
-def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
+def select(cases: SelectedCases, budget: int, out: Path, executor: Executor) -> Selected:
     earlier = _earlier_selection(cases.sources, out)
+    shown_by = grouped(ledger_of(cases, executor, cases.filter.operators), "witness")
     numbers: dict[Trait, int] = {}
     ids, covers, merits = [], [], []
     for entry in cases:
         info = replace(entry.info, operators=entry.kernels())
         ids.append(info.id)
-        covers.append([numbers.setdefault(t, len(numbers)) for t in dict.fromkeys(_traits(info))])
+        own = dict.fromkeys([*_as_witness(shown_by.get(info.id, ())), *_traits(info)])
+        covers.append([numbers.setdefault(trait, len(numbers)) for trait in own])
         merits.append(_merit(info))
     traits = list(numbers)
     chosen = pick(covers, {n: WORTH[str(t[0])] for t, n in numbers.items()}, merits, budget)
@@ -72,6 +81,13 @@ def select(cases: SelectedCases, budget: int, out: Path) -> Selected:
             lost[str(kind)].append(" ".join(map(str, what)))
     kept = {kind: (totals[kind] - len(lost[kind]), totals[kind]) for kind in WORTH}
     return Selected(len(chosen), kept, lost)
+
+
+def _as_witness(lines: Sequence[LedgerLine]) -> Iterator[Trait]:
+    for line in lines:
+        types = "the main" if line.dtype.removeprefix("q") in _FIRST_WITNESSED else "other"
+        yield "builtins with a witness", line.builtin
+        yield f"requirements in {types} types", line.kernel, line.requirement
 
 
 def _traits(info: CaseInfo) -> Iterator[Trait]:

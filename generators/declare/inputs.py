@@ -39,7 +39,9 @@ def case_inputs(
         for name, spec in inputs.items():
             shape = spec.shape_at(turn)
             lattice = _input_lattice(model, name) if model else None
-            if lattice and spec.domain.off_lattice and model and not model.inputs[name].lattice:
+            if spec.domain.turns:
+                feed[name] = spec.domain.turns[invocation % len(spec.domain.turns)]
+            elif lattice and spec.domain.off_lattice and model and not model.inputs[name].lattice:
                 feed[name] = _off_lattice(rng, shape, spec.domain, lattice, case.id.values)
             elif lattice:
                 feed[name] = _on_lattice(rng, feed[name], spec, lattice, case.id.values)

@@ -49,6 +49,7 @@ class Domain:
         those of the first input.
     off_lattice: a float input that the model quantizes lies between steps and past their ends.
     telling: in a model of one 8-bit operator, take values on which the ways to requantize differ.
+    turns: the values of one invocation after another, in every kind of case.
     draw: `(rng, shape) -> array` makes the values of every kind; the other fields are ignored.
     """
 
@@ -64,6 +65,7 @@ class Domain:
     ties: bool = False
     off_lattice: bool = False
     telling: bool = False
+    turns: Sequence[Array] = ()
 
     def __post_init__(self) -> None:
         for low, high in ((self.low, self.high), self.typical or (0, 0)):

@@ -14,6 +14,7 @@ from opgrid.flatmodel.arrays import (
     PACKED_BITS,
     Array,
     Shape,
+    as_tensor,
     integer_limits,
     numpy_dtype,
     unpacked,
@@ -122,21 +123,22 @@ class Builder:
             raise unknown("kind of operand", kind, ["runtime", "constant"])
         return (self.input if kind == "runtime" else self.constant)(name, shape, dtype, domain)
 
-    def given(self, name: str, value: Any, kind: str = "runtime", dtype: Type = "int32") -> Tensor:
-        """Make an operand with exactly this value. Of a quantized one, give the integers."""
-        shape = np.shape(value)
-        if isinstance(dtype, Quantized):
-            value = np.asarray(value)
-            low, high = integer_limits(dtype.dtype)
-            if value.size and (
-                value.dtype.kind not in "iu" or value.min() < low or value.max() > high
-            ):
-                raise ValueError(f"{name!r} must hold integers from {low} to {high}")
-            value = dtype.lattice(shape).real(value)
-        domain = Domain(draw=lambda rng, shape: value)
-        if kind == "runtime":
-            return self._input(name, shape, (shape,), dtype, domain)
-        return self.operand(name, shape, kind, dtype, domain)
+    def given(
+        self, name: str, value: Any, kind: str = "runtime", dtype: Type = "int32", then: Any = None
+    ) -> Tensor:
+        """Make an operand with exactly this value. Of a quantized one, give the integers.
+
+        `then` is the value of a runtime operand in a second invocation.
+        """
+        shape, first = np.shape(value), _as_real(name, value, dtype)
+        domain = Domain(draw=lambda rng, shape: first)
+        if kind != "runtime":
+            return self.operand(name, shape, kind, dtype, domain)
+        if then is not None:
+            self.invocations = max(self.invocations, 2)
+            turns = first, _as_real(name, np.reshape(then, shape), dtype)
+            domain = replace(domain, turns=[_in_own_type(each, dtype) for each in turns])
+        return self._input(name, shape, (shape,), dtype, domain)
 
     def state(self, name: str, shape: Sequence[int], dtype: Type = "float32") -> Tensor:
         """Make a variable tensor, in which a recurrent builtin keeps state. It starts at zero."""
@@ -257,7 +259,7 @@ class Builder:
         _check_port(name, tensor)
         spec = InputSpec(name, shapes, _real_dtype(tensor, "float32"), domain, name)
         rng = rng_for(self._seed, self._model_key, name)
-        drawn = (random_values(rng, shape, spec.dtype, domain) for shape in shapes)
+        drawn = domain.turns or [random_values(rng, shape, spec.dtype, domain) for shape in shapes]
         self._inputs[name] = spec
         self._graph.inputs.append(self._add(tensor, name, [as_sample(x, tensor) for x in drawn]))
         return self._graph.inputs[-1]
@@ -292,6 +294,23 @@ class Builder:
                 raise ValueError(f"{role} is a {type(tensor).__name__}; make a tensor with `given`")
             if tensor not in self._graph.samples:
                 raise ValueError(f"{role}, {tensor.name}, belongs to another graph")
+
+
+def _as_real(name: str, value: Any, dtype: Type) -> Any:
+    if not isinstance(dtype, Quantized):
+        return value
+    value, (low, high) = np.asarray(value), integer_limits(dtype.dtype)
+    if value.size and (value.dtype.kind not in "iu" or value.min() < low or value.max() > high):
+        raise ValueError(f"{name!r} must hold integers from {low} to {high}")
+    return dtype.lattice(value.shape).real(value)
+
+
+def _in_own_type(real: Any, dtype: Type) -> Array:
+    return (
+        np.asarray(real)
+        if isinstance(dtype, Quantized)
+        else as_tensor(real).astype(numpy_dtype(dtype))
+    )
 
 
 def _real_dtype(tensor: Tensor, if_quantized: str) -> str:

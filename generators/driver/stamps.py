@@ -41,8 +41,9 @@ def _key(*ingredients: object) -> str:
 
 
 def set_key(op_set: OpSet, options: object, rules: Sequence[Rule]) -> str:
-    """Hash what decides the zip of one of the catalogue's sets."""
-    return _key(op_set.name, _catalogue_source(op_set.home), options, rules)
+    """Hash what decides the zip of one of the catalogue's sets. Grids may come from data files."""
+    grids = [(grid.axes, grid.modes, grid.values) for grid in op_set.grids]
+    return _key(op_set.name, _catalogue_source(op_set.home), grids, options, rules)
 
 
 def folder_key(out: Path, *ingredients: object) -> str:

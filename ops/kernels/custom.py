@@ -18,17 +18,27 @@ DISTINCT = Domain(draw=lambda rng, shape: (1 + rng.permutation(BOXES * 4).reshap
 @grid("few", regular=[True], overlap=[0.6], per_class=[1])
 @grid("classes", regular=[False], overlap=[0.3], rows_each=[2, 3])
 @grid("no background", regular=BOTH, overlap=[0.5], classes=[4])
+@grid("keypoints after each box", regular=BOTH, overlap=[0.3], numbers=[6])
+@grid("small boxes, some apart", regular=BOTH, overlap=[0.02], anchors_in=[(0.02, 0.5)])
 def detection_postprocess(
-    b: Builder, regular, overlap, least=0.0, per_class=None, rows_each=1, classes=CLASSES
+    b: Builder,
+    regular,
+    overlap,
+    least=0.0,
+    per_class=None,
+    rows_each=1,
+    classes=CLASSES,
+    numbers=4,
+    anchors_in=(0.2, 0.8),
 ):
     """Decode boxes against anchors, and suppress those that overlap a better one."""
 
     def typed(scale: float, zero_point: int = 0):
         return "float32" if b.mode == "float" else b.quantized("uint8", scale, zero_point)
 
-    boxes = b.input("boxes", (1, BOXES, 4), typed(1 / 64, 128), Domain(typical=(-2, 2)))
+    boxes = b.input("boxes", (1, BOXES, numbers), typed(1 / 64, 128), Domain(typical=(-2, 2)))
     scores = b.input("scores", (1, BOXES, CLASSES + 1), typed(1 / 256), DISTINCT)
-    anchors = b.constant("anchors", (BOXES, 4), typed(1 / 256), Domain(typical=(0.2, 0.8)))
+    anchors = b.constant("anchors", (BOXES, 4), typed(1 / 256), Domain(typical=anchors_in))
     options: dict[str, Any] = {
         "max_detections": KEPT,
         "max_classes_per_detection": rows_each,
