@@ -5,7 +5,7 @@ VULKAN_DRIVER := share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 LITERT = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__path__[0])')
 LITERT_VERSION = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__version__)')
 
-.PHONY: generate conformance strength audit test quick lint runtimes targets constraints docs
+.PHONY: generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -17,7 +17,17 @@ conformance: generate
 	$(BIN)/opgrid run zips --results build/threads.jsonl \
 		--backend litert-builtin --backend-option threads=3
 
-# Planted faults and correct variants, on a sample of the sets.
+# Each requirement must have a witness or a reason, and under 2% of them a reason.
+requirements: generate
+	mkdir -p build
+	$(BIN)/opgrid coverage zips --requirements | tee build/requirements.txt
+	grep -Eq 'with a reason \([01](\.[0-9]+)?%\), 0 holes$$' build/requirements.txt
+
+# Search for the witnesses that are missing, and add them to ops/kernels/witnessed/.
+witnesses: generate
+	$(BIN)/python -m opgrid.search.requirements zips
+
+# Correct variants of the kernels must pass, on a sample of the sets.
 strength: generate
 	$(BIN)/python benchmarks/strength.py zips avg_pool exp fully_connected less mul softmax
 

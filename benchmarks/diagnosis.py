@@ -14,7 +14,6 @@ other clauses and not this one. It fails on a clause without evidence, or if und
 """
 
 import argparse
-import math
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faults import FAULTS
-from strength import CHANGES, fails, outcome, usable_cases
+from strength import fails, outcome, usable_cases
 
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.pool import Death, Workers, default_jobs
@@ -37,11 +36,7 @@ from opgrid.suite.cases import tested_builtins
 from opgrid.suite.zips.locations import find_suites
 
 Planting = tuple[str, str]  # a fault and a builtin
-# These faults test the output's shape themselves, so that is part of their trigger.
-ON_SHAPE = {
-    "vector_tail_not_written": lambda shape: math.prod(shape) > 8 and math.prod(shape) % 8,
-    "first_batch_for_all": lambda shape: math.prod(shape) and shape[:1] > (1,),
-}
+CHANGES = {fault.name: fault for fault in FAULTS}
 
 
 @dataclass(frozen=True)
@@ -68,8 +63,6 @@ def observe(jobs: Sequence[tuple[Path, Planting]]) -> list[list[Seen]]:
                     continue
                 said = {"unexpected": True, "blame": Blame.BACKEND, "result": result}
                 observation = Observation(info, result.outcome, True, result.message, **said)
-            shapes = (e.value.shape for each in case.invocations for e in each.outputs.values())
-            triggered &= fault not in ON_SHAPE or any(map(ON_SHAPE[fault], shapes))
             seen.append(Seen(observation, triggered, own))
         found.append(seen)
     return found

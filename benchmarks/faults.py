@@ -1,4 +1,7 @@
-"""Kernel faults that the suite should catch, and correct variants that it must pass."""
+"""Correct variants of kernels for `strength.py`, and faults for `diagnosis.py`.
+
+A fault is here only if no family in `semantics/requirements/` has its mutant.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,16 +19,9 @@ PRODUCTS = f"{CONVS} FULLY_CONNECTED BATCH_MATMUL TRANSPOSE_CONV CONV_3D CONV_3D
 POOLS = "AVERAGE_POOL_2D MAX_POOL_2D"
 ARITHMETIC = "ADD SUB MUL DIV SQUARED_DIFFERENCE"
 FUNCTIONS = "EXP LOG TANH LOGISTIC SIN COS SQRT RSQRT POW ATAN2 ELU GELU SOFTMAX LOG_SOFTMAX"
-SIMPLE = "ABS NEG SQUARE RELU LEAKY_RELU PRELU MAXIMUM MINIMUM HARD_SWISH"
-REDUCTIONS = "SUM MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD CUMSUM"
-MOVEMENT = "RESHAPE TRANSPOSE CONCATENATION GATHER GATHER_ND SLICE STRIDED_SLICE PAD TILE PACK"
-COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
-INTEGER_OPS = f"ADD SUB MUL FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM NEG {REDUCTIONS} {COMPARISONS}"
 REQUANTIZING = (
     f"{CONVS} FULLY_CONNECTED BATCH_MATMUL TRANSPOSE_CONV ADD SUB MUL MEAN AVERAGE_POOL_2D"
 )
-FUSING = f"{CONVS} FULLY_CONNECTED TRANSPOSE_CONV CONV_3D ADD SUB MUL DIV {POOLS}"
-RESIZES = "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
 
 
 def change(group: list[Change], builtins: str, *conditions: Callable[[Operator], object]) -> Any:
@@ -69,16 +65,6 @@ def option(name: str, *values: object) -> Callable[[Operator], bool]:
     return lambda op: getattr(op.options, name) in values
 
 
-def biased(op: Operator) -> bool:
-    bias = op.inputs[2] if len(op.inputs) > 2 else None
-    return bias is not None and (bias.constant is None or bias.constant.any())
-
-
-def longer_than_a_vector(op: Operator) -> bool:
-    output = op.outputs[0]
-    return bool(np.prod(output.shape) > 8 or output.dynamic) and output.dtype != "string"
-
-
 def mapped(arrays: Any, dtype: str, function: Callable[[Any], Any]) -> list[Any]:
     return [
         np.asarray(function(x)).astype(dtype) if x is not None and x.dtype == dtype else x
@@ -92,11 +78,6 @@ def keep_bits(count: int) -> Callable[[Any], Any]:
 
 
 # Lost precision and range.
-
-
-@fault(f"{PRODUCTS} {POOLS} {ARITHMETIC} {FUNCTIONS} {SIMPLE} {REDUCTIONS} {MOVEMENT}", floats)
-def inputs_in_half_precision(call):
-    return call.run(mapped(call.inputs, "float32", lambda x: x.astype("f2")))
 
 
 @fault(PRODUCTS, floats)
@@ -125,21 +106,6 @@ def softmax_without_shift(call):
     return [powers / powers.sum(-1, keepdims=True)]
 
 
-@fault(f"{INTEGER_OPS} {MOVEMENT} CAST", plain("int64"))
-def int64_narrowed_to_int32(call):
-    def narrowed(x):  # never to zero, so that a division does not trap
-        return np.where((x != 0) & (x.astype("i4") == 0), 1, x.astype("i4"))
-
-    return call.run(mapped(call.inputs, "int64", narrowed))
-
-
-@fault(f"{INTEGER_OPS} {MOVEMENT} DIV ABS", plain("int32"))
-def int32_through_float32(call):
-    return call.run(
-        mapped(call.inputs, "int32", lambda x: np.clip(x.astype("f4"), -(2**31), 2**31 - 128))
-    )
-
-
 # Rounding and zero points.
 
 
@@ -160,33 +126,9 @@ def cast_rounds(call):
     return call.run([np.rint(call.inputs[0])])
 
 
-@fault(REQUANTIZING, int8)
-def requantization_truncates(call):
-    return call.saturated(np.floor(call.position_of_output() + 1e-3))
-
-
 @fault(f"{REQUANTIZING} LOGISTIC TANH SOFTMAX MAX_POOL_2D RELU ABS CONCATENATION", int8)
 def output_zero_point_off_by_one(call):
     return call.saturated(call.run()[0].astype(int) + 1)
-
-
-@fault(REQUANTIZING, int8)
-def input_zero_point_ignored(call):
-    real, place = call.real_inputs(), call.op.inputs.index(data(call.op))
-    real[place] = (call.inputs[place] * data(call.op).lattice.scale).astype("f4")
-    return call.saturated(np.rint(call.position_of_output(real)))
-
-
-@fault(REQUANTIZING, int8, lambda op: op.name not in ("MEAN", "AVERAGE_POOL_2D"))
-def wraps_instead_of_saturating(call):
-    return [np.rint(call.position_of_output()).astype("i8").astype("i1")]
-
-
-@fault(f"{CONVS} FULLY_CONNECTED", int8, lambda op: op.inputs[1].lattice.scale.size > 1)
-def first_channels_scale_for_all(call):
-    real = call.real_inputs()
-    real[1] = (call.inputs[1] * call.op.inputs[1].lattice.scale.flat[0]).astype("f4")
-    return call.saturated(np.rint(call.position_of_output(real)))
 
 
 @fault("PAD", int8)
@@ -213,63 +155,14 @@ def average_counts_the_padding(call):
     return call.run([np.pad(x, widths)], padding=1)
 
 
-@fault(CONVS, lambda op: op.options.dilationHFactor * op.options.dilationWFactor > 1)
-def dilation_ignored(call):
-    return call.run(dilationHFactor=1, dilationWFactor=1)
-
-
 @fault(f"{CONVS} TRANSPOSE_CONV", lambda op: op.inputs[1].shape[1:3] != (1, 1))
 def filter_flipped(call):
     return call.run([call.inputs[0], np.flip(call.inputs[1], (1, 2)), *call.inputs[2:]])
 
 
-@fault(RESIZES, option("halfPixelCenters", True))
-def half_pixel_centers_ignored(call):
-    return call.run(halfPixelCenters=False)
-
-
 @fault("MIRROR_PAD", option("mode", 0))
 def reflection_repeats_the_edge(call):
     return call.run(mode=1)
-
-
-# Dropped work.
-
-
-@fault(FUSING, option("fusedActivationFunction", 1, 2, 3), lambda op: not op.outputs[0].lattice)
-def activation_dropped(call):
-    return call.run(fusedActivationFunction=0)
-
-
-@fault(FUSING, option("fusedActivationFunction", 3), lambda op: not op.outputs[0].lattice)
-def relu6_has_no_ceiling(call):
-    return call.run(fusedActivationFunction=1)
-
-
-@fault(f"{CONVS} FULLY_CONNECTED CONV_3D", biased)
-def bias_dropped(call):
-    return call.run([*call.inputs[:2], np.zeros_like(call.inputs[2])])
-
-
-@fault(f"{ARITHMETIC} {FUNCTIONS} {SIMPLE} {COMPARISONS} {MOVEMENT} CAST", longer_than_a_vector)
-def vector_tail_not_written(call):
-    y = call.run()[0].copy()
-    if y.size > 8:
-        y.flat[y.size - y.size % 8 :] = 0
-    return [y]
-
-
-@fault("CONV_2D FULLY_CONNECTED", floats, lambda op: op.inputs[1].shape[-1] > 4)
-def tail_of_the_sum_dropped(call):
-    w = call.inputs[1].copy()
-    w[..., w.shape[-1] - w.shape[-1] % 4 :] = 0
-    return call.run([call.inputs[0], w, *call.inputs[2:]])
-
-
-@fault(f"{CONVS} {POOLS} BATCH_MATMUL SOFTMAX {RESIZES}", lambda op: len(op.outputs[0].shape) > 1)
-def first_batch_for_all(call):
-    (y,) = call.run()
-    return [np.broadcast_to(y[:1], y.shape)]
 
 
 # Wrong logic.
@@ -278,15 +171,6 @@ def first_batch_for_all(call):
 @fault("SUB DIV POW FLOOR_DIV FLOOR_MOD ATAN2 LESS LESS_EQUAL GREATER GREATER_EQUAL", floats)
 def operands_swapped(call):
     return call.run(call.inputs[::-1])
-
-
-@fault(
-    f"{ARITHMETIC} MAXIMUM MINIMUM {COMPARISONS}",
-    lambda op: 1 < np.prod(op.inputs[1].shape) < np.prod(op.outputs[0].shape),
-)
-def broadcast_takes_the_first_element(call):
-    x, y = call.inputs
-    return call.run([x, np.resize(y.ravel()[:1], y.shape)])
 
 
 @fault("LESS GREATER", floats)
@@ -304,16 +188,6 @@ def last_of_equals_wins(call):
     x, axis = call.inputs
     last = call.run([np.flip(x, axis.item()), axis])[0]
     return [x.shape[axis.item()] - 1 - last]
-
-
-@fault("CUMSUM", option("exclusive", True))
-def exclusive_ignored(call):
-    return call.run(exclusive=False)
-
-
-@fault("GELU", floats)
-def the_other_gelu(call):
-    return call.run(approximate=not call.op.options.approximate)
 
 
 # Correct variants.

@@ -10,6 +10,7 @@ from typing import Any
 from opgrid.suite.blame import Blame
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import spell_loosely
+from opgrid.suite.results import Result
 from .conditions import Condition
 from .observations import Observation
 
@@ -41,10 +42,16 @@ class Cause:
     neighbours: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # all, by set
     in_larger_models: Sequence[Observation] = ()  # like failures, with such an operator inside
     elsewhere: int = 0  # failures that `within` left out
+    whole: "Cause | None" = None  # the cause of which `within` made this part
 
     @cached_property
     def failures(self) -> Sequence[Observation]:
         return [*self.direct, *self.in_larger_models]
+
+    @cached_property
+    def as_if(self) -> list[str]:
+        """The faults that explain every failure on which mutants were tried."""
+        return shared_faults(each.result for each in (self.whole or self).direct if each.result)
 
     @property
     def is_clean(self) -> bool:
@@ -125,7 +132,13 @@ class Cause:
             in_larger_models=larger,
             counts_by_set={name: self.counts_by_set.get(name, Counts())},
             elsewhere=len(self.failures) - len(direct) - len(larger),
+            whole=self,
         )
+
+
+def shared_faults(results: Iterable[Result]) -> list[str]:
+    tried = [result.as_if for result in results if result.as_if is not None]
+    return [fault for fault in tried[0] if all(fault in own for own in tried)] if tried else []
 
 
 def most_pressing(causes: Iterable[Cause]) -> list[Cause]:

@@ -28,6 +28,7 @@ _QUALITIES = {  # if true, and if false
     "ragged": tuple(f"the last size in {{name}} is {a} multiple of 8" for a in ("no", "a")),
     "tail": tuple(f"{{name}} holds {a} multiple of 8 elements" for a in ("no", "a")),
 }
+_FAULTS = 3  # in a title, where the cases cannot tell several apart
 _QUANTIZABLE = {"int8", "uint8", "int16"}
 _ADJECTIVES = ("dynamic", "empty", "quantized", "constant", "sparse", "repeated", "all zeros")
 _DEEDS: dict[str, str] = {
@@ -43,13 +44,15 @@ _DEEDS: dict[str, str] = {
 
 
 def title(cause: Cause) -> str:
-    """Return a sentence with the operator, its types, the symptom and the condition."""
+    """Return a sentence with the operator, its types, and its fault or symptom and condition."""
     kernels = {k for e in cause.direct or cause.failures for k in tested_kernels(e.info.operators)}
     own = [k for k in kernels if k.name in cause.operators or not cause.operators]
     types = sorted({kernel.dtype for kernel in own} - {""})
     # A term that names the one type is said with the operator.
     terms = [t for t in cause.condition.terms if [t.value] != types or t.relation != "="]
     on = f" on {listed(types, 'or', 'other types')}" if types else ""
+    if cause.as_if:
+        return f"{_subject(cause)}{on} behaves as if {', or as if '.join(cause.as_if[:_FAULTS])}"
     if types and set(types) <= _QUANTIZABLE:
         quantized = {each.info.case_id.mode.is_integer for each in cause.direct or cause.failures}
         if quantized == {True}:

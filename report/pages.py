@@ -27,6 +27,7 @@ from opgrid.runners.rounding import roundings
 from opgrid.semantics.comparison.requantization import SCHEMES
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import Rule, shipped_rules
+from opgrid.suite.ledger import LedgerLine, grouped
 from opgrid.suite.modes import ALL_MODES
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.zips.locations import SuiteLocation
@@ -85,7 +86,11 @@ def remove_report(out: Path) -> None:
 
 
 def write_report(
-    sources: Sequence[SuiteLocation], columns: Sequence[Column], out: Path, rules: Rules = None
+    sources: Sequence[SuiteLocation],
+    columns: Sequence[Column],
+    out: Path,
+    rules: Rules = None,
+    ledger: Sequence[LedgerLine] = (),
 ) -> None:
     bugs = _bugs(rules)
     sets = list(read_sets(sources))
@@ -101,7 +106,7 @@ def write_report(
             own_causes = most_pressing(c.within(name) for c in causes if name in c.ids_by_set)
             values = _set_values(header, data, columns, own_causes, bugs)
             write_page(out / SETS / page_name(name), "set.html", **values)
-    _write_overview(sets, columns, causes, bugs, out)
+    _write_overview(sets, columns, causes, bugs, out, ledger)
 
 
 def _set_data(
@@ -175,11 +180,12 @@ def _write_overview(
     causes: Sequence[Cause],
     bugs: Mapping[str, Bug],
     out: Path,
+    ledger: Sequence[LedgerLine] = (),
 ) -> None:
     infos = [info for facts in sets for info in facts.infos]
     matrix = {facts.header.set: stages_by_mode(facts.infos) for facts in sets}
     present = {mode for stages in matrix.values() for mode in stages}
-    _write_operators(infos, columns, out / OPERATORS)
+    _write_operators(infos, columns, ledger, out / OPERATORS)
     write_page(
         out / INDEX,
         "overview.html",
@@ -214,12 +220,16 @@ def _write_overview(
     remove_pages(out / SETS, keep=matrix)
 
 
-def _write_operators(infos: Sequence[CaseInfo], columns: Sequence[Column], folder: Path) -> None:
+def _write_operators(
+    infos: Sequence[CaseInfo], columns: Sequence[Column], ledger: Sequence[LedgerLine], folder: Path
+) -> None:
     prepare_folder(folder)
-    operators = dict(by_operator(infos))
+    operators, lines = dict(by_operator(infos)), grouped(ledger, "builtin")
     for name, own in operators.items():
         path = folder / page_name(name)
         sets = Counter(info.case_id.set for info in own)
         data = operator_data(name, own, columns)
-        write_page(path, "operator.html", name=name, sets=sorted(sets.items()), data=data)
+        kernels = grouped(lines.get(name, ()), "kernel")
+        values = {"sets": sorted(sets.items()), "kernels": kernels, "has_ledger": bool(ledger)}
+        write_page(path, "operator.html", name=name, data=data, **values)
     remove_pages(folder, keep=operators)

@@ -62,11 +62,13 @@ class ResultsFile:
                 raise cannot("write", self._path, error) from error
 
     def amend(self, repeated: Mapping[tuple[str, str], Result]) -> None:
-        """Note in a finished file what came of repeating some failures alone."""
+        """Note in a finished file what came of repeating some failures."""
 
         def amended(result: Result) -> Result:
             if again := repeated.get((result.backend, result.id)):
-                return result.but(alone=again.alone, needs=again.needs, repeat=again.repeat)
+                return result.but(
+                    alone=again.alone, needs=again.needs, repeat=again.repeat, as_if=again.as_if
+                )
             return result
 
         if self._path.is_file():

@@ -31,7 +31,7 @@ class SecondLook:
 
     def alone(self, failures: Sequence[Result]) -> list[Result]:
         """Return the failures with their outcome alone, and any earlier case that they need."""
-        raws = _fetched(self.cases, {failure.id for failure in failures})
+        raws = fetched(self.cases, {failure.id for failure in failures})
         job = replace(self.target.job(), fresh=True)
         with self.executor.start(job) as workers:
             again = list(workers.map([raws[failure.id]] for failure in failures))
@@ -58,7 +58,7 @@ class SecondLook:
     def _varying(self, lines: Lines) -> set[str]:
         """Return the failures that are not the same after other cases, or on other memory."""
         failures = {case_id for case_id, line in lines.items() if line.outcome.failed}
-        raws, found = list(_fetched(self.cases, failures).values()), set()
+        raws, found = list(fetched(self.cases, failures).values()), set()
         for fill, order in ((0x5A, raws), (0xA5, raws[::-1]), (0, raws[::2] + raws[1::2])):
             judge = replace(self.target.judge, fresh_memory=fill)
             steady = [raw for raw in order if raw.info.id not in found]
@@ -103,10 +103,10 @@ class SecondLook:
                 break
             if entry.info.id not in self.deadly:
                 ids.append(entry.info.id)
-        return list(_fetched(self.cases, set(ids)).values())
+        return list(fetched(self.cases, set(ids)).values())
 
 
-def _fetched(cases: SelectedCases, ids: set[str]) -> dict[str, RawCase]:
+def fetched(cases: SelectedCases, ids: set[str]) -> dict[str, RawCase]:
     """Read some of the cases, in the run's order."""
     entries = cases if ids else ()
     return {e.info.id: e.suite.fetch(e.info) for e in entries if e.info.id in ids}

@@ -26,6 +26,7 @@ from opgrid.suite.known_bugs import RuleMatcher
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
+from .as_if import matching_faults
 from .calls import Answers, call
 from .judge import Terms, compared, prepared
 from .support.declaration import Support
@@ -44,6 +45,7 @@ class Judge:
     skipping: RuleMatcher
     support: Support | None = None
     fresh_memory: int = 0  # a byte that fills newly allocated memory, to show who reads it
+    tries_mutants: bool = False  # to give each mismatch its `as_if`
 
     def job(self, timeout: float) -> Job[RawCase, Result]:
         files = self.spec.files()
@@ -90,6 +92,8 @@ class Judge:
     def _result(self, position: int, case: Case, turn: "_Turn") -> Result:
         in_worker.begin_untimed(position)
         result = compared(case, turn.answers, self.terms).but(seconds=round(turn.seconds, 5))
+        if self.tries_mutants and result.outcome is RunOutcome.MISMATCH:
+            result = result.but(as_if=matching_faults(case, turn.answers.outputs))
         if result.outcome.failed:
             lossy = case.info.by_accuracy and bool(result.mismatches)
             result = result.but(after=turn.after, reference_by_accuracy=lossy)

@@ -124,6 +124,7 @@ def command(
     from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
     from opgrid.diagnosis.columns import Collector
     from opgrid.diagnosis.confirmation import repeated_alone, with_repeats
+    from opgrid.diagnosis.mutants import tried_on_mutants
     from opgrid.report.pages import INDEX, prepare_report, write_report
     from opgrid.runners.junit import JUnit
     from opgrid.runners.policy import Strictness
@@ -188,8 +189,10 @@ def command(
     refused = stale if stale_rules_are_errors else []
     problems = run_problems(run, tally, absent, refused, accepting, required)
     causes = collector.unexpected_causes(cases.sources)
-    if causes and tally.total > 1 and not outputs:
-        repeated = repeated_alone(causes, run, suites, tally.deadly)
+    if causes and tally.total > 1:
+        repeated = {} if outputs else repeated_alone(causes, run, suites, tally.deadly)
+        causes = [with_repeats(cause, repeated) for cause in causes]
+        repeated |= tried_on_mutants(causes, run)
         causes = [with_repeats(cause, repeated) for cause in causes]
         for result in repeated.values():
             collector.update(result)
