@@ -101,6 +101,31 @@ def run_planted(folder):
     backends = [f"--backend=planted:{name}" for name in FAULTS]
     (folder / "inherited.yaml").write_text(INHERITED)
     outputs = ["--results", "results.jsonl", "--report", "report", "--known-bugs", "inherited.yaml"]
+    outputs.append("--accuracy=litert-reference")
     ran = opgrid("run", "zips", *backends, *outputs, "--jobs", 2, cwd=folder)
     assert ran.returncode == 1, ran.stderr
     (folder / "stdout.txt").write_text(ran.stdout)
+
+
+SUMS = """
+from opgrid import grid, op_set
+
+@op_set(source="direct", modes="float", values=["random", "edges", "nonfinite"])
+@grid(dtype=["float32", "int64"], activation=["NONE", "RELU6"], size=[5, 67])
+def sums(b, dtype, activation, size):
+    x, y = (b.input(name, (2, size), dtype) for name in "xy")
+    return b.op("ADD", x, y, fused_activation_function=activation)
+"""
+
+
+@pytest.fixture(scope="session")
+def own_sums(made_once):
+    """A user's small suite, which shows some of ADD's requirements and leaves others open."""
+    return made_once(generate_sums) / "zips"
+
+
+def generate_sums(folder):
+    (folder / "sums.py").write_text(SUMS)
+    arguments = "sums", "--source=direct", "--ops=sums.py", "--out=zips"
+    made = in_process("generate", *arguments, cwd=folder)
+    assert made.returncode == 0, made.stdout + made.stderr

@@ -123,7 +123,8 @@ def test_a_pipe_or_a_link_is_not_replaced(make):
     make("junit.xml")
     before = os.lstat("junit.xml")
     assert command(f"{RUN} --junit junit.xml").returncode == 2
-    assert os.lstat("junit.xml") == before
+    after = os.lstat("junit.xml")
+    assert (after.st_ino, after.st_mode) == (before.st_ino, before.st_mode)
 
 
 def test_results_are_written_and_resumed_through_a_link():

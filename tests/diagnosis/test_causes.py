@@ -73,7 +73,7 @@ def test_a_known_bug_of_the_generator_is_one_cause_and_no_back_ends(causes):
 def test_the_offered_rule_explains_its_failures_and_no_others(causes, planted, tmp_path, fault):
     rules = write(tmp_path / "bugs.yaml", "bugs:\n" + proposed_rule(causes(fault)[0]))
     arguments = ["run", "zips", "--backend", f"planted:{fault}", "--known-bugs", rules]
-    arguments += ["--known-bugs", "inherited.yaml"]
+    arguments += ["--known-bugs", "inherited.yaml", "--accuracy=litert-reference"]
     assert opgrid(*arguments, cwd=planted[0]).returncode == 0
     rules.write_text(rules.read_text().replace(f"planted:{fault}", "planted:strided"))
     arguments[3] = "planted:strided"

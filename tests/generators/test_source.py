@@ -13,13 +13,13 @@ import numpy as np
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.pipeline import finish
 from opgrid.generators.source import Draft
-from opgrid.suite.cases import Record
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome
 
 model = sys.stdin.buffer.read()
 draft = Draft(model, read_model(model), [{"x": np.float32([-1, 0, 2.5])}])
-case = finish(Record("mine/float/random/", Outcome.OK), draft).packed.unpacked()
-print(case.record.outcome, case.model == model, case.invocations[0].outputs["y"].value.tolist())
+case = finish(CaseInfo("mine/float/random/", Outcome.OK), draft).packed.unpacked()
+print(case.info.outcome, case.model == model, case.invocations[0].outputs["y"].value.tolist())
 """
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from helpers import SHARED, in_process, needs_shared
+from helpers import SHARED, in_process, needs_shared, run
 from opgrid import InputError, read_cases
 from opgrid.flatmodel.model import read_model
 from opgrid.networks.data import Sizes, load_data
@@ -258,4 +258,7 @@ def test_models_from_literts_tree(tmp_path):
     for path in (SHARED / "models/odd").glob("*.tflite"):
         made = in_process("extract", path, "--out", tmp_path / "cut")
         assert made.returncode == 0, made.stderr
-    assert in_process("run", tmp_path / "cut", "--backend=litert-reference").returncode == 0
+    outcomes = run(tmp_path, tmp_path / "cut", "--backend=litert-reference").outcomes
+    failed = [case for case, outcome in outcomes.items() if outcome not in ("pass", "skipped")]
+    # Its hidden zero point is -128, so it meets integer-lstm-mirrors-the-hidden-zero-point.
+    assert failed == ["lstm_quantized/int8_io/random/layer=1,op=LSTM"]

@@ -39,7 +39,7 @@ def suite(tmp_path_factory):
     only = [
         f"--only={case_id}" for case_id in (*REPORTED, *ON_XNNPACK, *DROP_NAN, INT64_K, ROUNDING)
     ]
-    assert in_process("generate", *only, "--out", out).returncode == 1  # some sets ship no case
+    assert in_process("generate", *only, "--out", out).returncode == 0
     return out
 
 

@@ -1,6 +1,7 @@
 """The pages in a real browser, opened from disk."""
 
 import json
+import re
 
 from helpers import DISPUTED, members, opgrid, rezip
 from opgrid.report.drawings import drawings_in
@@ -34,10 +35,9 @@ def test_from_a_cause_to_its_smallest_case(page, planted):
     assert "scale" in dialog.locator("svg").first.text_content()
     assert dialog.locator("table tbody tr").count() >= 5
     assert dialog.locator("svg.plot .beyond").count() > 0
-    assert (
-        f"--backend planted:dilated_int8 --known-bugs inherited.yaml --only {case_id}"
-        in dialog.text_content()
-    )
+    repeat = "--backend planted:dilated_int8 --known-bugs inherited.yaml"
+    assert re.search(rf"{repeat} .*--only {case_id}", dialog.text_content())
+    assert "--accuracy litert-reference" in dialog.text_content()
 
 
 def test_the_overview_counts_and_filters(page, planted):

@@ -16,6 +16,7 @@ from opgrid.runners.rounding import roundings
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.semantics.comparison.requantization import BUILTINS, outputs_by_scheme
 from opgrid.suite.cases import Kernel
+from opgrid.suite.outcomes import Outcome
 from opgrid.suite.results import Result
 
 CONV = "requantization/int8_io/random/builtin=conv_2d,shift=2"
@@ -126,7 +127,8 @@ def test_exact_takes_the_meaning_where_the_reference_is_wrong(cases):
     value = expected.value.copy()
     value.flat[0] ^= 64
     wrong = replace(invocation, outputs={"y": replace(expected, value=value)})
-    case = replace(cases[CONV], invocations=(wrong,))
+    info = replace(cases[CONV].info, outcome=Outcome.DISPUTED)
+    case = replace(cases[CONV], info=info, invocations=(wrong,))
     assert judged(case, "litert-reference", Profile.EXACT).outcome == "pass"
     assert judged(case, "litert-reference", Profile.EXACT, lambda y: value).outcome == "mismatch"
 

@@ -11,7 +11,7 @@ from one_operator import OPTIMIZED, REFERENCE, Built, Operand, build, constant, 
 from helpers import in_process
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.semantics.arithmetic.activations import FUSED
-from opgrid.semantics.arithmetic.interval import NoMeaning
+from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
 from opgrid.semantics.evaluation.legality import why_illegal
 
 CPU = [REFERENCE, OPTIMIZED]
@@ -33,6 +33,11 @@ def dense(bias=0, zero_point=0, weights=((2, -3),)):
     operands = [x, w, tensor([bias], "int32", "constant", 1)]
     y = result("int8", 1, shape=(1, 1))
     return build("FULLY_CONNECTED", operands, [y], "FullyConnectedOptions")
+
+
+def hybrid(weight, dtype):
+    operands = [tensor([[1, 1]], "float32"), tensor([[2, weight]], dtype, "constant", 1)]
+    return build("FULLY_CONNECTED", operands, [result(shape=(1, 1))], "FullyConnectedOptions")
 
 
 def add(activation):
@@ -61,6 +66,8 @@ HIGHEST_BIAS, LOWEST_BIAS = 2**31 - 1 - 638, -(2**31) + 637
         (dense(HIGHEST_BIAS), dense(HIGHEST_BIAS + 1), "x2", "the int32 sum can overflow"),
         (dense(LOWEST_BIAS), dense(LOWEST_BIAS - 1), "x2", "the int32 sum can overflow"),
         (dense(), dense(zero_point=1), "x1", "a zero point other than 0"),
+        (hybrid(-127, "int8"), hybrid(-128, "int8"), "x1", "hold the int8 value -128"),
+        (hybrid(129, "uint8"), hybrid(128, "uint8"), "x1", "hold the int8 value -128"),
         (dense(), dense(weights=[[[2, 3]]]), "x1", "has 3 axes, not 2"),
         (add(FUSED.RELU6), add(FUSED.TANH), "y0", "cannot fuse the activation TANH"),
         (unary("RELU", 1, 1), unary("RELU", None, None), "x0", "not defined for int8"),
@@ -74,6 +81,60 @@ def test_each_rule_tells_a_legal_model_from_its_illegal_twin(legal, illegal, nam
     assert violation.tensor.name == name
     assert problem in str(violation)
     assert repr(name) in str(violation)
+
+
+def lookup(keys, rows=3):
+    operands = [tensor([4, 5], "int32"), constant(keys), tensor(np.arange(rows), "float32")]
+    return build("HASHTABLE_LOOKUP", operands, [result(shape=2), result("uint8", shape=2)])
+
+
+def counted(dtype):
+    return build("RANGE", [tensor(n, "int32") for n in (0, 3, 1)], [result(dtype, shape=3)])
+
+
+def shifted(counts):
+    operands = [tensor([1, 2], "int32"), tensor(counts, "int32")]
+    return build("STABLEHLO_SHIFT_LEFT", operands, [result("int32", shape=2)])
+
+
+def with_diagonals(shape):
+    operands = [tensor(np.zeros((2, 2, 3)), "float32"), tensor(np.ones(shape), "float32")]
+    return build("MATRIX_SET_DIAG", operands, [result(shape=(2, 2, 3))])
+
+
+def window_sums(dilation):
+    geometry = [constant([n], "int64") for n in (2, 3, dilation)]
+    operands = [tensor([1, 2, 3], "float32"), constant(0, "float32"), *geometry]
+    options = {"reduceFunction": schema.ReduceWindowFunction.ADD}
+    return build("REDUCE_WINDOW", operands, [result(shape=1)], "ReduceWindowOptions", **options)
+
+
+def slice_of_two(size):
+    operands = [tensor(np.arange(size), "float32"), tensor([0], "int32")]
+    options = {"offsetDims": [0], "startIndexMap": [0], "sliceSizes": [2]}
+    options["collapsedSliceDims"] = []
+    y = result(shape=2)
+    return build("STABLEHLO_GATHER", operands, [y], "StablehloGatherOptions", **options)
+
+
+@pytest.mark.parametrize(
+    ("fitting", "misfit", "problem"),
+    [
+        (lookup([1, 4, 6]), lookup([4, 1, 6]), "keys do not ascend"),
+        (lookup([1, 4, 6]), lookup([1, 4, 4]), "keys do not ascend"),
+        (lookup([1, 4], rows=2), lookup([1, 4]), "a row for each key"),
+        (counted("int32"), counted("float32"), "differ in type"),
+        (shifted([3, 4]), shifted([3]), "differ in shape"),
+        (with_diagonals((2, 2)), with_diagonals((2,)), "diagonals do not fit"),
+        (window_sums(1), window_sums(0), "below 1"),
+        (window_sums(2), window_sums(-1), "below 1"),
+        (slice_of_two(2), slice_of_two(1), "larger than its operand"),
+    ],
+)
+def test_operands_that_do_not_fit_have_no_meaning(fitting, misfit, problem):
+    fitting.check(CPU)
+    with pytest.raises(Misfit, match=problem):
+        misfit.meaning()
 
 
 def test_explain_and_extract_name_the_tensor_and_blame_no_back_end(tmp_path):
@@ -167,3 +228,17 @@ def test_an_input_with_multi_axis_quantization_is_not_read_as_plain_integers():
     )
     with pytest.raises(NoMeaning, match="x0 is stored in an unknown way"):
         Built(pack_model(root), built.feed).meaning()
+
+
+@pytest.mark.parametrize("accumulator", ["int32", "int64"])
+def test_a_sum_that_overflows_the_type_of_the_bias_has_no_answer(accumulator):
+    """With 127 as each weight, 600 of the largest int16 pass 2^31. With 100, they do not."""
+    x = tensor(np.full((1, 1, 1, 600), 32767), "int16", scale=1)
+    w = tensor(np.repeat([127, 100], 600).reshape(2, 1, 1, 600), "int8", "constant", 1)
+    operands = [x, w, tensor([0, 0], accumulator, "constant", 1)]
+    options = STRIDES | {"quantizedBiasType": getattr(schema.TensorType, accumulator.upper())}
+    y = result("int16", 2**17, shape=(1, 1, 1, 2))
+    right = build("CONV_2D", operands, [y], "Conv2DOptions", **options).check([REFERENCE])
+    large, small = (right.high.astype(int) - right.low).ravel()
+    assert small <= 2
+    assert large == 2**16 - 1 if accumulator == "int32" else large <= 2
