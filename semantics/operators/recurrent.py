@@ -128,7 +128,8 @@ def lstm(op: Node, x: Interval, *operands: Interval) -> Interval | list[Interval
     bits, and rounds each part of a gate's sum: to Q3.12, or before a normalization to the steps of
     that gate's intermediate tensor. It holds the variance in whole steps, and the normalized value
     with the 10 fractional bits that the bias's scale implies. It rounds `h` to the output's steps,
-    and before a projection it may round `h` to those of the fifth intermediate tensor.
+    and before a projection it may round `h` to those of the fifth intermediate tensor. Each bias
+    counts in the unit of its sum, whatever scale it stores.
     """
     if op.option("kernelType"):
         return _basic_lstm(op, x, *operands)
@@ -272,9 +273,27 @@ def _basic_lstm(
 
 
 def _lone_lstm(op: Node, operands: Sequence[Interval]) -> tuple[CellStep, dict[Tensor, Interval]]:
+    operands = _with_counted_biases(op, operands) if op.step else operands
     cell = _Lstm.of(op, operands[:17], 1, (), operands[19:])
     state = {op.input(i + 1): operands[i] for i in (17, 18)}
     return cell.integer_step if op.step else cell.step, state
+
+
+def _with_counted_biases(op: Node, operands: Sequence[Interval]) -> list[Interval]:
+    """An integer kernel adds a bias in the unit of its sum, whatever scale the bias stores."""
+    given, lent = [None, *_padded(operands, 23)], op.operator.intermediates
+    units = {}
+    for gate in range(4):
+        if given[_FIRST_NORM + gate]:
+            units[12 + gate] = op.input_step(_FIRST_NORM + gate) * _NORMALIZED_STEP
+        elif given[1 + gate]:
+            units[12 + gate] = op.input_step(0) * op.input_step(1 + gate)
+    if given[16] and len(lent) == _INTERMEDIATES and (hidden := lent[4].lattice):
+        units[17] = float(hidden.scale) * op.input_step(16)
+    return [
+        counted_in(x, op.input(position), units[position]) if x and position in units else x
+        for position, x in enumerate(operands, 1)
+    ]
 
 
 @dataclass(frozen=True, eq=False)

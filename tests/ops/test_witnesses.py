@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from helpers import ROOT, in_process, run
+from helpers import ROOT, in_process, make, run
 from opgrid.generators.direct.witness import Witness, WrittenTensor
 from opgrid.search.requirements.confirming import objection_to
 from opgrid.search.requirements.lowering import lowered
@@ -69,3 +69,9 @@ def test_the_search_finds_what_is_missing_and_nothing_twice():
     again = searched(search.found)
     assert not again.missing
     assert not again.found
+
+
+def test_an_integer_lstms_bias_counts_in_the_unit_of_its_sum():
+    """The output gate's bias stores four times that scale here, and LiteRT agrees with us."""
+    (made,) = make("witness_lstm/*cell_clip_over_1.d9bd").values()
+    assert made.info.outcome == "ok"
