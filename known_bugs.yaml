@@ -480,7 +480,8 @@ bugs:
 
   - name: int8-scatter-nd-ignores-zero-point
     <<: *kernels
-    cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*, witness_scatter_nd/*.2974]
+    cases: [scatter_nd/int8_io/*, kernel_scatter_nd/*int8_io/*, witness_scatter_nd/*.2974,
+      witness_scatter_nd/*.5fd6]
     operators: SCATTER_ND
     blame: reference
     outcome: disputed
@@ -2108,7 +2109,7 @@ bugs:
     <<: *xnnpack
     cases: [kernel_densify/*, kernel_dequantize/*kind=constant*, large_dequantize/*kind=constant*,
       graphs_direct/fp16/*+constant.*.shown*, witness_dequantize/*.9a61, witness_dequantize/*.15fb,
-      witness_dequantize/*.3480]
+      witness_dequantize/*.3480, witness_dequantize/*.ff46]
     blame: backend
     outcome: error
     message: failed to setup XNNPACK runtime
@@ -2321,7 +2322,8 @@ bugs:
       witness_depthwise_conv_2d/*.fcc4, witness_depthwise_conv_2d/*.8189,
       witness_depthwise_conv_2d/*.91ef, witness_depthwise_conv_2d/*.42e9,
       witness_depthwise_conv_2d/*.cdf4, witness_depthwise_conv_2d/*.ff53,
-      witness_depthwise_conv_2d/*.333c, witness_depthwise_conv_2d/*.7d48]
+      witness_depthwise_conv_2d/*.333c, witness_depthwise_conv_2d/*.7d48,
+      witness_depthwise_conv_2d/*.f8a4]
     blame: backend
     outcome: crash
     signal: SIGSEGV
@@ -2330,7 +2332,7 @@ bugs:
   - name: xnnpack-hybrid-matmul-is-zero-in-a-witness
     <<: *xnnpack
     cases: [witness_batch_matmul/*.03c9, witness_batch_matmul/*.ec9e, witness_batch_matmul/*.6bb9,
-      witness_batch_matmul/*.49cb]
+      witness_batch_matmul/*.49cb, witness_batch_matmul/*.ee9b]
     operators: BATCH_MATMUL
     blame: backend
     outcome: mismatch
@@ -2515,6 +2517,16 @@ bugs:
     cause: >-
       The kernel adds the updates' integers to 0 in 8 bits. So the zero point counts once for each
       update that lands on a place, and the sum wraps.
+
+  - name: lstm-projects-into-a-buffer-for-its-cells
+    <<: *kernels
+    cases: [witness_lstm/*.dde0, witness_lstm/*.71bc, witness_lstm/*.24f2, witness_lstm/*.6d3c]
+    skip: true
+    blame: reference
+    outcome: [disputed, mismatch]
+    cause: >-
+      The float kernel puts the projection's bias into a buffer with one value for each cell. With
+      more outputs than cells it writes past the end.
 
   # With several threads.
 

@@ -84,11 +84,17 @@ def varied(rng: random.Random, witness: Witness, forms: KernelForms, aim: Requir
     if aim.size:
         witness = _with_one_size(rng, witness, aim.size)
     elif aim.needs is Needs.LENGTH:
-        has_index = bool(forms.operands([Role.INDEX]))
-        if not has_index or rng.random() < 0.6:
+        has_places = bool(forms.operands([Role.INDEX, Role.SHAPE]))
+        if not has_places or rng.random() < 0.6:
             witness = _lengthened(rng, witness)
-        if has_index and rng.random() < 0.7:
+        if has_places and rng.random() < 0.7:
             witness = _with_a_far_index(rng, witness, forms)
+    elif aim.needs is Needs.AXES:
+        axes = tuple(rng.sample(range(4), 2))
+        witness = with_operand(witness, 0, shape=tuple(rng.sample((2, 2, 3, 4), 4)))
+        witness = with_operand(witness, 1, shape=(2,), kind="constant", values=(axes,))
+    elif aim.needs is Needs.COUNT and "there are further operands" in forms.of_builtin.seen:
+        witness = _with_nine_operands(_shrunk(rng, witness, 30))
     return _consistent(rng, witness, forms)
 
 
@@ -334,6 +340,12 @@ def _with_a_far_index(rng: random.Random, witness: Witness, forms: KernelForms) 
             values[axis] = far
             witness = with_operand(witness, position, values=(tuple(values),))
     return witness
+
+
+def _with_nine_operands(witness: Witness) -> Witness:
+    operands = (*witness.operands, *witness.operands[-1:] * 9)[:9]
+    counts = {name: 9 for name in witness.options if name.endswith("_count")}
+    return replace(witness, operands=operands, options=witness.options | counts)
 
 
 def _consistent(rng: random.Random, witness: Witness, forms: KernelForms) -> Witness:

@@ -13,6 +13,7 @@ import numpy as np
 from opgrid.generators.direct.witness import Witness
 from opgrid.semantics.requirements.calls import KernelCall
 from opgrid.semantics.requirements.catalogue import (
+    hopes_of,
     known_operands,
     requirements_of,
     situations_of,
@@ -32,7 +33,7 @@ from .values import with_result_lattices, with_values
 _MOST_IF_LONG = 80_000  # of an operand, since narrow weights need many terms to fill 32 bits
 _DRAWN, _TRIED = 10, 3  # in a round: the forms that are drawn, and the legal ones that are tried
 _REDRAWN = 4
-_PATIENCE_FOR_PLAIN = 3
+_PATIENCE_FOR_PLAIN, _PATIENCE_FOR_HOPES = 3, 4
 _OBJECTIONS = 6  # after so many, a requirement counts as one that LiteRT does not take
 
 
@@ -46,6 +47,7 @@ class KernelSearch:
     refused: dict[str, Objection] = field(default_factory=dict)  # by requirement
     objections: list[tuple[Objection, Witness]] = field(default_factory=list)
     _kept: dict[Candidate, list[Requirement]] = field(default_factory=dict)  # with what it shows
+    _is_hoping: bool = False  # then nothing is kept, or stated, that LiteRT objects to
     _disputed: set[Candidate] = field(default_factory=set)
     _objected: dict[str, list[tuple[Objection, Candidate]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -66,6 +68,10 @@ class KernelSearch:
         for text in list(self.missing):
             if text in self.missing and len(self._objected[text]) >= _OBJECTIONS / 2:
                 self._settle(self.missing[text])
+        lacking, self.missing = self.missing, {each.text: each for each in hopes_of(self.forms)}
+        self._is_hoping = True
+        self._search([], min(patience, _PATIENCE_FOR_HOPES), is_for_small_runtimes(self.forms))
+        self.missing = lacking
         self._drop_needless()
 
     def _search(self, known: Sequence[Candidate], patience: int, only_plain: bool) -> None:
@@ -127,7 +133,7 @@ class KernelSearch:
     ) -> None:
         """Give up on a requirement that shows only in candidates which LiteRT does not pass."""
         self.objections.append((objection, candidate.witness))
-        for requirement in shown:
+        for requirement in () if self._is_hoping else shown:
             self._objected[requirement.text].append((objection, candidate))
             if (
                 len(self._objected[requirement.text]) >= _OBJECTIONS

@@ -33,7 +33,7 @@ _SPANS = (
     700,
     15_000,
 )  # of quantized data, in real values
-_WEIGHT_SPANS = (0.4, 0.9, 2.1)
+_WEIGHT_SPANS = (0.4, 0.9, 0.9, 0.9, 2.1, 2.1, 500)
 _USUAL_FLOATS = ("-4.0..4.3", "-1.0..1.2", "-9.0..9.5")
 _USUAL_INTEGERS = ((-100, 100), (-100, 100), (0, 7))
 _SPECIAL_FLOATS = (

@@ -134,7 +134,7 @@ def strided_slice(
         6: BFLOAT16,
     },
     moves=True,
-    operands=[roles.DATA, roles.DATA, roles.index()],
+    operands=[roles.DATA, roles.DATA, roles.index(clamped=True)],
 )
 def dynamic_update_slice(op: Node, x: Interval, update: Interval, begin: Interval) -> Interval:
     """x with a block overwritten. The start is clamped so that the block fits."""

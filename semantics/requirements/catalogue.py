@@ -10,12 +10,12 @@ from functools import partial
 
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
-from . import in_shapes, in_values, of_numbers, of_operands, of_options
+from . import in_corners, in_shapes, in_values, of_numbers, of_operands, of_options
 from .calls import KernelCall, Operands, Results
 from .forms import BuiltinForms, KernelForms, options_read
 from .kinds import KernelKind, stands_alone
 from .requirement import Family, Requirement
-from .situations import Demanded, Situation, Situations, as_requirements
+from .situations import Demanded, Situation, Situations, as_requirements, requirement_in
 
 FORM_SITUATIONS: list[Situations] = [
     in_shapes.storage,
@@ -25,12 +25,19 @@ FORM_SITUATIONS: list[Situations] = [
     in_shapes.option_values,
     in_shapes.places,
     in_shapes.counts,
+    in_corners.long_lists,
+    in_corners.odd_entries,
+    in_corners.pairs_of_axes,
+    in_corners.pairs_of_switches,
+    in_corners.broadcast_batches,
+    in_corners.scalars,
 ]
 VALUE_SITUATIONS: list[Situations] = [
     in_values.values,
     in_values.packed_limits,
     in_values.long_sums,
     in_values.scales,
+    in_corners.odd_values,
 ]
 # These hold for the kernels that take every form.
 OF_FORM: list[Family] = [
@@ -61,6 +68,14 @@ OF_VALUES: list[Family] = [
 def requirements_of(forms: KernelForms) -> list[Requirement]:
     families = [*(OF_FORM if forms.takes_every_form else ()), *OF_VALUES]
     return [requirement for family in families for requirement in family(forms)]
+
+
+def hopes_of(forms: KernelForms) -> list[Requirement]:
+    """Return the requirements that a kernel gains once a case is found that meets them."""
+    families = [*(FORM_SITUATIONS if forms.takes_every_form else ()), *VALUE_SITUATIONS]
+    every = (situation for family in families for situation in family(forms))
+    rare = (each for each in every if each.demanded is Demanded.IF_FOUND)
+    return [requirement_in(each) for each in rare if each.text not in forms.seen]
 
 
 def situations_of(forms: KernelForms) -> list[Situation]:

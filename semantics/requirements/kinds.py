@@ -27,7 +27,7 @@ class KernelKind:
     @classmethod
     def of(cls, operator: Operator) -> "KernelKind":
         if _calls_subgraphs(operator):  # what it does with each operand is up to them
-            return cls(operator.name, (_ANY,), (_ANY,))
+            return cls(operator.name, (_ANY,), (_ANY,) * bool(operator.outputs))
         record = RECORDS[operator.name]
         names = [_spelled(t, record.operand(i).role) for i, t in enumerate(operator.inputs)]
         # Absent operands at the end, and the third and later of a list, make no other kernel.

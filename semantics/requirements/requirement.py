@@ -15,6 +15,8 @@ class Needs(Enum):
     WINDOW = auto()  # the sizes, strides and dilations of a window, all at once
     VALUES = auto()  # values and scales
     LENGTH = auto()  # a long axis, with values at their limit
+    AXES = auto()  # which axes a list names
+    COUNT = auto()  # the number of operands
 
 
 @dataclass(frozen=True)

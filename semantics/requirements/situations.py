@@ -19,6 +19,7 @@ class Demanded(Enum):
     ALWAYS = auto()
     IF_SEEN_IN_BUILTIN = auto()  # in any of its types
     IF_SEEN_IN_KERNEL = auto()  # so that each size and type need not meet each other
+    IF_FOUND = auto()  # likewise, but the search tries for it, since few kernels can meet it
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,16 @@ def as_requirements(situations: Situations, forms: KernelForms) -> Iterator[Requ
             Demanded.ALWAYS: {situation.text},
             Demanded.IF_SEEN_IN_BUILTIN: forms.of_builtin.seen,
             Demanded.IF_SEEN_IN_KERNEL: forms.seen,
+            Demanded.IF_FOUND: forms.seen,
         }
         if situation.text in seen[situation.demanded]:
-            mutant = partial(_wrong_where, situation)
-            yield Requirement(
-                f"is right where {situation.text}",
-                mutant,
-                needs=situation.needs,
-                size=situation.size,
-            )
+            yield requirement_in(situation)
+
+
+def requirement_in(situation: Situation) -> Requirement:
+    mutant = partial(_wrong_where, situation)
+    text = f"is right where {situation.text}"
+    return Requirement(text, mutant, needs=situation.needs, size=situation.size)
 
 
 def _wrong_where(situation: Situation, call: KernelCall) -> Results | None:
