@@ -159,4 +159,4 @@ def test_a_graph_hunt_shrinks_on_two_workers_at_once(cluster, tmp_path):
     hunt = ["hunt", "graphs_direct", "--mode", "16x8", "--only", "*+greater_equal*", "--trials", 8]
     result = opgrid(*hunt, "--scheduler", address, cwd=tmp_path)
     assert result.returncode in (0, 1), result.stderr
-    assert "int16-comparison-loses-its-steps" in (tmp_path / "hunt/findings.jsonl").read_text()
+    assert "int16-order-ignores-scales" in (tmp_path / "hunt/findings.jsonl").read_text()
