@@ -30,7 +30,7 @@ witnesses: generate
 # Correct variants of the kernels must pass, on a sample of the sets.
 strength: generate
 	$(BIN)/python benchmarks/strength.py zips avg_pool exp fully_connected less mul softmax \
-		witness_average_pool_2d witness_conv_2d witness_mul witness_softmax
+		witness_average_pool_2d witness_conv_2d witness_mul witness_transpose_conv
 
 # A sample of the catalogue, converted both in batches and alone.
 audit: $(INSTALLED)

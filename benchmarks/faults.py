@@ -10,6 +10,7 @@ import numpy as np
 from simulator import Call, Change
 
 from opgrid.flatmodel.model import Operator
+from opgrid.semantics.arithmetic.activations import CLAMPS
 
 FAULTS: list[Change] = []
 VARIANTS: list[Change] = []
@@ -238,7 +239,13 @@ def rounded_once(call):
 
 @variant(REQUANTIZING, int8)
 def rounded_twice(call):
-    """Half up to a quarter of a step, as a fixed-point multiply does, then half away from zero."""
-    zero_point = call.op.outputs[0].lattice.zero_point
-    quarters = np.floor(4 * (call.position_of_output() - zero_point) + 0.5) / 4
-    return call.saturated(zero_point + np.trunc(quarters + np.copysign(0.5, quarters)))
+    """Half up to a quarter of a step, as a fixed-point multiply does, then half away from zero.
+
+    The limits of a fused activation are rounded once, when the model is loaded.
+    """
+    lattice = call.op.outputs[0].lattice
+    quarters = np.floor(4 * (call.position_of_output() - lattice.zero_point) + 0.5) / 4
+    steps = np.trunc(quarters + np.copysign(0.5, quarters))
+    limits = CLAMPS.get(getattr(call.op.options, "fusedActivationFunction", 0), (-np.inf, np.inf))
+    limits = np.rint(np.divide(limits, lattice.scale.max()))
+    return call.saturated(lattice.zero_point + np.clip(steps, *limits))
