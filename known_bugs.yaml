@@ -2288,6 +2288,16 @@ bugs:
       For a multiplier over 1 the optimized kernel first shifts the sum left in 32 bits, so a large
       sum wraps and lands at the wrong limit.
 
+  - name: optimized-dense-layer-overflows-its-shift-in-a-graph
+    <<: *optimized
+    cases: graphs*/int8/*+relu*
+    operators: FULLY_CONNECTED
+    blame: backend
+    outcome: mismatch
+    got: 9.96e-7..9.97e-7  # 127 steps of the scale that the quantizer gives to a tensor of zeros
+    want: 0
+    cause: As optimized-dense-layer-overflows-its-shift, where an activation leaves only zeros.
+
   - name: optimized-depthwise-needs-a-bias-in-a-witness
     <<: *optimized
     cases: [witness_depthwise_conv_2d/*.0292, witness_depthwise_conv_2d/*.05df,
