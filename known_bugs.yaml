@@ -1878,14 +1878,16 @@ bugs:
 
   - name: xnnpack-claims-a-multiplier-of-256
     <<: *xnnpack
-    cases: [graphs*/*int8*/*+log_softmax.*+dense.*, graphs*/*int8*/*+log_softmax.*+tensordot.*]
+    cases: [graphs*/*int8*/*+log_softmax.*+dense.*, graphs*/*int8*/*+log_softmax.*+tensordot.*,
+      graphs*/*int8*/*+tensordot.*+relu*]
     operators: FULLY_CONNECTED
     blame: backend
     outcome: error
     message: failed to create XNNPACK runtime
     cause: >-
       XNNPACK claims a quantized layer whose multiplier is 256 or more, and then refuses it. The
-      log-softmax of one element is 0, so the layer after it gets a tiny output scale.
+      log-softmax of one element is 0, so the layer after it gets a tiny output scale. So does a
+      layer whose activation leaves only zeros.
 
   # Bugs of the catalogue whose rules go by parameters, as random graphs show them.
 
