@@ -1,20 +1,19 @@
 """A declaration of accuracy: what a runtime loses on purpose. docs/accuracy.md is the manual."""
 
 import functools
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from opgrid.base.errors import InputError, check_version, unknown, why
-from opgrid.base.yaml_file import load_yaml, validated
+from opgrid.base.errors import unknown
 from opgrid.flatmodel.model import Operator
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.losses import Loss
 from .declaration import Condition, Types, listed, meets
 from .facts import facts_of
+from .reading import from_attribute, from_file
 
 ACCURACY_VERSION = 1
 _SHIPPED = Path(__file__).with_name("accuracies")
@@ -120,18 +119,8 @@ def read_accuracy(path: Path) -> Accuracy:
     """The name of a shipped declaration will do for a path."""
     if str(path) in shipped_names() and not path.is_file():
         return shipped_accuracy([str(path)])
-    document = load_yaml(path)
-    if not isinstance(document.content, dict):
-        raise InputError(f"{path}, line 1: expected 'version: 1' and a list under 'losses:'")
-    check_version(path, document.content.get("version"), ACCURACY_VERSION)
-    return validated(Accuracy, path, document)
+    return from_file(Accuracy, path, ACCURACY_VERSION, "a list under 'losses:'")
 
 
 def declared_accuracy(backend: str, text: str) -> Accuracy | None:
-    """Read a back end's own `accuracy`, which came as JSON."""
-    try:
-        accuracy = Accuracy.model_validate(json.loads(text)) if text else None
-    except ValidationError as error:
-        raise InputError(f"`accuracy` of {backend}: {why(error)}") from error
-    check_version(f"`accuracy` of {backend}", accuracy and accuracy.version, ACCURACY_VERSION)
-    return accuracy
+    return from_attribute(Accuracy, text, ACCURACY_VERSION, f"`accuracy` of {backend}")

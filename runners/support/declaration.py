@@ -1,6 +1,5 @@
 """A declaration of support, from a YAML file or a back end's own `supports`."""
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from opgrid.base.errors import InputError, check_version, unknown, why
-from opgrid.base.yaml_file import load_yaml, validated
+from opgrid.base.errors import unknown
 from opgrid.flatmodel.arrays import all_finite
 from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES, Model, read_model
 from opgrid.semantics.evaluation.evaluate import NoMeaning, evaluate_tensors
 from opgrid.suite.cases import Case
 from .facts import Facts, fact_names, facts_of
+from .reading import from_attribute, from_file
 
 SUPPORT_VERSION = 1
 _TYPES = [*TYPE_NAMES.values(), "none"]
@@ -175,20 +174,11 @@ def _comparable(value: Any) -> float | str:
 
 
 def read_support(path: Path) -> Support:
-    document = load_yaml(path)
-    if not isinstance(document.content, dict):
-        raise InputError(f"{path}, line 1: expected 'version: 1' and entries under 'operators:'")
-    check_version(path, document.content.get("version"), SUPPORT_VERSION)
-    return validated(Support, path, document)
+    return from_file(Support, path, SUPPORT_VERSION, "entries under 'operators:'")
 
 
 def declared_support(backend: str, text: str) -> Support | None:
-    try:
-        support = Support.model_validate(json.loads(text)) if text else None
-    except ValidationError as error:
-        raise InputError(f"`supports` of {backend}: {why(error)}") from error
-    check_version(f"`supports` of {backend}", support and support.version, SUPPORT_VERSION)
-    return support
+    return from_attribute(Support, text, SUPPORT_VERSION, f"`supports` of {backend}")
 
 
 def support_text(support: Support) -> str:

@@ -21,7 +21,7 @@ from opgrid.semantics.requirements.catalogue import (
 )
 from opgrid.semantics.requirements.forms import KernelForms
 from opgrid.semantics.requirements.requirement import Needs, Requirement
-from opgrid.semantics.requirements.situations import Situation
+from opgrid.semantics.requirements.situations import Situation, requirement_in
 from opgrid.suite.outcomes import Outcome
 from .candidates import ILLEGAL, MOST_ELEMENTS, Candidate, candidate_of
 from .confirming import Objection, objection_to
@@ -170,7 +170,7 @@ class KernelSearch:
 
     def _candidates(self, draws: int, only_plain: bool) -> list[Candidate]:
         """Draw forms, and try first those that meet the most situations which are missing."""
-        every = {f"is right where {each.text}": each for each in situations_of(self.forms)}
+        every = {requirement_in(each).text: each for each in situations_of(self.forms)}
         wanted = {text: each for text, each in every.items() if text in self.missing}
         ranked = []
         for _ in range(draws):
