@@ -1032,7 +1032,91 @@ bugs:
       With batch-major input the kernel steps through its output state by the merged output's
       width, so every batch but the first reads and writes past its own state.
 
+  # The quantizer chooses bad scales.
+
+  - name: int16-sum-keeps-its-operands-scale
+    <<: *generator
+    cases: "*/16x8/*"
+    operators: SUM
+    blame: converter
+    outcome: disputed
+    message: "badly scaled: the output of SUM holds"
+    cause: The 16x8 quantizer gives a sum the scale of its terms, so most sums saturate.
+
+  - name: operand-takes-the-range-of-one-reader
+    <<: *generator
+    cases: [dead_tensor/*, reduce_logsumexp/*, sigmoid_cross_entropy_with_logits/*, xdivy/*,
+      graphs/*]
+    blame: converter
+    outcome: disputed
+    message: "badly scaled: .*, as the output of [A-Z_0-9]+ does, but its values"
+    cause: >-
+      Where an operator must keep its scale, as MINIMUM and SELECT must, the quantizer gives its
+      operand the range of its result. The operand then saturates for its other readers too.
+
+  - name: huge-constant-ruins-a-scale
+    <<: *generator
+    cases: [masked/*, pool_after_fill/*, keras_attention/*, graphs/*]
+    not_cases: "*fill=moderate*"
+    blame: converter
+    outcome: disputed
+    message: "badly scaled: .* has a step of .*, beside huge ones"
+    cause: >-
+      The quantizer stretches a range to hold a mask's huge value, which could as well saturate.
+      The data is then left with a few steps, or with none.
+    link: https://github.com/PINTO0309/onnx2tf/issues/444
+
+  - name: no-range-is-under-a-millionth
+    <<: *generator
+    cases: "*/*/*calibration=tiny*"
+    blame: converter
+    outcome: disputed
+    message: 'badly scaled: .* has a step of \d(\.\d+)?e-09 '
+    cause: The quantizer widens every range by 1e-6, so smaller values lose their steps.
+
+  - name: joined-tensors-take-the-first-range
+    <<: *generator
+    cases: aware_join/*
+    params: {join: [concat, stack, maximum, select], ranges: inside, last: false}
+    blame: converter
+    outcome: disputed
+    got: 0..1.01
+    cause: >-
+      Two fake-quantized tensors that must share a scale get that of the first, though the second
+      does not fit it.
+    link: https://github.com/tensorflow/model-optimization/issues/1053
+
+  - name: range-after-a-reshape-is-dropped
+    <<: *generator
+    cases: aware_move/*
+    params: {move: reshape, ranges: around}
+    blame: converter
+    outcome: disputed
+    cause: A fake quantization of a reshaped quantized tensor is dropped, and with it its clamp.
+
+  - name: int16-shared-bias-keeps-its-first-scale
+    <<: *generator
+    cases: keras_rnn/16x8/*unroll=true
+    operators: FULLY_CONNECTED
+    blame: converter
+    outcome: disputed
+    max_error: 2048  # a tenth of a bias
+    cause: >-
+      The steps of an unrolled cell share one bias, and the 16x8 quantizer stores it for the first
+      step's scale. The others read it with theirs.
+
   # Crashes and hangs.
+
+  - name: calibrating-a-loop-crashes
+    <<: *generator
+    cases: [loop_in_every_mode/*int8*loop=fixed, loop_in_every_mode/*int8*loop=counted,
+      loop_in_every_mode/16x8/*loop=fixed, loop_in_every_mode/16x8/*loop=counted,
+      keras_rnn/int8_io/random/cell=GRU, keras_rnn/16x8/random/cell=GRU]
+    blame: converter
+    outcome: crash
+    signal: SIGSEGV
+    cause: The calibrator crashes on a model with a WHILE.
+    link: https://github.com/tensorflow/tensorflow/issues/87468
 
   - name: quantized-add-aborts-when-operands-cancel
     <<: *generator
@@ -1220,7 +1304,8 @@ bugs:
 
   - name: int16-padv2-keeps-a-float-fill
     <<: *generator
-    cases: [padv2/16x8/*, shared_fill/16x8/*limit=2.0, graphs/16x8/*+pad_with_ones.*]
+    cases: [padv2/16x8/*, shared_fill/16x8/*limit=2.0, graphs/16x8/*+pad_with_ones.*,
+      pool_after_fill/16x8/*by=pad*]
     blame: converter
     outcome: [converter_error, reference_error]
     message: constant_values->type \(INT16 != FLOAT32\)|Unsupported input type INT16 for input tensor \d of type FLOAT32
@@ -1296,6 +1381,42 @@ bugs:
       The converter folds the reshapes around a rank-2 product into BATCH_MATMUL, and then rejects
       the rank of its own rewrite.
 
+  - name: converter-rejects-its-16-bit-concatenation
+    <<: *generator
+    cases: [aware_activations_joined/*bits=16*, "aware_join/*bits=16,join=concat*"]
+    blame: converter
+    outcome: converter_error
+    message: "'tfl.concatenation' op operand #0 cannot be .*quant.uniform<i16"
+    cause: The converter gives a concatenation int16 operands, and its own verifier rejects those.
+    link: https://github.com/tensorflow/tensorflow/issues/62014
+
+  - name: aware-weights-keep-their-zero-point
+    <<: *generator
+    cases: aware_layers/*weights=lopsided
+    blame: converter
+    outcome: converter_error
+    message: have a zero point other than 0|zero_point->data\[i\] != 0
+    cause: >-
+      Weights that are fake-quantized to an uneven range get a zero point, which the quantization
+      spec forbids.
+    link: https://github.com/tensorflow/tensorflow/issues/51853
+
+  - name: int16-branch-that-never-ran
+    <<: *generator
+    cases: [branch_in_every_mode/16x8/*taken=first, branch_in_every_mode/16x8/*taken=second]
+    blame: converter
+    outcome: converter_error
+    message: Max and min for dynamic tensors should be recorded during calibration
+    cause: The 16x8 quantizer gives up on a branch that calibration never took.
+
+  - name: int16-variable-gets-two-scales
+    <<: *generator
+    cases: [state_in_every_mode/16x8/*, keras_rnn/16x8/*state=kept*]
+    blame: converter
+    outcome: converter_error
+    message: a variable has two scales
+    cause: The 16x8 quantizer writes a variable with one scale, and reads it with another.
+
   # The converter emits what the kernel refuses.
 
   - name: float-floor-div-refuses-zero
@@ -1326,14 +1447,14 @@ bugs:
 
   - name: fake-quant-of-16-bits-cannot-run
     <<: *generator
-    cases: quantize/*
+    cases: [quantize/*, aware_*]
     params: {bits: 16}
     blame: converter
-    outcome: reference_error
+    outcome: [converter_error, reference_error]
     message: output->type == kTfLiteUInt8|params\.zero_point != 0
     cause: >-
       The converter gives a 16-bit fake_quant the type uint16, which QUANTIZE refuses, or int16
-      with a zero point, which DEQUANTIZE refuses.
+      with a zero point, which every other kernel refuses.
 
   - name: depthwise-refuses-int32-bias-in-16x8
     <<: *generator
@@ -1928,6 +2049,19 @@ bugs:
     signal: SIGABRT
     cause: >-
       As quantized-add-aborts-when-operands-cancel, in SQUARED_DIFFERENCE.
+
+  - name: optimized-q3-12-gates-lose-two-bits
+    backend: [litert-builtin, litert-xnnpack, tflite-runtime]
+    versions: {ai-edge-litert: *litert, tflite-runtime: ">=2.14,<2.15"}
+    cases: [kernel_tanh/16x8/*fixed=*, kernel_logistic/16x8/*fixed=*]
+    operators: [TANH, LOGISTIC]
+    blame: backend
+    outcome: mismatch
+    max_error: 12.5
+    cause: >-
+      For data in Q3.12 the optimized kernels compute in that format, so TANH is up to 12 steps off
+      and LOGISTIC 6. The reference kernels stay within a step and a half.
+    link: https://github.com/tensorflow/tensorflow/issues/48202
 
   # XNNPACK.
 

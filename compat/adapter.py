@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from opgrid.generators.converter.keras_private import forget_layers
 from opgrid.generators.converter.prepared import Prepared
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.driver.loading import SetLoader
@@ -26,7 +27,7 @@ from .data import RANDOM_SEED
 from .options import options_of
 from .points import Points, declared_size, points_of
 from .registry import REGISTERED, Call, MakeTests, listener, set_name_of
-from .source import forget_layer_names, prepare_point
+from .source import prepare_point
 
 _MOST_FAILING = 0.8
 _EXPECTED_FAILURE = "invalid-point"
@@ -85,7 +86,7 @@ class _Adapted:
             wanted = len(results) == task.cases[0].place[0]
             results.append(prepare_point(call, task, settings.seed) if wanted else None)
 
-        forget_layer_names()
+        forget_layers()
         self._run(on_call)
         (built,) = filter(None, results)
         return built

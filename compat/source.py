@@ -3,7 +3,6 @@
 import copy
 import random
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,12 +33,6 @@ from .registry import Call
 # Any other error is a fault in the op file, and cannot be an expected failure.
 _INVALID = (tf.errors.UnimplementedError, tf.errors.InvalidArgumentError, ValueError)
 _UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-def forget_layer_names() -> None:
-    """Reset Keras's layer counter, which spans graphs and whose names reach the signature."""
-    if keras := sys.modules.get("keras"):
-        keras.backend.clear_session(free_memory=False)
 
 
 def prepare_point(call: Call, task: Task, seed: int) -> Prepared:

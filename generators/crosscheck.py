@@ -27,6 +27,7 @@ from opgrid.suite.known_bugs import Failure, failures_of
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.results import Mismatch
 from .reference import ReferenceRun
+from .scales import culprit, scale_errors
 from .source import Draft
 
 # A lowered function that loses more than this many ULP has lost ten of its bits.
@@ -76,6 +77,9 @@ def cross_check(
         for (number, name), difference in unlike_graph.items()
         for failure in _disputes(draft, number, name, difference, model_is_wrong=True)
     ]
+    if not of_converter:  # a model that means something else says nothing of its scales
+        for (number, name), difference in scale_errors(draft, meaning).items():
+            of_converter += _disputes(draft, number, name, difference, True, culprit(draft))
     of_converter.sort(key=_error_of, reverse=True)  # the first one names the case's bug
     lenient = _meaning_for_reference(draft, meaning, reference) if reference else meaning
     outputs, of_kernels = list[Outputs](), list[Failure]()
@@ -137,7 +141,7 @@ def _converter_errors(
         try:
             meaning = _accepted(
                 draft,
-                evaluate_against_graph(draft.model, draft.inputs, draft.opinion.folding_error),
+                evaluate_against_graph(draft.model, draft.inputs, draft.opinion.graph),
             )
             wrong = against(meaning, answers)
         except NoMeaning:  # with that rounding, a shape or a branch could be another
@@ -179,17 +183,23 @@ def _turned(difference: Difference) -> Difference:
 
 
 def _disputes(
-    draft: Draft, number: int, name: str, difference: Difference | None, model_is_wrong: bool
+    draft: Draft,
+    number: int,
+    name: str,
+    difference: Difference | None,
+    model_is_wrong: bool,
+    remark: str = "",
 ) -> list[Failure]:
     if difference is None:
         return []
     blame = blame_for(
         Evidence(Outcome.DISPUTED, Stage.CROSS_CHECK, converted=True, model_is_wrong=model_is_wrong)
     )
-    who = "the model differs from TensorFlow" if model_is_wrong else "reference kernels"
+    author = draft.opinion.author if draft.opinion else ""
+    who = f"the model differs from {author}" if model_is_wrong else "reference kernels"
     wrong = (Mismatch.of(each, name, number, len(draft.inputs)) for each in kinds_of(difference))
     return [
-        replace(failure, text=f"{failure.text} ({who})")
+        replace(failure, text=f"{failure.text} ({remark or who})")
         for mismatch in wrong
         for failure in failures_of(Outcome.DISPUTED, mismatch, blame)
     ]

@@ -14,10 +14,20 @@ from opgrid.flatmodel.model import Model
 from opgrid.generators.declare.formula import Formula
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.semantics.comparison.tolerance import Tolerance
+from opgrid.semantics.evaluation.against_graph import GraphFacts
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.modes import Mode
 from .failure import CaseFailure
 from .settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Unsnapped:
+    """What the scales of a quantized model are judged by. All of it is in real values."""
+
+    inputs: Sequence[Feed]  # as they were drawn, before they were moved to the model's steps
+    outputs: Sequence[Feed]  # the framework's, for those
+    calibration: Callable[[], Sequence[Feed]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +36,13 @@ class Opinion:
 
     outputs: Sequence[Feed]  # for each invocation, in the model's own types
     _: KW_ONLY  # a draft with fixed tolerances needs none of the rest
+    author: str = "TensorFlow"
     exact: Sequence[Feed] = ()  # the outputs before they were rounded to those types
     operands: Sequence[Mapping[str, Any]] = ()  # what a formula may name
-    folding_error: float = 0  # how far a bias may be off if the converter folds constants into it
+    graph: GraphFacts = field(default_factory=GraphFacts)
     is_one_function: bool = False  # the graph is one call, whatever it is lowered to
     in_own_types: Callable[[], Sequence[Feed]] | None = None  # `outputs`, computed without float64
+    unsnapped: Unsnapped | None = None
 
 
 @dataclass(frozen=True, eq=False)

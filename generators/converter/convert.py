@@ -31,11 +31,13 @@ from .merging import (
 from .tf_import import tf
 from .tf_private import QuickConverter, StagedConverter, version_stamper
 
-# The converter's ways of saying that an op or a type has no TFLite kernel.
+# The converter's ways of saying that an op or a type has no TFLite kernel. Every op takes float32,
+# and a quantized type is the converter's own choice: with those it rejects what it made itself.
 _UNSUPPORTED = re.compile(
     r"'[\w.]+' op is neither a custom op nor a flex op"
     r"|Quantization (to 16x8-bit )?not yet supported for op: '\w+'"
-    r"|'tfl\.\w+' op (operand|result) #\d+ must be [^\n]*, but got [^\n]*"
+    r"|'tfl\.\w+' op (operand|result) #\d+ must be [^\n]*, but got "
+    r"(?![^\n]*(!quant\.|[<x]f32>))[^\n]*"
 )
 # A batch that takes longer is split, so that one hang does not cost the timeout at each halving.
 _BATCH_SECONDS = 15
@@ -240,4 +242,5 @@ def conversion_failure(text: str) -> CaseFailure:
     if unsupported := _UNSUPPORTED.search(text):
         return CaseFailure(Stage.CONVERTER, unsupported[0], text, Outcome.UNCONVERTIBLE)
     diagnostic = re.search(r"error: (?:loc\(.*?\): )?(.+)", text)
-    return CaseFailure(Stage.CONVERTER, diagnostic[1] if diagnostic else text, text)
+    message = re.sub(r"must be .{80,}, but got", "cannot be", diagnostic[1]) if diagnostic else text
+    return CaseFailure(Stage.CONVERTER, message, text)

@@ -10,12 +10,15 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds
-from opgrid.generators.declare.inputs import case_inputs
+from opgrid.generators.declare.calibration import calibration_samples
+from opgrid.generators.declare.inputs import case_inputs, unsnapped_inputs
 from opgrid.generators.failure import CaseFailure, in_stage
-from opgrid.generators.source import Draft, Opinion, Task
+from opgrid.generators.source import Draft, Opinion, Task, Unsnapped
+from opgrid.semantics.evaluation.against_graph import GraphFacts
 from opgrid.suite.outcomes import Stage
 from .convert import Converted, Request
 from .evaluate import Evaluators, GraphEvaluator
+from .fake_quantization import asked_steps
 from .graph import BuiltGraph
 from .prepared import ConvertedCase, model_with_ports_of
 
@@ -43,8 +46,8 @@ class DeclaredGraph:
         return model_with_ports_of(built, converted)
 
     def inputs(self, case: ConvertedCase) -> Sequence[Feed]:
-        built = self.request.built
-        return case_inputs(built.inputs, built.invocations, case.spec, self.seed, case.model)
+        specs = self.request.built.inputs
+        return case_inputs(specs, self._invocations(case), case.spec, self.seed, case.model)
 
     def outputs(self, case: ConvertedCase) -> Sequence[Feed]:
         return self._run(case.inputs)
@@ -55,9 +58,10 @@ class DeclaredGraph:
             _as_model_gives(case.outputs, built, model),
             exact=case.outputs,
             operands=[{**spec.params, **built.constants, **feed} for feed in case.inputs],
-            folding_error=built.folding_error,
+            graph=GraphFacts(built.folding_error, asked_steps(built)),
             is_one_function=built.is_one_function,
             in_own_types=partial(_outputs_in_own_types, case.inputs, built, model),
+            unsnapped=self._unsnapped(case),
         )
         return Draft(
             case.flatbuffer,
@@ -74,6 +78,17 @@ class DeclaredGraph:
             skipped_by=spec.skipped_by,
             place=op_set.place,
         )
+
+    def _invocations(self, case: ConvertedCase) -> int:
+        """The converter may give a model state that its graph does not have."""
+        return max(self.request.built.invocations, 1 + case.model.has_variable_tensors)
+
+    def _unsnapped(self, case: ConvertedCase) -> Unsnapped | None:
+        built, count = self.request.built, self._invocations(case)
+        if not (inputs := unsnapped_inputs(built.inputs, count, case.spec, self.seed, case.model)):
+            return None
+        calibration = partial(calibration_samples, built.inputs, case.spec, self.seed)
+        return Unsnapped(inputs, self._run(inputs), calibration)
 
     def _run(self, inputs: Sequence[Feed]) -> Sequence[Feed]:
         return self.evaluators.of(self.request.built, self.task.op_set.float64).run(inputs)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from opgrid.base.workers import in_worker
+from opgrid.generators.declare.calibration import calibration_samples
 from opgrid.generators.failure import CaseFailure, in_stage
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Task
@@ -13,7 +14,6 @@ from opgrid.generators.stages import for_each, in_groups
 from opgrid.suite.cases import Kernel, kernels_of
 from opgrid.suite.outcomes import Stage
 from .audit import audited
-from .calibration import calibration_samples
 from .convert import Converted, Request, convert, convert_publicly
 from .declared import DeclaredGraph
 from .evaluate import Evaluators
@@ -67,7 +67,7 @@ def prepare(task: Task, settings: Settings, shared: Shared) -> Prepared:
         shared.graphs[key] = built
     if options := flag_options(settings.flags, case.id.mode):
         built = replace(built, converter_options=options | dict(built.converter_options))
-    samples = calibration_samples(built, case, seed)
+    samples = calibration_samples(built.inputs, case, seed) if case.id.mode.is_integer else []
     write = partial(export, built, case.own("export"))
     request = Request(
         built, case.id.mode, samples, write, task.position, may_fail=case.may_not_convert

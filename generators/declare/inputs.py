@@ -35,6 +35,7 @@ def case_inputs(
     for invocation, turn in enumerate(_turns(inputs, invocations, case)):
         rng = rng_for(seed, case.id.unshrunk, invocation)
         feed = random_feed(rng, inputs, turn, case)
+        drawn = dict(feed)
         first = None
         for name, spec in inputs.items():
             shape = spec.shape_at(turn)
@@ -53,9 +54,27 @@ def case_inputs(
         if model and any(spec.domain.telling for spec in inputs.values()):
             feed |= _telling(rng, feed, inputs, model)
         if case.id != case.id.unshrunk:
-            feed = {name: _shrunk(x, inputs[name], case, model) for name, x in feed.items()}
+            # Snapping first could round a value otherwise than its unsnapped twin is rounded.
+            source = drawn if _stays_as_drawn(inputs, case) else feed
+            feed = {name: _shrunk(x, inputs[name], case, model) for name, x in source.items()}
         feeds.append(feed)
     return feeds
+
+
+def unsnapped_inputs(
+    inputs: Mapping[str, InputSpec], invocations: int, case: CaseSpec, seed: int, model: Model
+) -> list[Feed]:
+    """Return the random inputs of a quantized model as they were drawn, or none if it has none."""
+    if not (model.is_quantized and _stays_as_drawn(inputs, case)):
+        return []
+    return case_inputs(inputs, invocations, case, seed, None)
+
+
+def _stays_as_drawn(inputs: Mapping[str, InputSpec], case: CaseSpec) -> bool:
+    """Whether the inputs are the random values, moved at most to the nearest step."""
+    domains = [spec.domain for spec in inputs.values()]
+    replaced = any(each.off_lattice or each.telling or each.turns for each in domains)
+    return case.id.values == "random" and not replaced
 
 
 def _turns(inputs: Mapping[str, InputSpec], invocations: int, case: CaseSpec) -> list[int]:

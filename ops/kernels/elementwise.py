@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from opgrid import Domain
 from opgrid.ops.common import BOTH, FUSED
 from opgrid.ops.geometry import FUSED_NAMES
@@ -54,9 +56,15 @@ relus = kernels("RELU RELU6", SHAPES, *RESCALINGS, REAL_SIZE, large(QINT8, shape
 )
 
 
-@kernels("LOGISTIC TANH", SHAPES, ZERO_POINTS, over("Q3.12", QINT16, fixed=[True]), REAL_SIZE)
+EVERY_Q3_12 = Domain(draw=lambda rng, shape: np.arange(-(2**15), 2**15) / 2**12)
+Q3_12 = (over("Q3.12", QINT16, fixed=[True]), over("all of Q3.12", QINT16, fixed=["all"]))
+
+
+@kernels("LOGISTIC TANH", SHAPES, ZERO_POINTS, *Q3_12, REAL_SIZE)
 def gates(k: KernelBuilder, shape=ROW, fixed=False):
     """`fixed` gives the data the format of an LSTM's gates, which has a kernel of its own."""
+    if fixed == "all":
+        return k.op(k.b.input("x", (2**16,), k.typed(2**-12, 0), EVERY_Q3_12))
     return k.op(k.b.input("x", shape, k.typed(2**-12, 0))) if fixed else _unary(k, shape)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from opgrid import Builder, Domain, grid, op_set
 from opgrid.flatmodel.arrays import integer_limits
 from opgrid.flatmodel.model import Tensor
-from opgrid.ops.common import Function, OpSet
+from opgrid.ops.common import BOTH, Function, OpSet
 from opgrid.ops.modes import FINITE, RANDOM
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.builtin import (
@@ -172,14 +172,15 @@ def kernels(builtins: str, *grids: Over, but: Types = frozenset()) -> Callable[.
     Beside `grids`, each set has the function's defaults in every legal type and later version.
     """
     every = (over("types", None, FINITE), *grids, stamps())
+    as_in_float = over("versions left as in float", QINT8 | QINT16, op_version=[1])
 
     def declare(function: Function) -> list[OpSet]:
-        return [
-            _op_set(builtin, function, own, but)
-            for builtin in builtins.split()
-            for is_large in (False, True)
-            if (own := [each for each in every if each.large == is_large])
-        ]
+        sets = []
+        for builtin in builtins.split():
+            own = (*every, as_in_float) if builtin in _LEFT_AS_IN_FLOAT else every
+            tiers = ([each for each in own if each.large == is_large] for is_large in BOTH)
+            sets += [_op_set(builtin, function, tier, but) for tier in tiers if tier]
+        return sets
 
     return declare
 
@@ -222,6 +223,16 @@ def _later(builtin: str, type_name: str) -> Any:
     return [version for version in versions if first < version <= last]
 
 
+# ai-edge-quantizer quantizes these, and leaves their versions as they were in the float model.
+_LEFT_AS_IN_FLOAT = frozenset(
+    """
+    ADD AVERAGE_POOL_2D BATCH_MATMUL CONCATENATION CONV_2D DEPTHWISE_CONV_2D DIV DYNAMIC_UPDATE_SLICE
+    EQUAL FULLY_CONNECTED GATHER GATHER_ND GELU LOGISTIC MAXIMUM MAX_POOL_2D MEAN MIRROR_PAD MUL
+    NOT_EQUAL PACK PAD PADV2 REDUCE_MIN RELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RSQRT SELECT
+    SELECT_V2 SLICE SOFTMAX SPACE_TO_DEPTH SPLIT SQRT SQUARED_DIFFERENCE STRIDED_SLICE SUB SUM TANH
+    TRANSPOSE TRANSPOSE_CONV UNPACK
+    """.split()  # noqa: SIM905
+)
 _USUALLY_LAST_SHARED = 4
 _LAST_SHARED = {
     "CONV_2D": 6,

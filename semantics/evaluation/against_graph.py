@@ -4,8 +4,10 @@ A correct converter rounds constants and quantizes tensors, so the graph's exact
 lie within the model's own meaning. They do lie within these intervals.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -18,31 +20,56 @@ from .evaluate import Evaluator
 _FOLDING_ULPS = 2  # a folded constant is the result of a few float32 operations
 
 
+@dataclass(frozen=True)
+class GraphFacts:
+    """What is known of the graph that a model was made from."""
+
+    # A bias that folding made may be off by so much more than its rounding, if its terms cancel.
+    folding_error: float = 0
+    asked_steps: Collection[float] = ()  # of the fake quantizations between its layers
+
+    def asks_for(self, lattice: Lattice) -> bool:
+        return any(_is_step_of(lattice, step) for step in self.asked_steps)
+
+
 def evaluate_against_graph(
-    model: Model, invocations: Sequence[Feed], folding_error: float = 0
+    model: Model, invocations: Sequence[Feed], graph: GraphFacts
 ) -> list[dict[str, Interval]]:
     """As `evaluate`, but also accept the exact outputs of any graph that converts to this model.
 
-    That graph is taken to be fed the real values of the model's inputs. A bias that folding made
-    may be off by `folding_error` more than its rounding, because its terms may have cancelled.
+    That graph is taken to be fed the real values of the model's inputs.
     """
-    return _GraphEvaluator(model, folding_error=folding_error).outputs(invocations)
+    return GraphEvaluator(model, graph=graph).outputs(invocations)
 
 
 @dataclass(eq=False)
-class _GraphEvaluator(Evaluator):
-    folding_error: float = 0
+class GraphEvaluator(Evaluator):
+    graph: GraphFacts = field(default_factory=GraphFacts)
+
+    @cached_property
+    def skipped_rounding(self) -> float:
+        """A model may skip the rounding of a fake quantization, but not its saturation."""
+        lattices = [t.lattice for t in self.model.tensors() if t.lattice and t.constant is None]
+        steps = self.graph.asked_steps
+        skipped = (s for s in steps if not any(_is_step_of(each, s) for each in lattices))
+        return max(skipped, default=0) / 2
+
+    def loaded(self, stored: Array, tensor: Tensor) -> Interval:
+        x = super().loaded(stored, tensor)
+        is_input = tensor.lattice and tensor.constant is None
+        return x.widened(0, self.skipped_rounding) if is_input and self.skipped_rounding else x
 
     def constant(self, stored: Array, tensor: Tensor) -> Interval:
         """The graph's constant is known only to within its rounding."""
         value = _before_rounding(super().constant(stored, tensor), tensor)
         may_be_bias = value.is_real and stored.squeeze().ndim < 2
-        if self.folding_error and may_be_bias:
-            return value.widened(0, self.folding_error * _may_be_rounded(value.ideal))
+        if self.graph.folding_error and may_be_bias:
+            return value.widened(0, self.graph.folding_error * _may_be_rounded(value.ideal))
         return value
 
     def requantized(self, x: Interval, lattice: Lattice, slack: Amount) -> Interval:
-        """The graph neither rounds nor saturates."""
+        """The graph need neither round nor saturate here."""
+        x = x.widened(0, self.skipped_rounding) if self.skipped_rounding else x
         return hull(super().requantized(x, lattice, slack), x)
 
     def size(self, x: Interval, what: str) -> Array:
@@ -56,6 +83,10 @@ class _GraphEvaluator(Evaluator):
             pairs = zip(operands, node.operator.inputs, strict=True)
             operands = [x and _before_saturation(x, tensor, record.neutral) for x, tensor in pairs]
         return super().meant(record, node, operands)
+
+
+def _is_step_of(lattice: Lattice, step: float) -> bool:
+    return math.isclose(float(lattice.scale.max()), step, rel_tol=1e-3)
 
 
 def _before_saturation(x: Interval, tensor: Tensor | None, far: float) -> Interval:

@@ -33,8 +33,8 @@ class Violation:
 
 
 def why_illegal(model: Model) -> list[Violation]:
-    """Return every violation, in the order of the operators. A legal model has none."""
-    return [
+    """Return every violation. A legal model has none."""
+    of_operators = [
         violation
         for op in model.operators()
         if (record := RECORDS.get(op.name))
@@ -43,6 +43,26 @@ def why_illegal(model: Model) -> list[Violation]:
         for check in _CHECKS
         for violation in check(record, op)
     ]
+    return [*of_operators, *_variable_lattices(model)]
+
+
+def _variable_lattices(model: Model) -> Iterator[Violation]:
+    """A variable holds bare integers, so all that write or read it must agree on what they mean."""
+    names = {
+        op.outputs[0]: (op.options.container, op.options.sharedName)
+        for op in model.operators()
+        if hasattr(op.options, "sharedName") and op.outputs
+    }
+    first: dict[object, Tensor] = {}
+    for op in model.operators() if names else ():
+        record, (handle, *values) = RECORDS.get(op.name), (*op.inputs, *op.outputs, None)
+        if not (record and record.operand(0).role is Role.STATE and handle in names):
+            continue
+        for value in filter(None, values):
+            earlier = first.setdefault(names[handle], value)
+            if earlier.dtype == value.dtype and _differ(earlier.lattice, value.lattice):
+                lattices = f"{_spelled(earlier.lattice)} and {_spelled(value.lattice)}"
+                yield Violation(op, value, f"a variable has two scales and zero points, {lattices}")
 
 
 def _types(record: Builtin, op: Operator) -> Iterator[Violation]:

@@ -1,6 +1,7 @@
 """What the evaluator does around the records: rounding, thresholds, control flow and its modes."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from plain_models import answer, chain, graph, model, operator, tensor
 
 from opgrid.runners.backends.litert_kernels import registered_versions
 from opgrid.semantics.comparison.accepted import outside, wrong_moment
-from opgrid.semantics.evaluation.against_graph import evaluate_against_graph
+from opgrid.semantics.evaluation.against_graph import GraphFacts, evaluate_against_graph
 from opgrid.semantics.evaluation.evaluate import NoMeaning, evaluate, evaluate_tensors
 from opgrid.semantics.operators import RECORDS
 
@@ -161,7 +162,9 @@ def test_the_original_graph_lies_within_what_was_quantized(weight, x):
         ("MUL", tensor("int8", 0.02), stored),
         ("DEQUANTIZE", tensor()),
     )
-    right = answer(chain(tensor(), *steps), [x], by=evaluate_against_graph)
+    right = answer(
+        chain(tensor(), *steps), [x], by=partial(evaluate_against_graph, graph=GraphFacts())
+    )
     assert not outside(np.float32([weight * x]), right).any()
     assert outside(np.float32([weight * x + np.copysign(0.1, weight * x)]), right).all()
 

@@ -18,10 +18,8 @@ losses:
 
   - operators: [LOGISTIC, TANH]
     types: int16
-    steps: 16
-    reason: >-
-      For data in Q3.12 they compute in that format, whose last two steps are noise. Other scales
-      take a table of 256 entries, which loses under three steps.
+    steps: 3
+    reason: They interpolate in a table of 256 entries.
 
   - operators: SOFTMAX
     types: int16

@@ -1,0 +1,1 @@
+"""Keras 3's layers, which are what most people convert."""
