@@ -5,7 +5,7 @@ VULKAN_DRIVER := share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 LITERT = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__path__[0])')
 LITERT_VERSION = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__version__)')
 
-.PHONY: generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
+.PHONY: frameworks generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -68,6 +68,18 @@ runtimes: $(INSTALLED)
 # skip. It needs Debian 12, micromamba, npm and a C compiler.
 targets: .venv-gpu/activate .venv-arm/python examples/litert_js/node_modules build/runner
 	$(BIN)/pip install --quiet --constraint constraints.txt ethos-u-vela
+
+# The environment of `--source torch` and `--source jax`. Their packages ask for an older LiteRT than
+# opgrid does, so that is replaced last, and one release of its kernels judges every source.
+frameworks: .venv-frameworks/installed
+
+.venv-frameworks/installed: constraints-frameworks.txt requirements-run.txt
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/pip install --quiet --constraint $< torch
+	.venv-frameworks/bin/pip install --quiet --constraint $< litert-torch expecttest \
+		$$(grep -Eo '^[a-z0-9-]+' requirements-run.txt)
+	.venv-frameworks/bin/pip install --quiet --no-deps --constraint constraints.txt ai-edge-litert --editable .
+	touch $@
 
 .venv-gpu/activate:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-gpu" --channel conda-forge \

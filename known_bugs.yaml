@@ -18,6 +18,14 @@ shared:
   - &threaded
     backend: [litert-reference, litert-builtin, litert-xnnpack]
     versions: {ai-edge-litert: *litert}
+  - &torch
+    backend: generator
+    versions: {litert-torch: ">=0.10,<0.11"}
+    blame: converter
+  - &stablehlo  # the converter behind both PyTorch and JAX
+    backend: generator
+    versions: {litert-converter: ">=0.5,<0.6"}
+    blame: converter
   # Wrong values.
   - &largest [+-3.4028235e+38, +-6.55e+04]  # of float32 and float16
   - &finite +-0..3.4028235e+38
@@ -1049,7 +1057,7 @@ bugs:
       graphs/*]
     blame: converter
     outcome: disputed
-    message: "badly scaled: .*, as the output of [A-Z_0-9]+ does, but its values"
+    message: "badly scaled: (.*, as the output of [A-Z_0-9]+ does,|an input holds .*) but its values"
     cause: >-
       Where an operator must keep its scale, as MINIMUM and SELECT must, the quantizer gives its
       operand the range of its result. The operand then saturates for its other readers too.
@@ -1060,11 +1068,20 @@ bugs:
     not_cases: "*fill=moderate*"
     blame: converter
     outcome: disputed
-    message: "badly scaled: .* has a step of .*, beside huge ones"
+    message: "badly scaled: .* has a step of .*, beside huge ones|badly scaled: the output of RSQRT has a step"
     cause: >-
       The quantizer stretches a range to hold a mask's huge value, which could as well saturate.
       The data is then left with a few steps, or with none.
     link: https://github.com/PINTO0309/onnx2tf/issues/444
+
+  - name: int16-softmax-of-huge-steps-is-even
+    <<: *kernels
+    cases: [masked/16x8/*fill=billions*, masked/16x8/*fill=lowest*]
+    operators: SOFTMAX
+    blame: reference
+    outcome: disputed
+    got: 5461  # a sixth
+    cause: With a step of thousands the kernel's multiplier overflows, and every class gets the same.
 
   - name: no-range-is-under-a-millionth
     <<: *generator
@@ -1930,7 +1947,7 @@ bugs:
 
   - name: write-in-place-spoils-a-shared-view
     <<: *kernels
-    cases: shared_view/float/*shifted=true*
+    cases: [shared_view/float/*shifted=true*, torch_nn_group_norm/*sample=2]
     blame: reference
     outcome: disputed
     got: +-0..40
@@ -2723,3 +2740,248 @@ bugs:
     outcome: crash
     signal: SIGABRT
     cause: The kernel aborts when it has to broadcast more than four dimensions.
+
+  # Converting PyTorch and JAX: wrong results.
+
+  - name: torch-nearest-rounds-its-places
+    <<: *torch
+    cases: ["torch_layer_resize/*how=nearest,*", torch_nn_interpolate_nearest/*,
+      torch_nn_upsample_nearest/*]
+    outcome: disputed
+    operators: RESIZE_NEAREST_NEIGHBOR
+    check: elements
+    cause: >-
+      Nearest interpolation becomes a resize with half-pixel centres, which is PyTorch's `nearest-
+      exact`. It picks other pixels unless the size grows by a whole factor.
+
+  - name: torch-max-pool-indices-are-zero
+    <<: *torch
+    cases: [torch_nn_max_pool1d/*, torch_nn_max_pool2d/*, torch_nn_max_pool3d/*]
+    outcome: disputed
+    output: y1
+    got: 0
+    cause: The indices of a max pool become a constant of zeros.
+
+  - name: torch-max-pool-gets-same-padding
+    <<: *torch
+    cases: [torch_nn_max_pool2d/*]
+    outcome: disputed
+    operators: MAX_POOL_2D
+    check: shape
+    cause: A max pool with explicit padding gets SAME padding where that gives more windows.
+
+  - name: torch-product-with-zero-drops-nan
+    <<: *torch
+    cases: [torch_addr/*]
+    outcome: disputed
+    got: 0
+    want: nan
+    cause: The converter folds a product with 0 to 0, also where the other factor is NaN.
+
+  - name: quantized-infinite-mask-vanishes
+    <<: *torch
+    cases: [torch_layer_attention/int8_io/*causal=true, torch_layer_attention/16x8/*causal=true]
+    outcome: disputed
+    operators: SELECT_V2
+    check: elements
+    cause: >-
+      ai-edge-quantizer turns a mask's minus infinity into 0, so causal attention sees every token.
+
+  - name: rem-takes-the-divisors-sign
+    <<: *stablehlo
+    cases: [jax_lax_rem/*, jax_numpy_fmod/*]
+    outcome: disputed
+    operators: FLOOR_MOD
+    check: elements
+    cause: >-
+      StableHLO's remainder has the sign of the dividend, and becomes FLOOR_MOD, which has the
+      divisor's.
+
+  - name: cube-root-of-a-negative-is-nan
+    <<: *stablehlo
+    cases: [jax_lax_cbrt/*]
+    outcome: disputed
+    operators: POW
+    got: nan
+    want: -2..0
+    cause: The cube root becomes a power of a third, which is NaN below zero.
+
+  - name: dot-ignores-the-order-of-its-axes
+    <<: *stablehlo
+    cases: [jax_lax_dot_general/*form=1]
+    outcome: disputed
+    operators: FULLY_CONNECTED
+    check: elements
+    cause: A product over several axes pairs them in ascending order, whatever order it was given.
+
+  - name: logical-shift-keeps-the-sign
+    <<: *stablehlo
+    cases: [jax_lax_shift_right_logical/*]
+    outcome: disputed
+    operators: RIGHT_SHIFT
+    got: -100..-1
+    cause: A logical shift becomes RIGHT_SHIFT, which copies the sign bit.
+
+  - name: stablehlo-expm1-and-log1p-cancel
+    <<: *stablehlo
+    cases: [jax_lax_expm1/*, jax_lax_log1p/*]
+    outcome: disputed
+    want: +-0..1e-4
+    max_absolute_error: 1.2e-7  # one ULP of 1
+    cause: They become exp(x) - 1 and log(1 + x), which lose the digits of a small x.
+
+  - name: torch-rfft-of-length-one
+    <<: *kernels
+    cases: [torch_fft_fft/*sample=3, torch_fft_rfft/*sample=3]
+    outcome: disputed
+    operators: RFFT2D
+    blame: reference
+    max_absolute_error: 9
+    cause: As rfft-of-length-one.
+
+  # Converting PyTorch and JAX: models that do not run.
+
+  - name: lowered-operators-have-no-kernel
+    <<: *stablehlo
+    cases: [jax_lax_sort/*, jax_numpy_*sort/*, jax_numpy_median/*, torch_msort/*,
+      torch_*quantile/*, torch_nn_conv_transpose3d/*]
+    outcome: reference_error
+    message: builtin opcode 'STABLEHLO_(SORT|CONVOLUTION)'
+    cause: The converter writes a StableHLO operator for which LiteRT has no kernel.
+
+  - name: lowered-scatter-has-a-tflite-body
+    <<: *stablehlo
+    cases: [torch_index_add/*, torch_index_put/*, torch_scatter_add/*, torch_scatter_reduce_*]
+    outcome: reference_error
+    message: Only update, Add, Multiply
+    cause: >-
+      The converter rewrites a scatter's body with TFLite's operators, which the kernel refuses.
+
+  - name: lowered-window-has-a-long-body
+    <<: *stablehlo
+    cases: [jax_lax_cumlogsumexp/*]
+    outcome: reference_error
+    message: Only one kernel is allowed
+    cause: >-
+      The converter keeps a window whose body has several operators, and the kernel takes one.
+
+  - name: lowered-reverse-has-separate-axes
+    <<: *stablehlo
+    cases: [jax_lax_rev/*form=1]
+    outcome: reference_error
+    message: Non-contiguous `axes`
+    cause: The converter writes one REVERSE_V2 for axes that are not neighbours, which is illegal.
+
+  - name: lowered-gather-does-not-clamp
+    <<: *stablehlo
+    cases: [jax_numpy_take/*form=1]
+    outcome: reference_error
+    message: indices_has_only_positive_elements
+    cause: StableHLO's gather clamps its indices, and becomes GATHER_ND, which refuses them.
+
+  - name: lowered-transposed-conv-does-not-fit
+    <<: *stablehlo
+    cases: ["jax_lax_conv_transpose/*padding=SAME,stride=2", torch_nn_conv_transpose1d/*]
+    outcome: reference_error
+    message: computed_input_height != |num_input_elements != num_output_elements
+    cause: A transposed convolution with uneven padding gets an output of the wrong size.
+
+  - name: torch-rfft-is-given-any-length
+    <<: *torch
+    cases: [torch_fft_rfft/*]
+    outcome: reference_error
+    message: IsPowerOfTwo
+    cause: The converter writes RFFT2D for any length, though only powers of two are legal.
+
+  - name: torch-negative-padding-is-mirrored
+    <<: *torch
+    cases: [torch_nn_pad_re*]
+    outcome: reference_error
+    message: MirrorPad paddings must be non-negative
+    cause: Negative padding crops in PyTorch, and becomes a MIRROR_PAD that refuses it.
+
+  # Converting PyTorch and JAX: the converter fails.
+
+  - name: export-fails-without-a-reason
+    <<: *stablehlo
+    cases: [jax_lax_fori_loop/*, jax_lax_scan/*, jax_lax_while_loop/*, torch_bitwise_*,
+      torch_logical_xor/*, torch_nn_conv3d/*]
+    outcome: converter_error
+    message: Failed to export flatbuffer
+    cause: >-
+      The passes leave a loop or an operator that the exporter cannot write, and it does not say
+      which.
+
+  - name: torch-alpha-is-not-lowered
+    <<: *torch
+    cases: [torch_add/*, torch_sub/*, torch_rsub/*]
+    outcome: converter_error
+    message: unexpected keyword argument 'alpha'
+    cause: The lowerings of add and sub do not take `alpha`.
+
+  - name: torch-sort-keeps-an-int64-comparator
+    <<: *torch
+    cases: [torch_sort/*, torch_argsort/*]
+    outcome: converter_error
+    message: comparator block argument
+    cause: Narrowing int64 to int32 misses the arguments of a sort's comparator.
+
+  - name: torch-shape-depends-on-values
+    <<: *torch
+    cases: [torch_argwhere/*, torch_nonzero/*, torch_tensor_split/*, torch_index_put/*,
+      torch_take/*]
+    outcome: converter_error
+    message: ConcretizationTypeError|NonConcreteBooleanIndexError|GuardOnDataDependentSymNode
+    cause: A shape that depends on values ends in an internal error, and not in a refusal.
+
+  - name: torch-scalar-index-breaks-a-call
+    <<: *torch
+    cases: [torch_gather/*, torch_index_select/*, torch_scatter_add/*, torch_scatter_reduce_*]
+    outcome: converter_error
+    message: incorrect number of operands for callee
+    cause: >-
+      For a tensor without axes the lowering drops an operand that it does not need, and still
+      passes it.
+
+  - name: torch-lowering-assumes-axes
+    <<: *torch
+    cases: [torch_topk/*, torch_unfold/*]
+    outcome: converter_error
+    message: out of bounds for array of dimension 0|list index out of range
+    cause: The lowerings of topk and unfold fail on a tensor without axes.
+
+  - name: torch-one-padding-for-all-axes
+    <<: *torch
+    cases: [torch_nn_avg_pool2d/*, torch_nn_conv1d/*]
+    outcome: converter_error
+    message: must specify pads for same number of dims|for argument 'padding'
+    cause: >-
+      The lowerings of a pool and a convolution mishandle one padding that stands for all axes.
+
+  - name: torch-split-into-one-part
+    <<: *torch
+    cases: [torch_split/*]
+    outcome: converter_error
+    message: "'list' object has no attribute 'dtype'"
+    cause: The lowering of a split that leaves one part takes its list for a tensor.
+
+  - name: torch-unfold-pads-six-axes
+    <<: *torch
+    cases: [torch_unfold/*]
+    outcome: converter_error
+    message: operand 0 is at most 5-D
+    cause: The converter writes a PAD of six axes, and its own verifier rejects that.
+
+  - name: torch-fft-is-lowered-as-real
+    <<: *torch
+    cases: [torch_fft_fft/*]
+    outcome: converter_error
+    message: "'stablehlo.fft' op inferred type"
+    cause: A full transform of real values is lowered as one that gives half of the spectrum.
+
+  - name: torch-conv3d-crashes-the-converter
+    <<: *torch
+    cases: [torch_nn_conv3d/*sample=2]
+    outcome: crash
+    signal: SIGSEGV
+    cause: The converter crashes on this 3D convolution.

@@ -65,7 +65,7 @@ def catalogue():
 
     sets = load_sets(set_loader())
     cases = (case for s in sets.values() for case in expand(s, GridFilter(modes=MODES)))
-    return sets, [case for case in cases if sets[case.id.set].source_of(case) == "converter"]
+    return sets, [case for case in cases if sets[case.id.set].origin_of(case).converts]
 
 
 def baseline_rate(ids: list[str]) -> float:
@@ -91,7 +91,6 @@ def baseline_rate(ids: list[str]) -> float:
 def where_the_time_goes(ids: list[str]) -> None:
     from opgrid.generators import pipeline
     from opgrid.generators.converter import evaluate, source
-    from opgrid.generators.driver.sources import source_named
     from opgrid.generators.settings import Settings
     from opgrid.suite.ids import CaseId
 
@@ -123,7 +122,7 @@ def where_the_time_goes(ids: list[str]) -> None:
     with ExitStack() as stack, quiet():
         for label, owner, name in steps:
             stack.enter_context(mock.patch.object(owner, name, timed(label, getattr(owner, name))))
-        timed("all", pipeline.make_cases)(lambda: catalogue_sets, source_named, Settings(), cases)
+        timed("all", pipeline.make_cases)(lambda: catalogue_sets, Settings(), cases)
     whole = spent.pop("all")
     spent["the rest"] = whole - spent.total()
     print("a worker's time:", ", ".join(f"{k} {v / whole:.0%}" for k, v in spent.items()))

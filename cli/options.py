@@ -3,15 +3,14 @@
 import re
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opgrid.base.errors import InputError, unknown
+from opgrid.base.errors import InputError
 from opgrid.semantics.comparison import profiles
-from opgrid.suite.modes import ALL_MODES
+from opgrid.suite.modes import MODE_NAMES
 
 if TYPE_CHECKING:
     from opgrid.base.workers.executor import Executor
@@ -30,7 +29,7 @@ Only = Annotated[
 ]
 Modes = Annotated[
     list[str] | None,
-    typer.Option("--mode", metavar="MODE", help=f"Keep these modes: {', '.join(ALL_MODES)}."),
+    typer.Option("--mode", metavar="MODE", help=f"Keep these modes: {', '.join(MODE_NAMES)}."),
 ]
 Operators = Annotated[
     list[str] | None,
@@ -74,7 +73,10 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Changes every random value
 CaseId = Annotated[str, typer.Argument(metavar="CASE_ID", show_default=False)]
 Source = Annotated[
     str | None,
-    typer.Option(metavar="direct|converter", help="Only these sets. direct needs no TensorFlow."),
+    typer.Option(
+        metavar="NAME",
+        help="Only the sets of direct, converter, torch or jax. By default, of the first two.",
+    ),
 ]
 Large = Annotated[bool, typer.Option("--large", help="Add the sets with layers of real size.")]
 Profile = Annotated[profiles.Profile, typer.Option(help="How tight the bounds are.")]
@@ -173,29 +175,29 @@ def start_generator(
 ) -> "SetLoader":
     """Import the sets here and in the workers' fork server at the same time."""
     from opgrid.base.workers.pool import start_fork_server
+    from .environments import ready_origin
 
-    sets = "opgrid.ops.kernels.catalogue" if _is_direct(source) else "opgrid.compat.adapter"
-    start_fork_server(["opgrid.cli.app", sets, "opgrid.runners.worker"])
+    start_fork_server(["opgrid.cli.app", ready_origin(source).preload, "opgrid.runners.worker"])
     return chosen_loader(ops, flags, source)
 
 
 def chosen_loader(
     ops: Sequence[Path] | None, flags: "Flags | None", source: str | None
 ) -> "SetLoader":
-    if _is_direct(source):
-        from opgrid.ops.kernels.catalogue import direct_loader
+    from .environments import ready_origin
 
-        return direct_loader(ops or ())
-
-    from opgrid.compat.adapter import set_loader
-
-    return set_loader(ops or (), flags, source)
+    return ready_origin(source).load("loader")(ops or (), flags, source)
 
 
-def _is_direct(source: str | None) -> bool:
-    if source not in (None, "direct", "converter"):
-        raise unknown("source", str(source), ["direct", "converter"])
-    if source != "direct" and not find_spec("tensorflow"):
-        remedy = "`generate` and `list` work without it if you add --source direct"
-        raise InputError(f"this needs TensorFlow, which is not installed; {remedy}")
-    return source == "direct"
+def source_of_sets(
+    source: str | None, sets: Sequence[str] | None, ops: Sequence[Path] | None
+) -> str | None:
+    """The catalogue's sets of a source that is off by default say so in their names."""
+    from opgrid.generators.declare.sources import SOURCES
+
+    def owns_all(prefix: str) -> bool:
+        return bool(prefix and sets and not ops) and all(
+            name.startswith(prefix) for name in sets or ()
+        )
+
+    return source or next((each.name for each in SOURCES.values() if owns_all(each.prefix)), None)

@@ -45,7 +45,7 @@ def chosen_tester(
 
     given = context.params
     rules = load_rules(map(Path, given["known_bugs"] or ())).bugs
-    loader = options.start_generator(ops, source=_only_source(sets))
+    loader = options.start_generator(ops, source=_source_for(sets, ops, given["source"]))
 
     from opgrid.generators.driver.generate import Generation
     from opgrid.generators.driver.loading import choose_sets
@@ -69,9 +69,16 @@ def chosen_tester(
     )
 
 
-def _only_source(sets: Sequence[str]) -> str | None:
-    """Direct graphs need no TensorFlow, so they can be hunted where it is not installed."""
-    return "direct" if list(sets) == ["graphs_direct"] else None
+def _source_for(sets: Sequence[str], ops: Sequence[Path] | None, given: str | None) -> str | None:
+    """Direct sets need no TensorFlow, so they can be searched where it is not installed."""
+    from opgrid.generators.declare.sources import DIRECT, origin_named
+
+    if source := options.source_of_sets(given, sets, ops):
+        return source
+    if ops:
+        return None if origin_named(None).is_installed else DIRECT
+    direct = {each.name for each in origin_named(DIRECT).load("loader")().catalogue()}
+    return DIRECT if sets and direct.issuperset(sets) else None
 
 
 def failing_case(

@@ -12,14 +12,14 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, as_tensor, blank, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds
-from opgrid.generators.converter.convert import Converted, Request, conversion_failure
+from opgrid.generators.converter.convert import Request, conversion_failure
 from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
 from opgrid.generators.converter.graph import BuiltGraph, new_session, without_counters
 from opgrid.generators.converter.prepared import ConvertedCase, Prepared, model_with_ports_of
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.tensors import InputSpec
 from opgrid.generators.declare.values import Domain
-from opgrid.generators.failure import CaseFailure
+from opgrid.generators.failure import CaseFailure, Converted
 from opgrid.generators.source import Draft, Opinion, Task
 from opgrid.generators.user_errors import describe
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
@@ -120,6 +120,9 @@ class _Point:
 
     def outputs(self, case: ConvertedCase) -> Sequence[Feed]:
         return [self.wanted]
+
+    def unsnapped(self, case: ConvertedCase) -> None:
+        """Upstream's generator does not judge scales."""
 
     def draft(self, case: ConvertedCase) -> Draft:
         model, mode = case.model, case.spec.id.mode

@@ -34,7 +34,7 @@ _ADJECTIVES = ("dynamic", "empty", "quantized", "constant", "sparse", "repeated"
 _DEEDS: dict[str, str] = {
     Outcome.CONVERTER_ERROR: "does not convert",
     Outcome.REFERENCE_ERROR: "converts, but does not run",
-    Outcome.TF_ERROR: "fails in TensorFlow",
+    Outcome.TF_ERROR: "fails in its framework",
     Outcome.ILLEGAL_MODEL: "is an illegal model",
     Outcome.SET_ERROR: "cannot be built",
     Outcome.OPGRID_ERROR: "cannot be made",
@@ -126,7 +126,9 @@ def _deed(cause: Cause) -> str:
     if first.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
         return _wrong_answer(cause)
     if first.outcome == RunOutcome.CRASH:
-        victim = {Stage.CONVERTER: " the converter", Stage.TENSORFLOW: " TensorFlow"}.get(stage, "")
+        victim = {Stage.CONVERTER: " the converter", Stage.TENSORFLOW: " its framework"}.get(
+            stage, ""
+        )
         return f"crashes{victim}" + f" with {first.signal}" * bool(first.signal)
     if first.outcome == RunOutcome.ERROR:
         return {Stage.LOAD: "fails to load", Stage.INVOKE: "fails to run"}.get(stage, "fails")
@@ -139,7 +141,7 @@ def _wrong_answer(cause: Cause) -> str:
     if cause.smallest.symptom != "wrong values":
         return f"gives the {cause.smallest.symptom}"
     if cause.blame is Blame.CONVERTER:
-        return "differs from TensorFlow"
+        return "differs from its graph"
     results = (each.result for each in cause.direct or cause.failures)
     worst = [result.mismatches[0] for result in results if result and result.mismatches]
     got, units = {each.got for each in worst}, {each.unit for each in worst}

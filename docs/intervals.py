@@ -12,8 +12,8 @@ from opgrid.flatmodel.arrays import is_inexact
 from opgrid.flatmodel.model import Lattice, Operator, Tensor
 from opgrid.flatmodel.signature import PLUMBING
 from opgrid.generators.declare.expand import GridFilter, expand
-from opgrid.generators.declare.sets import SOURCES, CaseSpec, OpSet, names
-from opgrid.generators.driver.sources import source_named
+from opgrid.generators.declare.sets import CaseSpec, OpSet, names
+from opgrid.generators.declare.sources import SOURCES
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Draft, Task
 from opgrid.ops.kernels.catalogue import direct_sets
@@ -148,9 +148,9 @@ def _cases_of(op_set: OpSet, builtins: set[str]) -> Iterable[CaseSpec]:
 def _drafts(tasks: list[Task]) -> Iterator[tuple[Task, Draft]]:
     """Leave out what cannot be built or converted."""
     for source in SOURCES:
-        own = [task for task in tasks if task.op_set.source_of(task.cases[0]) == source]
+        own = [task for task in tasks if task.op_set.origin_of(task.cases[0]).name == source]
         own = [replace(task, position=position) for position, task in enumerate(own)]
-        attempts = source_named(source)(own, Settings(seed=0)) if own else ()
+        attempts = SOURCES[source].load("drafts")(own, Settings(seed=0)) if own else ()
         for attempt in sorted(attempts, key=lambda each: each.position):
             if isinstance(attempt.draft, Draft):
                 yield own[attempt.position], attempt.draft

@@ -21,6 +21,9 @@ class CaseFailure(Exception):
         self.message, self.log = first_line(scrub(text)), scrub(log or text)
 
 
+Converted = bytes | CaseFailure  # a flatbuffer, or the reason why there is none
+
+
 @contextmanager
 def in_stage(stage: Stage, place: str = "") -> Iterator[None]:
     """Run one stage. Turn any error but a full disk into a CaseFailure that blames its source."""

@@ -16,6 +16,7 @@ from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from opgrid.generators.declare.sets import CaseSpec, OpSet
+from opgrid.generators.declare.sources import Origin
 from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
 from opgrid.semantics.comparison.accepted import checked as checked_elements
 from opgrid.semantics.evaluation.legality import Violation, why_illegal
@@ -66,14 +67,14 @@ class _Checked:
 
 def make_cases(
     sets: Callable[[], Mapping[str, OpSet]],
-    sources: Callable[[str], Source],
     settings: Settings,
     cases: Sequence[CaseSpec],
 ) -> list[GeneratedCase]:
     """Make a worker's batch of cases, and return one result for each."""
     made: dict[int, GeneratedCase] = {}
-    for source, tasks in _tasks_by_source(sets(), cases).items():
-        for attempts in in_groups(sources(source)(tasks, settings)):
+    for origin, tasks in _tasks_by_source(sets(), cases).items():
+        source: Source = origin.load("drafts")
+        for attempts in in_groups(source(tasks, settings)):
             drafts = {each.position: each.draft for each in attempts}
             ran = for_each(_run_on_reference, drafts)
             evaluated = for_each(_evaluate, ran)
@@ -87,12 +88,14 @@ def finish(info: CaseInfo, draft: Draft) -> GeneratedCase:
     return _pack(info, _cross_check(_evaluate(_run_on_reference(draft))))
 
 
-def _tasks_by_source(sets: Mapping[str, OpSet], cases: Sequence[CaseSpec]) -> dict[str, list[Task]]:
+def _tasks_by_source(
+    sets: Mapping[str, OpSet], cases: Sequence[CaseSpec]
+) -> dict[Origin, list[Task]]:
     """The converter gets all its tasks at once, so that it can convert them as one graph."""
     tasks, position = defaultdict(list), 0
     for _, group in groupby(cases, lambda case: case.id.model_key):
         task = Task(sets[cases[position].id.set], list(group), position)
-        tasks[task.op_set.source_of(task.cases[0])].append(task)
+        tasks[task.op_set.origin_of(task.cases[0])].append(task)
         position += len(task.cases)
     return tasks
 

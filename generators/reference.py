@@ -11,6 +11,7 @@ from opgrid.flatmodel.arrays import DTYPES, Array, Feed
 from opgrid.flatmodel.model import Model
 from opgrid.runners.backends.litert import FAILED_TO_INVOKE, KERNELS, NO_CUSTOM_KERNEL
 from opgrid.runners.backends.litert_private import InterpreterSession
+from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Stage
 from .failure import CaseFailure, in_stage
 from .source import Draft
@@ -33,7 +34,8 @@ def reference_outputs(draft: Draft) -> tuple[ReferenceRun | None, str]:
         return None, "a known bug keeps it from the reference kernels"
     try:
         with in_stage(Stage.REFERENCE):
-            if draft.opinion:
+            # A converted model must run on all kernel sets, unless its weights come in blocks.
+            if draft.opinion and draft.mode is not Mode.INT4:
                 run = _run(draft.flatbuffer, draft.model, draft.inputs, traced=False)
             else:
                 run = run_reference_or_optimized(draft.flatbuffer, draft.model, draft.inputs, False)

@@ -1,15 +1,17 @@
 """The seam between the sources of cases and the pipeline that finishes them.
 
 A source turns a point into a `Draft`: a model, its inputs and perhaps a second opinion.
-`converter/source.py` and `direct/source.py` are the two, and `compat/source.py` gives the first
-its graph and data. `networks/extract.py` makes its drafts from a user's model.
+`declare/sources.py` lists them. `compat/source.py` gives the converter's its graph and data, and
+`networks/extract.py` makes its drafts from a user's model.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from opgrid.flatmodel.arrays import Feed
+import numpy as np
+
+from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
 from opgrid.flatmodel.model import Model
 from opgrid.generators.declare.formula import Formula
 from opgrid.generators.declare.sets import CaseSpec, OpSet
@@ -90,3 +92,13 @@ class Attempt:
 
 # A source yields an attempt for each case, in order. It gets many tasks, so it can batch them.
 Source = Callable[[Sequence[Task], Settings], Iterator[Attempt]]
+
+
+def as_model_gives(exact: Array, dtype: str, name: str, model: Model) -> Array:
+    """Return a framework's answer of this type as the model would give it: rounded and clamped."""
+    tensor = model.outputs[name]
+    if is_inexact(dtype) and (lattice := model.output_lattice(tensor)):
+        integers = lattice.nearest(exact)
+        return integers if tensor.lattice else lattice.real(integers).astype(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return exact.astype(numpy_dtype(dtype))

@@ -9,11 +9,11 @@ from opgrid.base.versions import GENERATING_CODE, PACKAGE
 
 _OURS = tuple(str(PACKAGE / name) for name in (*GENERATING_CODE, "networks", "__init__.py"))
 _LIBRARIES = (*_OURS, *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
-_TOOLS = ("tensorflow", "keras", "ai_edge_litert")
+_TOOLS = ("tensorflow", "keras", "ai_edge_", "torch", "jax", "litert_")
 
 
 def raised_by(error: BaseException) -> Literal["tool", "set", "opgrid"]:
-    """Blame a tool (TensorFlow, LiteRT), the set or opgrid. Other libraries blame the caller."""
+    """Blame a tool (a framework, LiteRT), the set or opgrid. Other libraries blame the caller."""
     if type(error).__module__.startswith(_TOOLS):
         return "tool"
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]

@@ -95,7 +95,9 @@ def load_data(path: Path | None, flatbuffer: bytes, sizes: Sizes, count: int, se
     for name, tensor in tensors.items():
         if tensor.dtype not in DTYPES:
             raise InputError(f"the input {name} has the type {tensor.dtype}, which cannot be fed")
-    parts = [(file, _keyed(_read(file), tensors, file)) for file in _files(path)] if path else []
+    parts = (
+        [(file, _keyed(read_arrays(file), tensors, file)) for file in _files(path)] if path else []
+    )
     shapes = _fixed_shapes(declared, sizes, parts[0][1] if parts else {})
     rows = {n: s[1:] if s and s[0] == _batch_of(shapes) else s for n, s in shapes.items()}
     if not parts:
@@ -146,7 +148,7 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def _read(file: Path) -> Feed:
+def read_arrays(file: Path) -> Feed:
     try:
         if zipfile.is_zipfile(file):
             with zipfile.ZipFile(file) as archive:

@@ -28,7 +28,7 @@ from opgrid.semantics.comparison.requantization import SCHEMES
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import Rule, shipped_rules
 from opgrid.suite.ledger import LedgerLine, grouped
-from opgrid.suite.modes import ALL_MODES
+from opgrid.suite.modes import MODE_NAMES
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import Header, Packed
@@ -202,7 +202,7 @@ def _write_overview(
             f.header.set: sorted({kernel.name for r in f.infos for kernel in r.operators})
             for f in sets
         },
-        modes=[mode for mode in ALL_MODES if mode in present],
+        modes=[mode for mode in MODE_NAMES if mode in present],
         kernels=[(row, kernel_label(row.kernel)) for row in kernel_rows(infos, columns)],
         roundings={c.label: found for c in columns if (found := roundings(c.results.values()))},
         schemes=SCHEMES,

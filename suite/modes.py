@@ -11,6 +11,7 @@ class Mode(StrEnum):
     FLOAT = "float"
     FP16 = "fp16", "float16"
     DYNAMIC = "dynamic", "int8"
+    INT4 = "int4", "int4"  # in blocks of 32; TensorFlow's converter cannot make it
     INT8 = "int8", "int8", "int8"
     INT8_IO = "int8_io", "int8", "int8", "int8"
     UINT8_IO = "uint8_io", "int8", "int8", "uint8"
@@ -26,5 +27,6 @@ class Mode(StrEnum):
         self.is_integer = self.activations != "float32"  # such a mode needs calibration
 
 
-ALL_MODES = tuple(map(str, Mode))
+MODE_NAMES = tuple(map(str, Mode))
+ALL_MODES = tuple(str(mode) for mode in Mode if mode is not Mode.INT4)  # of TensorFlow's converter
 INTEGER_MODES = tuple(str(mode) for mode in Mode if mode.is_integer)

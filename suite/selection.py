@@ -16,7 +16,7 @@ from opgrid.suite.zips.reader import OwnSuite
 from .cases import CaseInfo, Kernel, kernels_of
 from .completeness import CasesDigest
 from .ids import matches, selected
-from .modes import ALL_MODES
+from .modes import MODE_NAMES
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class CaseFilter:
 def parse_modes(given: Sequence[str] | None) -> tuple[str, ...]:
     modes = _words(given)
     for mode in modes:
-        if mode not in ALL_MODES:
-            raise unknown("mode", mode, ALL_MODES)
+        if mode not in MODE_NAMES:
+            raise unknown("mode", mode, MODE_NAMES)
     return modes
 
 

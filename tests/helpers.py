@@ -107,7 +107,6 @@ def made_cases(patterns, ops=(), **settings):
     from opgrid.compat.adapter import set_loader
     from opgrid.generators.declare.expand import GridFilter, expand
     from opgrid.generators.driver.loading import load_sets
-    from opgrid.generators.driver.sources import source_named
     from opgrid.generators.pipeline import make_cases
     from opgrid.generators.settings import Settings
 
@@ -115,7 +114,7 @@ def made_cases(patterns, ops=(), **settings):
     sets = [load_sets(loader)[name] for name in dict.fromkeys(p.split("/")[0] for p in patterns)]
     cases = [case for op_set in sets for case in expand(op_set, GridFilter(patterns))]
     assert cases, f"no case matches {patterns}"
-    return make_cases(lambda: load_sets(loader), source_named, Settings(**settings), cases)
+    return make_cases(lambda: load_sets(loader), Settings(**settings), cases)
 
 
 def make(pattern, ops=(), seed=0):

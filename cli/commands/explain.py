@@ -11,15 +11,18 @@ import typer
 
 from opgrid.base.errors import InputError, unknown
 from opgrid.cli import model_options, options
+from opgrid.cli.progress import counted
 from opgrid.cli.searching import chosen_backend
 from opgrid.semantics.comparison.profiles import Profile
 
 if TYPE_CHECKING:
+    from opgrid.networks.data import Dataset
     from opgrid.suite.cases import Case
 
 _DEFAULT_SUITE = Path("zips")
 _OF_A_MODEL = (
     *("data", "signature", "inputs", "outputs", "batch_size", "shapes", "invocations", "seed"),
+    "expect",
 )
 
 
@@ -42,6 +45,10 @@ def command(
     accuracy: options.Accuracy = None,
     timeout: options.Timeout = 60,
     data: model_options.Data = None,
+    expect: Annotated[
+        Path | None,
+        typer.Option(metavar="OUTPUTS.npz", help="What the framework gave for --data."),
+    ] = None,
     signature: model_options.Signature = None,
     inputs: model_options.Inputs = None,
     outputs: model_options.Outputs = None,
@@ -55,7 +62,8 @@ def command(
 ) -> None:
     """Show each operator's interval beside a back end's values, and the first that leaves it.
 
-    The default back end is litert-reference.
+    The default back end is litert-reference. With --expect no back end runs: it says whether the
+    model means what the framework gave.
     """
     from opgrid.cli.explain_summary import print_explanation
     from opgrid.diagnosis.explanation import case_subject, explain, model_subject
@@ -80,7 +88,12 @@ def command(
     else:
         flatbuffer = load_network(ModelFile(Path(what), signature, inputs or (), outputs or ()))
         sizes, count = Sizes.parse(batch_size, shapes), invocations or 1
-        feeds = list(islice(load_data(data, flatbuffer, sizes, count, seed).feeds(), count))
+        if expect and (backend or delegate or command or not data):
+            raise InputError("--expect needs the --data that the framework got, and no back end")
+        samples = load_data(data, flatbuffer, sizes, count, seed)
+        if expect:
+            raise typer.Exit(_against_framework(flatbuffer, samples, expect, invocations))
+        feeds = list(islice(samples.feeds(), count))
         subject, info = partial(model_subject, flatbuffer, feeds), None
 
     if not (backend or delegate or command):
@@ -94,6 +107,21 @@ def command(
     print_explanation(found, info)
     if not found.passed:
         raise typer.Exit(1)
+
+
+def _against_framework(flatbuffer: bytes, data: "Dataset", file: Path, batches: int | None) -> int:
+    from opgrid.networks.expectation import against_framework
+
+    findings = against_framework(flatbuffer, data, file, batches or len(data))
+    for each in findings:
+        print(f"{each.output} {each.text}")
+    agrees, seen = all(each.agrees for each in findings), len(data)
+    seen = min(batches * data.batch, seen) if batches else seen
+    verdict = "means" if agrees else "is not shown to mean"
+    print(
+        f"\nOn {seen:,} of {counted(len(data), 'sample')}, the model {verdict} what {file} holds."
+    )
+    return int(not agrees)
 
 
 def _is_case_id(text: str) -> bool:

@@ -54,12 +54,13 @@ def command(
     """Write a zip of cases for each set, and index.html."""
     from opgrid.base.files import prepare_output_folder
     from opgrid.generators.declare.expand import shard_of
+    from opgrid.generators.declare.sources import origin_named
     from opgrid.generators.driver.stamps import recall_run, remember_run
     from opgrid.generators.settings import Flags, Settings
     from opgrid.suite.known_bugs import load_rules
     from opgrid.suite.selection import parse_shard
 
-    started = time.monotonic()
+    started, source = time.monotonic(), options.source_of_sets(source, sets, ops)
     rules, part = load_rules(known_bugs or ()).bugs, parse_shard(shard)
     selection = options.chosen_points(only, modes, operators)
     if combine and (Path(combine).name != combine or not combine.endswith(".zip")):
@@ -97,10 +98,13 @@ def command(
         )
     print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
     # Many sets have a mode that the converter cannot make, so a selection may leave some empty.
-    every_set_must_ship = not (selection and summary.shipped.total())
+    # And the other frameworks' catalogues try each op, to find out which convert.
+    is_a_survey = origin_named(source).apart and not ops
+    every_set_must_ship = not ((selection or is_a_survey) and summary.shipped.total())
     if print_problems(summary, zips, every_set_must_ship, known_bugs_are_errors):
         if real := [info for info in summary.unexpected if not info.outcome.invalid]:
             given = [word for path in ops or () for word in ("--ops", str(path))]
+            given += ["--source", source] if ops and source else []
             given += ["--seed", str(seed)] * bool(seed)
             print("Next:", shlex.join(["opgrid", "repro", real[0].id, *given, "--out", "repro"]))
         raise typer.Exit(1)

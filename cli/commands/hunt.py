@@ -37,6 +37,7 @@ def command(
     profile: options.Profile = options.STRICT,
     accuracy: options.Accuracy = None,
     ops: options.Ops = None,
+    source: options.Source = None,
     known_bugs: options.KnownBugs = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

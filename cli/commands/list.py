@@ -25,7 +25,9 @@ def command(
     from opgrid.generators.driver.loading import choose_sets
 
     selection = options.chosen_points(only, modes, operators)
-    chosen, errors = choose_sets(sets, options.chosen_loader(ops, None, source), large)
+    chosen, errors = choose_sets(
+        sets, options.chosen_loader(ops, None, options.source_of_sets(source, sets, ops)), large
+    )
     for error in errors:
         print(f"opgrid: warning: {error}", file=sys.stderr)
     plan = Plan.of(chosen, selection)

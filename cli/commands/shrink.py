@@ -23,6 +23,7 @@ def command(
     profile: options.Profile = options.STRICT,
     accuracy: options.Accuracy = None,
     ops: options.Ops = None,
+    source: options.Source = None,
     known_bugs: options.KnownBugs = None,
     jobs: options.Jobs = None,
     timeout: options.Timeout = 60,

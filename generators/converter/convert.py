@@ -11,7 +11,8 @@ from typing import Any
 
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import Feed
-from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.generators.failure import CaseFailure, Converted, in_stage
+from opgrid.generators.parts import as_if_cut
 from opgrid.generators.stages import for_each
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome, Stage
@@ -19,7 +20,6 @@ from .export import write_saved_model
 from .graph import BuiltGraph
 from .merging import (
     Parts,
-    as_if_cut,
     can_share,
     in_input_order,
     kind_of,
@@ -41,8 +41,6 @@ _UNSUPPORTED = re.compile(
 )
 # A batch that takes longer is split, so that one hang does not cost the timeout at each halving.
 _BATCH_SECONDS = 15
-
-Converted = bytes | CaseFailure
 
 
 @dataclass(frozen=True, eq=False)

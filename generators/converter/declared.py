@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from opgrid.flatmodel.arrays import Array, Feed, is_inexact, numpy_dtype
+from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, as_tensor_holds
 from opgrid.generators.declare.calibration import calibration_samples
 from opgrid.generators.declare.inputs import case_inputs, unsnapped_inputs
-from opgrid.generators.failure import CaseFailure, in_stage
-from opgrid.generators.source import Draft, Opinion, Task, Unsnapped
+from opgrid.generators.failure import CaseFailure, Converted, in_stage
+from opgrid.generators.source import Draft, Opinion, Task, Unsnapped, as_model_gives
 from opgrid.semantics.evaluation.against_graph import GraphFacts
 from opgrid.suite.outcomes import Stage
-from .convert import Converted, Request
+from .convert import Request
 from .evaluate import Evaluators, GraphEvaluator
 from .fake_quantization import asked_steps
 from .graph import BuiltGraph
@@ -52,6 +50,13 @@ class DeclaredGraph:
     def outputs(self, case: ConvertedCase) -> Sequence[Feed]:
         return self._run(case.inputs)
 
+    def unsnapped(self, case: ConvertedCase) -> Unsnapped | None:
+        built, count = self.request.built, self._invocations(case)
+        if not (inputs := unsnapped_inputs(built.inputs, count, case.spec, self.seed, case.model)):
+            return None
+        calibration = partial(calibration_samples, built.inputs, case.spec, self.seed)
+        return Unsnapped(inputs, self._run(inputs), calibration)
+
     def draft(self, case: ConvertedCase) -> Draft:
         built, op_set, model, spec = self.request.built, self.task.op_set, case.model, case.spec
         opinion = Opinion(
@@ -61,7 +66,7 @@ class DeclaredGraph:
             graph=GraphFacts(built.folding_error, asked_steps(built)),
             is_one_function=built.is_one_function,
             in_own_types=partial(_outputs_in_own_types, case.inputs, built, model),
-            unsnapped=self._unsnapped(case),
+            unsnapped=case.unsnapped,
         )
         return Draft(
             case.flatbuffer,
@@ -83,13 +88,6 @@ class DeclaredGraph:
         """The converter may give a model state that its graph does not have."""
         return max(self.request.built.invocations, 1 + case.model.has_variable_tensors)
 
-    def _unsnapped(self, case: ConvertedCase) -> Unsnapped | None:
-        built, count = self.request.built, self._invocations(case)
-        if not (inputs := unsnapped_inputs(built.inputs, count, case.spec, self.seed, case.model)):
-            return None
-        calibration = partial(calibration_samples, built.inputs, case.spec, self.seed)
-        return Unsnapped(inputs, self._run(inputs), calibration)
-
     def _run(self, inputs: Sequence[Feed]) -> Sequence[Feed]:
         return self.evaluators.of(self.request.built, self.task.op_set.float64).run(inputs)
 
@@ -100,14 +98,5 @@ def _outputs_in_own_types(inputs: Sequence[Feed], built: BuiltGraph, model: Mode
 
 
 def _as_model_gives(outputs: Sequence[Feed], built: BuiltGraph, model: Model) -> list[Feed]:
-    return [{n: _as_output(own[n], n, built, model) for n in model.outputs} for own in outputs]
-
-
-def _as_output(exact: Array, name: str, built: BuiltGraph, model: Model) -> Array:
-    """Return TensorFlow's answer as the model would give it: rounded, and clamped to its range."""
-    tensor, dtype = model.outputs[name], built.outputs[name].dtype.name
-    if is_inexact(dtype) and (lattice := model.output_lattice(tensor)):
-        integers = lattice.nearest(exact)
-        return integers if tensor.lattice else lattice.real(integers).astype(dtype)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return exact.astype(numpy_dtype(dtype))
+    dtypes = {name: built.outputs[name].dtype.name for name in model.outputs}
+    return [{n: as_model_gives(own[n], dtypes[n], n, model) for n in dtypes} for own in outputs]

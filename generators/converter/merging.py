@@ -13,12 +13,11 @@ from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import (
     MIN_RUNTIME_VERSION,
-    CannotCut,
-    Cutter,
     drop_unread_buffers,
     signature_of,
 )
 from opgrid.flatmodel.model import operator_name
+from opgrid.generators.parts import PREFIX, cut_apart, prefix
 from opgrid.semantics.facts import keeps_lattice
 from opgrid.suite.modes import Mode
 from .export import Ports, ports_of
@@ -55,7 +54,6 @@ _LISTS, _XLA = ("TensorList", "EmptyTensorList"), "Xla"
 # One op of such a family changes how the converter treats the whole graph.
 _FAMILIES = (("FakeQuant", "QuantizeAndDequantize"), _LISTS, _XLA, _CALLS_STABLEHLO)
 _VERSION_BYTES = 16
-_PREFIX = "case"
 
 
 def can_share(built: BuiltGraph, mode: Mode) -> bool:
@@ -79,14 +77,10 @@ def kind_of(built: BuiltGraph) -> object:
     return repr(built.converter_options), bool(built.definition.library.function), families
 
 
-def prefix(position: int) -> str:
-    return f"{_PREFIX}{position}_"
-
-
 def named_in(message: str) -> set[int]:
     """Return the parts whose nodes a converter error names, not those of the whole function."""
     places = " ".join(re.findall(r"error: loc\((.*?)\): ", message))
-    return set(map(int, re.findall(rf"\b{_PREFIX}(\d+)_", places)))
+    return set(map(int, re.findall(rf"\b{PREFIX}(\d+)_", places)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,15 +142,7 @@ class Parts:
     """The model of a merged graph, cut back into one model for each case."""
 
     def __init__(self, flatbuffer: bytes, count: int) -> None:
-        cutter = Cutter(root := unpack_model(flatbuffer))
-        ports: list[tuple[dict[str, int], ...]] = [({}, {}) for _ in range(count)]
-        for end, named in enumerate(signature_of(root)):
-            for name, index in named.items():
-                position, _, own = name.removeprefix(_PREFIX).partition("_")
-                ports[int(position)][end][own] = index
-        self._parts = [cutter.cut(*own) for own in ports]
-        if cutter.unused:
-            raise CannotCut("an operator leads to no output")
+        self._parts = cut_apart(flatbuffer, count)
 
     def model(self, position: int) -> bytes:
         """Return one part, with versions recomputed: a batch gives each operator its highest."""
@@ -191,16 +177,6 @@ class Parts:
                 if tensor.type == TensorType.FLOAT32 and part.buffers[tensor.buffer].data is None:
                     readers[index].append(operator_name(part.operatorCodes[op.opcodeIndex]))
         return any(len(names) > 1 and any(map(keeps_lattice, names)) for names in readers.values())
-
-
-def as_if_cut(flatbuffer: bytes) -> bytes:
-    """Give a model converted alone the order and names of a cut one. Keep its versions."""
-    try:
-        cutter = Cutter(root := unpack_model(flatbuffer))
-        whole = cutter.cut(*signature_of(root))
-    except CannotCut:
-        return flatbuffer
-    return flatbuffer if cutter.unused else pack_model(whole)
 
 
 def without_stray_data(flatbuffer: bytes) -> bytes:

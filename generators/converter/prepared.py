@@ -7,16 +7,16 @@ from typing import Any, Protocol
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, read_model
 from opgrid.generators.declare.sets import CaseSpec
-from opgrid.generators.failure import CaseFailure, in_stage
-from opgrid.generators.source import Draft
+from opgrid.generators.failure import CaseFailure, Converted, in_stage
+from opgrid.generators.source import Draft, Unsnapped
 from opgrid.suite.outcomes import Stage
-from .convert import Converted, Request
+from .convert import Request
 from .graph import BuiltGraph
 
 
 @dataclass(frozen=True, eq=False)
 class ConvertedCase:
-    """A case whose model exists. Its stages fill in the last two fields."""
+    """A case whose model exists. Its stages fill in the last three fields."""
 
     spec: CaseSpec
     graph: "Prepared"
@@ -24,6 +24,7 @@ class ConvertedCase:
     model: Model
     inputs: Sequence[Feed] = ()  # for each invocation, as real values
     outputs: Sequence[Feed] = ()  # TensorFlow's, before any rounding
+    unsnapped: Unsnapped | None = None
 
 
 class Prepared(Protocol):
@@ -41,6 +42,9 @@ class Prepared(Protocol):
     def inputs(self, case: ConvertedCase) -> Sequence[Feed]: ...
 
     def outputs(self, case: ConvertedCase) -> Sequence[Feed]: ...
+
+    def unsnapped(self, case: ConvertedCase) -> Unsnapped | None:
+        """Return what the model's scales are judged by, if they are to be judged."""
 
     def draft(self, case: ConvertedCase) -> Draft: ...
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from opgrid.base.workers import in_worker
+from opgrid.generators.audit import audited
 from opgrid.generators.declare.calibration import calibration_samples
-from opgrid.generators.failure import CaseFailure, in_stage
+from opgrid.generators.failure import CaseFailure, Converted, in_stage
 from opgrid.generators.settings import Settings
 from opgrid.generators.source import Attempt, Draft, Task
 from opgrid.generators.stages import for_each, in_groups
 from opgrid.suite.cases import Kernel, kernels_of
 from opgrid.suite.outcomes import Stage
-from .audit import audited
-from .convert import Converted, Request, convert, convert_publicly
+from .convert import Request, convert, convert_publicly
 from .declared import DeclaredGraph
 from .evaluate import Evaluators
 from .export import export
@@ -129,7 +129,7 @@ def _with_inputs(case: ConvertedCase) -> ConvertedCase:
 
 def _with_outputs(case: ConvertedCase) -> ConvertedCase:
     with in_stage(Stage.TENSORFLOW):
-        return replace(case, outputs=case.graph.outputs(case))
+        return replace(case, outputs=case.graph.outputs(case), unsnapped=case.graph.unsnapped(case))
 
 
 def _as_draft(case: ConvertedCase) -> Draft:

@@ -9,9 +9,10 @@ from opgrid.base.errors import unknown
 from opgrid.base.user_code import parameters_of, takes_any_name
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.suite.ids import ALL_VALUES, SET_NAME
-from opgrid.suite.modes import ALL_MODES
+from opgrid.suite.modes import ALL_MODES, MODE_NAMES
 from .formula import Formula
-from .sets import CONVERTER, OWN_AXES, SOURCES, Dims, Grid, Names, OpSet, names
+from .sets import OWN_AXES, Dims, Grid, Names, OpSet, names
+from .sources import CONVERTER, Origin, origin_named
 
 MAX_POINTS = 100_000  # in all grids of one set, before `where` and before modes and values
 
@@ -80,7 +81,8 @@ def op_set(
     bound: float outputs within it are accepted too, beside those that the model's meaning allows.
     float64: False keeps TensorFlow in the graph's own types, where they are part of the meaning.
     source: with "direct" the function gets a `Builder`, and writes the model without TensorFlow.
-        A function of the parameters may choose for each point.
+        A function of the parameters may choose between that and "converter" for each point.
+        With "torch" or "jax" the function computes with that framework's tensors.
     large: the set is made only if it is named, or with `--large`.
     """
     if misused:
@@ -90,9 +92,8 @@ def op_set(
             raise unknown("builtin", builtin, BUILTINS.values())
     if bound is not None and not isinstance(bound, Formula):
         raise ValueError("bound must be made by within(...)")
-    if not callable(source):
-        _checked("source", [source], SOURCES)
-    set_modes = _checked("mode", modes, ALL_MODES)
+    origin = origin_named(None if callable(source) else source)
+    set_modes = _modes_of(origin, _checked("mode", modes, MODE_NAMES))
     set_values = _checked("kind of values", values, ALL_VALUES)
 
     def declare(target: Any) -> OpSet:
@@ -102,16 +103,20 @@ def op_set(
         if not SET_NAME.fullmatch(set_name):
             raise ValueError(f"the set name {set_name!r} must be 1 to 80 of A-Za-z0-9_")
         _check_grids(set_name, gridded)
+        grids, spaces = (
+            tuple(replace(g, modes=g.modes and _modes_of(origin, g.modes)) for g in each)
+            for each in (gridded.grids, gridded.spaces)
+        )
         return OpSet(
             name=set_name,
             build=gridded.build,
-            grids=gridded.grids,
+            grids=grids,
             emits=emits,
             modes=set_modes,
             values=set_values,
             bound=bound,
             float64=float64,
-            spaces=gridded.spaces,
+            spaces=spaces,
             source=source,
             large=large,
         )
@@ -141,9 +146,19 @@ def _checked_grid(
         title,
         axes,
         where,
-        None if modes is None else _checked("mode", modes, ALL_MODES),
+        None if modes is None else _checked("mode", modes, MODE_NAMES),
         None if values is None else _checked("kind of values", values, ALL_VALUES),
     )
+
+
+def _modes_of(origin: Origin, modes: tuple[str, ...]) -> tuple[str, ...]:
+    """`ALL_MODES` stands for all that the set's source can make."""
+    if modes == ALL_MODES:
+        return tuple(map(str, origin.modes))
+    if lacking := [mode for mode in modes if mode not in origin.modes]:
+        has = ", ".join(origin.modes)
+        raise ValueError(f"the source {origin.name} has no mode {lacking[0]}; it has {has}")
+    return modes
 
 
 def _as_gridded(target: Any) -> _Gridded:

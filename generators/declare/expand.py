@@ -11,7 +11,7 @@ from opgrid.base.user_code import call_by_name
 from opgrid.flatmodel.arrays import is_inexact
 from opgrid.generators.user_errors import describe
 from opgrid.suite.ids import ALL_VALUES, CaseId, plain, selected, spell, spell_params, unspell
-from opgrid.suite.modes import ALL_MODES, Mode
+from opgrid.suite.modes import MODE_NAMES, Mode
 from .sets import OWN_DEFAULTS, CaseSpec, Grid, OpSet
 
 NO_MATCH = "no case matches the selection; `opgrid list --cases` shows the ids"
@@ -28,7 +28,7 @@ class GridFilter:
 
     def keeps(self, op_set: OpSet, case: CaseSpec) -> bool:
         return (
-            case.id.mode in (self.modes or ALL_MODES)
+            case.id.mode in (self.modes or MODE_NAMES)
             and selected(self.only, str(case.id))
             and (
                 not self.operators

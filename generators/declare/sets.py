@@ -13,9 +13,9 @@ from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import CaseId, plain
 from opgrid.suite.outcomes import Outcome
 from .formula import Formula
+from .sources import CONVERTER, Origin, origin_named
 from .values import CALIBRATIONS
 
-CONVERTER, DIRECT = SOURCES = ("converter", "direct")
 EXPORTS = ("saved_model", "frozen")
 
 # Shrinking sets these. Inputs keep only the elements in this range, rounded to so many bits.
@@ -113,11 +113,12 @@ class OpSet:
     built_in: bool = False
 
     @property
-    def needs_tensorflow(self) -> bool:
-        return self.source != DIRECT
+    def origin(self) -> Origin:
+        """The source that can make all of its cases. Only the converter's sets mix sources."""
+        return origin_named(None if callable(self.source) else self.source)
 
-    def source_of(self, case: CaseSpec) -> str:
-        return _at(self.source, case)
+    def origin_of(self, case: CaseSpec) -> Origin:
+        return origin_named(_at(self.source, case))
 
     def emitted_by(self, case: CaseSpec) -> tuple[str, ...]:
         return names(_at(self.emits, case))

@@ -13,7 +13,7 @@ from opgrid.base.versions import tool_versions
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
 from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
-from opgrid.generators.declare.sets import DIRECT, CaseSpec, OpSet
+from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.failure import CaseFailure
 from opgrid.generators.pipeline import GeneratedCase, failed, make_cases
 from opgrid.generators.settings import Settings
@@ -25,7 +25,6 @@ from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
 from .excuses import with_known_bug
 from .loading import SetLoader, load_sets, user_files
 from .scheduling import batches
-from .sources import libraries, source_named
 from .stamps import folder_key, recall, remember, set_key
 from .summary import Summary
 
@@ -44,7 +43,7 @@ class Generation:
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return libraries(with_tensorflow=self.loader.source != DIRECT)
+        return self.loader.origin.all_libraries
 
     @cached_property
     def generator_rules(self) -> Sequence[Rule]:
@@ -53,20 +52,20 @@ class Generation:
     def header(self, name: str) -> Header:
         """A direct set's zip is the same, whether TensorFlow is installed or not."""
         own = [each for each in self.sets if each.name == name] or self.sets
-        converted = any(each.needs_tensorflow for each in own)
-        flags = self.settings.flags.chosen() if converted else {}
-        tools = tool_versions(*libraries(converted))
+        origin = next((each.origin for each in own if each.origin.converts), own[0].origin)
+        flags = self.settings.flags.chosen() if origin.takes_flags else {}
+        tools = tool_versions(*origin.all_libraries)
         return Header(FORMAT_VERSION, name, self.settings.seed, tools, flags)
 
     def job(self) -> Job[CaseSpec, GeneratedCase]:
         # A crash that does not recur alone is dropped: a case must not depend on earlier ones.
         return Job(
-            partial(make_cases, partial(load_sets, self.loader), source_named, self.settings),
+            partial(make_cases, partial(load_sets, self.loader), self.settings),
             _died,
             self.timeout,
             forgiving=True,
             window=8,
-            preload=[self.loader.adapter.__module__],
+            preload=[self.loader.origin.preload],
             libraries=self.libraries,
             files=user_files(self.loader),
         )

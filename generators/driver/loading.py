@@ -7,8 +7,8 @@ import pkgutil
 import re
 import sys
 import types
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +17,8 @@ from opgrid.base.errors import InputError, unknown
 from opgrid.base.files import cannot
 from opgrid.base.user_code import local_imports
 from opgrid.base.workers import in_worker
-from opgrid.generators.declare.sets import DIRECT, Grid, OpSet
+from opgrid.generators.declare.sets import Grid, OpSet
+from opgrid.generators.declare.sources import DIRECT, SOURCES, Origin, origin_named
 from opgrid.generators.settings import Flags
 from opgrid.generators.user_errors import describe
 from opgrid.suite.modes import Mode
@@ -38,10 +39,25 @@ class SetLoader:
     adapter: Callable[[Path, Flags], AbstractContextManager[list[Callable[[], OpSet]]]]
     paths: tuple[Path, ...]
     flags: Flags
-    source: str | None = None  # only the sets of this one; "direct" never imports TensorFlow
+    source: str | None = None  # only the sets of this one
+
+    @property
+    def origin(self) -> Origin:
+        return origin_named(self.source)
 
     def offers(self, op_set: OpSet) -> bool:
-        return self.source is None or op_set.needs_tensorflow == (self.source != DIRECT)
+        return op_set.origin.name == self.source if self.source else not op_set.origin.apart
+
+
+def plain_loader(
+    catalogue: Callable[[], list[OpSet]], paths: Iterable[Path], source: str
+) -> SetLoader:
+    """Return the loader of a source that takes no op file in upstream's style."""
+    return SetLoader(catalogue, _as_it_is, tuple(p.absolute() for p in paths), Flags(), source)
+
+
+def _as_it_is(file: Path, flags: Flags) -> AbstractContextManager[list[Callable[[], OpSet]]]:
+    return nullcontext([])
 
 
 @functools.cache
@@ -76,7 +92,7 @@ def choose_sets(
             hint += " (--source direct leaves out most sets)" * (loader.source == DIRECT)
             raise InputError(f"{unknown('set', name, sets)}{hint}")
         if not loader.offers(sets[name]):
-            raise InputError(f"--source {loader.source} leaves out the set {name}")
+            raise InputError(f"the set {name} needs --source {sets[name].origin.name}")
     return [sets[name] for name in wanted], errors
 
 
@@ -145,8 +161,14 @@ def _noting_failure(file: Path, loaded: _Loaded) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        text = describe(error)
+        text = describe(error) + _source_hint(error)
         loaded.failures.append((file, text if ", line " in text else f"{file}: {text}"))
+
+
+def _source_hint(error: BaseException) -> str:
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    origin = next((each for each in SOURCES.values() if each.apart and missing in each.needs), None)
+    return f" (its sets need --source {origin.name})" if origin else ""
 
 
 def _may_declare(file: Path, name: str) -> bool:
@@ -164,14 +186,16 @@ def declared_in(module: types.ModuleType) -> list[OpSet]:
 
 def sets_in_package(package: str) -> list[OpSet]:
     """Import every module below one of the catalogue's packages, and return their sets."""
+    others = tuple(o.package for o in SOURCES.values() if o.apart and o.package != package)
     found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
-    modules = [import_module(each.name) for each in found if not each.name.endswith(".catalogue")]
+    names = (each.name for each in found if not each.name.startswith(others))
+    modules = [import_module(name) for name in names if not name.endswith(".catalogue")]
     return [replace(each, built_in=True) for module in modules for each in declared_in(module)]
 
 
 def _narrowed(op_set: OpSet, flags: Flags) -> OpSet:
     """For Edge TPU and TF PTQ, keep only the grids with 8-bit cases, in those targets' modes."""
-    if op_set.script or not (op_set.needs_tensorflow and (flags.edgetpu or flags.tf_ptq)):
+    if op_set.script or not (op_set.origin.takes_flags and (flags.edgetpu or flags.tf_ptq)):
         return op_set
     modes = (Mode.UINT8_IO,) if flags.edgetpu else (Mode.INT8, Mode.FLOAT)
 

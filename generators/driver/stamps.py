@@ -17,8 +17,8 @@ from opgrid.base.files import prepare_folder, whole_file
 from opgrid.base.ownership import starting_with
 from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment, file_digest
 from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.sources import SOURCES
 from opgrid.suite.known_bugs import Rule
-from .sources import libraries
 from .summary import Summary
 
 _LAST_RUN = "last-run"
@@ -36,7 +36,8 @@ _STAMP = TypeAdapter(_Stamp)
 
 
 def _key(*ingredients: object) -> str:
-    tools = environment((*libraries(with_tensorflow=True), "ml-dtypes", "jinja2"), GENERATING_CODE)
+    libraries = [name for origin in SOURCES.values() for name in origin.all_libraries]
+    tools = environment((*libraries, "ml-dtypes", "jinja2"), GENERATING_CODE)
     return hashlib.sha256(repr((tools, ingredients)).encode()).hexdigest()
 
 

@@ -5,7 +5,8 @@ from importlib import resources
 from typing import Any
 
 from opgrid.generators.declare.decorators import grid, op_set
-from opgrid.generators.declare.sets import CONVERTER, DIRECT, OpSet
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.sources import CONVERTER, DIRECT
 from opgrid.suite.modes import ALL_MODES, Mode
 
 NAMES = {CONVERTER: "graphs", DIRECT: "graphs_direct"}

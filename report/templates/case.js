@@ -64,7 +64,7 @@ function caseContent(data, item, close) {
   const seed = data.seed ? ` --seed ${data.seed}` : "";
   const generate = `opgrid generate ${shellWord(item.set)} --only ${shellWord(item.id)}${seed} --out case`;
   const verdicts = [
-    [item, verdictSection("Generated", item, ["reference kernels", "TensorFlow"], !item.measure && generate)],
+    [item, verdictSection("Generated", item, ["reference kernels", "the framework"], !item.measure && generate)],
     ...data.backends.flatMap((name, column) => {
       const result = item.results[column];
       return result ? [[result, verdictSection(name, result, ["got", "wanted"], result.repeat)]] : [];

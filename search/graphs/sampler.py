@@ -48,7 +48,7 @@ class GraphSampler:
         return sorted(cases.values(), key=lambda case: (case.id.set, case.id.mode))
 
     def _cases(self, op_set: OpSet, mode: Mode) -> Iterator[CaseSpec | None]:
-        for graph in examples(graphs(mode, not op_set.needs_tensorflow), self._rng):
+        for graph in examples(graphs(mode, not op_set.origin.converts), self._rng):
             values = "edges" if self._rng.random() < _EDGES_SHARE else "random"
             case = case_at(op_set, mode, values, {"graph": text_of(graph)})
             yield case if case and self._selection.keeps(op_set, case) else None

@@ -19,7 +19,7 @@ from opgrid.generators.graphs.to_tensorflow import to_tensorflow
 def op_set_source(op_set: OpSet, case: CaseSpec, name: str, seed: int) -> str:
     """The set has the same graph. Its random values are others, since they come from its ids."""
     log, graph, mode = _Transcript(), parse(case.params["graph"]), case.id.mode
-    if op_set.needs_tensorflow:
+    if op_set.origin.converts:
         from opgrid.generators.converter.tensors import Tensors
         from opgrid.generators.converter.tf_import import tf
 

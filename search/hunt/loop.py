@@ -131,7 +131,7 @@ class Hunt:
         op_set = failure.op_set
         if not is_graph(failure):
             return simplest_case(tester, op_set, failure)
-        part = smallest_part(tester, op_set, failure, in_any_way=op_set.needs_tensorflow)
+        part = smallest_part(tester, op_set, failure, in_any_way=op_set.origin.converts)
         return self.causes.like(part) or simplest_case(tester, op_set, part)
 
     def _store_failure(self, failure: TestedCase, pattern: Pattern) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from opgrid.base.trials import Study, Trial
 from opgrid.diagnosis.observations import Observation
-from opgrid.generators.declare.sets import DIRECT
+from opgrid.generators.declare.sources import DIRECT
 from opgrid.generators.graphs.sets import NAMES
 from opgrid.search.tester import TestedCase
 from opgrid.suite.blame import Blame, stored_blame

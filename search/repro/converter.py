@@ -2,34 +2,25 @@
 
 import enum
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from opgrid.base.versions import tool_versions
-from opgrid.flatmodel.arrays import Feed
 from opgrid.generators.converter.convert import configure
-from opgrid.generators.converter.source import Shared, converter_source, prepare
+from opgrid.generators.converter.source import Shared, prepare
 from opgrid.generators.converter.tf_import import quietly, tf
 from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.settings import Settings
-from opgrid.generators.source import Draft, Task
-from opgrid.runners.backends.litert import SIGNATURE_RUNNER
+from opgrid.generators.source import Task
 from opgrid.search.tester import TestedCase
-from opgrid.suite.outcomes import Stage
-from .runtime import DATA, SCRIPT, Files, generator_data, npz, script
+from .generated import calibration_file, converting_script
+from .runtime import Files
 
-_RUNNER = """
+_CONVERSION = """
 import tensorflow as tf
-from ai_edge_litert import interpreter as lite
 
 converter = tf.lite.TFLiteConverter.from_saved_model(str(HERE / "saved_model"))
 {settings}
-interpreter = lite.Interpreter(
-    model_content=converter.convert(),
-    experimental_op_resolver_type=lite.OpResolverType.BUILTIN_REF,
-)
-interpreter.allocate_tensors()"""
+model = converter.convert()"""
 _SAMPLES = (
     'converter.representative_dataset = lambda: (s["input"] for s in load("calibration.npz"))'
 )
@@ -37,7 +28,6 @@ _SAMPLES = (
 
 @quietly()
 def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Files:
-    info = tested.packed.info
     task = Task(op_set, [tested.case])
     request = prepare(task, settings, Shared()).request
     with tempfile.TemporaryDirectory() as name:
@@ -52,24 +42,10 @@ def converter_repro(op_set: OpSet, tested: TestedCase, settings: Settings) -> Fi
     lines += _assignments("converter.target_spec", converter.target_spec, plain.target_spec)
     samples = list(request.calibration) if converter.representative_dataset else []
     if samples:
-        arrays = {
-            f"{i}|input|{k}": v for i, sample in enumerate(samples) for k, v in sample.items()
-        }
-        files["calibration.npz"] = npz(arrays)
+        files["calibration.npz"] = calibration_file(samples)
         lines.append(_SAMPLES)
-    if info.shipped or info.stage is Stage.REFERENCE:
-        files[DATA] = generator_data(tested.packed, lambda: _inputs(task, settings))
-    seen, versions = (
-        f"{info.outcome}: {info.message}",
-        tool_versions("tensorflow", "ai-edge-litert"),
-    )
-    runner = _RUNNER.format(settings="\n".join(lines)) + SIGNATURE_RUNNER
-    return files | {SCRIPT: script(info.id, seen, versions, runner, DATA in files)}
-
-
-def _inputs(task: Task, settings: Settings) -> Sequence[Feed]:
-    (attempt,) = converter_source([task], settings)
-    return attempt.draft.inputs if isinstance(attempt.draft, Draft) else []
+    source = _CONVERSION.format(settings="\n".join(lines))
+    return files | converting_script(op_set, tested, settings, source)
 
 
 def _assignments(owner: str, changed: Any, plain: Any) -> list[str]:

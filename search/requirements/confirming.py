@@ -6,7 +6,6 @@ from functools import partial
 from opgrid.base.workers.forked import in_a_fork
 from opgrid.generators.declare.expand import GridFilter, expand
 from opgrid.generators.direct.witness import Witness, line_of
-from opgrid.generators.driver.sources import source_named
 from opgrid.generators.pipeline import make_cases
 from opgrid.generators.settings import Settings
 from opgrid.ops.kernels.witnesses import witness_set
@@ -32,6 +31,6 @@ def objection_to(witness: Witness) -> Objection | None:
 def _objection(witness: Witness) -> Objection | None:
     op_set = witness_set(witness.builtin, [line_of(witness.named("candidate"))])
     cases = list(expand(op_set, GridFilter()))
-    (made,) = make_cases(lambda: {op_set.name: op_set}, source_named, Settings(), cases)
+    (made,) = make_cases(lambda: {op_set.name: op_set}, Settings(), cases)
     info = made.packed.info
     return None if info.outcome is Outcome.OK else Objection(info.outcome, info.message)

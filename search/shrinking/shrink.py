@@ -12,7 +12,7 @@ from opgrid.generators.graphs.plan import is_valid
 from opgrid.generators.graphs.sets import is_graph_set
 from opgrid.search.tester import CaseTester, TestedCase
 from opgrid.suite.ids import ALL_VALUES, CaseId
-from opgrid.suite.modes import ALL_MODES
+from opgrid.suite.modes import MODE_NAMES
 from .choices import Choose, Enough, minimal, up_to
 from .graphs import connected_parts, simpler_graph
 from .points import conditions, meets, simpler_point
@@ -101,7 +101,7 @@ class _Shrinker:
     def simpler_case(self, case: CaseSpec, choose: Choose) -> CaseSpec | None:
         op_set = self.op_set
         modes = {case.id.mode, *(m for grid in op_set.grids for m in grid.modes or op_set.modes)}
-        mode = choose(up_to((each for each in ALL_MODES if each in modes), case.id.mode))
+        mode = choose(up_to((each for each in MODE_NAMES if each in modes), case.id.mode))
         kinds = (each for each in ALL_VALUES if each in (case.id.values, *op_set.values))
         values = choose(up_to(kinds, case.id.values))
         if is_graph_set(op_set):

@@ -17,6 +17,7 @@ from opgrid.semantics.arithmetic.interval import HALF, SINGLE, Amount, Interval,
 from opgrid.semantics.records.builtin import Builtin, Node
 from .evaluate import Evaluator
 
+_TABLE_ULPS = 8  # of its largest entry: a place among a few pixels rounds by that much
 _FOLDING_ULPS = 2  # a folded constant is the result of a few float32 operations
 
 
@@ -27,6 +28,9 @@ class GraphFacts:
     # A bias that folding made may be off by so much more than its rounding, if its terms cancel.
     folding_error: float = 0
     asked_steps: Collection[float] = ()  # of the fake quantizations between its layers
+    # Its lowering works out constants in float32, such as a resize's weights, and these cancel.
+    works_out_tables: bool = False
+    unsnapped: bool = False  # it got the inputs before they were rounded to the model's steps
 
     def asks_for(self, lattice: Lattice) -> bool:
         return any(_is_step_of(lattice, step) for step in self.asked_steps)
@@ -37,7 +41,7 @@ def evaluate_against_graph(
 ) -> list[dict[str, Interval]]:
     """As `evaluate`, but also accept the exact outputs of any graph that converts to this model.
 
-    That graph is taken to be fed the real values of the model's inputs.
+    By default, that graph is taken to be fed the real values of the model's inputs.
     """
     return GraphEvaluator(model, graph=graph).outputs(invocations)
 
@@ -54,14 +58,27 @@ class GraphEvaluator(Evaluator):
         skipped = (s for s in steps if not any(_is_step_of(each, s) for each in lattices))
         return max(skipped, default=0) / 2
 
+    def real_outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
+        with np.errstate(all="ignore"):
+            return [
+                {name: self.read(tensor, values) for name, tensor in self.model.outputs.items()}
+                for values in self.invoke(invocations)
+            ]
+
     def loaded(self, stored: Array, tensor: Tensor) -> Interval:
         x = super().loaded(stored, tensor)
-        is_input = tensor.lattice and tensor.constant is None
-        return x.widened(0, self.skipped_rounding) if is_input and self.skipped_rounding else x
+        if not tensor.lattice or tensor.constant is not None:
+            return x
+        rounding = self.skipped_rounding + self.graph.unsnapped * tensor.lattice.scale / 2
+        return x.widened(0, rounding) if rounding.any() else x
 
     def constant(self, stored: Array, tensor: Tensor) -> Interval:
         """The graph's constant is known only to within its rounding."""
         value = _before_rounding(super().constant(stored, tensor), tensor)
+        if self.graph.works_out_tables and tensor.dtype == "float32":
+            rounded = _may_be_rounded(value.ideal) & np.isfinite(value.ideal)
+            largest = np.abs(value.ideal[rounded]).max(initial=0)
+            value = value.widened(0, _TABLE_ULPS * SINGLE.eps * largest * rounded)
         may_be_bias = value.is_real and stored.squeeze().ndim < 2
         if self.graph.folding_error and may_be_bias:
             return value.widened(0, self.graph.folding_error * _may_be_rounded(value.ideal))

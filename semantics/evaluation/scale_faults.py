@@ -1,6 +1,7 @@
 """Name the tensors whose scales do not suit their values."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,24 +20,31 @@ _MOST_COARSE = 4  # times a well-chosen step
 class ScaleFault:
     tensor: Tensor
     text: str
-    # It saturates just before an operator that may drop those values anyway, such as a clamp.
-    may_be_harmless: bool = False
+    saturates: bool = False  # and otherwise its steps are too coarse
+    has_huge_values: bool = False
 
 
 def scale_faults(model: Model, values: Mapping[Tensor, Array]) -> list[ScaleFault]:
     """`values` are the real ones that tensors should hold. The likeliest culprit comes first."""
     writers = {tensor: op for op in model.operators() for tensor in op.outputs}
-    readers: dict[Tensor | None, list[Operator]] = {}
+    readers = defaultdict(list)
     for op in model.operators():
-        for tensor in set(op.inputs):
-            readers.setdefault(tensor, []).append(op)
-    faults = [
-        fault
+        for operand in set(op.inputs):
+            readers[operand].append(op)
+    faults = {
+        tensor: fault
         for tensor, own in values.items()
         if tensor.constant is None and own.size and not _is_fixed(tensor, writers.get(tensor))
-        for fault in _faults(tensor, own, writers.get(tensor), readers.get(tensor, []))
-    ]
-    return sorted(faults, key=lambda fault: fault.may_be_harmless)
+        if (fault := _fault(tensor, own, writers.get(tensor), readers[tensor]))
+    }
+
+    def may_be_harmless(fault: ScaleFault) -> bool:
+        """Its one reader drops the values that saturate, as a clamp does."""
+        sharers = [op for op in readers[fault.tensor] if _shares_its_scale(op, fault.tensor)]
+        alone = len(sharers) == len(readers[fault.tensor]) == 1
+        return fault.saturates and alone and sharers[0].outputs[0] not in faults
+
+    return sorted(faults.values(), key=lambda f: (may_be_harmless(f), not f.has_huge_values))
 
 
 def _is_fixed(tensor: Tensor, writer: Operator | None) -> bool:
@@ -44,9 +52,9 @@ def _is_fixed(tensor: Tensor, writer: Operator | None) -> bool:
     return bool(record and tensor.dtype in record.fixed_lattices)
 
 
-def _faults(
+def _fault(
     tensor: Tensor, values: Array, writer: Operator | None, readers: list[Operator]
-) -> Iterator[ScaleFault]:
+) -> ScaleFault | None:
     lattice = tensor.lattice
     assert lattice
     subject = f"the output of {writer.name}" if writer else "an input"
@@ -56,15 +64,14 @@ def _faults(
     if span.low < low - margin or span.high > high + margin:
         sharers = [op for op in readers if _shares_its_scale(op, tensor)]
         why = f", as the output of {sharers[0].name} does," if sharers else ""
-        ranges = (
-            f"{low:.3g} to {high:.3g}{why} but its values are {span.low:.3g} to {span.high:.3g}"
-        )
-        yield ScaleFault(tensor, f"{subject} holds {ranges}", bool(sharers) and len(readers) == 1)
-    elif step > _MOST_COARSE * well_chosen_step(np.array([usual.size]), lattice) > 0:
+        held, needed = f"{low:.3g} to {high:.3g}{why}", f"{span.low:.3g} to {span.high:.3g}"
+        return ScaleFault(tensor, f"{subject} holds {held} but its values are {needed}", True)
+    if step > _MOST_COARSE * well_chosen_step(np.array([usual.size]), lattice) > 0:
         size = np.abs(values[np.abs(values) <= usual.size]).max()
         beside = ", beside huge ones" * usual.trimmed
         text = f"{subject} has a step of {step:.3g} for values up to {size:.3g}{beside}"
-        yield ScaleFault(tensor, text)
+        return ScaleFault(tensor, text, has_huge_values=usual.trimmed)
+    return None
 
 
 def _shares_its_scale(reader: Operator, tensor: Tensor) -> bool:

@@ -82,13 +82,6 @@ class _OnRealValues(GraphEvaluator):
     def stored(self, x: Interval, tensor: Tensor, writer: Operator | None) -> Interval:
         raise NotImplementedError
 
-    def real_outputs(self, invocations: Sequence[Feed]) -> list[dict[str, Interval]]:
-        with np.errstate(all="ignore"):
-            return [
-                {name: self.read(tensor, values) for name, tensor in self.model.outputs.items()}
-                for values in self.invoke(invocations)
-            ]
-
     def loaded(self, stored: Array, tensor: Tensor) -> Interval:
         if not tensor.lattice:
             return super().loaded(stored, tensor)

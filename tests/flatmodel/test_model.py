@@ -13,7 +13,7 @@ from helpers import make
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import CannotCut, Cutter, signature_of
 from opgrid.flatmodel.model import read_model
-from opgrid.generators.converter.audit import differences
+from opgrid.generators.audit import differences
 from opgrid.runners.backends.litert_private import InterpreterSession
 
 MODELS = [

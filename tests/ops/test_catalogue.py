@@ -6,7 +6,7 @@ import pytest
 
 from helpers import SHARED, in_process, index, needs_shared, run
 
-# Each case, and the rule that explains it on the reference kernels.
+# Each case, and the rule that explains it on the reference kernels. A sound twin needs none.
 REPORTED = {
     "softplus/float/edges/shape=67": "softplus-overflows",
     "expm1/float/edges/shape=67": "expm1-cancels",
@@ -22,10 +22,27 @@ REPORTED = {
         "quantized-add-aborts-when-operands-cancel"
     ),
     "squared_difference/16x8/random/shapes=67_67": "int16-squared-difference-has-no-kernel",
+    "loop_in_every_mode/int8/random/body=plain,loop=fixed": "calibrating-a-loop-crashes",
+    "loop_in_every_mode/int8/random/body=plain,loop=unrolled": None,
+    "aware_join/int8/random/join=concat,last=false,ranges=inside": (
+        "joined-tensors-take-the-first-range"
+    ),
+    "aware_join/int8/random/join=concat,last=false,ranges=same": None,
+    "aware_activations_joined/int8/random/bits=16,last=6": (
+        "converter-rejects-its-16-bit-concatenation"
+    ),
+    "aware_activations_joined/int8/random/bits=8,last=6": None,
+    "aware_layers/int8/random/layer=dense,weights=lopsided": "aware-weights-keep-their-zero-point",
+    "aware_layers/int8/random/layer=dense,weights=narrow": None,
+    "pool_after_fill/int8/random/by=pad,fill=lowest,pool=max": "huge-constant-ruins-a-scale",
+    "pool_after_fill/int8/random/by=pad,fill=moderate,pool=max": None,
+    "keras_rnn/float/random/cell=GRU,state=kept": None,
 }
 ON_XNNPACK = {
     "exp/float/nonfinite/shape=67": "xnnpack-exp-of-nan",
     "fully_connected/float/random/shape=2x1x2x1x2x3x5,units=9": "xnnpack-claims-rank-7-matmul",
+    "kernel_tanh/16x8/random/fixed=all": "optimized-q3-12-gates-lose-two-bits",
+    "kernel_logistic/16x8/random/fixed=all": "optimized-q3-12-gates-lose-two-bits",
 }
 # The kernels pass over a NaN, as they may. TensorFlow gives NaN.
 DROP_NAN = ["reduce_max/float/nonfinite/axis=0,shape=3x67", "minimum/float/nonfinite/shapes=67_67"]

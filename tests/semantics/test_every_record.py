@@ -17,7 +17,6 @@ from opgrid.compat.adapter import set_loader
 from opgrid.flatmodel.arrays import dtype_name
 from opgrid.flatmodel.model import read_model
 from opgrid.generators.declare.expand import GridFilter, expand
-from opgrid.generators.declare.sets import DIRECT
 from opgrid.generators.driver.loading import load_sets
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.comparison.accepted import accepted, outside
@@ -60,7 +59,7 @@ def case_of_each_builtin():
                 "/nonfinite/" in record.id,
                 sum(rule.covers(record) for rule in rules),
                 bool(NEARLY_EMPTY.search(record.id)),
-                op_set.source_of(case) == DIRECT,  # TensorFlow has no opinion on those
+                not op_set.origin_of(case).converts,  # TensorFlow has no opinion on those
                 len(op_set.emitted_by(case)),
                 "/random/" not in record.id,
                 record.id.count("="),

@@ -8,8 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from helpers import made_cases, op_file
 from opgrid.compat.adapter import set_loader
+from opgrid.generators.audit import audited
 from opgrid.generators.converter import convert, tf_private
-from opgrid.generators.converter.audit import audited
 from opgrid.generators.converter.export import export
 from opgrid.generators.converter.graph import build_graph
 from opgrid.generators.converter.tf_import import tf

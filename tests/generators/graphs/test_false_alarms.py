@@ -5,7 +5,6 @@ import pytest
 from opgrid.cli.options import chosen_loader
 from opgrid.generators.declare.expand import case_named
 from opgrid.generators.driver.loading import load_sets
-from opgrid.generators.driver.sources import source_named
 from opgrid.generators.pipeline import make_cases
 from opgrid.generators.settings import Settings
 
@@ -15,7 +14,7 @@ pytestmark = pytest.mark.slow
 def made(case_id, seed=0):
     sets = load_sets(chosen_loader(None, None, None))
     case = case_named(sets[case_id.partition("/")[0]], case_id)
-    return make_cases(lambda: sets, source_named, Settings(seed), [case])[0].packed.info
+    return make_cases(lambda: sets, Settings(seed), [case])[0].packed.info
 
 
 @pytest.mark.parametrize(

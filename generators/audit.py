@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from opgrid.flatmodel.codec import unpack_model
-from opgrid.generators.failure import CaseFailure
-from .convert import Converted
+from .failure import CaseFailure, Converted
 
 # If an output of SPLIT or UNPACK is unread, the quantizer gives one of two models by chance.
 _TRIES = 16

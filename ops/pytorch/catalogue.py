@@ -1,0 +1,19 @@
+"""Find the sets of `--source torch`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import opgrid.generators.frameworks.pytorch  # noqa: F401  (before workers are forked)
+from opgrid.generators.declare.sets import OpSet
+from opgrid.generators.declare.sources import TORCH
+from opgrid.generators.driver.loading import SetLoader, plain_loader, sets_in_package
+
+_SETS = sets_in_package("opgrid.ops.pytorch")  # now, so that workers are forked with them
+
+
+def torch_sets() -> list[OpSet]:
+    return _SETS
+
+
+def set_loader(paths: Iterable[Path] = (), *_: object) -> SetLoader:
+    return plain_loader(torch_sets, paths, TORCH)
