@@ -5,7 +5,7 @@ VULKAN_DRIVER := share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 LITERT = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__path__[0])')
 LITERT_VERSION = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__version__)')
 
-.PHONY: frameworks generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
+.PHONY: scoreboard frameworks generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -16,6 +16,9 @@ conformance: generate
 	mkdir -p build
 	$(BIN)/opgrid run zips --results build/threads.jsonl \
 		--backend litert-builtin --backend-option threads=3
+	$(BIN)/opgrid generate --must-refuse --out build/must-refuse
+	$(BIN)/opgrid run build/must-refuse --results build/must-refuse.jsonl \
+		--backend litert-reference --backend litert-builtin --backend litert-xnnpack
 
 # Each requirement must have a witness or a reason, and under 2% of them a reason.
 requirements: generate
@@ -37,6 +40,11 @@ audit: $(INSTALLED)
 	$(BIN)/opgrid generate --audit --out build/audit \
 		cond_nested conv_relu6 conv_with_shared_weights fuse_binary_after mul pad softmax \
 		stablehlo_case static_hashtable tensor_list_concat unidirectional_sequence_lstm
+
+# The table of editions by runtime. A runtime that is not installed gets no row.
+scoreboard: $(INSTALLED)
+	rm -rf build/editions
+	$(BIN)/python benchmarks/editions.py build/editions
 
 # The tests start opgrid hundreds of times, so its bytecode should be kept.
 test: $(INSTALLED)

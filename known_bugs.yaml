@@ -18,6 +18,10 @@ shared:
   - &threaded
     backend: [litert-reference, litert-builtin, litert-xnnpack]
     versions: {ai-edge-litert: *litert}
+  - &unchecked  # a model that must be refused
+    backend: [litert-reference, litert-builtin, litert-xnnpack]
+    versions: {ai-edge-litert: *litert}
+    blame: backend
   - &torch
     backend: generator
     versions: {litert-torch: ">=0.10,<0.11"}
@@ -2904,7 +2908,8 @@ bugs:
 
   - name: export-fails-without-a-reason
     <<: *stablehlo
-    cases: [jax_lax_fori_loop/*, jax_lax_scan/*, jax_lax_while_loop/*, torch_bitwise_*,
+    cases: [jax_lax_bitwise_*, jax_lax_nextafter/*, jax_lax_population_count/*,
+      jax_lax_shift_left/*, jax_lax_fori_loop/*, jax_lax_scan/*, jax_lax_while_loop/*, torch_bitwise_*,
       torch_logical_xor/*, torch_nn_conv3d/*]
     outcome: converter_error
     message: Failed to export flatbuffer
@@ -2985,3 +2990,87 @@ bugs:
     outcome: crash
     signal: SIGSEGV
     cause: The converter crashes on this 3D convolution.
+
+  # Models that LiteRT should refuse.
+
+  - name: unknown-activation-is-ignored
+    <<: *unchecked
+    cases: ["refuse_*breaks=activation,*"]
+    outcome: mismatch
+    not_cases: refuse_depthwise_conv_2d/float/*
+    operators: [ADD, SUB, MUL, DIV, AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D, CONV_2D, CONV_3D,
+      CONV_3D_TRANSPOSE, DEPTHWISE_CONV_2D, TRANSPOSE_CONV]
+    cause: A fused activation that is no clamp is taken for none.
+
+  - name: unknown-activation-without-a-bias
+    <<: *unchecked
+    cases: ["refuse_depthwise_conv_2d/float/*breaks=activation,*"]
+    outcome: [mismatch, crash]
+    signal: SIGSEGV
+    cause: As unknown-activation-is-ignored, and then optimized-depthwise-needs-a-bias.
+
+  - name: changed-scale-is-not-checked
+    <<: *unchecked
+    cases: ["refuse_*breaks=scale,*"]
+    outcome: mismatch
+    operators: [AVERAGE_POOL_2D, BROADCAST_TO, DEPTH_TO_SPACE, DYNAMIC_UPDATE_SLICE, GATHER,
+      GATHER_ND, MATRIX_DIAG, MATRIX_SET_DIAG, MAX_POOL_2D, MAXIMUM, MINIMUM, ONE_HOT,
+      PAD, RESHAPE, RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR, REVERSE_V2, SCATTER_ND,
+      SELECT, SELECT_V2, SLICE, SPACE_TO_DEPTH, SPARSE_TO_DENSE, SPLIT, SPLIT_V,
+      SQUEEZE, STABLEHLO_PAD, STRIDED_SLICE, TILE, TOPK_V2, TRANSPOSE, UNIQUE]
+    cause: These kernels copy integers into an output of another scale, and so give wrong values.
+
+  - name: xnnpack-takes-what-the-kernels-refuse
+    <<: *xnnpack
+    cases: ["refuse_max_pool_2d/float/*breaks=rank,*", "refuse_reduce_max/*breaks=scale,*",
+      "refuse_reduce_min/*breaks=scale,*"]
+    outcome: mismatch
+    blame: backend
+    cause: XNNPACK claims these operators before the kernels' own checks have run.
+
+  - name: depthwise-ignores-its-weights-zero-point
+    <<: *unchecked
+    cases: ["refuse_depthwise_conv_2d/*breaks=zero_point,*"]
+    outcome: mismatch
+    cause: The kernel takes int8 weights with a zero point, and computes as if it were 0.
+
+  - name: shrunk-axis-is-clamped
+    <<: *unchecked
+    cases: ["refuse_strided_slice/*breaks=too_*,operand=1"]
+    outcome: mismatch
+    cause: An index outside its axis is moved to the axis's end, where TensorFlow refuses it.
+
+  - name: booleans-are-summed
+    <<: *unchecked
+    cases: ["refuse_sum/*breaks=type,*"]
+    outcome: mismatch
+    cause: The reference kernel adds booleans as if that were `or`.
+
+  - name: broadcast-args-aborts
+    <<: *unchecked
+    cases: ["refuse_broadcast_args/*breaks=too_*,operand=1"]
+    outcome: crash
+    signal: SIGABRT
+    cause: Shapes that do not broadcast fail an assertion, where an error is due.
+
+  - name: operands-are-read-past-their-end
+    <<: *unchecked
+    cases: ["refuse_atan2/*breaks=shape,*",
+      "refuse_bidirectional_sequence_rnn/*breaks=shape,operand=2",
+      "refuse_fully_connected/*breaks=shape,operand=1",
+      "refuse_matrix_set_diag/*breaks=shape,*", "refuse_stablehlo_shift_left/*breaks=shape,*",
+      "refuse_reverse_sequence/*breaks=too_high,*", "refuse_fake_quant/*breaks=type,*"]
+    outcome: [mismatch, crash]
+    skip: true
+    signal: [SIGSEGV, SIGABRT]
+    cause: >-
+      The kernel does not check this operand's shape, type or values, and reads or writes past a
+      tensor's end.
+
+  - name: xnnpack-reads-past-a-short-bias
+    <<: *xnnpack
+    cases: ["refuse_conv_2d/float/*breaks=shape,operand=2"]
+    outcome: mismatch
+    skip: true
+    blame: backend
+    cause: XNNPACK takes a bias with fewer elements than the filter has channels.

@@ -18,10 +18,10 @@ PAGE = Path(__file__).parent.parent / "docs" / "framework-ops.md"
 INTRODUCTION = """\
 # PyTorch's and JAX's ops
 
-`benchmarks/frameworks.py` writes this page from the suites of [`--source torch` and `--source jax`](frameworks.md).
+`benchmarks/frameworks.py` writes this page from [the two frameworks' suites](frameworks.md).
 Each row is a set. It counts the cases, those that *convert*, those whose model *loads* and runs on
 LiteRT's reference kernels, and those whose model is *right*: it means what the framework gives.
-`known_bugs.yaml` has the cause of each bug. A case that does not convert and names no bug was refused.
+`known_bugs.yaml` has the cause of each bug. Where none is named, the converter refused the case.
 """
 
 
@@ -39,7 +39,7 @@ def section(name: str, sets: dict[str, list[CaseInfo]], tools: dict[str, str]) -
     versions = ", ".join(f"{tool} {v}" for tool, v in tools.items() if tool != "opgrid")
     lines = [f"\n## {name}\n", f"With {versions}.\n"]
     lines.append(
-        f"Of {len(rows)} sets, {some} have a model that loads, and {whole} are right in every case.\n"
+        f"Of {len(rows)} sets, {some} have a model that loads, and {whole} are wholly right.\n"
     )
     lines += [
         "| Set | Cases | Convert | Load | Right | Bugs |",

@@ -9,8 +9,8 @@ from opgrid import __version__
 
 # In the order of the help. Each is a module in `commands/`.
 _COMMANDS = """
-    generate list run report diff explain hunt shrink repro select extract tune coverage backends
-    support unpack generate-examples
+    generate list run verify report diff explain hunt shrink repro select extract tune coverage
+    backends support unpack generate-examples
 """
 
 app = typer.Typer(

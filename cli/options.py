@@ -79,6 +79,9 @@ Source = Annotated[
     ),
 ]
 Large = Annotated[bool, typer.Option("--large", help="Add the sets with layers of real size.")]
+MustRefuse = Annotated[
+    bool, typer.Option("--must-refuse", help="Take the models that a runtime must refuse instead.")
+]
 Profile = Annotated[profiles.Profile, typer.Option(help="How tight the bounds are.")]
 STRICT = profiles.Profile.STRICT
 Trials = Annotated[int | None, typer.Option("--trials", min=1, metavar="N", help="In all.")]
@@ -190,10 +193,16 @@ def chosen_loader(
 
 
 def source_of_sets(
-    source: str | None, sets: Sequence[str] | None, ops: Sequence[Path] | None
+    source: str | None,
+    sets: Sequence[str] | None,
+    ops: Sequence[Path] | None,
+    must_refuse: bool = False,
 ) -> str | None:
     """The catalogue's sets of a source that is off by default say so in their names."""
-    from opgrid.generators.declare.sources import SOURCES
+    from opgrid.generators.declare.sources import DIRECT, SOURCES
+
+    if must_refuse:
+        return source or DIRECT
 
     def owns_all(prefix: str) -> bool:
         return bool(prefix and sets and not ops) and all(

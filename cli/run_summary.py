@@ -14,6 +14,7 @@ from .causes import print_causes, table
 from .progress import counted
 
 _CAUSES_SHOWN, _UNSTABLE_SHOWN, _ROWS_SHOWN = 10, 5, 20
+_OF_REFUSALS: dict[str, str] = {RunOutcome.PASS: "refused", RunOutcome.MISMATCH: "answered"}
 _EXCUSES = {
     "known_bug": "under known bugs",
     "baseline": "in the baseline",
@@ -44,7 +45,15 @@ def run_problems(
 def print_summary(
     run: Run, tally: Tally, stale: Sequence[str], causes: Sequence[Cause], by_set: bool
 ) -> None:
-    print(*_table(run, tally, by_set or len(tally.by_set) <= _ROWS_SHOWN), "", sep="\n")
+    if tally.by_set:
+        print(*_table(run, tally, by_set or len(tally.by_set) <= _ROWS_SHOWN), "", sep="\n")
+    for name, counts in tally.refusals.items():
+        listed = (
+            f"{n:,} {_OF_REFUSALS.get(kind, kind)}"
+            for kind in (*RunOutcome, "unexpected")
+            if (n := counts[kind])
+        )
+        print(f"Models that {name} must refuse: {', '.join(listed)}")
     for name, share in tally.shares.items():
         if 0 < share.taken < share.cases and not run.options.compile_only:
             takes, right = percent(share.taken, share.cases), percent(share.right, share.taken)

@@ -96,7 +96,7 @@ def _by_kernel(uses: Iterable[Use]) -> dict[NameAndType, list[Use]]:
 
 def _limits(taken: Sequence[Use]) -> Limits:
     facts = [dict(use.facts) for use in taken]
-    static = not any(each["dynamic"] for each in facts)
+    static = not any(each["dynamic"] or each["runtime_sizes"] for each in facts)
     return Limits(max_rank=max(each["rank"] for each in facts), static_shapes=static)
 
 

@@ -30,6 +30,7 @@ from opgrid.suite.zips.packing import Packed, pack
 from .crosscheck import Meaning, Outputs, cross_check, cross_check_without_meaning, meaning_of
 from .failure import CaseFailure, in_stage
 from .reference import ReferenceRun, reference_outputs
+from .refusals import packed_refusal
 from .settings import Settings
 from .source import Attempt, Draft, Source, Task
 from .stages import for_each, in_groups
@@ -75,12 +76,20 @@ def make_cases(
     for origin, tasks in _tasks_by_source(sets(), cases).items():
         source: Source = origin.load("drafts")
         for attempts in in_groups(source(tasks, settings)):
-            drafts = {each.position: each.draft for each in attempts}
-            ran = for_each(_run_on_reference, drafts)
-            evaluated = for_each(_evaluate, ran)
-            checked = for_each(_cross_check, evaluated)
-            made |= {each.position: _result_of(each, checked[each.position]) for each in attempts}
+            made |= _results_of(attempts)
     return [made[position] for position in range(len(cases))]
+
+
+def _results_of(attempts: Sequence[Attempt]) -> dict[int, GeneratedCase]:
+    refusals = {
+        each.position: GeneratedCase(packed_refusal(each.info, each.draft))
+        for each in attempts
+        if isinstance(each.draft, Draft) and each.draft.must_refuse
+    }
+    others = [each for each in attempts if each.position not in refusals]
+    ran = for_each(_run_on_reference, {each.position: each.draft for each in others})
+    checked = for_each(_cross_check, for_each(_evaluate, ran))
+    return refusals | {each.position: _result_of(each, checked[each.position]) for each in others}
 
 
 def finish(info: CaseInfo, draft: Draft) -> GeneratedCase:

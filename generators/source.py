@@ -63,6 +63,7 @@ class Draft:
     stateful: bool = False
     skipped_by: str = ""  # the known bug that keeps it from the reference kernels
     place: str = ""  # where its set is declared
+    must_refuse: bool = False
     large: bool = False  # of the large tier, which upstream's driver does not get
 
 

@@ -11,6 +11,7 @@ from opgrid.base.errors import InputError, why
 from opgrid.base.files import locked, whole_file
 from opgrid.base.json_lines import json_lines
 from opgrid.runners.backends.interface import spellings
+from opgrid.suite.editions import CHECKSUMS
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from opgrid.suite.selection import SelectedCases
@@ -55,7 +56,7 @@ _LINE = TypeAdapter(BaselineLine)
 def write_baseline(path: Path, profile: str, new: Baseline, selection: SelectedCases) -> None:
     """Write a sorted line for each case. Every other line of the file is kept."""
     with locked(path.parent, "run that writes a baseline", wait=True):
-        _write(path, profile, _merged(path, profile, new, selection))
+        _write(path, profile, selection.edition, _merged(path, profile, new, selection))
 
 
 def _merged(path: Path, profile: str, new: Baseline, selection: SelectedCases) -> Baseline:
@@ -74,8 +75,9 @@ def _merged(path: Path, profile: str, new: Baseline, selection: SelectedCases) -
     return merged
 
 
-def _write(path: Path, profile: str, merged: Baseline) -> None:
+def _write(path: Path, profile: str, edition: str, merged: Baseline) -> None:
     header = {"format": BASELINE_VERSION, "profile": profile}
+    header |= {"edition": edition, "checksum": CHECKSUMS.get(edition, "")} if edition else {}
     with whole_file(path) as file:
         file.write(json.dumps(header).encode() + b"\n")
         for backend in sorted(merged):
@@ -100,6 +102,14 @@ def read_baseline(path: Path, profile: str) -> Baseline:
                 add(checks, "elements", *checks.pop("nonfinite"))
         baseline.setdefault(line.backend, {})[line.id] = line
     return baseline
+
+
+def check_edition(path: Path, edition: str) -> None:
+    """A baseline of an edition says nothing of other cases, though they may have the same ids."""
+    header = next((fields for _, fields in json_lines(path, BASELINE_VERSION, whole=True)), {})
+    if (stored := header.get("edition", "")) != edition:
+        then, now = (f"the edition {name}" if name else "no edition" for name in (stored, edition))
+        raise InputError(f"{path} is the baseline of {then}, and this run is of {now}")
 
 
 def baseline_for(path: Path, profile: str, backends: Collection[str]) -> Baseline:

@@ -4,21 +4,22 @@ There are three stages: `prepared` adapts what is expected, `calls.call` runs th
 `compared` holds its answers against that. Rules and baselines come later, in `policy.py`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from opgrid.base.errors import InputError
 from opgrid.base.logs import scrub
 from opgrid.flatmodel.arrays import Feed, all_finite
 from opgrid.runners.backends.interface import BackendInfo, Unsupported
 from opgrid.runners.backends.registry import BUILT_IN, is_refusal
-from opgrid.runners.backends.sessions import error_text
+from opgrid.runners.backends.sessions import BackendError, error_text
 from opgrid.runners.remote.client import RemoteCrash
 from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.accepted import checked, without_open_answers
 from opgrid.semantics.comparison.compare import repetition
-from opgrid.semantics.comparison.difference import kinds_of
+from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.expected import Expected
@@ -58,7 +59,8 @@ class Terms:
 
     def result(self, info: CaseInfo, outcome: RunOutcome, message: str = "") -> Result:
         profile = self.profile_for(info)
-        return Result(info.id, self.backend.name, outcome, info.digest, profile, message)
+        name, apart = self.backend.name, info.must_refuse
+        return Result(info.id, name, outcome, info.digest, profile, message, must_refuse=apart)
 
 
 def judge(case: Case, load: Loader, terms: Terms) -> Result:
@@ -68,12 +70,30 @@ def judge(case: Case, load: Loader, terms: Terms) -> Result:
     return compared(ready, call(ready, load, terms.repeat, terms.compile_only), terms)
 
 
+def judge_outputs(case: Case, outputs: Feed | Sequence[Feed], terms: Terms) -> Result:
+    """Judge outputs that are there already: those of each invocation, or of the only one."""
+    each = [outputs] if isinstance(outputs, Mapping) else list(outputs)
+    if len(each) != len(case.invocations):
+        raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
+    return judge(case, lambda _: _Given(iter(each)), terms).but(stage=Stage.NONE)
+
+
+@dataclass(frozen=True)
+class _Given:
+    outputs: Iterator[Feed]
+
+    def invoke(self, inputs: Feed) -> Feed:
+        return next(self.outputs)
+
+
 def prepared(case: Case, terms: Terms) -> Case | Result:
     """Return the case as the profile sees it, or else the result that says why it is skipped."""
     info = case.info
     if info.signatures and not terms.backend.signatures:
         return terms.result(info, RunOutcome.SKIPPED, "the back end calls only one signature")
-    if terms.compile_only:
+    if info.must_refuse and terms.compile_only:
+        return terms.result(info, RunOutcome.SKIPPED, "a runtime may refuse it as late as it runs")
+    if terms.compile_only or info.must_refuse:
         return case
     if terms.backend.stateless and info.stateful:
         return terms.result(info, RunOutcome.SKIPPED, "the back end keeps no state")
@@ -85,6 +105,8 @@ def prepared(case: Case, terms: Terms) -> Case | Result:
 
 def compared(case: Case, answers: Answers, terms: Terms) -> Result:
     info = case.info
+    if info.must_refuse:
+        return _as_refusal(info, answers, terms)
     wrong, by_budget, by_accuracy = _mismatches(case, answers, terms), case, False
     if wrong:  # only now is the model evaluated again, with the back end's declared losses
         case = with_accuracy(case, terms.profile_for(info), terms.accuracy(answers.delegation))
@@ -121,6 +143,18 @@ def compared(case: Case, answers: Answers, terms: Terms) -> Result:
         why = f"it ran, but {where}its intervals are too wide to judge any value"
         return result.but(outcome=RunOutcome.SKIPPED, message=why)
     return result.but(by_accuracy=True) if by_accuracy else result
+
+
+def _as_refusal(info: CaseInfo, answers: Answers, terms: Terms) -> Result:
+    """Any error of the runtime's own is a pass. A plain BackendError is our own complaint."""
+    if answers.error and type(answers.error) is not BackendError and not answers.outputs:
+        failed = _failed(info, answers, terms)
+        if failed.outcome is RunOutcome.CRASH:
+            return failed
+        return terms.result(info, RunOutcome.PASS, failed.message).but(stage=failed.stage)
+    wrong = Mismatch.of(Difference("refusal", "an answer", info.message), "the model", 0, 1)
+    answered = terms.result(info, RunOutcome.MISMATCH, wrong.text)
+    return answered.but(mismatches=(wrong,), delegation=answers.delegation)
 
 
 def _compiled(result: Result, answers: Answers) -> Result:

@@ -1,8 +1,8 @@
 """The pytest plug-in's work, once a suite is named."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -16,28 +16,19 @@ from opgrid.runners.backends.interface import BackendInfo
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.known_bugs import load_rules
-from opgrid.suite.outcomes import RunOutcome, Stage
+from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from opgrid.suite.selection import CaseFilter, SelectedCases, parse_modes, parse_operators
 from opgrid.suite.zips.locations import Suite, SuiteLocation, find_suites
 from opgrid.suite.zips.reader import RawCase
-from .judge import Terms, judge
+from .baseline import check_edition
+from .judge import Terms, judge_outputs
 from .policy import Policy, Strictness
 from .run import BackendUnderTest, Run, RunOptions, open_backends
 from .support.accuracy import read_accuracy
 from .tally import parse_share, too_few_judged
 
 _JUDGED = "opgrid_judged"
-
-
-@dataclass(frozen=True)
-class _Given:
-    """Outputs that the test computed itself, as a session."""
-
-    outputs: Iterator[Feed]
-
-    def invoke(self, inputs: Feed) -> Feed:
-        return next(self.outputs)
 
 
 class SuiteSession:
@@ -129,6 +120,8 @@ class SuiteSession:
             timeout=o["timeout"],
         )
         (self._target,) = open_backends(specs, options)
+        if baseline:
+            check_edition(baseline, cases.edition)
         self._absent = Run(cases, [self._target], Local()).absent({self._target.name: self._index})
 
     def _run(self, info: CaseInfo) -> Result:
@@ -142,16 +135,12 @@ class SuiteSession:
         return self._target.finish(self._index[info.id][0].given, raw, result)
 
     def _judge(self, case: Case, outputs: Feed | Sequence[Feed]) -> Result:
-        each = [outputs] if isinstance(outputs, Mapping) else list(outputs)
-        if len(each) != len(case.invocations):
-            raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
         profile = self._options["profile"]
         only_tensorflows = self._options["nonfinite_are_errors"]
         terms = Terms(
             self._own, profile, nonfinite_are_errors=only_tensorflows, declared=self._own_accuracy
         )
-        result = judge(case, lambda _: _Given(iter(each)), terms)
-        return self._own_policy.verdict(case.info, result.but(stage=Stage.NONE))
+        return self._own_policy.verdict(case.info, judge_outputs(case, outputs, terms))
 
     def _fetch(self, case_id: str) -> RawCase:
         source, info = self._index[case_id]

@@ -53,6 +53,7 @@ class RunOptions:
     accuracy_file: Path | None = None  # likewise
     repeat: int = 1
     compile_only: bool = False
+    keeps_outputs: bool = False
     timeout: float = DEFAULT_TIMEOUT
 
     def arguments(self) -> list[str]:
@@ -137,7 +138,7 @@ def open_backends(
         names = [*backend.names, backend.host]
         skipping = RuleMatcher.of(skips, names, backend.versions, backend.settings)
         support = from_file or declared_support(backend.name, backend.supports)
-        judge = Judge(spec, terms, skipping, support)
+        judge = Judge(spec, terms, skipping, support, keeps_outputs=options.keeps_outputs)
         return BackendUnderTest(
             judge=judge,
             policy=Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {})),

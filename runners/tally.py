@@ -30,6 +30,8 @@ class Tally:
     by_set: dict[tuple[str, str], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
+    # The outcomes of the models that must be refused, by back end.
+    refusals: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     judged: Counter[str] = field(default_factory=Counter)  # by back end
     delegation: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     excuses: Counter[str] = field(default_factory=Counter)
@@ -47,11 +49,14 @@ class Tally:
     total: int = 0
 
     def add(self, result: Result) -> None:
-        counts = self.by_set[result.id.partition("/")[0], result.backend]
+        self.total += 1
+        if result.must_refuse:
+            counts = self.refusals[result.backend]
+        else:
+            counts = self.by_set[result.id.partition("/")[0], result.backend]
+            self.shares[result.backend].add(result)
         counts[result.outcome] += 1
         counts["unexpected"] += result.unexpected
-        self.total += 1
-        self.shares[result.backend].add(result)
         self.judged[result.backend] += result.judged
         if result.by_accuracy:
             self.by_accuracy[result.backend] += 1

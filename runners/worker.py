@@ -20,6 +20,7 @@ from opgrid.runners.backends.registry import open_local
 from opgrid.runners.remote.board_log import BoardLog
 from opgrid.runners.remote.client import Remote, agent
 from opgrid.runners.remote.offline import Offline
+from opgrid.runners.remote.protocol import encode_feeds
 from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import Case
 from opgrid.suite.known_bugs import RuleMatcher
@@ -29,7 +30,7 @@ from opgrid.suite.zips.reader import RawCase
 from .as_if import matching_faults
 from .calls import Answers, call
 from .judge import Terms, compared, prepared
-from .support.declaration import Support
+from .support.declaration import OUTSIDE, Support
 
 _M_PERTURB = -6  # from the C library's malloc.h
 # The id of the last case that this process gave to a back end.
@@ -45,6 +46,7 @@ class Judge:
     skipping: RuleMatcher
     support: Support | None = None
     fresh_memory: int = 0  # a byte that fills newly allocated memory, to show who reads it
+    keeps_outputs: bool = False  # of each pass
     tries_mutants: bool = False  # to give each mismatch its `as_if`
 
     def job(self, timeout: float) -> Job[RawCase, Result]:
@@ -73,7 +75,7 @@ class Judge:
             return skipped.but(known_bug=rule.name)
         case = raw.parse()
         if self.support and (why := self.support.excludes_case(case)):
-            why = f"outside the declared support: {why}"
+            why = f"{OUTSIDE}: {why}"
             return self.terms.result(raw.info, RunOutcome.SKIPPED, why)
         return prepared(case, self.terms)
 
@@ -92,7 +94,7 @@ class Judge:
     def _result(self, position: int, case: Case, turn: "_Turn") -> Result:
         in_worker.begin_untimed(position)
         result = compared(case, turn.answers, self.terms).but(seconds=round(turn.seconds, 5))
-        if self.tries_mutants and result.outcome is RunOutcome.MISMATCH:
+        if self.tries_mutants and result.outcome is RunOutcome.MISMATCH and not result.must_refuse:
             result = result.but(as_if=matching_faults(case, turn.answers.outputs))
         if result.outcome.failed:
             lossy = case.info.by_accuracy and bool(result.mismatches)
@@ -100,6 +102,8 @@ class Judge:
             return _blamed(result, self._on_reference(case, result))
         if self.support and self.support.promises_operators and result.is_refusal:
             return _broken_promise(result)
+        if self.keeps_outputs and result.outcome is RunOutcome.PASS:
+            return result.but(outputs=encode_feeds(turn.answers.outputs))
         return result
 
     def _on_reference(self, case: Case, result: Result) -> str:
@@ -108,8 +112,8 @@ class Judge:
             return result.outcome
         if result.like_reference:
             return RunOutcome.MISMATCH
-        if case.info.optimized:
-            return ""  # they refuse the model
+        if case.info.optimized or case.info.must_refuse:
+            return ""  # they refuse the model, or must not see it
         stored = case.info.checked is not None  # then the zip holds what they gave
         if stored and case.info.outcome is not Outcome.DISPUTED:
             return RunOutcome.PASS if case.info.outcome is Outcome.OK else ""
@@ -123,7 +127,9 @@ class Judge:
 
     def _died(self, raw: RawCase, death: Death) -> Result:
         info, reference = raw.info, ""
-        they_ran_it = info.outcome is not Outcome.UNVERIFIED and not info.optimized
+        they_ran_it = info.outcome is not Outcome.UNVERIFIED and not (
+            info.optimized or info.must_refuse
+        )
         if info.has_bounds and they_ran_it:
             right = info.outcome is Outcome.OK or (
                 info.blame is Blame.CONVERTER and not info.reference_bug

@@ -166,7 +166,12 @@ def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
             raise InputError(f"the set name {name!r} cannot name a zip")
         header = suite.header() if isinstance(suite, OwnSuite) else Header(FORMAT_VERSION)
         header = replace(
-            header, format=FORMAT_VERSION, set=name, flags=header.flags | {_MARK: "True"}
+            header,
+            format=FORMAT_VERSION,
+            set=name,
+            flags=header.flags | {_MARK: "True"},
+            edition="",
+            checksum="",
         )
         by_set.setdefault(name, (header, []))[1].extend(map(packed, entries))
     prepare_report(out, by_set)

@@ -1,7 +1,12 @@
 """Choose items that between them cover the most. Greedy choice is within 63% of the best."""
 
 import heapq
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Thing = TypeVar("_Thing", bound=Hashable)
 
 
 def pick(
@@ -28,4 +33,23 @@ def pick(
         else:
             chosen.append(item)
             covered.update(covers[item])
+    return chosen
+
+
+def fewest(covers: Mapping[_Item, set[_Thing]]) -> dict[_Item, set[_Thing]]:
+    """Return items that cover all, of which none can go. Each thing stands under one of them."""
+    items = list(covers)
+    weights: dict[Hashable, float] = {thing: 1 for own in covers.values() for thing in own}
+    order = pick(list(covers.values()), weights, [0] * len(items), len(items))
+    counts = Counter(thing for own in covers.values() for thing in own)
+    kept = []
+    for item in (items[number] for number in reversed(order)):
+        if all(counts[thing] > 1 for thing in covers[item]):
+            counts.subtract(covers[item])
+        else:
+            kept.append(item)
+    chosen, covered = {}, set[_Thing]()
+    for item in reversed(kept):
+        chosen[item] = covers[item] - covered
+        covered |= covers[item]
     return chosen

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgrid.flatmodel.model import Lattice
+from opgrid.flatmodel.model import Lattice, Operator
 from .operators import RECORDS
 from .records.roles import Role
 
@@ -35,3 +35,10 @@ def is_random(name: str) -> bool:
 
 def unpacks(name: str) -> bool:
     return name in RECORDS and RECORDS[name].unpacks
+
+
+def has_runtime_sizes(operator: Operator) -> bool:
+    """Whether an axis or a size is no constant, so that no compiler knows the output's shape."""
+    record, roles = RECORDS.get(operator.name), (Role.SHAPE, Role.AXIS)
+    tensors = (t for role in roles for t in record.tensors(operator, role)) if record else ()
+    return any(tensor.constant is None for tensor in tensors)

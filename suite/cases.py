@@ -98,6 +98,7 @@ class CaseInfo:
     operators: tuple[Kernel, ...] = ()
     optimized: bool = False  # the reference kernels refuse it, and the optimized ones ran it
     by_accuracy: bool = False  # the reference kernels pass only by their declared accuracy
+    must_refuse: bool = False  # it has no outputs, and the message says what is wrong with it
     rewritten: bool = False
     weak: bool = False
     checked: float | None = None  # the share of elements that a wrong value could fail

@@ -81,6 +81,7 @@ class Result:
     log: str = ""
     delegation: str = ""
     mismatches: tuple[Mismatch, ...] = ()
+    must_refuse: bool = False  # an error is its pass, and it is counted apart
     by_accuracy: bool = False  # it passes only by the back end's declared accuracy
     reference: str = ""
     reference_by_accuracy: bool = False  # the reference kernels pass only by theirs
@@ -110,6 +111,7 @@ class Result:
     key: dict[str, str] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
     schemes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that it matches, by builtin
+    outputs: bytes = b""  # of a pass, for a statement; no results file holds them
 
     def but(self, **fields: Any) -> "Result":
         """As `dataclasses.replace`, which is slow with so many fields."""
@@ -189,6 +191,7 @@ _RESULT = TypeAdapter(Result)
 
 
 def result_line(result: Result) -> bytes:
+    result = result.but(outputs=b"") if result.outputs else result
     line = {"format": RESULTS_VERSION} | _RESULT.dump_python(result, exclude_defaults=True)
     return json.dumps(line, separators=(",", ":"), allow_nan=False).encode() + b"\n"
 

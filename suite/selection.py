@@ -132,6 +132,13 @@ class SelectedCases:
                     found |= dict.fromkeys(sets, suite.header().seed)
         return found
 
+    @cached_property
+    def edition(self) -> str:
+        """The name of the edition, if the suites are one and nothing else."""
+        with self.sources[0].open() as suite:
+            is_alone = len(self.sources) == 1
+            return suite.header().edition if is_alone and isinstance(suite, OwnSuite) else ""
+
     def left_out(self) -> Iterator[CaseInfo]:
         if self.filter != CaseFilter():
             yield from (e.info for e in shipped(self.sources) if not self.filter.keeps(e))

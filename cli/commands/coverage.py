@@ -41,12 +41,15 @@ def command(
 
 def _check_requirements(cases: "SelectedCases", executor: "Executor", report: Path | None) -> None:
     from opgrid.cli.ledger_summary import print_ledger
+    from opgrid.generators.editions.frozen import read_edition
     from opgrid.report.pages import INDEX, prepare_report, write_report
-    from opgrid.search.requirements.coverage import ledger_of
+    from opgrid.search.requirements.coverage import ledger_of, within
 
     if report:
         prepare_report(report)
     ledger = ledger_of(cases, executor, cases.filter.operators)
+    if cases.edition:
+        ledger = within(read_edition(cases.edition), ledger)
     if not ledger:
         print("FAILED: no kernel can be judged. That takes a case with intervals and finite values")
         raise typer.Exit(1)

@@ -16,7 +16,16 @@ from opgrid.cli.progress import progress_bar
 def command(
     context: typer.Context,
     sets: options.SetNames = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the zips go.")] = Path("zips"),
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where the zips go. Default: zips, or the edition's name."
+        ),
+    ] = None,
+    edition: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Make this frozen suite: micro-1, mobile-1 or llm-1."),
+    ] = None,
     only: options.Only = None,
     modes: options.Modes = None,
     operators: options.Operators = None,
@@ -49,9 +58,15 @@ def command(
     known_bugs_are_errors: options.KnownBugsAreErrors = False,
     source: options.Source = None,
     large: options.Large = False,
+    must_refuse: options.MustRefuse = False,
     by_set: options.BySet = False,
 ) -> None:
     """Write a zip of cases for each set, and index.html."""
+    if edition is not None:
+        _generate_edition(context, edition, out or Path(edition))
+        return
+    out = out or Path("zips")
+
     from opgrid.base.files import prepare_output_folder
     from opgrid.generators.declare.expand import shard_of
     from opgrid.generators.declare.sources import origin_named
@@ -60,7 +75,7 @@ def command(
     from opgrid.suite.known_bugs import load_rules
     from opgrid.suite.selection import parse_shard
 
-    started, source = time.monotonic(), options.source_of_sets(source, sets, ops)
+    started, source = time.monotonic(), options.source_of_sets(source, sets, ops, must_refuse)
     rules, part = load_rules(known_bugs or ()).bugs, parse_shard(shard)
     selection = options.chosen_points(only, modes, operators)
     if combine and (Path(combine).name != combine or not combine.endswith(".zip")):
@@ -68,7 +83,7 @@ def command(
     flags = Flags(flex, custom_ops, forward_compat, "old" if old_quantizer else "")
     settings = Settings(seed, flags, save_graphdefs, not no_batch, audit)
     executor = options.chosen_executor(context, jobs, scheduler)
-    request = sets, ops, part, selection, settings.shaping, rules, source, large
+    request = sets, ops, part, selection, settings.shaping, rules, source, large, must_refuse
     summary = None if force or audit or ops or combine else recall_run(out, request)
     if summary is None:
         loader = options.start_generator(ops, flags, source)
@@ -76,7 +91,7 @@ def command(
         from opgrid.generators.driver.generate import Generation, generate, generate_one_zip
         from opgrid.generators.driver.loading import choose_sets
 
-        chosen, errors = choose_sets(sets, loader, large)
+        chosen, errors = choose_sets(sets, loader, large, must_refuse)
         generation = Generation(
             loader, shard_of(chosen, *part), selection, settings, rules, timeout
         )
@@ -98,8 +113,8 @@ def command(
         )
     print(f"Zip: {out / combine}" if combine else f"Report: {out / 'index.html'}")
     # Many sets have a mode that the converter cannot make, so a selection may leave some empty.
-    # And the other frameworks' catalogues try each op, to find out which convert.
-    is_a_survey = origin_named(source).apart and not ops
+    # And some catalogues try each op, to find out which convert or can be broken.
+    is_a_survey = (origin_named(source).apart or must_refuse) and not ops
     every_set_must_ship = not ((selection or is_a_survey) and summary.shipped.total())
     if print_problems(summary, zips, every_set_must_ship, known_bugs_are_errors):
         if real := [info for info in summary.unexpected if not info.outcome.invalid]:
@@ -110,3 +125,34 @@ def command(
         raise typer.Exit(1)
     suite = zips[0] if combine else out
     print("Next:", shlex.join(["opgrid", "run", str(suite), "--backend", "litert-xnnpack"]))
+
+
+def _generate_edition(context: typer.Context, name: str, out: Path) -> None:
+    from opgrid.base.workers.pool import start_fork_server
+
+    for option in context.command.params:
+        value = context.params[option.name or ""]
+        is_given = value and value != option.default
+        if is_given and option.name not in ("edition", "out", "jobs", "scheduler", "force"):
+            raise InputError(f"an edition is frozen, so --edition excludes {option.opts[0]}")
+    start_fork_server(["opgrid.cli.app", "opgrid.generators.editions.building"])
+
+    from opgrid.generators.editions.building import write_edition_zip
+    from opgrid.generators.editions.frozen import read_edition
+    from opgrid.suite.editions import CHECKSUMS
+
+    started, edition = time.monotonic(), read_edition(name)
+    executor = options.chosen_executor(context, context.params["jobs"], context.params["scheduler"])
+    path = write_edition_zip(edition, executor, out)
+    print(f"{name}: {len(edition.cases):,} cases, in {time.monotonic() - started:.0f} s")
+    print(f"Checksum: {CHECKSUMS[name]}\nZip: {path}")
+    words = [
+        "opgrid",
+        "run",
+        str(out),
+        "--backend",
+        "litert-builtin",
+        "--statement",
+        f"{name}.html",
+    ]
+    print("Next:", shlex.join(words))

@@ -19,15 +19,15 @@ def command(
     ops: options.Ops = None,
     source: options.Source = None,
     large: options.Large = False,
+    must_refuse: options.MustRefuse = False,
 ) -> None:
     """List the sets, or their case ids. A set that you name also shows its grids."""
     from opgrid.generators.declare.expand import NO_MATCH, Plan, expand
     from opgrid.generators.driver.loading import choose_sets
 
     selection = options.chosen_points(only, modes, operators)
-    chosen, errors = choose_sets(
-        sets, options.chosen_loader(ops, None, options.source_of_sets(source, sets, ops)), large
-    )
+    source = options.source_of_sets(source, sets, ops, must_refuse)
+    chosen, errors = choose_sets(sets, options.chosen_loader(ops, None, source), large, must_refuse)
     for error in errors:
         print(f"opgrid: warning: {error}", file=sys.stderr)
     plan = Plan.of(chosen, selection)

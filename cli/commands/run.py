@@ -101,6 +101,10 @@ def command(
     ] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="JUnit XML.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="DIR", help="HTML pages.")] = None,
+    statement: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Of an edition: a page that others can verify."),
+    ] = None,
     by_set: options.BySet = False,
 ) -> None:
     """Run suites on back ends, and judge every output."""
@@ -116,12 +120,15 @@ def command(
         raise InputError("--outputs reads a folder here, so it excludes --scheduler")
     if write_baseline and fail_fast:
         raise InputError("--write-baseline needs a whole run, so it excludes --fail-fast")
+    if statement and (fail_fast or resume):
+        raise InputError("--statement needs all outputs of one run, so no --fail-fast or --resume")
     specs = choose(backend, backend_option, delegate, delegate_option, python, command, outputs)
     # ml_dtypes takes most of a second, which each new worker of a long run would pay again.
     for_long_runs = ["ml_dtypes"] * any(path.is_dir() for path in suites)
     start_fork_server(["opgrid.cli.app", "opgrid.runners.worker", *for_long_runs])
 
     from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
+    from opgrid.cli.stating import StatementWriter
     from opgrid.diagnosis.columns import Collector
     from opgrid.diagnosis.confirmation import repeated_alone, with_repeats
     from opgrid.diagnosis.mutants import tried_on_mutants
@@ -148,6 +155,7 @@ def command(
         accuracy_file=accuracy,
         repeat=repeat,
         compile_only=compile_only,
+        keeps_outputs=bool(statement),
         timeout=timeout,
     )
     run = Run(cases, open_backends(specs, how, executor), executor)
@@ -156,7 +164,10 @@ def command(
 
     if write_baseline and write_baseline.is_file():  # it is merged, so it must be readable
         baselines.read_baseline(write_baseline, profile)
-
+    for path in filter(None, (baseline, write_baseline)):
+        if path.is_file() and path.stat().st_size:
+            baselines.check_edition(path, cases.edition)
+    stating = StatementWriter(statement, run) if statement else None
     if report:
         prepare_report(report)
 
@@ -174,6 +185,8 @@ def command(
                 advance(result.backend)
                 if xml:
                     xml.add(result)
+                if stating:
+                    stating.add(result)
                 if baseline or write_baseline:
                     outcomes[result.backend][result.id] = baselines.BaselineLine.of(result)
                 if fail_fast and result.unexpected:
@@ -208,6 +221,8 @@ def command(
     if report:
         write_report(cases.sources, collector.columns, report, load_rules(known_bugs or ()).bugs)
         print(f"\nReport: {report / INDEX}")
+    if stating:
+        stating.write()
     if write_baseline and not problems:
         lines = {
             t.name: SecondLook(t, cases, executor).for_baseline(outcomes[t.name])

@@ -74,6 +74,7 @@ def op_set(
     float64: bool = True,
     source: str | Callable[..., str] = CONVERTER,
     large: bool = False,
+    must_refuse: bool = False,
 ) -> Callable[[Any], OpSet]:
     """Declare a set from a function `(t: Tensors, **parameters) -> outputs` and its grids.
 
@@ -84,6 +85,8 @@ def op_set(
         A function of the parameters may choose between that and "converter" for each point.
         With "torch" or "jax" the function computes with that framework's tensors.
     large: the set is made only if it is named, or with `--large`.
+    must_refuse: a direct set whose models are illegal or get an index, axis or size out of range,
+        so that a runtime must answer with an error. It is made if named, or with `--must-refuse`.
     """
     if misused:
         raise ValueError("write @op_set(...) with parentheses, and its arguments by name")
@@ -93,6 +96,8 @@ def op_set(
     if bound is not None and not isinstance(bound, Formula):
         raise ValueError("bound must be made by within(...)")
     origin = origin_named(None if callable(source) else source)
+    if must_refuse and origin.converts:
+        raise ValueError('must_refuse needs source="direct", since a converter writes legal models')
     set_modes = _modes_of(origin, _checked("mode", modes, MODE_NAMES))
     set_values = _checked("kind of values", values, ALL_VALUES)
 
@@ -119,6 +124,7 @@ def op_set(
             spaces=spaces,
             source=source,
             large=large,
+            must_refuse=must_refuse,
         )
 
     return declare

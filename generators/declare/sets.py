@@ -109,6 +109,7 @@ class OpSet:
     size: int = 0  # the script's number of points
     source: str | Callable[..., str] = CONVERTER  # or a function of the parameters
     large: bool = False
+    must_refuse: bool = False
     home: Path = field(default_factory=Path)  # the file in which loading found it
     built_in: bool = False
 

@@ -185,8 +185,9 @@ class Builder:
             results = [stated_result(operator, *each) for each in shapes]
         outputs = [self._add(each.tensor, builtin.lower(), each.samples) for each in results]
         operator = replace(operator, outputs=tuple(outputs))
-        needed = RECORDS[builtin].versions_used(operator)[-1] if builtin in RECORDS else 1
-        self._graph.operators.append(replace(operator, version=op_version or needed))
+        if not op_version and builtin in RECORDS:
+            op_version = RECORDS[builtin].versions_used(operator)[-1]
+        self._graph.operators.append(replace(operator, version=op_version or 1))
         return outputs if isinstance(to, list) else outputs[0]
 
     def signature(self, key: str, function: Callable[..., Any], *constants: Tensor) -> None:
@@ -244,7 +245,8 @@ class Builder:
             copy = replace(operand, constant=None, sparse=(), is_state=False)
             samples = outer.samples.get(operand) or [as_sample(np.zeros(()), operand)]
             self._graph.inputs.append(self._add(copy, "operand", samples))
-        outputs = list(named_outputs(function(*self._graph.inputs)).values())
+        returned = function(*self._graph.inputs)  # nothing, if it only sets variables
+        outputs = [] if returned is None else list(named_outputs(returned).values())
         self._check_own(outputs, "an output of a subgraph")
         self._graphs.append(self._graph.closed(outputs))
         self._graph = outer

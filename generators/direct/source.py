@@ -56,6 +56,7 @@ def _drafts(task: Task, seed: int) -> list[Draft]:
                 emits=op_set.emitted_by(case) or None,
                 stateful=remembers and len(real) > 1,
                 large=op_set.large,
+                must_refuse=op_set.must_refuse,
                 skipped_by=case.skipped_by,
                 place=op_set.place,
             )

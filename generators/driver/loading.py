@@ -68,7 +68,7 @@ def load_sets(loader: SetLoader) -> dict[str, OpSet]:
 
 
 def choose_sets(
-    names: Sequence[str] | None, loader: SetLoader, large: bool = False
+    names: Sequence[str] | None, loader: SetLoader, large: bool = False, must_refuse: bool = False
 ) -> tuple[list[OpSet], list[str]]:
     """Return the named sets, or else all, and the errors in op files that fail the run."""
     sets, own = load_sets(loader), _load_own(loader)
@@ -82,7 +82,11 @@ def choose_sets(
             errors.append(error)
         else:
             print(f"opgrid: warning: {error}", file=sys.stderr)
-    usual = [name for name, each in sets.items() if loader.offers(each) and large >= each.large]
+    usual = [
+        name
+        for name, each in sets.items()
+        if loader.offers(each) and (large or not each.large) and must_refuse == each.must_refuse
+    ]
     wanted = [name for name in dict.fromkeys(names or usual) if name not in blocked]
     if errors and not (wanted and own.sets):
         raise InputError("\n".join(errors))

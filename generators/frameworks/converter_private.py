@@ -19,6 +19,8 @@ def convert_stablehlo(text: str, inputs: Sequence[str], outputs: Sequence[str]) 
         try:
             return bytes(api.export_flatbuffer_to_bytes(merged.operation))
         except ValueError:  # which does not say why
-            if left := sorted(set(re.findall(r"\bstablehlo\.\w+", str(merged)))):
+            if left := sorted(
+                set(re.findall(r"\b(?:stable|v)hlo\.(?!func|return|constant)\w+", str(merged)))
+            ):
                 raise NotImplementedError(f"it has no operator for {', '.join(left)}") from None
             raise

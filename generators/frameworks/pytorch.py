@@ -34,10 +34,11 @@ class TorchTensors(FrameworkTensors):
         state = {
             key: self.constant(
                 f"{name}_{key.replace('.', '_')}",
-                *form,
+                shape,
+                dtype,
                 _VARIANCES if key.endswith("running_var") else _WEIGHTS,
             )
-            for key, form in forms.items()
+            for key, (shape, dtype) in forms.items()
         }
         return lambda *inputs, **named: torch.func.functional_call(layer, state, inputs, named)
 
@@ -77,7 +78,7 @@ class Programs(torch.nn.Module):  # type: ignore[misc]
         }
 
     def forward(self, **inputs: Any) -> dict[str, Any]:
-        outputs = {}
+        outputs: dict[str, Any] = {}
         for mark, program in self._programs.items():
             values = {name: inputs[mark + name] for name in program.inputs}
             values |= {name: self.get_buffer(f"stored_{mark}{name}") for name in program.constants}

@@ -1,7 +1,7 @@
 """Turn points into drafts: call each set's function, convert, quantize and ask the framework."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -74,13 +74,15 @@ def framework_source(
         together = convert_in_batches(framework.convert_together, likely, names)
     for at, task in by_position.items():
         in_worker.begin(at)
-        made, audit = programs[at], None
-        if isinstance(made, Program):
-            alone = partial(_converted_alone, framework, made)
-            converted = together.get(at) or alone()
-            if settings.audit:
-                converted, audit = audited(converted, alone)
-            made = _finished(task, made, converted, settings.seed)
+        program = programs[at]
+        if isinstance(program, CaseFailure):
+            yield from _attempts(framework, task, program, None, settings.seed)
+            continue
+        alone = partial(_converted_alone, framework, program)
+        converted, audit = together.get(at) or alone(), None
+        if settings.audit:
+            converted, audit = audited(converted, alone)
+        made = _finished(task, program, converted, settings.seed)
         yield from _attempts(framework, task, made, audit, settings.seed)
 
 
@@ -136,13 +138,12 @@ def _attempts(
     framework: Framework, task: Task, made: _Made | CaseFailure, audit: str | None, seed: int
 ) -> Iterator[Attempt]:
     cases = task.cases_by_position
+    drafts: Mapping[int, Draft | CaseFailure]
+    kernels = () if isinstance(made, CaseFailure) else kernels_of(made.model)
     if isinstance(made, CaseFailure):
-        drafts, kernels = dict.fromkeys(cases, made), ()
+        drafts = dict.fromkeys(cases, made)
     else:
-        drafts, kernels = (
-            for_each(partial(_draft, framework, made, seed), cases),
-            kernels_of(made.model),
-        )
+        drafts = for_each(partial(_draft, framework, made, seed), cases)
     for position, case in cases.items():
         info = replace(case.as_info(), operators=kernels)
         yield Attempt(

@@ -44,7 +44,8 @@ def faked(x, limits, bits=8, narrow=False):
 
 
 def faked_input(t, name, shape, limits, bits):
-    return faked(t.input(name, shape, domain=Domain(*limits, typical=limits)), limits, bits)
+    low, high = limits
+    return faked(t.input(name, shape, domain=Domain(low, high, typical=limits)), limits, bits)
 
 
 @op_set(modes=MODES, values=RANDOM)

@@ -54,6 +54,7 @@ BIAS_TYPES = over("bias types", QINT16, FINITE, bias=["int32", "int64"])
     *(WINDOWS, BLOCKS, HALVED_BLOCKS, DILATIONS, INT4, BIAS_TYPES, *STORAGE, *QUANTIZATION_EDGES),
     over("groups", WEIGHTED, groups=[2, 8], outputs=[16]),
     over("channels", WEIGHTED, shape=[(2, 3, 4, 1), (1, 3, 3, 67)], outputs=[1, 33]),
+    over("many channels", WEIGHTED, shape=[(1, 2, 2, 3)], outputs=[259], kernel=[ONES]),
     over("hybrid int4", HYBRID, weights=["int4", "int4.tensor"]),
     large(shape=[(1, 224, 224, 3)], outputs=[32], stride=[(2, 2)], activation=["relu6"]),
     large(shape=[(1, 112, 112, 16)], outputs=[96], kernel=[ONES]),
@@ -190,15 +191,23 @@ def conv_3d(
     ),
     over("whole images", shape=[(1, 7, 7, 17)], window=["all"], stride=[(2, 2)]),
     over("activations", activation=FUSED),
+    over("below zero", window=[(3, 3)], stride=[ONES], padding=["SAME"], negative=[True]),
     ZERO_POINTS,
     large(shape=[(1, 7, 7, 2051), (1, 112, 112, 35)], window=["all"], stride=["all"]),
     large(shape=[(1, 224, 224, 35)], window=[(3, 3)], padding=["SAME"]),
     large(BYTES, shape=[(1, 259, 257, 3)], window=["all"], stride=["all"]),
 )
 def pools(
-    k: KernelBuilder, shape=IMAGE, window=(2, 2), stride=(2, 2), padding="VALID", activation="none"
+    k: KernelBuilder,
+    shape=IMAGE,
+    window=(2, 2),
+    stride=(2, 2),
+    padding="VALID",
+    activation="none",
+    negative=False,
 ):
     height, width = shape[1:3] if window == "all" else window
     options = window_options(shape[1:3] if stride == "all" else stride, padding, activation)
-    x = k.data("x", shape, Domain(low=-1e4, high=1e4, typical=(-9, 12)))
+    domain = Domain(-9, -1) if negative else Domain(low=-1e4, high=1e4, typical=(-9, 12))
+    x = k.data("x", shape, domain)
     return k.op(x, filter_height=height, filter_width=width, **options)

@@ -36,6 +36,7 @@ CUTS: dict[str, Any] = {
     "ellipsis": ((0, 3), (0, 9), (1, 1), {"ellipsis_mask": 1}),
     "new_axis": ((0, 0, 1), (1, 2, 3), (1, 1, 1), {"new_axis_mask": 1}),
     "offset": ((1, 1, 5), (1, 2, 7), (1, 1, 1), {"offset": True}),
+    "four": ((1, 1, 1, 1), (3, 4, 3, 6), (1, 2, 1, 2), {}),
     "five": ((0, 1, 0, 0, 1), (2, 3, 1, 3, 5), (1, 1, 1, 2, 2), {}),
 }
 
@@ -45,7 +46,9 @@ def strided_slice(k: KernelBuilder, cut="plain", kind="constant"):
     *vectors, options = CUTS[cut]
     names = ("begin", "end", "strides")
     operands = (k.ints(name, each, kind) for name, each in zip(names, vectors, strict=True))
-    return k.op(k.data("x", FIVE if cut == "five" else BLOCK), *operands, **options)
+    return k.op(
+        k.data("x", {"four": (3, 4, 4, 6), "five": FIVE}.get(cut, BLOCK)), *operands, **options
+    )
 
 
 @kernels(
@@ -92,9 +95,15 @@ def gather(
 PLACES = [(1, 2), (0, 0), (1, 0), (0, 2)]
 
 
-@kernels("GATHER_ND", SHORT_INDICES, over("constant indices", kind=["constant"]))
-def gather_nd(k: KernelBuilder, kind="runtime", index="int32"):
-    return k.op(k.data("x", BLOCK), k.ints("at", PLACES, kind, index))
+@kernels(
+    "GATHER_ND",
+    SHORT_INDICES,
+    over("constant indices", kind=["constant"]),
+    over("single elements", elements=[True]),
+)
+def gather_nd(k: KernelBuilder, kind="runtime", index="int32", elements=False):
+    places = [(*place, n + 1) for n, place in enumerate(PLACES)] if elements else PLACES
+    return k.op(k.data("x", BLOCK), k.ints("at", places, kind, index))
 
 
 @kernels("SCATTER_ND", over("operands", kind=KINDS))

@@ -53,9 +53,9 @@ def rank(k: KernelBuilder):
     return k.op(k.data("x", BLOCK), to="int32")
 
 
-@kernels("BROADCAST_TO", INDICES)
-def broadcast_to(k: KernelBuilder, kind="constant", index="int32"):
-    return k.op(k.data("x", (3, 1, 5)), k.ints("to", (2, 3, 4, 5), kind, index))
+@kernels("BROADCAST_TO", INDICES, over("nothing to do", to=[(3, 1, 5)]))
+def broadcast_to(k: KernelBuilder, kind="constant", index="int32", to=(2, 3, 4, 5)):
+    return k.op(k.data("x", (3, 1, 5)), k.ints("to", to, kind, index))
 
 
 @kernels("BROADCAST_ARGS")
@@ -177,12 +177,13 @@ def depth_and_space(k: KernelBuilder, block=2, shape=(2, 6, 6, 36)):
 @kernels(
     "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
     over("blocks", block=[(3,), (1, 3)], kind=KINDS),
+    over("margins", margins=[((3, 0), (1, 2))]),
     ZERO_POINTS,
     stamps(USUAL, kind=["runtime"]),
 )
-def batch_and_space(k: KernelBuilder, block=(2, 3), kind="constant"):
+def batch_and_space(k: KernelBuilder, block=(2, 3), kind="constant", margins=((1, 0), (1, 2))):
     batch = math.prod(block) if k.builtin == "BATCH_TO_SPACE_ND" else 2
-    x, margins = k.data("x", (batch, *(5, 3)[-len(block) :], 3)), ((1, 0), (1, 2))[-len(block) :]
+    x, margins = k.data("x", (batch, *(5, 3)[-len(block) :], 3)), margins[-len(block) :]
     return k.op(x, k.ints("block", block, kind), k.ints("margins", margins, kind))
 
 

@@ -149,7 +149,7 @@ CENTERS = ["legacy", "corners", "half_pixel"]
 
 @kernels(
     "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
-    over("sizes", size=[(6, 8), (7, 9), (2, 3)], centers=CENTERS),
+    over("sizes", size=[(6, 8), (7, 9), (2, 3), (1, 5), (5, 1)], centers=CENTERS),
     over("runtime size", kind=["runtime"]),
     over("old converters", FLOAT | QINT8, centers=["half_pixel"], op_version=[1, 2]),
     stamps(USUAL, kind=["runtime"]),

@@ -11,6 +11,10 @@ class BackendError(Exception):
     """An error that is reported without its type's name."""
 
 
+class ReportedError(BackendError):
+    """The runtime's own error, as another process or a board has passed it on."""
+
+
 def check_unchanged(inputs: Feed, afterwards: Feed) -> None:
     """An application may use its inputs again, so a runtime must not write into them."""
     for name, value in inputs.items():

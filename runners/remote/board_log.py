@@ -9,7 +9,7 @@ from pathlib import Path
 from opgrid.base.errors import InputError, check_version
 from opgrid.flatmodel.arrays import Array, Feed, from_bytes
 from opgrid.runners.backends.interface import Unsupported
-from opgrid.runners.backends.sessions import BackendError
+from opgrid.runners.backends.sessions import BackendError, ReportedError
 from opgrid.suite.cases import Case
 from .c_source import log_name
 from .client import RemoteCrash
@@ -93,7 +93,9 @@ class _Replay:
             return words
         if found == "unsupported":
             raise Unsupported(" ".join(words))
-        raise BackendError(" ".join(words) if found == "error" else f"expected {verb}, got {found}")
+        if found == "error":
+            raise ReportedError(" ".join(words))
+        raise BackendError(f"expected {verb}, got {found}")
 
     def _output(self, name: str) -> Array:
         words, digits = self.expect("output"), []

@@ -16,7 +16,7 @@ from opgrid.base.versions import PACKAGE
 from opgrid.base.workers.exits import describe_exit
 from opgrid.flatmodel.arrays import Feed
 from opgrid.runners.backends.interface import BackendSpec, Unsupported
-from opgrid.runners.backends.sessions import BackendError
+from opgrid.runners.backends.sessions import BackendError, ReportedError
 from .protocol import PROTOCOL_VERSION, ProtocolError, Wire, number
 
 # Imports this copy of opgrid by its path, so the other environment needs no install.
@@ -150,7 +150,7 @@ class Remote:
         words = self._wire.receive()
         if words[0] in ("error", "unsupported") and len(words) == 2:
             text = self._wire.payload(words).decode(errors="replace")
-            raise (BackendError if words[0] == "error" or verb == "opgrid" else Unsupported)(text)
+            raise (ReportedError if words[0] == "error" or verb == "opgrid" else Unsupported)(text)
         if words[0] != verb or len(words) != length:
             raise ProtocolError(f"expected {verb!r} and {length - 1} words, got {words[:12]}")
         return words

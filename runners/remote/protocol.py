@@ -1,5 +1,7 @@
 """The protocol between opgrid and a runtime in another process. See docs/protocol.md."""
 
+import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
 from urllib.parse import quote, unquote
@@ -68,3 +70,20 @@ def number(word: str, limit: int) -> int:
     if not (word.isascii() and word.isdigit() and int(word) <= limit):
         raise ProtocolError(f"expected a number up to {limit:,}, got {word[:80]!r}")
     return int(word)
+
+
+def encode_feeds(feeds: Sequence[Feed]) -> bytes:
+    """Store the tensors of some invocations, in the form in which they are sent."""
+    wire = Wire(io.BytesIO(), stored := io.BytesIO())
+    for feed in feeds:
+        wire.send("tensors", len(feed))
+        wire.send_tensors(feed)
+    return stored.getvalue()
+
+
+def decode_feeds(data: bytes) -> list[Feed]:
+    """Raises ProtocolError or EOFError if the bytes are damaged."""
+    wire, feeds = Wire(stored := io.BytesIO(data), io.BytesIO()), []
+    while stored.tell() < len(data):
+        feeds.append(wire.receive_tensors(wire.receive()[-1]))
+    return feeds

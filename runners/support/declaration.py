@@ -19,6 +19,7 @@ from .facts import Facts, fact_names, facts_of
 from .reading import from_attribute, from_file
 
 SUPPORT_VERSION = 1
+OUTSIDE = "outside the declared support"  # starts the message of a case that is skipped for that
 _TYPES = [*TYPE_NAMES.values(), "none"]
 _TEST = re.compile(r"(!=|>|<)?\s*(.*)", re.DOTALL)
 
@@ -84,6 +85,8 @@ class Limits(BaseModel):
             return f"rank {facts['rank']}"
         if self.static_shapes and facts["dynamic"]:
             return "a dynamic shape"
+        if self.static_shapes and facts["runtime_sizes"]:
+            return "an axis or a size that is given at run time"
         return next((spelled(each) for each in self.exceptions if meets(facts, each)), "")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.model import Operator, Tensor
-from opgrid.semantics.facts import channel_axis
+from opgrid.semantics.facts import channel_axis, has_runtime_sizes
 from opgrid.suite.cases import Kernel
 
 Facts = dict[str, Any]
@@ -16,7 +16,8 @@ _OPERANDS = 4  # later ones have no facts of their own
 _SHORT = 6  # a constant of this many integers or fewer is an axis, a size or a permutation
 _ENUMS = {"fused_activation_function": schema.ActivationFunctionType, "padding": schema.Padding}
 _OF_OPERATORS = (
-    "type version rank dynamic empty quantized output_type broadcasts batch depth same_scales"
+    "type version rank dynamic runtime_sizes empty quantized output_type broadcasts batch depth "
+    "same_scales"
 )
 _OF_FILTERS = "filter_height filter_width"
 _OF_OPERANDS = "type rank constant value per_channel sparse"
@@ -31,6 +32,7 @@ def facts_of(operator: Operator) -> Facts:
         "version": operator.version,
         "rank": max((len(tensor.shape) for tensor in tensors), default=0),
         "dynamic": any(tensor.dynamic for tensor in tensors),
+        "runtime_sizes": has_runtime_sizes(operator),
         "empty": any(0 in tensor.shape for tensor in tensors),
         "quantized": any(tensor.lattice for tensor in tensors),
     }

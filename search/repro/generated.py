@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.base.versions import tool_versions
-from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.generators.declare.sets import OpSet
 from opgrid.generators.scales import BADLY_SCALED, loss_allowed
 from opgrid.generators.settings import Settings
@@ -70,7 +70,7 @@ def calibration_file(samples: Sequence[Feed]) -> bytes:
 
 def _unsnapped_data(draft: Draft) -> bytes:
     assert draft.opinion and draft.opinion.unsnapped
-    unsnapped, arrays = draft.opinion.unsnapped, {}
+    unsnapped, arrays = draft.opinion.unsnapped, dict[str, Array]()
     steps = zip(unsnapped.inputs, unsnapped.outputs, loss_allowed(draft), strict=True)
     for number, (inputs, outputs, allowed) in enumerate(steps):
         arrays |= {f"{number}|input|{name}": inputs[name] for name in draft.model.inputs}

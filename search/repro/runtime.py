@@ -40,7 +40,8 @@ def runtime_repro(case: Case, spec: BackendSpec, terms: Terms, result: Result) -
     files = _with_helpers(spec.source()) if ":" in spec.name and spec.source().is_file() else {}
     if (library := Path(spec.delegate)).is_file():
         files[library.name] = library.read_bytes()
-    text = script(case.id, f"{result.outcome}: {result.message}", backend.versions, runner)
+    seen = f"{result.outcome}: {result.message}"
+    text = script(case.id, seen, backend.versions, runner, must_refuse=case.info.must_refuse)
     checks = {mismatch.check for mismatch in result.mismatches}
     case = with_accuracy(
         under_profile(case, result.profile), result.profile, terms.accuracy(result.delegation)
@@ -72,7 +73,12 @@ def generator_data(packed: Packed, inputs: Callable[[], Sequence[Feed]]) -> byte
 
 
 def script(
-    case_id: str, seen: str, versions: Mapping[str, str], runner: str, data: bool = True
+    case_id: str,
+    seen: str,
+    versions: Mapping[str, str],
+    runner: str,
+    data: bool = True,
+    must_refuse: bool = False,
 ) -> bytes:
     """Return the text of repro.py. `runner` is the source that defines `run(inputs)`."""
     notes = [case_id, seen, ", ".join(f"{name} {version}" for name, version in versions.items())]
@@ -80,7 +86,9 @@ def script(
     comments = "\n".join(_comment(note) for note in notes if note)
     template = string.Template(Path(__file__).with_name("script.txt").read_text())
     steps = f'load("{DATA}")' if data else "[]"
-    return template.substitute(comments=comments, runner=runner.strip(), steps=steps).encode()
+    return template.substitute(
+        comments=comments, runner=runner.strip(), steps=steps, must_refuse=must_refuse
+    ).encode()
 
 
 def _comment(text: str) -> str:

@@ -1,11 +1,13 @@
 """For each requirement of each kernel that a suite holds, find the case that is its witness."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
+from opgrid.generators.editions.frozen import Edition
 from opgrid.semantics.records.builtin import type_name
 from opgrid.semantics.requirements.catalogue import requirements_of
 from opgrid.semantics.requirements.forms import KernelForms
@@ -28,6 +30,18 @@ def ledger_of(
     with executor.start(job) as workers:
         lines = [line for own in workers.map([each] for each in work) for line in own]
     return sorted(lines, key=lambda line: line.kernel)
+
+
+def within(edition: Edition, ledger: Iterable[LedgerLine]) -> list[LedgerLine]:
+    """Of an edition, only what it claims to show can be a hole."""
+    shown = (each for case in edition.cases for each in case.about.shows)
+    claimed = {(each.kernel, text) for each in shown for text in each.requirements}
+    return [
+        line
+        if line.witness or (line.kernel, line.requirement) in claimed
+        else replace(line, reason=line.reason or f"{edition.name} does not claim it")
+        for line in ledger
+    ]
 
 
 def _ledgers(batch: Sequence[BuiltinCases]) -> list[list[LedgerLine]]:

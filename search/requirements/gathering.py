@@ -47,7 +47,8 @@ def by_builtin(entries: Iterable[SelectedCase]) -> list[BuiltinCases]:
     in_company: dict[str, list[RawCase]] = defaultdict(list)
     for entry in entries:
         names = _tested_names(entry.info)
-        if not entry.info.has_bounds or entry.info.case_id.values == "nonfinite":
+        is_finite = entry.info.case_id.values != "nonfinite"
+        if entry.info.must_refuse or not (entry.info.has_bounds and is_finite):
             continue
         is_alone = len(names) == 1 or (len(names) == 2 and set(names) <= set(PLUMBING))
         wanted = [n for n in set(names) if is_alone or len(in_company[n]) < _MOST_IN_COMPANY]

@@ -13,7 +13,7 @@ _WORST_SHOWN, _PLOTTED, _MOST_EXTENTS = 5, 72, 48
 Errors = tuple[Array, Array, Array]  # each element's error, its bound, and their ratio
 Check = Literal[
     "shape", "dtype", "elements", "rms", "gain", "bias",
-    "range", "mean", "deviation", "distribution", "correlation", "repetition",
+    "range", "mean", "deviation", "distribution", "correlation", "repetition", "refusal",
 ]  # fmt: skip
 
 
@@ -49,6 +49,8 @@ class Difference:
         if self.check in ("gain", "bias"):
             amount = f"{self.error:.3g} {self.unit} against a bound of {self.allowed:.3g}"
             return f"the errors lean one way: the {self.check} is off by {amount}"
+        if self.check == "refusal":
+            return f"it gave an answer, and should have refused: {self.want}"
         if self.check not in ("elements", "rms"):
             return f"got {self.check} {self.got}, wanted {self.want}"
         worst = f"at {list(self.index)} got {self.got}, wanted {self.want}"

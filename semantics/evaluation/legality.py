@@ -55,10 +55,11 @@ def _variable_lattices(model: Model) -> Iterator[Violation]:
     }
     first: dict[object, Tensor] = {}
     for op in model.operators() if names else ():
-        record, (handle, *values) = RECORDS.get(op.name), (*op.inputs, *op.outputs, None)
-        if not (record and record.operand(0).role is Role.STATE and handle in names):
+        record, tensors = RECORDS.get(op.name), [t for t in (*op.inputs, *op.outputs) if t]
+        if not (record and record.operand(0).role is Role.STATE and tensors):
             continue
-        for value in filter(None, values):
+        handle, *values = tensors
+        for value in values if handle in names else ():
             earlier = first.setdefault(names[handle], value)
             if earlier.dtype == value.dtype and _differ(earlier.lattice, value.lattice):
                 lattices = f"{_spelled(earlier.lattice)} and {_spelled(value.lattice)}"

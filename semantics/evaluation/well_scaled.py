@@ -97,6 +97,9 @@ class _OnRealValues(GraphEvaluator):
 
     def run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
         super().run(operator, values)
+        if operator.name == "DEQUANTIZE" and (source := operator.inputs[0]) and source.lattice:
+            # Its float error grows with the scale, and so would excuse a huge one.
+            values[operator.outputs[0]] = self.read(source, values).widened(2)
         for tensor in operator.outputs:
             if tensor.lattice:
                 values[tensor] = self.stored(values[tensor], tensor, operator)

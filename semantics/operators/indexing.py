@@ -74,7 +74,7 @@ def slice_(op: Node, x: Interval, begin: Interval, size: Interval) -> Interval:
     for start, count, n in zip(sizes(begin), sizes(size), x.shape, strict=True):
         end = n if count == -1 else start + count
         if not 0 <= start <= end <= n:
-            raise NoMeaning(f"{start} to {end} lies outside an axis of {n}")
+            raise Misfit(f"{start} to {end} lies outside an axis of {n}")
         index.append(slice(start, end))
     return x[tuple(index)]
 

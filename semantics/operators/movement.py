@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.flatmodel.arrays import Array
-from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, moved
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, moved
 from opgrid.semantics.records import additions, fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY_INT8,
@@ -155,7 +155,7 @@ def unpack(op: Node, x: Interval) -> list[Interval]:
 
 def _pieces(x: Interval, lengths: list[int], axis: int) -> list[Interval]:
     if sum(lengths) != x.shape[axis]:
-        raise NoMeaning(f"pieces of {lengths} do not make up an axis of {x.shape[axis]}")
+        raise Misfit(f"pieces of {lengths} do not make up an axis of {x.shape[axis]}")
     before, ends = (slice(None),) * (axis % len(x.shape)), np.cumsum(lengths)
     return [x[(*before, slice(end - n, end))] for n, end in zip(lengths, ends, strict=True)]
 
@@ -201,7 +201,7 @@ def _placed(x: Interval, filler: Interval | None, shape: Sequence[int], place: A
 
 def _padded(x: Interval, widths: Array, filler: Interval | None = None) -> Interval:
     if (widths < 0).any():
-        raise NoMeaning("a padding is negative")
+        raise Misfit("a padding is negative")
     place = tuple(slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True))
     return _placed(x, filler, np.array(x.shape, int) + widths.sum(axis=1), place)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opgrid.semantics.arithmetic.interval import Interval, Misfit, NoMeaning, corners, moved
+from opgrid.semantics.arithmetic.interval import Interval, Misfit, corners, moved
 from opgrid.semantics.records import fitting, roles
 from opgrid.semantics.records.builtin import (
     ANY,
@@ -48,7 +48,7 @@ def broadcast_args(op: Node, first: Interval, second: Interval) -> Interval:
     a, b = sizes(first), sizes(second)
     pairs = list(zip([1] * (len(b) - len(a)) + a, [1] * (len(a) - len(b)) + b, strict=True))
     if any(m != n and 1 not in (m, n) for m, n in pairs):
-        raise NoMeaning(f"the shapes {a} and {b} do not broadcast")
+        raise Misfit(f"the shapes {a} and {b} do not broadcast")
     return op.exact(np.array([n if m == 1 else m for m, n in pairs], np.int64))
 
 

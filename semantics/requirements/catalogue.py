@@ -10,7 +10,16 @@ from functools import partial
 
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
-from . import in_corners, in_shapes, in_values, of_numbers, of_operands, of_options
+from . import (
+    in_corners,
+    in_magnitudes,
+    in_proportions,
+    in_shapes,
+    in_values,
+    of_numbers,
+    of_operands,
+    of_options,
+)
 from .calls import KernelCall, Operands, Results
 from .forms import BuiltinForms, KernelForms, options_read
 from .kinds import KernelKind, stands_alone
@@ -31,6 +40,12 @@ FORM_SITUATIONS: list[Situations] = [
     in_corners.pairs_of_switches,
     in_corners.broadcast_batches,
     in_corners.scalars,
+    in_proportions.images,
+    in_proportions.groups,
+    in_proportions.many_channels,
+    in_proportions.results,
+    in_proportions.padding_that_would_win,
+    in_proportions.entries,
 ]
 VALUE_SITUATIONS: list[Situations] = [
     in_values.values,
@@ -38,6 +53,9 @@ VALUE_SITUATIONS: list[Situations] = [
     in_values.long_sums,
     in_values.scales,
     in_corners.odd_values,
+    in_magnitudes.magnitudes,
+    in_magnitudes.rows,
+    in_magnitudes.neighbours,
 ]
 # These hold for the kernels that take every form.
 OF_FORM: list[Family] = [

@@ -172,7 +172,7 @@ def windows(forms: KernelForms) -> Iterator[Situation]:
             min(a.dilation, a.stride, a.taps, a.count) > 1 for a in (h, w)
         )
     for text, test in tests.items():
-        yield Situation(text, partial(_of_window, test), needs=Needs.WINDOW)
+        yield Situation(text, partial(of_window, test), needs=Needs.WINDOW)
 
 
 def option_values(forms: KernelForms) -> Iterator[Situation]:
@@ -306,7 +306,7 @@ def _padding(axis: Axis) -> int:
     return max(reach - axis.size, 0)
 
 
-def _of_window(test: Callable[[Axis, Axis], object], call: KernelCall) -> object:
+def of_window(test: Callable[[Axis, Axis], object], call: KernelCall) -> object:
     """A transposed convolution slides its window over the result, whose shape comes first."""
     first, options = call.operand(0), call.operator.options
     if first is None:

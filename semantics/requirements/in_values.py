@@ -13,7 +13,7 @@ from .forms import KernelForms
 from .in_shapes import of_operand
 from .of_numbers import RESULT, may_have_zero_point, quantized_tensors, rescales, tensor_at
 from .requirement import Needs
-from .situations import Situation
+from .situations import Demanded, Situation
 
 _LONG = 1100  # terms of 8 bits overflow 16 bits, and their squares 24
 
@@ -38,7 +38,7 @@ def values(forms: KernelForms) -> Iterator[Situation]:
         tests["reaches 50"] = lambda x: np.abs(x).max() >= 50
     name = forms.name_of(position)
     for text, test in tests.items():
-        yield Situation(f"{name} {text}", partial(_of_real, position, test), needs=Needs.VALUES)
+        yield Situation(f"{name} {text}", partial(of_real, position, test), needs=Needs.VALUES)
     for end, text in enumerate(("lowest", "highest")):
         if tensor.lattice and (end or not forms.record.operand(position).positive):
             holds = partial(_holds_limit, position, end)
@@ -135,6 +135,14 @@ def _two_lattices(first: int, second: int, both: str, shifted: bool) -> Iterator
     for text, test in tests.items():
         holds = partial(_of_lattices, [first, second], test)
         yield Situation(f"the scales of {both} {text}", holds, needs=Needs.VALUES)
+    for text, limits in (("under 1", (0, 1)), ("over 40", (40, np.inf))):
+        holds = partial(_of_lattices, [first, second], partial(_are_equal_and_span, *limits))
+        where = f"the scales of {both} are equal, and their range spans {text}"
+        yield Situation(where, holds, Demanded.IF_SEEN_IN_KERNEL, Needs.VALUES)
+
+
+def _are_equal_and_span(least: float, most: float, a: Lattice, b: Lattice) -> bool:
+    return _ratio(a, b) == 1 and _offset(a) == _offset(b) and least < _span(a) < most
 
 
 def _ratio(first: Lattice, second: Lattice) -> float:
@@ -154,7 +162,7 @@ def _real(x: Array, tensor: Tensor) -> Array:
     return tensor.lattice.real(x) if tensor.lattice else widen(x)
 
 
-def _of_real(position: int, test: Callable[[Array], object], call: KernelCall) -> object:
+def of_real(position: int, test: Callable[[Array], object], call: KernelCall) -> object:
     x, tensor = call.operand(position), call.tensor(position)
     return x is not None and tensor and x.size and test(_real(x, tensor))
 

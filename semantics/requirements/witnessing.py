@@ -29,6 +29,8 @@ class Testbed:
             outputs = self.outputs_with(mutant)
         except NoMeaning:
             return True
+        except MemoryError:  # it has made a size huge, and so shows nothing
+            return False
         return outputs is not None and not self.passes(outputs)
 
     def outputs_with(self, mutant: Mutant) -> list[Feed] | None:

@@ -33,6 +33,8 @@ class Header:
     seed: int = 0
     tools: dict[str, str] = field(default_factory=dict)
     flags: dict[str, str] = field(default_factory=dict)
+    edition: str = ""  # the name of the edition that it is, and that edition's checksum
+    checksum: str = ""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def unpack(info: CaseInfo, model: bytes, blob: bytes) -> Case:
         )
         for invocation in info.invocations
     )
-    if not any(invocation.outputs for invocation in invocations):
+    if not (info.must_refuse or any(invocation.outputs for invocation in invocations)):
         raise ValueError("the case has no expected output")
     # A zip has checksums, but a folder has none, and neither protects the index from an edit.
     if info.digest != _case_digest(model, blob, info.invocations):

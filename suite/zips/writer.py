@@ -25,28 +25,37 @@ class Page(Protocol):
 
 
 def write_zip(
-    path: Path, header: Header, cases: Iterable[Packed], new_page: Callable[[Header], Page]
+    path: Path, header: Header, cases: Iterable[Packed], new_page: Callable[[Header], Page] | None
 ) -> None:
     """Stream the cases into a zip that takes its final name only when it is complete."""
     SUITE_ZIP.check_replaceable(path)
     index, manifest = list[bytes](), list[bytes]()
     pages: dict[str, Page] = {}
     with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-        _add(archive, HEADER, [json.dumps(asdict(header), indent=2).encode(), b"\n"])
+        _add(archive, HEADER, [json.dumps(_fields_of(header), indent=2).encode(), b"\n"])
         for group in _groups(cases):
             for name, data in (member for case in group for member in case.files.items()):
                 _add(archive, name, [data])
             index += (index_line(case.info) for case in group)
             manifest += (case.manifest_line.encode() for case in group)
             for case in group:
-                if (set_name := case.info.case_id.set) not in pages:
-                    pages[set_name] = new_page(replace(header, set=set_name))
-                pages[set_name].add(case)
+                if new_page:
+                    if (set_name := case.info.case_id.set) not in pages:
+                        pages[set_name] = new_page(replace(header, set=set_name))
+                    pages[set_name].add(case)
         _add(archive, INDEX, index)
         if any(manifest):  # the driver treats an empty manifest as an error
             _add(archive, MANIFEST, manifest)
-        for set_name, page in (pages or {header.set: new_page(header)}).items():
+        if new_page and not pages:
+            pages[header.set] = new_page(header)
+        for set_name, page in pages.items():
             _add(archive, report_name(set_name, len(pages)), ["".join(page.render()).encode()])
+
+
+def _fields_of(header: Header) -> dict[str, object]:
+    """Only an edition has the fields that name one."""
+    absent = () if header.edition else ("edition", "checksum")
+    return {name: value for name, value in asdict(header).items() if name not in absent}
 
 
 def _groups(cases: Iterable[Packed]) -> Iterator[list[Packed]]:

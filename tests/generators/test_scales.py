@@ -19,7 +19,8 @@ OPS = """
     @op_set(modes=["int8", "int8_io"], values="random")
     @grid(fill=[-4.0, -1e5, -3.4e38])
     def padded(t, fill):
-        x = tf.pad(t.input("x", (1, 4, 4, 1)), [[0, 0], [1, 1], [1, 1], [0, 0]], constant_values=fill)
+        edges = [[0, 0], [1, 1], [1, 1], [0, 0]]
+        x = tf.pad(t.input("x", (1, 4, 4, 1)), edges, constant_values=fill)
         return tf.nn.max_pool2d(x, 3, 1, "VALID")
 
     @op_set(modes="int8", values="random")

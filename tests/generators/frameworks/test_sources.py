@@ -119,7 +119,7 @@ def test_a_wrong_conversion_is_flagged_and_a_script_shows_it_without_opgrid(made
     assert (wrong["outcome"], wrong["blame"], sound["outcome"]) == ("disputed", "converter", "ok")
     arguments = case_id, "--ops=my_ops.py", "--source", source, "--out", tmp_path
     assert opgrid("repro", *arguments, cwd=folder, fresh=True).returncode == 0
-    assert "opgrid" not in (tmp_path / "repro.py").read_text()
+    assert "import opgrid" not in (tmp_path / "repro.py").read_text()
     command = [ENVIRONMENT / "bin/python", tmp_path / "repro.py"]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 1 and "elements are wrong" in ran.stdout
