@@ -5,7 +5,7 @@ VULKAN_DRIVER := share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 LITERT = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__path__[0])')
 LITERT_VERSION = $(shell $(BIN)/python -c 'import ai_edge_litert as m; print(m.__version__)')
 
-.PHONY: scoreboard frameworks generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
+.PHONY: intel scoreboard frameworks generate conformance requirements witnesses strength audit test quick lint runtimes targets constraints docs
 
 generate: $(INSTALLED)
 	$(BIN)/opgrid generate --out zips
@@ -68,7 +68,7 @@ docs: $(INSTALLED)
 
 # The other runtimes; without them their tests skip. tflite-runtime needs Python 3.11 and NumPy 1.
 runtimes: $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt openvino tflite-micro
+	$(BIN)/pip install --quiet --constraint constraints.txt openvino tflite-micro opencv-python-headless MNN
 	$(PYTHON) -m venv .venv-tflite-runtime
 	.venv-tflite-runtime/bin/pip install --quiet numpy==1.26.4 tflite-runtime==2.14.0
 
@@ -76,6 +76,13 @@ runtimes: $(INSTALLED)
 # skip. It needs Debian 12, micromamba, npm and a C compiler.
 targets: .venv-gpu/activate .venv-arm/python examples/litert_js/node_modules build/runner
 	$(BIN)/pip install --quiet --constraint constraints.txt ethos-u-vela
+
+# Intel's NPU plug-in loads only beside this release of OpenVINO. Without its dependencies, that has
+# no telemetry.
+intel:
+	$(PYTHON) -m venv .venv-intel
+	.venv-intel/bin/pip install --quiet --constraint constraints.txt ai-edge-litert
+	.venv-intel/bin/pip install --quiet --no-deps openvino==2026.5.0
 
 # The environment of `--source torch` and `--source jax`. Their packages ask for an older LiteRT than
 # opgrid does, so that is replaced last, and one release of its kernels judges every source.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opgrid.base.errors import InputError
+    from opgrid.flatmodel.signature import read_ports
     from opgrid.generators.converter.tensors import Tensors
     from opgrid.generators.declare.decorators import dims, grid, op_set, space
     from opgrid.generators.declare.formula import within
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from opgrid.generators.direct.builder import Builder
     from opgrid.runners.backends.interface import Unsupported
     from opgrid.runners.backends.litert_private import wrap_interpreter
+    from opgrid.runners.given import judge
     from opgrid.suite.modes import ALL_MODES
     from opgrid.suite.zips.locations import read_cases
 
@@ -23,12 +25,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "base.errors": ["InputError"],
+    "flatmodel.signature": ["read_ports"],
     "generators.converter.tensors": ["Tensors"],
     "generators.declare.decorators": ["dims", "grid", "op_set", "space"],
     "generators.declare.values": ["Domain"],
     "generators.direct.builder": ["Builder"],
     "runners.backends.interface": ["Unsupported"],
     "runners.backends.litert_private": ["wrap_interpreter"],
+    "runners.given": ["judge"],
     "generators.declare.formula": ["within"],
     "suite.modes": ["ALL_MODES"],
     "suite.zips.locations": ["read_cases"],
@@ -43,8 +47,10 @@ __all__ = [
     "Unsupported",
     "dims",
     "grid",
+    "judge",
     "op_set",
     "read_cases",
+    "read_ports",
     "space",
     "within",
     "wrap_interpreter",

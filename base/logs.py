@@ -28,3 +28,9 @@ def scrub(text: str) -> str:
 
 def first_line(text: str) -> str:
     return text.strip().partition("\n")[0][:300]
+
+
+def sanitizer_report(printed: str) -> str:
+    """Return a sanitizer's finding and its place, if it printed one."""
+    *_, summary = "", *re.findall(r"^SUMMARY: (\w+Sanitizer: .*)", printed, re.MULTILINE)
+    return scrub(summary)[:300]

@@ -3,6 +3,7 @@
 python benchmarks/editions.py build/editions
 """
 
+import os
 import re
 import shlex
 import subprocess
@@ -16,6 +17,12 @@ from opgrid.suite.editions import CHECKSUMS
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/scoreboard.md"
+INTEL = next(ROOT.glob(".venv-intel/lib/*/*/ai_edge_litert/vendors/intel_openvino"), "")
+INTEL_OPTIONS = [
+    *("device=npu", "compile=ahead", "maker=IntelOpenVINO", "chip=LNL"),
+    *(f"plugins={INTEL}/compiler", f"dispatch={INTEL}/dispatch"),
+    "flags=--intel_openvino_graph_backends=cpu",
+]
 RUNTIMES = {
     "`litert-reference`": "--backend litert-reference",
     "`litert-builtin`": "--backend litert-builtin",
@@ -24,16 +31,21 @@ RUNTIMES = {
     "`tflite-micro`": "--backend tflite-micro",
     "`tflite-runtime`": "--backend tflite-runtime --python .venv-tflite-runtime/bin/python",
     "`openvino`": "--backend openvino",
+    "OpenCV": "--backend examples/opencv.py:OpenCV",
+    "MNN": "--backend examples/mnn.py:Mnn",
     "the C runner": "--command build/runner",
     "LiteRT.js": "--command 'node examples/litert_js/server.mjs'",
     "`litert-builtin` on Arm": "--backend litert-builtin --python .venv-arm/python",
     "the GPU, f32": "--backend litert-compiled --backend-option device=gpu",
+    "Intel's NPU plug-in": "--backend litert-compiled --python .venv-intel/bin/python "
+    + " ".join(f"--backend-option {option}" for option in INTEL_OPTIONS),
 }
 
 
 def opgrid(*arguments: object) -> None:
     command = [sys.executable, "-m", "opgrid", *map(str, arguments)]
-    subprocess.run(command, cwd=ROOT, stdout=subprocess.DEVNULL, check=False)
+    environment = os.environ | {"OV_CPU_MAX_ISA": "AVX2"}  # or OpenVINO may compute in bfloat16
+    subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL, check=False)
 
 
 def cell(path: Path) -> str:

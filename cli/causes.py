@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 
 from opgrid.diagnosis.causes import Cause
+from opgrid.diagnosis.proposal import proposed_refusal
 from opgrid.diagnosis.wording import at_fault, listed, title, verdict
+from opgrid.suite.known_bugs import RULES_VERSION
 from .progress import counted
+
+_MOST_REFUSALS = 10
 
 
 def print_causes(causes: Sequence[Cause], most: int) -> None:
@@ -17,11 +21,22 @@ def print_causes(causes: Sequence[Cause], most: int) -> None:
             lines.append(f"  {smallest.outcome} ({smallest.info.stage}): {smallest.message}")
             like = f"  It looks like the known bug {cause.resembles}."
             lines += [like] * bool(cause.resembles)
-        lines += [f"It passes with {cause.difference}"] if cause.neighbour else []
+        if cause.neighbour and "shows" not in cause.neighbour.params:  # witnesses differ in all
+            lines.append(f"It passes with {cause.difference}")
         where = f", on {cause.backend}" if smallest.result else ""
         print(f"\nCause {number} of {len(causes)}{where}: {title(cause)}", *lines, sep="\n  ")
     if len(causes) > most:
         print(f"\nand {counted(len(causes) - most, 'more cause')}; the report shows all")
+    if refusals := [cause for cause in causes if cause.is_refusal]:
+        _print_refusals(refusals)
+
+
+def _print_refusals(causes: Sequence[Cause]) -> None:
+    count = sum(len(cause.failures) for cause in causes)
+    print(f"\nThe errors of {counted(count, 'case')} read like refusals. If they are, save this as")
+    print("bugs.yaml, and add --known-bugs bugs.yaml. With --resume, no case runs again.\n")
+    print(f"version: {RULES_VERSION}\nunsupported:")
+    print(*list(dict.fromkeys(map(proposed_refusal, causes)))[:_MOST_REFUSALS], sep="", end="")
 
 
 def _cause_lines(cause: Cause) -> list[str]:

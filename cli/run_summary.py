@@ -1,5 +1,6 @@
 """What `opgrid run` prints at its end."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
@@ -102,8 +103,12 @@ def print_summary(
     for observation in {(t.backend, t.info.case_id.set): t for t in in_order}.values():
         print(f"The first wrong layer on {observation.backend}: {observation.info.id}")
     print_causes(causes, _CAUSES_SHOWN)
-    if any(cause.smallest.result and cause.smallest.result.mismatches for cause in causes):
-        print("\n`opgrid explain CASE_ID` shows which operator of a wrong case is at fault.")
+    smallest = (cause.smallest.result for cause in causes)
+    if wrong := next((r for r in smallest if r and r.mismatches and not r.must_refuse), None):
+        (spec,) = (target.judge.spec for target in run.targets if target.name == wrong.backend)
+        words = ["opgrid", "explain", wrong.id, "--suite", wrong.suite, *spec.arguments()]
+        if not spec.outputs:
+            print(f"\nTo see which operator of a wrong case is at fault:\n  {shlex.join(words)}")
 
 
 def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:

@@ -7,12 +7,19 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from opgrid.semantics.operators import RECORDS
+from opgrid.semantics.records.roles import Role
 from opgrid.suite.blame import Blame
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.ids import spell_loosely
+from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
 from .conditions import Condition
-from .observations import Observation
+from .observations import WRONG_DTYPE, Observation
+
+_DEADLY = (RunOutcome.CRASH, RunOutcome.TIMEOUT)
+_LEADING_CRASHES = 3
+_SLIGHT = {"ULP": 1e4, "steps": 4}
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,10 @@ class Cause:
     def as_if(self) -> list[str]:
         """The faults that explain every failure on which mutants were tried."""
         return shared_faults(each.result for each in (self.whole or self).direct if each.result)
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.smallest.is_refusal
 
     @property
     def is_clean(self) -> bool:
@@ -142,8 +153,42 @@ def shared_faults(results: Iterable[Result]) -> list[str]:
 
 
 def most_pressing(causes: Iterable[Cause]) -> list[Cause]:
-    """Sort causes: the unexpected ones first, and then by their number of failures."""
-    return sorted(causes, key=lambda cause: (not cause.unexpected, -len(cause.failures)))
+    """Put first what is unexpected, and of that what does most harm."""
+    by_size = sorted(causes, key=lambda cause: -len(cause.failures))
+    ranks, seen = {}, Counter[object]()
+    for cause in by_size:
+        harm, crashes = _harm(cause), cause.smallest.outcome in _DEADLY
+        # A few crashes lead. Then each operator has its turn, before any has a second one.
+        group = (bool(cause.unexpected), harm, "crash" if crashes else cause.operators)
+        turn = seen[group] // _LEADING_CRASHES if crashes else seen[group]
+        seen[group] += 1
+        ranks[cause] = not cause.unexpected, harm, turn, not crashes, not _is_a_layer(cause)
+    return sorted(by_size, key=ranks.__getitem__)
+
+
+def _harm(cause: Cause) -> int:
+    """From 0, for a crash or a plainly wrong answer on ordinary inputs, to 4 for a refusal."""
+    first = cause.smallest
+    if first.outcome in _DEADLY:
+        return 0
+    if first.outcome not in (RunOutcome.MISMATCH, Outcome.DISPUTED):
+        return 4 if cause.is_refusal else 3
+    if first.symptom == WRONG_DTYPE:
+        return 2
+    return 0 if any(map(_is_plainly_wrong, cause.direct or cause.failures)) else 1
+
+
+def _is_plainly_wrong(failure: Observation) -> bool:
+    case_id, wrong = failure.info.case_id, failure.result.mismatches if failure.result else ()
+    is_ordinary = case_id.values == "random" or case_id.set.startswith("witness_")
+    is_slight = wrong and wrong[0].error and wrong[0].error < _SLIGHT.get(wrong[0].unit, 0)
+    return is_ordinary and not is_slight
+
+
+def _is_a_layer(cause: Cause) -> bool:
+    """Operators with weights do most of a network's work."""
+    records = (RECORDS[name] for name in cause.operators if name in RECORDS)
+    return any(operand.role is Role.WEIGHTS for each in records for operand in each.operands)
 
 
 def _doubt(failure: Observation) -> int:

@@ -10,10 +10,13 @@ from pathlib import Path
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.model import read_model
+from opgrid.runners.backends.interface import BackendInfo
+from opgrid.runners.judge import Terms, under_todays_entries
+from opgrid.runners.policy import Policy, Strictness
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.completeness import Completeness
-from opgrid.suite.known_bugs import GENERATOR
+from opgrid.suite.known_bugs import GENERATOR, RuleBook
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result, read_results
 from opgrid.suite.zips.locations import Suite, SuiteLocation
@@ -177,6 +180,21 @@ def check_digests(sets: Sequence[SetFacts], columns: Sequence[Column]) -> None:
         if stale := sorted(each for each in shared if column.digests[each] != digests[each]):
             remedy = "run this suite again"
             raise InputError(f"{column.label} was run on another version of {stale[0]}; {remedy}")
+
+
+def with_new_rules(column: Column, sets: Sequence[SetFacts], rules: RuleBook) -> Column:
+    """Let rules that the run did not have excuse its unexpected failures. None is taken back."""
+    about = column.about
+    backend = BackendInfo(about.backend, about.versions, about.settings)
+    policy = Policy.of(backend, rules.bugs, Strictness(), {})
+    terms = Terms(backend, refusals=rules.unsupported)
+    results = dict(column.results)
+    for info in (info for facts in sets for info in facts.infos):
+        stored = results.get(info.id)
+        is_new = stored and stored.unexpected and not (stored.known_bug or stored.regressed)
+        if stored and is_new:
+            results[info.id] = policy.verdict(info, under_todays_entries(stored, terms))
+    return replace(column, results=results)
 
 
 def run_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from .features import Fact, Feature
 
 MAX_TERMS = 4
-_MAX_CANDIDATES = 40
+_MAX_CANDIDATES, _FEW_VALUES = 40, 6
 # What a term about each aspect of a parameter says. The order is that of preference.
 _ASPECTS = {
     "value": "{name} {test}",
@@ -52,6 +52,11 @@ class Term:
         return _ASPECTS[aspect].format(name=named, test=f"{self.relation} {self.spelled}")
 
     @property
+    def stored(self) -> tuple[Any, ...]:
+        """As a result holds it."""
+        return *self.feature, self.relation, self.value
+
+    @property
     def spelled(self) -> str:
         if isinstance(self.value, bool):
             return str(self.value).lower()
@@ -82,6 +87,7 @@ class Term:
 class Condition:
     terms: tuple[Term, ...]
     cases: int  # those that meet it
+    tested: int = 0  # so many of the first terms come from experiments, and the others are guesses
 
     def __str__(self) -> str:
         *others, last = [str(term) for term in self.terms] or ["every case"]
@@ -140,6 +146,13 @@ class Universe:
         terms = sorted((term for term, _ in best), key=lambda term: term.feature)
         return Condition(tuple(terms), _cases_meeting(best, (1 << self.size) - 1))
 
+    def meeting(self, terms: Iterable[Term]) -> int:
+        cases = (1 << self.size) - 1
+        for term in terms:
+            by_value = self.features.get(term.feature, {}).items()
+            cases &= sum(own for value, own in by_value if term.holds_for({term.feature: value}))
+        return cases
+
     def only(self, *kinds: str) -> "Universe":
         return Universe(self.size, {f: v for f, v in self.features.items() if f.kind in kinds})
 
@@ -158,7 +171,7 @@ class Universe:
             others = [v for v, cases in by_value.items() if cases & passing and v not in taken]
             if len(taken) == 1:
                 yield Term(feature, "=", taken[0]), by_value[taken[0]]
-            elif feature.aspect in ("value", "rank"):
+            elif feature.aspect in ("value", "rank") and not _is_one_of_many(feature, by_value):
                 yield from ((Term(feature, "!=", v), present & ~by_value[v]) for v in others)
             numbers = {v: cases for v, cases in by_value.items() if type(v) in (int, float)}
             if numbers.keys() >= set(taken) and (len(taken) > 1 or feature.aspect != "value"):
@@ -169,6 +182,12 @@ class Universe:
                 if above := [value for value in rest if value > max(taken)]:
                     cases = sum(c for v, c in numbers.items() if v < min(above))
                     yield Term(feature, "<", min(above)), cases
+
+
+def _is_one_of_many(feature: Feature, by_value: Mapping[Any, int]) -> bool:
+    """To exclude one of an operator's many depths or axes is only to list a case that passed."""
+    most = 2 if all(type(value) is int for value in by_value) else _FEW_VALUES
+    return feature.kind == "trait" and len(by_value) > most
 
 
 def _cases_meeting(terms: Sequence[tuple[Term, int]], cases: int) -> int:

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 from opgrid.flatmodel.arrays import Shape
 from opgrid.flatmodel.model import Model, Operator
 from opgrid.runners.support.facts import facts_of
+from opgrid.semantics.operators import RECORDS
+from opgrid.semantics.records.roles import Role
 from opgrid.suite.cases import CaseInfo, Kernel, tested_builtins
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.modes import Mode
@@ -92,6 +94,9 @@ def _operator_facts(operator: Operator, ran_at: Shape | None) -> Iterator[Fact]:
         for position, tensor in enumerate(operator.inputs):
             smaller = tensor and math.prod(tensor.shape) < math.prod(operator.outputs[0].shape)
             yield Feature("trait", f"input{position}_repeated"), bool(smaller)
+    record = RECORDS.get(operator.name)
+    if record and any(operand.role is Role.BIAS for operand in record.operands):
+        yield Feature("trait", "without_a_bias"), not record.tensors(operator, Role.BIAS)
     for name, pair in _BOTH_WAYS.items():
         if all(each in facts for each in pair):
             yield Feature("trait", f"largest_{name}"), max(facts[each] for each in pair)

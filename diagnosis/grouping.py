@@ -12,10 +12,10 @@ from opgrid.flatmodel.signature import PLUMBING
 from .causes import Cause, most_pressing
 from .conditions import Condition
 from .features import case_facts
-from .observations import Observation
+from .observations import WRONG_DTYPE, Observation
 from .separation import Separation, TraitsOf
 
-# An error that so many builtins share is the runtime's, and not theirs.
+# An error or a wrong dtype that so many builtins share is the runtime's, and not theirs.
 _MANY_BUILTINS = 10
 
 Failures = Sequence[Observation]
@@ -49,11 +49,9 @@ class _Run:
         """Explain failures that have one symptom."""
         alone = {each.lone_builtin for each in failures} - {""}
         is_error = failures[0].outcome.endswith("error")
-        if (
-            failures[0].known_bug
-            or failures[0].copied_bug
-            or (is_error and len(alone) >= _MANY_BUILTINS)
-        ):
+        first = failures[0]
+        is_general = (is_error or first.symptom == WRONG_DTYPE) and len(alone) >= _MANY_BUILTINS
+        if first.known_bug or first.copied_bug or first.is_refusal or is_general:
             search = self._among_neighbours(failures)
             yield search.cause(search.failing)
             return
@@ -128,9 +126,12 @@ class _Run:
 
 
 def _split(search: Separation) -> list[tuple[int, Cause]]:
-    whole = search.cause(search.failing)
-    parts = [] if whole.is_nearly_clean else search.clean_parts()
-    return [(part, search.cause(part)) for part in parts] or [(search.failing, whole)]
+    tested = [(part, search.cause(part, terms)) for part, terms in search.tested_parts()]
+    if not (rest := search.failing - sum(part for part, _ in tested)):
+        return tested
+    whole = search.cause(rest)
+    parts = [] if whole.is_nearly_clean else search.clean_parts(rest)
+    return tested + ([(part, search.cause(part)) for part in parts] or [(rest, whole)])
 
 
 def _sets(failures: Failures) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES
 from opgrid.runners.backends.registry import BUILT_IN
 from opgrid.suite.blame import Blame
 from opgrid.suite.cases import CaseInfo, tested_builtins
@@ -21,6 +22,16 @@ _CULPRITS = {
     Blame.OPGRID: "opgrid",
     Blame.NOBODY: "the converter or LiteRT's reference kernels",
 }
+WRONG_DTYPE = "wrong dtype"
+# Runtimes name the operator or the type that they stumble over.
+_NAMES = re.compile(
+    rf"\b(?:{'|'.join([*BUILTINS.values(), *map(str.upper, TYPE_NAMES.values())])})\b"
+)
+_REFUSAL = re.compile(
+    r"unsupported|unimplemented|not (?:yet |currently )?(?:support|implement)|n't support"
+    r"|unknown op|no (?:such )?kernel",
+    re.IGNORECASE,
+)
 _OUTPUT = re.compile(r"'y\d+:0'")
 _NUMBERS = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?(?:[x, ]+\d+)*")
 
@@ -77,18 +88,46 @@ class Observation:
 
     @property
     def symptom(self) -> str:
-        """The message, less what differs between cases that fail alike."""
-        if self.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
-            form = re.search(r"got (shape|dtype) ", self.message)
-            return f"wrong {form[1]}" if form else "wrong values"
-        text = _NUMBERS.sub("N", _OUTPUT.sub("'y'", _BOILERPLATE.sub("", self.message)))
-        return text if len(text) <= 200 else f"{text[:200].rsplit(' ', 1)[0]} ..."
+        return symptom_of(self.outcome, self.message)
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it is a back end's error that reads like a statement of what it lacks."""
+        return self.outcome == RunOutcome.ERROR and bool(_REFUSAL.search(self.message))
 
     @property
     def message_pattern(self) -> str:
         """A regular expression for the start of every message with this symptom."""
-        pieces = _NUMBERS.split(self.message[:120].rstrip("0123456789x,. ") or self.message)
-        return r"[\d.x, ]+".join(re.escape(piece).replace("\\ ", " ") for piece in pieces)
+        return _pattern(self.message[:120].rstrip("0123456789x,. ") or self.message)
+
+    @property
+    def refusal_words(self) -> str:
+        """The few words of a refusal that say what it is about."""
+        *_, last = _REFUSAL.finditer(self.message)
+        start = self.message.rfind(" ", 0, last.start()) + 1
+        before = re.split(r"[:;()\[\]]|\. ", self.message[:start])[-1].split()[-3:]
+        return " ".join([*before, *self.message[start:].split()[:8]])
+
+    @property
+    def refusal_pattern(self) -> str:
+        return _pattern(self.refusal_words)
+
+
+def symptom_of(outcome: str, message: str) -> str:
+    """The message, less what differs between cases that fail alike."""
+    if outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
+        form = re.search(r"got (shape|dtype) ", message)
+        return f"wrong {form[1]}" if form else "wrong values"
+    text = _OUTPUT.sub("'y'", _BOILERPLATE.sub("", message))
+    text = _NUMBERS.sub("N", _NAMES.sub("X", text) if outcome == RunOutcome.ERROR else text)
+    return text if len(text) <= 200 else f"{text[:200].rsplit(' ', 1)[0]} ..."
+
+
+def _pattern(text: str) -> str:
+    def with_any_numbers(part: str) -> str:
+        return r"[\d.x, ]+".join(re.escape(p).replace("\\ ", " ") for p in _NUMBERS.split(part))
+
+    return r"[\w.]+".join(map(with_any_numbers, _NAMES.split(text)))
 
 
 def generator_observations(infos: Sequence[CaseInfo]) -> list[Observation]:

@@ -42,6 +42,15 @@ def proposed_rule(cause: Cause) -> str:
     return "".join(f"  {line}\n" for line in text.splitlines())
 
 
+def proposed_refusal(cause: Cause) -> str:
+    """Return the `unsupported:` entry for a cause that reads like a refusal, as YAML."""
+    first = cause.smallest
+    stages = {str(each.result.stage) for each in cause.failures if each.result}
+    entry = {"stage": stages.pop()} if len(stages) == 1 else {}
+    entry["message"] = first.refusal_pattern
+    return "  " + yaml.safe_dump([entry], sort_keys=False, default_flow_style=None, width=math.inf)
+
+
 def _limit(cause: Cause) -> dict[str, Any]:
     """Return the fields that keep the rule narrow: the wrong values if few, or else a cap."""
     results = (each.result for each in cause.failures if each.result)

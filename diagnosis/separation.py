@@ -6,12 +6,14 @@ from itertools import islice
 
 from opgrid.suite.cases import CaseInfo
 from .causes import Cause, Counts
-from .conditions import Condition, Universe
-from .features import OUTPUT_SIZE, Fact, Traits, case_facts
+from .conditions import Condition, Term, Universe
+from .features import OUTPUT_SIZE, Fact, Feature, Traits, case_facts
 from .observations import Observation
 
 # If no one condition fits, failures split into this many groups, of a few cases or more.
 _MOST_PARTS, _FEWEST_IN_A_PART, _SPLITS_TRIED = 3, 2, 12
+_FEWEST_FOR_A_GUESS = 8  # that is added to a tested condition
+_NAMES = {"shows"}  # this parameter only names a witness
 _LUCKY_SHARE = 1 / 9  # of the failures
 _TINY, _MOST_TINY_PASSES = 3, 4  # an output of so few elements may be right by chance
 
@@ -43,6 +45,7 @@ class Separation:
             self._sets[each.info.case_id.set] |= 1 << position
         # A case without a parameter is no evidence about it.
         params = set.intersection(*map(set, {tuple(each.info.params) for each in scope}))
+        params -= _NAMES
 
         def facts(each: Observation) -> Iterator[Fact]:
             if each.builtins >= operators:
@@ -54,8 +57,8 @@ class Separation:
         by_size = self._universe.features.get(OUTPUT_SIZE, {})
         self._tiny = sum(cases for size, cases in by_size.items() if size <= _TINY)
 
-    def cause(self, failing: int) -> Cause:
-        condition = self._condition(failing)
+    def cause(self, failing: int, tested: Sequence[Term] = ()) -> Cause:
+        condition = self._extended(tested, failing) if tested else self._condition(failing)
         inside = condition.cases & self._holding
         return Cause(
             self._backend,
@@ -70,9 +73,21 @@ class Separation:
             },
         )
 
-    def clean_parts(self) -> list[int]:
+    def tested_parts(self) -> list[tuple[int, list[Term]]]:
+        """For each failure that was experimented on: the failures that have all that it needs."""
+        results = (each.result for each in self._members(self.failing) if each.result)
+        findings = dict.fromkeys(each.needs_all_of for each in results if each.needs_all_of)
+        left, parts = self.failing, []
+        for finding in sorted(findings, key=len, reverse=True):  # the narrowest first
+            terms = [Term(Feature(*each[:3]), *each[3:]) for each in finding]  # type: ignore[arg-type]
+            if part := left & self._universe.meeting(terms):
+                left &= ~part
+                parts.append((part, terms))
+        return parts
+
+    def clean_parts(self, failing: int) -> list[int]:
         """Split the failures into a few parts that each have a clean condition, or return []."""
-        left, parts = self.failing, list[int]()
+        left, parts = failing, list[int]()
         while left and len(parts) < _MOST_PARTS:
             tried = [left] * bool(parts) + list(islice(self._universe.splits(left), _SPLITS_TRIED))
             part = next(filter(self._is_clean, tried), 0)
@@ -88,6 +103,14 @@ class Separation:
             if (condition.cases & self._evidence).bit_count() <= failing.bit_count():
                 return condition
         return None
+
+    def _extended(self, tested: Sequence[Term], failing: int) -> Condition:
+        """An experiment shows what is needed. What else tells the passes apart is a guess."""
+        inside = self._universe.meeting(tested)
+        guess = self._universe.narrowest(failing, self._evidence & inside, 2, exclusions=False)
+        if failing.bit_count() < _FEWEST_FOR_A_GUESS or guess.cases & inside & self._evidence:
+            return Condition(tuple(tested), inside, len(tested))
+        return Condition((*tested, *guess.terms), inside & guess.cases, len(tested))
 
     def _condition(self, failing: int) -> Condition:
         """A few passes may be luck, so no clause is added just to list them or their size."""

@@ -30,7 +30,16 @@ _QUALITIES = {  # if true, and if false
 }
 _FAULTS = 3  # in a title, where the cases cannot tell several apart
 _QUANTIZABLE = {"int8", "uint8", "int16"}
-_ADJECTIVES = ("dynamic", "empty", "quantized", "constant", "sparse", "repeated", "all zeros")
+_ADJECTIVES = (
+    "dynamic",
+    "empty",
+    "quantized",
+    "constant",
+    "sparse",
+    "repeated",
+    "all zeros",
+    "without a bias",
+)
 _DEEDS: dict[str, str] = {
     Outcome.CONVERTER_ERROR: "does not convert",
     Outcome.REFERENCE_ERROR: "converts, but does not run",
@@ -50,20 +59,30 @@ def title(cause: Cause) -> str:
     types = sorted({kernel.dtype for kernel in own} - {""})
     # A term that names the one type is said with the operator.
     terms = [t for t in cause.condition.terms if [t.value] != types or t.relation != "="]
+    if cause.is_refusal:
+        return f"{_subject(cause)} seems to be refused: {cause.smallest.refusal_words}"
     on = f" on {listed(types, 'or', 'other types')}" if types else ""
     if cause.as_if:
         return f"{_subject(cause)}{on} behaves as if {', or as if '.join(cause.as_if[:_FAULTS])}"
     if types and set(types) <= _QUANTIZABLE:
         quantized = {each.info.case_id.mode.is_integer for each in cause.direct or cause.failures}
         if quantized == {True}:
-            terms = [term for term in terms if term.feature.kind != "family"]
+            terms = [term for term in terms if not _says_quantized(term)]
         if len(quantized) == 1 and cause.operators != ("DEQUANTIZE",):
             on = on.replace(" on ", " on quantized " if quantized.pop() else " on unquantized ")
-    clauses = listed(list(map(_clause, terms)), most=4)
+    known = cause.condition.terms[: cause.condition.tested]
+    tested = listed([_clause(term) for term in terms if term in known], most=4)
+    guessed = listed([_clause(term) for term in terms if term not in known], most=4)
+    clauses = f"{tested}, and perhaps {guessed}" if tested and guessed else tested or guessed
     most = 2 * cause.counts.failing_inside > cause.counts.inside
     share = "" if cause.is_clean else f" in {'most' if most else 'some'} cases"
     when = f" {'where' if share else 'when'} {clauses}" if clauses else ""
-    return f"{_subject(cause)}{on} {_deed(cause)}{share}{when}"
+    doubt = " (a guess)" if guessed and not tested else ""
+    return f"{_subject(cause)}{on} {_deed(cause)}{share}{when}{doubt}"
+
+
+def _says_quantized(term: Term) -> bool:
+    return term.feature.kind == "family" or term.feature.name == "quantized"
 
 
 def at_fault(cause: Cause) -> str:
@@ -80,7 +99,11 @@ def verdict(cause: Cause) -> str:
         condition = f"{scope}, {condition}" if cause.condition.terms else f"every model {scope}"
     elif cause.operators and not cause.condition.terms and counts.outside:
         condition = f"every lone {cause.operators[0]}"
-    if not cause.is_nearly_clean:
+    if cause.is_refusal:
+        return f"{len(cause.failures):,} cases end in this error"
+    if cause.condition.tested:
+        condition = f"Tested by experiment: {condition}"
+    elif not cause.is_nearly_clean:
         condition = "No clean condition" + f"; the nearest is {condition}" * bool(
             cause.condition.terms
         )
@@ -125,6 +148,8 @@ def _deed(cause: Cause) -> str:
     stage = (first.result or first.info).stage
     if first.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
         return _wrong_answer(cause)
+    if first.outcome == RunOutcome.CRASH and "Sanitizer: " in first.message:
+        return f"is stopped by {first.message}"
     if first.outcome == RunOutcome.CRASH:
         victim = {Stage.CONVERTER: " the converter", Stage.TENSORFLOW: " its framework"}.get(
             stage, ""

@@ -16,7 +16,7 @@ from opgrid.base.files import whole_file
 from opgrid.base.ownership import start_of, starting_with
 from opgrid.base.versions import VERSION
 from opgrid.diagnosis.latency import duration
-from opgrid.diagnosis.proposal import proposed_rule
+from opgrid.diagnosis.proposal import proposed_refusal, proposed_rule
 from opgrid.diagnosis.wording import at_fault, listed, title, verdict
 from opgrid.runners.tally import percent
 from opgrid.suite.known_bugs import Rule
@@ -78,6 +78,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"n": "{:,}".format, "script_json": _script_json}
     environment.filters |= {
         "proposed_rule": proposed_rule,
+        "proposed_refusal": proposed_refusal,
         "page_name": page_name,
         "duration": duration,
         "sentence": title,

@@ -110,12 +110,14 @@ def _page(statement: Statement, scope: str, witnessed: Witnessed, data: bytes) -
     for case in statement.cases:
         for key, count in witnessed[case.id].items():
             by_kernel[key][case.standing] += count
+    rows = [Row(*key, own) for key, own in sorted(by_kernel.items()) if own.keys() != {OUTSIDE}]
     losses = statement.accuracy.model_dump(exclude_defaults=True)
     page = render(
         "statement.html",
         statement=statement,
         scope=scope,
-        rows=[Row(*key, standings) for key, standings in sorted(by_kernel.items())],
+        rows=rows,
+        untested=len(by_kernel) - len(rows),
         support=support_text(statement.support) if statement.support else "",
         accuracy=yaml.safe_dump(losses, sort_keys=False, default_flow_style=None) if losses else "",
         waivers=Counter(case.waiver for case in statement.cases if case.waiver),

@@ -4,23 +4,22 @@ There are three stages: `prepared` adapts what is expected, `calls.call` runs th
 `compared` holds its answers against that. Rules and baselines come later, in `policy.py`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from opgrid.base.errors import InputError
-from opgrid.base.logs import scrub
+from opgrid.base.logs import sanitizer_report, scrub
 from opgrid.flatmodel.arrays import Feed, all_finite
 from opgrid.runners.backends.interface import BackendInfo, Unsupported
 from opgrid.runners.backends.registry import BUILT_IN, is_refusal
-from opgrid.runners.backends.sessions import BackendError, error_text
-from opgrid.runners.remote.client import RemoteCrash
+from opgrid.runners.backends.sessions import BackendError, RemoteCrash, error_text
 from opgrid.semantics.arithmetic.interval import NoMeaning
 from opgrid.semantics.comparison.accepted import checked, without_open_answers
 from opgrid.semantics.comparison.compare import repetition
 from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.profiles import Profile
+from opgrid.suite.blame import Blame
 from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
@@ -32,6 +31,7 @@ from .figures import figures_of
 from .rounding import matched_schemes, tells_rounding
 from .support.accuracy import Accuracy, shipped_accuracy
 
+BROKEN_PROMISE = "refused, though it is inside the declared support"
 _CLOSE_UPS = 3  # for each result
 
 
@@ -54,6 +54,16 @@ class Terms:
             return own
         return own.plus(shipped_accuracy([self.backend.host]))
 
+    @property
+    def refused(self) -> RunOutcome:
+        return RunOutcome.REFUSED if self.compile_only else RunOutcome.UNSUPPORTED
+
+    def entry_for(self, stage: str, error: str, printed: str) -> str:
+        """Return the text of the `unsupported:` entry that knows this error, if one does."""
+        names = *self.backend.names, self.backend.host
+        found = (r for r in self.refusals for n in names if r.recognises(n, stage, error, printed))
+        return next((each.message for each in found), "")
+
     def profile_for(self, info: CaseInfo) -> Profile:
         return self.profile if info.has_bounds else Profile.UPSTREAM
 
@@ -68,22 +78,6 @@ def judge(case: Case, load: Loader, terms: Terms) -> Result:
     if isinstance(ready, Result):
         return ready
     return compared(ready, call(ready, load, terms.repeat, terms.compile_only), terms)
-
-
-def judge_outputs(case: Case, outputs: Feed | Sequence[Feed], terms: Terms) -> Result:
-    """Judge outputs that are there already: those of each invocation, or of the only one."""
-    each = [outputs] if isinstance(outputs, Mapping) else list(outputs)
-    if len(each) != len(case.invocations):
-        raise InputError(f"give the outputs of each of {len(case.invocations)} invocations")
-    return judge(case, lambda _: _Given(iter(each)), terms).but(stage=Stage.NONE)
-
-
-@dataclass(frozen=True)
-class _Given:
-    outputs: Iterator[Feed]
-
-    def invoke(self, inputs: Feed) -> Feed:
-        return next(self.outputs)
 
 
 def prepared(case: Case, terms: Terms) -> Case | Result:
@@ -155,6 +149,16 @@ def _as_refusal(info: CaseInfo, answers: Answers, terms: Terms) -> Result:
     wrong = Mismatch.of(Difference("refusal", "an answer", info.message), "the model", 0, 1)
     answered = terms.result(info, RunOutcome.MISMATCH, wrong.text)
     return answered.but(mismatches=(wrong,), delegation=answers.delegation)
+
+
+def under_todays_entries(stored: Result, terms: Terms) -> Result:
+    """Tell errors from refusals anew, since the `unsupported:` entries may have changed."""
+    is_open = stored.refused_by or (stored.outcome is RunOutcome.ERROR and not stored.mismatches)
+    if not is_open or stored.message.startswith(BROKEN_PROMISE):
+        return stored
+    if entry := terms.entry_for(stored.stage, stored.message, stored.log):
+        return stored.but(outcome=terms.refused, refused_by=entry, blame=Blame.NOBODY, repeat="")
+    return stored.but(outcome=RunOutcome.ERROR, refused_by="", blame=stored.blame or Blame.BACKEND)
 
 
 def _compiled(result: Result, answers: Answers) -> Result:
@@ -245,12 +249,12 @@ def _failed(info: CaseInfo, answers: Answers, terms: Terms) -> Result:
     log = f"{text}\n{printed}".strip() if len(message) > 500 else printed
     result = terms.result(info, RunOutcome.ERROR, message[:500]).but(stage=stage, log=log)
     if isinstance(error, RemoteCrash):
-        return result.but(outcome=RunOutcome.CRASH, message=str(error), signal=error.signal)
+        message = sanitizer_report(answers.printed) or str(error)
+        return result.but(outcome=RunOutcome.CRASH, message=message, signal=error.signal)
     names = *terms.backend.names, terms.backend.host
-    by_user = any(r.recognises(n, stage, text, printed) for r in terms.refusals for n in names)
     by_us = any(is_refusal(name, text, printed, stage is Stage.LOAD) for name in set(names))
-    if isinstance(error, Unsupported) or by_us or by_user:
-        return result.but(
-            outcome=RunOutcome.REFUSED if terms.compile_only else RunOutcome.UNSUPPORTED
-        )
+    if isinstance(error, Unsupported) or by_us:
+        return result.but(outcome=terms.refused)
+    if entry := terms.entry_for(stage, text, printed):
+        return result.but(outcome=terms.refused, refused_by=entry)
     return result.but(delegation=answers.delegation)

@@ -61,6 +61,8 @@ class Policy:
 
     def verdict(self, info: CaseInfo, result: Result) -> Result:
         """Return the result with the fields that say whether it fails the run, and why."""
+        if result.outcome.failed and result.known_bug:  # it is stored, and other rules judged it
+            result = result.but(known_bug="")
         result, before = self._with_rules(info, result), self.baseline.get(result.id)
         failed = result.outcome.failed
         regressed = bool(

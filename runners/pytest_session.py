@@ -22,7 +22,8 @@ from opgrid.suite.selection import CaseFilter, SelectedCases, parse_modes, parse
 from opgrid.suite.zips.locations import Suite, SuiteLocation, find_suites
 from opgrid.suite.zips.reader import RawCase
 from .baseline import check_edition
-from .judge import Terms, judge_outputs
+from .given import judge_outputs
+from .judge import Terms
 from .policy import Policy, Strictness
 from .run import BackendUnderTest, Run, RunOptions, open_backends
 from .support.accuracy import read_accuracy

@@ -21,7 +21,7 @@ from opgrid.suite.zips.packing import digest
 from opgrid.suite.zips.reader import RawCase
 from .baseline import baseline_for
 from .host import Host
-from .judge import Terms
+from .judge import Terms, under_todays_entries
 from .policy import Policy, Strictness
 from .support.accuracy import declared_accuracy, read_accuracy
 from .support.declaration import declared_support, read_support
@@ -32,7 +32,7 @@ _BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.1, 128, 1 << 20
 _KEY_PARTS = {
     "opgrid": "another version of opgrid or of its libraries",
     "code": "another build of the back end",
-    "rules": "other known-bug rules",
+    "rules": "other rules that skip, or other `unsupported:` entries beside a declared support",
     "timeout": "another --timeout",
     "procedure": "another --repeat, --compile-only, --nonfinite-are-errors or declaration",
 }
@@ -139,12 +139,14 @@ def open_backends(
         skipping = RuleMatcher.of(skips, names, backend.versions, backend.settings)
         support = from_file or declared_support(backend.name, backend.supports)
         judge = Judge(spec, terms, skipping, support, keeps_outputs=options.keeps_outputs)
+        # Other rules can be applied to stored results. These decide what runs, or what is promised.
+        deciding = skipping.rules, rules.unsupported if support else ()
         return BackendUnderTest(
             judge=judge,
             policy=Policy.of(backend, rules.bugs, strictness, baseline.get(backend.name, {})),
             host=Host(judge, options.timeout),
             options=options,
-            rules_digest=digest(repr((rules, skipping.rules)).encode())[:8],
+            rules_digest=digest(repr(deciding).encode())[:8],
         )
 
     return list(map(target, specs, backends))
@@ -176,7 +178,7 @@ class Run:
         return self.cases.count * len(self.targets)
 
     def replay(self, path: Path) -> Iterator[Result]:
-        """Yield the stored results of this run, judged again by the current baseline."""
+        """Yield the stored results of this run, judged again by today's rules and baseline."""
         order = ((target, entry) for target in self.targets for entry in self.cases)
         for result in read_results(path):
             target, entry = next(order, (None, None))
@@ -186,7 +188,8 @@ class Run:
                 raise InputError(
                     f"cannot resume: {path} was made with {difference}; start anew without --resume"
                 )
-            yield target.with_verdict(entry.source.given, entry.info, result.but(planned=self.size))
+            result = under_todays_entries(result, target.judge.terms).but(planned=self.size)
+            yield target.with_verdict(entry.source.given, entry.info, result)
 
     def results(self, done: int = 0) -> Generator[Result, None, None]:
         for position, target in enumerate(self.targets):

@@ -1,7 +1,8 @@
 """What a runtime's maker states about one run of an edition, and what follows from that."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from opgrid.base.errors import InputError
@@ -58,6 +59,7 @@ class Statement:
     edition: str
     checksum: str
     backend: str
+    product: str = ""  # the vendor's name for it
     versions: dict[str, str]
     settings: dict[str, str]
     code: str  # the fingerprint of a back end that is not built in
@@ -78,23 +80,24 @@ class Statement:
 
     @property
     def verdict(self) -> str:
-        standings, subject = self.standings, self.backend
+        standings, subject = self.standings, self.product or self.backend
         passed, outside = standings.pop(HOLDS, 0), standings.pop(OUTSIDE, 0)
         inside = len(self.cases) - outside
-        scope = f"the {inside:,} cases"
+        scope = f"{inside:,} cases"
         if outside:
-            scope = f"{scope} inside its declared support, of {len(self.cases):,}"
+            scope += " inside its declared support"
         terms = self.edition + f" under the profile {self.profile}" * (
             self.profile != Profile.STRICT
         )
+        rest = f" {outside:,} more cases are outside that support." * bool(outside)
         if self.conforms:
             lossy = sum(case.by_accuracy for case in self.cases)
-            by_accuracy = f" {lossy:,} of them need its declared accuracy." * bool(lossy)
-            return f"{subject} conforms to {terms}: it passed all of {scope}.{by_accuracy}"
+            by_accuracy = f" Its declared accuracy is needed for {lossy:,} of them." * bool(lossy)
+            return f"{subject} conforms to {terms}: it passed all {scope}.{by_accuracy}{rest}"
         missing = ", ".join(f"{count:,} {kind}" for kind, count in standings.most_common())
         return (
-            f"{subject} does not conform to {terms}: it passed {passed:,} of {scope}. "
-            f"Missing: {missing or 'any case inside that support'}."
+            f"{subject} does not conform to {terms}: it passed {passed:,} of the {scope}. "
+            f"Missing: {missing or 'any case inside that support'}.{rest}"
         )
 
 
@@ -117,7 +120,7 @@ def check_can_be_stated(run: Run) -> None:
         raise InputError(f"this suite does not have the checksum of {name}; generate it again")
 
 
-def statement_of(run: Run, cases: Sequence[Stated]) -> Statement:
+def statement_of(run: Run, cases: Sequence[Stated], product: str) -> Statement:
     (target,), name = run.targets, run.cases.edition
     rules = {rule.name: rule.cause for rule in target.policy.every_rule.rules}
     waivers = sorted({case.waiver for case in cases} - {""})
@@ -125,12 +128,20 @@ def statement_of(run: Run, cases: Sequence[Stated]) -> Statement:
         edition=name,
         checksum=CHECKSUMS[name],
         backend=target.name,
+        product=product,
         versions=target.backend.versions,
         settings=target.backend.settings,
         code=target.backend.code,
         profile=run.options.profile,
         support=target.judge.support,
         accuracy=Accuracy(losses=target.judge.terms.accuracy().every_loss),
-        causes={each: rules.get(each, "It failed in the baseline too.") for each in waivers},
+        causes={each: _cause_of(each, rules) for each in waivers},
         cases=cases,
     )
+
+
+def _cause_of(waiver: str, causes: Mapping[str, str]) -> str:
+    """A rule's cause may only point to another rule, which a customer does not have."""
+    cause = causes.get(waiver, "It failed in the baseline too.")
+    other = re.match(r"As ([\w-]+)", cause)
+    return f"{cause} That is: {causes[other[1]]}" if other and other[1] in causes else cause

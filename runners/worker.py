@@ -29,7 +29,7 @@ from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
 from .as_if import matching_faults
 from .calls import Answers, call
-from .judge import Terms, compared, prepared
+from .judge import BROKEN_PROMISE, Terms, compared, prepared
 from .support.declaration import OUTSIDE, Support
 
 _M_PERTURB = -6  # from the C library's malloc.h
@@ -156,7 +156,7 @@ class _Turn:
 
 def _broken_promise(result: Result) -> Result:
     why = result.message or "some of it fell back to the CPU"
-    message = f"refused, though it is inside the declared support: {why}"
+    message = f"{BROKEN_PROMISE}: {why}"
     failed = result.but(
         outcome=RunOutcome.ERROR, message=message, blame=blame_for(Evidence(RunOutcome.ERROR))
     )

@@ -94,6 +94,9 @@ class Result:
     alone: str = ""  # its outcome when it was repeated in a fresh process
     needs: str = ""  # the earlier case after which it fails again, if not alone
     as_if: tuple[str, ...] | None = None  # the faults that give its outputs; None if not tried
+    # What experiments showed it to need: each a kind, name and aspect, a relation and a value.
+    needs_all_of: tuple[tuple[str, str, str, str, bool | int | float | str], ...] = ()
+    refused_by: str = ""  # the `unsupported:` entry that made a refusal of its error
     excuse: str = ""
     regressed: bool = False
     worse: str = ""

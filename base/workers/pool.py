@@ -34,7 +34,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import cannot, scratch_folder
-from opgrid.base.logs import scrub
+from opgrid.base.logs import sanitizer_report, scrub
 from . import in_worker
 from .exits import describe_exit
 
@@ -238,6 +238,7 @@ class Workers(Generic[Item, Returned]):
     def _death(self, status: int, progress: in_worker.Progress, previous: Item | None) -> Death:
         timed_out = status == _TIMED_OUT
         message, signal_name = describe_exit(status)
+        message = sanitizer_report(progress.printed) or message
         return Death(
             outcome="timeout" if timed_out else "crash",
             message=f"no answer in {self._timeout:g} s" if timed_out else message,

@@ -46,6 +46,8 @@ def command(
     own.write(files)
     own.keep_only(files)
     print("Run it with:", shlex.join(["python", str(out / "repro.py")]))
+    if "issue.md" in files:
+        print(f"To file it, paste {out / 'issue.md'} and attach the folder.")
 
 
 def _from_suite(context: typer.Context, case_id: str, suite: Path) -> "Files":

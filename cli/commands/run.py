@@ -105,6 +105,9 @@ def command(
         Path | None,
         typer.Option(metavar="FILE.html", help="Of an edition: a page that others can verify."),
     ] = None,
+    product: Annotated[
+        str, typer.Option(metavar="NAME", help="What the statement calls the runtime.")
+    ] = "",
     by_set: options.BySet = False,
 ) -> None:
     """Run suites on back ends, and judge every output."""
@@ -130,8 +133,6 @@ def command(
     from opgrid.cli.run_summary import print_summary, print_verdict, run_problems
     from opgrid.cli.stating import StatementWriter
     from opgrid.diagnosis.columns import Collector
-    from opgrid.diagnosis.confirmation import repeated_alone, with_repeats
-    from opgrid.diagnosis.mutants import tried_on_mutants
     from opgrid.report.pages import INDEX, prepare_report, write_report
     from opgrid.runners.junit import JUnit
     from opgrid.runners.policy import Strictness
@@ -167,7 +168,7 @@ def command(
     for path in filter(None, (baseline, write_baseline)):
         if path.is_file() and path.stat().st_size:
             baselines.check_edition(path, cases.edition)
-    stating = StatementWriter(statement, run) if statement else None
+    stating = StatementWriter(statement, run, product) if statement else None
     if report:
         prepare_report(report)
 
@@ -203,14 +204,9 @@ def command(
     problems = run_problems(run, tally, absent, refused, accepting, required)
     causes = collector.unexpected_causes(cases.sources)
     if causes and tally.total > 1:
-        repeated = {} if outputs else repeated_alone(causes, run, suites, tally.deadly)
-        causes = [with_repeats(cause, repeated) for cause in causes]
-        repeated |= tried_on_mutants(causes, run)
-        causes = [with_repeats(cause, repeated) for cause in causes]
-        for result in repeated.values():
-            collector.update(result)
-        if log:
-            log.amend(repeated)
+        from opgrid.cli.second_looks import looked_at_again
+
+        causes = looked_at_again(causes, collector, run, suites, tally.deadly, log)
     print_summary(run, tally, stale, causes, by_set)
     if resume:
         print(f"Reused {reused:,} of {run.size:,} results from {results}")
@@ -221,8 +217,6 @@ def command(
     if report:
         write_report(cases.sources, collector.columns, report, load_rules(known_bugs or ()).bugs)
         print(f"\nReport: {report / INDEX}")
-    if stating:
-        stating.write()
     if write_baseline and not problems:
         lines = {
             t.name: SecondLook(t, cases, executor).for_baseline(outcomes[t.name])
@@ -233,7 +227,9 @@ def command(
             print(f"Failures that varied when repeated, and may now be of any kind: {varying:,}")
         flag = shlex.join(["--baseline", str(write_baseline)])
         print(f"Accepted these outcomes. Run with {flag} from now on.")
-        return
-    print_verdict(run, tally, problems)
-    if problems or tally.unexpected:
+    else:
+        print_verdict(run, tally, problems)
+    if stating:  # last, since a run that is OK need not conform
+        stating.write()
+    if problems or (tally.unexpected and not write_baseline):
         raise typer.Exit(1)

@@ -28,7 +28,7 @@ def command(
         raise typer.Exit(1)
     versions = ", ".join(f"{name} {version}" for name, version in stated.versions.items())
     print(f"Edition: {stated.edition}, checksum {stated.checksum}")
-    print(f"Runtime: {stated.backend} ({versions or 'it states no version'})")
+    print(f"Runtime: {stated.product or stated.backend} ({versions or 'it states no version'})")
     print("Each stated pass has outputs that pass here too. That does not prove which runtime gave")
     print("them, or that it left nothing to the CPU. Run the edition yourself to see that.")
     print(f"\n{'OK' if stated.conforms else 'FAILED'}: {stated.verdict}")

@@ -10,7 +10,8 @@ from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
 from opgrid.report.statement import StatementFile
 from opgrid.runners.backends.interface import BackendInfo
-from opgrid.runners.judge import Terms, judge_outputs
+from opgrid.runners.given import judge_outputs
+from opgrid.runners.judge import Terms
 from opgrid.runners.remote.protocol import ProtocolError, decode_feeds
 from opgrid.runners.statement import Stated, Statement
 from opgrid.runners.support.declaration import OUTSIDE

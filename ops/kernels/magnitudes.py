@@ -37,4 +37,4 @@ def odd_rows(b: Builder, builtin):
         x = b.given("x", ROWS.round().astype(int) - 3, dtype=b.quantized("int8", 0.25, -3))
     else:
         x = b.given("x", ROWS, dtype="float32")
-    return b.op(builtin, x, **{"beta": 1.0} if builtin == "SOFTMAX" else {})
+    return b.op(builtin, x, beta=1.0) if builtin == "SOFTMAX" else b.op(builtin, x)

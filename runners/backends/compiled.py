@@ -1,4 +1,4 @@
-"""LiteRT's CompiledModel, on the CPU or on its GPU accelerator."""
+"""LiteRT's CompiledModel, on the CPU or on its GPU accelerator. npu.py has the third device."""
 
 import re
 from contextlib import suppress
@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opgrid.base.errors import InputError, unknown
-from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
-from .interface import BackendInfo, BackendSpec, Delegation, Runtime, Unsupported, with_defaults
+from . import npu
+from .compiled_session import CompiledSession, any_model, growing_outputs
+from .interface import Backend, BackendInfo, BackendSpec, Delegation, Runtime, with_defaults
 from .litert import LITERT
 from .printed import listening
-from .sessions import check_unchanged
 
 if TYPE_CHECKING:
-    from opgrid.flatmodel.model import Model, Tensor
+    from opgrid.flatmodel.model import Model
 
-_CHOICES = {"device": ("cpu", "gpu"), "precision": ("f32", "fp16")}
-_BOUND_TYPES = ("float32", "float16", "bfloat16", "int64", "int32", "int8", "uint8", "bool")
+_CHOICES = {"device": ("cpu", "gpu", "npu"), "precision": ("f32", "fp16")}
 # Python can ask only whether all of a model is accelerated. The log says how much.
 _LEFT_TO_CPU = re.compile(
     r"(?P<gpu>\d+) operations will run on the GPU, and the remaining (?P<cpu>\d+) operations"
@@ -32,60 +31,11 @@ _UNBOUND_OUTPUT = re.compile(r"allocation_type (== kTfLiteArenaRw \|\||!= kTfLit
 # at load or after a resize. So that is the cause when one of these comes with no error line.
 _NOT_PREPARED = re.compile("Failed to (modify graph with delegate|allocate tensors)")
 _NOT_PREPARED_IN_C = "the graph was not prepared for the delegate"
-_TOO_SMALL = "Custom allocation is too small"
 _ADAPTER = re.compile(r"Selected adapter: (.+?), arch=")
 _NO_GPU = (
     "LiteRT finds no GPU that it can use. For one in software, run `make targets` in opgrid's "
     "folder, and then `. .venv-gpu/activate`"
 )
-
-
-class CompiledSession:
-    def __init__(self, compiled: Any, model: "Model", delegation: Delegation | None) -> None:
-        self._compiled, self._model, self._delegation = compiled, model, delegation
-        self._growing = _growing_outputs(model)
-
-    def delegation(self) -> Delegation | None:
-        return self._delegation
-
-    def invoke(self, inputs: Feed) -> Feed:
-        from .compiled_buffers import run_signature
-
-        outputs = self._model.outputs.values()
-        for tensor in (*self._model.inputs.values(), *outputs):
-            if tensor.dtype not in _BOUND_TYPES:
-                raise Unsupported(f"CompiledModel's Python binding takes no {tensor.dtype} tensor")
-        with listening() as printed:
-            try:
-                results, afterwards = run_signature(
-                    self._compiled, SIGNATURE, inputs, self._growing
-                )
-            except RuntimeError as error:
-                if _TOO_SMALL in printed() and any(map(_has_open_size, outputs)):
-                    raise Unsupported("an output grew past its buffer") from error
-                raise
-        if self._delegation in ("whole", "part"):  # the CPU's basic LSTM keeps its state in inputs
-            check_unchanged(inputs, afterwards)
-        return results
-
-
-def _has_open_size(tensor: "Tensor") -> bool:
-    """LiteRT takes a tensor of unknown rank for a scalar, so a scalar counts."""
-    return bool(tensor.dynamic) or not tensor.shape
-
-
-def _growing_outputs(model: "Model") -> list[str]:
-    """Name the outputs that need a larger buffer than LiteRT asks for.
-
-    What follows from constants and shapes alone must not get one. LiteRT may fold it into a
-    constant, and then copies as many bytes from that constant as the buffer holds.
-    """
-    varying = {tensor.index for tensor in model.main.inputs}
-    for operator in model.main.operators:
-        operands = {tensor.index for tensor in operator.inputs if tensor}
-        if operator.name not in ("SHAPE", "RANK") and (operands & varying or not operands):
-            varying |= {tensor.index for tensor in operator.outputs}
-    return [name for name, y in model.outputs.items() if y.index in varying and _has_open_size(y)]
 
 
 class Compiled:
@@ -114,10 +64,6 @@ class Compiled:
         with listening() as printed:
             compiled, parsed = self._compile(model), read_model(model)
             share = _delegation(compiled, parsed, printed()) if self._on_gpu else None
-        # This prepares the operators. A delegate says while it loads why one will fail, and only
-        # a failure in this step is shown with those words. Open sizes must wait for the inputs.
-        if not any(map(_has_open_size, parsed.inputs.values())):
-            compiled.get_output_tensor_details(SIGNATURE)
         return CompiledSession(compiled, parsed, share)
 
     def _compile(self, model: bytes) -> Any:
@@ -135,19 +81,10 @@ class Compiled:
         """Name the GPU. LiteRT opens it for the first model, and would else fail each one."""
         with listening() as printed:
             with suppress(RuntimeError):
-                self._compile(_any_model())
+                self._compile(any_model())
             if not (found := _ADAPTER.search(printed())):
                 raise InputError(_NO_GPU)
         return found[1]
-
-
-def _any_model() -> bytes:
-    from opgrid.flatmodel.model import Graph, Model, Operator, Tensor
-    from opgrid.flatmodel.writer import write_model
-
-    x, y = (Tensor(i, name, "float32", (1, 4), None, None) for i, name in enumerate("xy"))
-    graph = Graph((x, y), (Operator("ABS", 1, False, (x,), (y,), None),), (x,), (y,))
-    return write_model(Model([graph], {"x": x}, {"y": y}))
 
 
 def _delegation(compiled: Any, model: "Model", printed: str) -> Delegation:
@@ -174,14 +111,18 @@ def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
     api.CpuOptions(1, api.CpuKernelMode.BUILTIN),
     api.GpuOptions(enforce_f32={info.settings["precision"] == "f32"}),
 )"""
-    growing = _growing_outputs(read_model(model))
+    loading = (
+        f"options = {options}\ncompiled = api.CompiledModel.from_buffer(model, options=options)"
+    )
+    if info.settings["device"] == "npu":
+        loading = npu.repro(spec, info)
+    growing = growing_outputs(read_model(model))
     source = Path(__file__).with_name("compiled_buffers.py").read_text()
     return f"""
 from ai_edge_litert import compiled_model as api
 {source[source.index("import math") :]}
 
-options = {options}
-compiled = api.CompiledModel.from_buffer(model, options=options)
+{loading}
 
 
 def run(inputs):
@@ -206,4 +147,8 @@ def _reason(printed: str) -> str:
     return ""
 
 
-RUNTIME = Runtime(Compiled, LITERT.install, _repro, _refuses, _reason)
+def _open(spec: BackendSpec) -> Backend:
+    return npu.Npu(spec) if dict(spec.options).get("device") == "npu" else Compiled(spec)
+
+
+RUNTIME = Runtime(_open, LITERT.install, _repro, _refuses, _reason)

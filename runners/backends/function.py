@@ -1,13 +1,17 @@
 """The back end for a user's `module:function` or `file.py:function`."""
 
+import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pprint import pformat
 
 from opgrid.base.errors import InputError
-from opgrid.base.user_code import load_attribute, load_module
+from opgrid.base.user_code import load_attribute, load_module, local_imports
 from opgrid.base.versions import file_digest
 from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.signature import read_ports
 from .interface import Backend, BackendInfo, BackendSpec, Runtime
+from .litert import SIGNATURE_RUNNER
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,35 @@ def create(spec: BackendSpec) -> Backend:
     return Function(target, {"source": file_digest(file)} if file else {})
 
 
+def _stand_in(spec: BackendSpec, model: bytes) -> str:
+    """Return source that serves a back end's `import opgrid`, where opgrid is not installed."""
+    files = local_imports(spec.source()) if spec.source().is_file() else ()
+    if not any(b"opgrid" in file.read_bytes() for file in files):
+        return ""
+    ports = [{name: asdict(port) for name, port in own.items()} for own in read_ports(model)]
+    return f"""
+from types import ModuleType, SimpleNamespace
+
+# The back end was written for a test tool. These are the few things that it takes from that.
+tool = sys.modules["opgrid"] = ModuleType("opgrid")
+tool.Unsupported = type("Unsupported", (Exception,), {{}})
+ports = {pformat(ports, sort_dicts=False, width=100)}
+tool.read_ports = lambda _: [{{n: SimpleNamespace(**p) for n, p in own.items()}} for own in ports]
+
+
+def wrap_interpreter(interpreter, delegated=False):
+{textwrap.indent(SIGNATURE_RUNNER.strip(), "    ")}
+
+    return SimpleNamespace(invoke=run)
+
+
+tool.wrap_interpreter = wrap_interpreter
+"""
+
+
 def _repro(spec: BackendSpec, info: BackendInfo, model: bytes) -> str:
     module, _, name = spec.name.rpartition(":")
-    return f"""
+    return f"""{_stand_in(spec, model)}
 import importlib
 
 module = "backend" if (HERE / "backend.py").exists() else {module!r}

@@ -15,6 +15,14 @@ class ReportedError(BackendError):
     """The runtime's own error, as another process or a board has passed it on."""
 
 
+class RemoteCrash(Exception):
+    """Another process, which did the back end's work, has died."""
+
+    def __init__(self, message: str, signal: str = "") -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
 def check_unchanged(inputs: Feed, afterwards: Feed) -> None:
     """An application may use its inputs again, so a runtime must not write into them."""
     for name, value in inputs.items():

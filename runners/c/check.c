@@ -111,7 +111,9 @@ static enum verdict run(const struct opgrid_case *test) {
     if (status != OPGRID_OK) return stopped(status, verdict);
     for (int i = 0; i < call->output_count; i++) {
       const struct opgrid_expected *right = &call->outputs[i];
-      struct opgrid_tensor got = {right->low.name, right->low.position, "", 0, {0}, NULL, 0};
+      struct opgrid_tensor got = right->low;
+      got.data = NULL;
+      got.size = 0;
       if ((status = opgrid_output(&got)) != OPGRID_OK) return stopped(status, verdict);
       print_output(&got);
       enum verdict own = judge(&got, right);

@@ -1,4 +1,6 @@
-/* runtime.h over LiteRT's C API. The arguments are none, --gpu, or DELEGATE.so [KEY=VALUE...]. */
+/* runtime.h over LiteRT's C API. The arguments are none, --gpu, --npu KEY=VALUE..., or
+ * DELEGATE.so [KEY=VALUE...]. */
+#define _POSIX_C_SOURCE 200809L
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +70,10 @@ static enum opgrid_status fail(enum opgrid_status status, const char *what, cons
 
 const char *opgrid_reason(void) { return reason; }
 
+#include "npu.h"
+
+static const char *npu_share;
+
 /* An external delegate, as TFLite defines them, becomes an accelerator of LiteRT's. */
 
 static void report(const char *message) { fail(OPGRID_ERROR, "the delegate says: ", message); }
@@ -117,18 +123,25 @@ static enum opgrid_status register_delegate(const char *path, int count, char **
 
 enum opgrid_status opgrid_open(int count, char **arguments, struct opgrid_identity *identity) {
   static char name[256] = "litert-c";
-  int has_delegate = count && strcmp(arguments[0], "--gpu") != 0;
+  bool on_npu = count && strcmp(arguments[0], "--npu") == 0;
+  bool has_delegate = count && !on_npu && strcmp(arguments[0], "--gpu") != 0;
   if (count) {
     const char *slash = strrchr(arguments[0], '/'), *file = slash ? slash + 1 : arguments[0];
-    snprintf(name, sizeof name, "litert-c+%s", has_delegate ? file : "gpu");
-    hardware = HARDWARE_GPU;
+    snprintf(name, sizeof name, "litert-c+%s", has_delegate ? file : on_npu ? "npu" : "gpu");
+    hardware = on_npu ? HARDWARE_NPU : HARDWARE_GPU;
   }
+  if (on_npu) PASS_ON(read_npu_options(count - 1, arguments + 1));
   *identity = (struct opgrid_identity){name, "ai-edge-litert", LITERT_VERSION,
                                        count ? "litert-builtin" : NULL,
                                        count ? NULL : "litert-xnnpack"};
-  /* Beside a delegate XNNPACK stays off, or it would take the operators first. */
-  EnvironmentOption built_in = {OPTION_ACCELERATORS, {ANY_INTEGER, has_delegate ? 0 : hardware}};
-  TRY(LiteRtCreateEnvironment, 1, &built_in, &environment);
+  /* Beside a delegate XNNPACK stays off, or it would take the operators first. A model that is
+   * compiled ahead of time must not meet the plug-in again. */
+  EnvironmentOption given[] = {
+      {OPTION_ACCELERATORS, {ANY_INTEGER, {has_delegate ? 0 : hardware}}},
+      {OPTION_DISPATCH, {ANY_STRING, {.text = npu[DISPATCH]}}},
+      {OPTION_PLUG_INS, {ANY_STRING, {.text = npu[PLUG_INS]}}},
+  };
+  TRY(LiteRtCreateEnvironment, !on_npu ? 1 : compiles_ahead() ? 2 : 3, given, &environment);
   TRY(LiteRtCreateOptions, &options);
   TRY(LiteRtSetOptionsHardwareAccelerators, options, hardware | HARDWARE_CPU);
   return has_delegate ? register_delegate(arguments[0], count - 1, arguments + 1) : OPGRID_OK;
@@ -207,6 +220,32 @@ static enum opgrid_status prepare(void) {
   return OPGRID_OK;
 }
 
+static enum opgrid_status compile(void) {
+  if (noted(LiteRtCreateCompiledModel(environment, model, options, &compiled)))
+    return fail(OPGRID_ERROR, "LiteRtCreateCompiledModel failed", "");
+  return OPGRID_OK;
+}
+
+/* The plug-in replaces the operators that it takes, and with them the signature. */
+static enum opgrid_status compile_for_npu(const void *data, size_t size) {
+  struct operators before = operators_of(model);
+  if (compiles_ahead()) {
+    LiteRtDestroyModel(model);
+    model = NULL;
+    PASS_ON(load_ahead(data, size, &model));
+    PASS_ON(compile());
+  } else {
+    start_listening();
+    enum opgrid_status compilation = compile();
+    stop_listening();
+    PASS_ON(compilation);
+    PASS_ON(check_plug_in(false));
+  }
+  npu_share = share_of(before, operators_of(model));
+  TRY(LiteRtGetModelSignature, model, 0, &signature);
+  return OPGRID_OK;
+}
+
 enum opgrid_status opgrid_load(const void *data, size_t size) {
   struct opgrid_identity unused;
   if (!environment && opgrid_open(0, NULL, &unused) != OPGRID_OK) return OPGRID_ERROR;
@@ -221,8 +260,7 @@ enum opgrid_status opgrid_load(const void *data, size_t size) {
   if (input_count > MAX_PORTS || output_count > MAX_PORTS)
     return fail(OPGRID_UNSUPPORTED, "the model has more than 256 inputs or outputs", "");
   for (size_t i = 0; i < input_count + output_count; i++) PASS_ON(describe_port(i));
-  if (noted(LiteRtCreateCompiledModel(environment, model, options, &compiled)))
-    return fail(OPGRID_ERROR, "LiteRtCreateCompiledModel failed", "");
+  PASS_ON(hardware == HARDWARE_NPU ? compile_for_npu(data, size) : compile());
   /* A delegate says while it loads why an operator will fail, and only a failure in this step is
    * shown with those words. Open sizes must wait for the inputs. */
   for (size_t i = 0; i < input_count; i++)
@@ -285,6 +323,12 @@ static enum opgrid_status bind_output(size_t index) {
   return OPGRID_OK;
 }
 
+static const char *output_name(int index) {
+  const char *name = NULL;
+  if ((size_t)index < output_count) LiteRtGetSignatureOutputName(signature, (size_t)index, &name);
+  return name;
+}
+
 /* A buffer that is too small is our limit, unless the model states the output's size. */
 static enum opgrid_status check_sizes(void) {
   TRY(LiteRtGetCompiledModelOutputTensorLayouts, compiled, 0, output_count, output_layouts, false);
@@ -292,7 +336,7 @@ static enum opgrid_status check_sizes(void) {
     const struct port *port = &ports[input_count + i];
     if (bytes_of(port->type, &output_layouts[i]) > ports[port->owner].room)
       return fail(port->has_open_size ? OPGRID_UNSUPPORTED : OPGRID_ERROR,
-                  "an output grew past its buffer: ", opgrid_output_name((int)i));
+                  "an output grew past its buffer: ", output_name((int)i));
   }
   return OPGRID_OK;
 }
@@ -332,16 +376,10 @@ enum opgrid_status opgrid_invoke(const struct opgrid_tensor *given, int count) {
   return prepare();
 }
 
-const char *opgrid_output_name(int index) {
-  const char *name = NULL;
-  if ((size_t)index < output_count) LiteRtGetSignatureOutputName(signature, (size_t)index, &name);
-  return name;
-}
-
 enum opgrid_status opgrid_output(struct opgrid_tensor *output) {
   int i = 0;
-  while (opgrid_output_name(i) && strcmp(opgrid_output_name(i), output->name) != 0) i++;
-  if (!opgrid_output_name(i)) return fail(OPGRID_ERROR, "no output is named ", output->name);
+  while (output_name(i) && strcmp(output_name(i), output->name) != 0) i++;
+  if (!output_name(i)) return fail(OPGRID_ERROR, "no output is named ", output->name);
   const Layout *layout = &output_layouts[i];
   size_t index = input_count + (size_t)i;
   if (layout->rank > OPGRID_MAX_RANK)
@@ -357,6 +395,7 @@ const char *opgrid_delegation(void) {
   Handle metrics, own;
   size_t count;
   int total, taken = 0, nodes;
+  if (hardware == HARDWARE_NPU) return npu_share;
   if (hardware == HARDWARE_CPU || LiteRtCompiledModelGetDelegationMetrics(compiled, &metrics) ||
       LiteRtGetDelegationMetricsTotalNodeCount(metrics, &total) ||
       LiteRtGetNumDelegationMetricsAccelerators(metrics, &count))

@@ -7,14 +7,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { HARDWARE_CPU = 1, HARDWARE_GPU = 2 };
-enum { OPTION_ACCELERATORS = 24, ANY_INTEGER = 2 };
+enum { HARDWARE_CPU = 1, HARDWARE_GPU = 2, HARDWARE_NPU = 4 };
+enum { OPTION_PLUG_INS = 0, OPTION_DISPATCH = 1, OPTION_ACCELERATORS = 24 };
+enum { ANY_INTEGER = 2, ANY_STRING = 8 };
 enum { BUFFER_IN_HOST_MEMORY = 1, LOCK_TO_READ = 0, LOCK_TO_WRITE = 1 };
 enum { RUNTIME_FAILURE = 3 };
-enum { OP_SHAPE = 77, OP_RANK = 110 };
+enum { OP_DEQUANTIZE = 6, OP_CUSTOM = 32, OP_SHAPE = 77, OP_RANK = 110, OP_QUANTIZE = 114 };
 
 typedef void *Handle;
-typedef struct { int tag; struct { int type; int64_t integer; } value; } EnvironmentOption;
+typedef struct {
+  int tag;
+  struct { int type; union { int64_t integer; const char *text; } as; } value;
+} EnvironmentOption;
 typedef struct { int major, minor, patch; } Version;
 typedef struct {
   unsigned rank : 7, has_strides : 1;
@@ -29,6 +33,7 @@ int LiteRtCreateOptions(Handle *options);
 int LiteRtSetOptionsHardwareAccelerators(Handle options, int hardware);
 
 int LiteRtCreateModelFromBuffer(Handle environment, const void *data, size_t size, Handle *model);
+int LiteRtCreateModelFromFile(Handle environment, const char *path, Handle *model);
 void LiteRtDestroyModel(Handle model);
 int LiteRtGetModelSignature(Handle model, size_t index, Handle *signature);
 int LiteRtGetNumSignatureInputs(Handle signature, size_t *count);
@@ -40,6 +45,10 @@ int LiteRtGetSignatureOutputTensorByIndex(Handle signature, size_t index, Handle
 int LiteRtGetRankedTensorType(Handle tensor, TensorType *type);
 int LiteRtGetUnrankedTensorType(Handle tensor, int *element);
 int LiteRtGetTensorDefiningOp(Handle tensor, bool *has_one, DefiningOp *defining);
+int LiteRtGetModelSubgraph(Handle model, size_t index, Handle *graph);
+int LiteRtGetNumSubgraphOps(Handle graph, size_t *count);
+int LiteRtGetSubgraphOp(Handle graph, size_t index, Handle *op);
+int LiteRtGetCustomCode(Handle op, const char **name);
 int LiteRtGetOpCode(Handle op, int *code);
 int LiteRtGetNumOpInputs(Handle op, size_t *count);
 int LiteRtGetOpInput(Handle op, size_t index, Handle *tensor);

@@ -12,6 +12,8 @@
 enum { MAX_LINE = 4096, MAX_TENSORS = 4096, MAX_PAYLOAD = 1 << 30 };
 
 static FILE *answers;
+static struct opgrid_tensor *ports; /* the model's inputs, and then its outputs */
+static int input_count, output_count;
 static long long nanoseconds; /* of the last load or invoke */
 
 static void die(const char *why) {
@@ -72,16 +74,53 @@ static void *read_payload(size_t *size) {
 }
 
 /* Return 0 if the rank is more than a tensor can hold. The stream stays in step. */
-static int read_tensor(struct opgrid_tensor *tensor) {
-  if (strcmp(read_line(), "tensor") != 0) die("expected a tensor");
-  tensor->name = next_name();
-  tensor->position = -1;
-  tensor->dtype = next_name();
+static int read_shape(struct opgrid_tensor *tensor) {
   tensor->rank = (int)next_number(64);
   for (int axis = 0; axis < tensor->rank; axis++)
     tensor->shape[axis % OPGRID_MAX_RANK] = (int32_t)next_number(MAX_PAYLOAD);
-  tensor->data = read_payload(&tensor->size);
   return tensor->rank <= OPGRID_MAX_RANK;
+}
+
+static double next_real(void) {
+  char *text = next_name();
+  double number = strtod(text, NULL);
+  free(text);
+  return number;
+}
+
+static void read_ports(void) {
+  for (int i = 0; i < input_count + output_count; i++) {
+    free((void *)ports[i].name);
+    free((void *)ports[i].tensor_name);
+    free((void *)ports[i].dtype);
+  }
+  free(ports);
+  input_count = (int)next_number(MAX_TENSORS);
+  output_count = (int)next_number(MAX_TENSORS);
+  ports = allocate((input_count + output_count) * sizeof *ports);
+  for (struct opgrid_tensor *port = ports; port < ports + input_count + output_count; port++) {
+    if (strcmp(read_line(), "port") != 0) die("expected a port");
+    port->name = next_name();
+    port->tensor_name = next_name();
+    port->position = (int)next_number(MAX_TENSORS);
+    port->dtype = next_name();
+    port->scale = (float)next_real();
+    port->zero_point = (int32_t)next_real();
+    if (!read_shape(port)) port->rank = 0;
+  }
+}
+
+static int read_input(struct opgrid_tensor *tensor) {
+  if (strcmp(read_line(), "tensor") != 0) die("expected a tensor");
+  const char *name = next_name();
+  *tensor = (struct opgrid_tensor){.position = -1, .tensor_name = ""};
+  for (int i = 0; i < input_count; i++)
+    if (strcmp(ports[i].name, name) == 0) *tensor = ports[i];
+  tensor->name = name;
+  tensor->dtype = next_name();
+  int fits = read_shape(tensor);
+  tensor->data = read_payload(&tensor->size);
+  return fits;
 }
 
 static void send_name(const char *name) {
@@ -96,16 +135,15 @@ static void send_failure(enum opgrid_status status, const char *why) {
 }
 
 static void send_outputs(void) {
-  int count = 0;
-  while (opgrid_output_name(count)) count++;
+  int count = output_count, copied = 0;
   /* Fetch all before the first is sent, so that a failure can still be the answer. */
   struct opgrid_tensor *outputs = allocate(count * sizeof *outputs);
   enum opgrid_status status = OPGRID_OK;
   for (int i = 0; i < count && status == OPGRID_OK; i++) {
-    outputs[i].name = opgrid_output_name(i);
-    outputs[i].position = -1;
+    outputs[i] = ports[input_count + i];
     if ((status = opgrid_output(&outputs[i])) != OPGRID_OK) break;
     outputs[i].data = memcpy(allocate(outputs[i].size), outputs[i].data, outputs[i].size);
+    copied++;
   }
   if (status == OPGRID_OK)
     fprintf(answers, "outputs %d %s\n", count, opgrid_delegation());
@@ -120,7 +158,7 @@ static void send_outputs(void) {
     fprintf(answers, " %zu\n", outputs[i].size);
     fwrite(outputs[i].data, 1, outputs[i].size, answers);
   }
-  for (int i = 0; i < count; i++) free((void *)outputs[i].data);
+  for (int i = 0; i < copied; i++) free((void *)outputs[i].data);
   free(outputs);
 }
 
@@ -137,7 +175,7 @@ static void introduce(int count, char **arguments) {
   if (identity.version) fprintf(answers, "version %s %s\n", identity.tool, identity.version);
   if (identity.fallback) fprintf(answers, "setting fallback %s\n", identity.fallback);
   if (identity.same_as) fprintf(answers, "setting same_as %s\n", identity.same_as);
-  fputs("offers compile time\nready\n", answers);
+  fputs("offers compile time ports\nready\n", answers);
 }
 
 static void load(void) {
@@ -158,7 +196,7 @@ static void load(void) {
 static void invoke(void) {
   int count = (int)next_number(MAX_TENSORS), fits = 1;
   struct opgrid_tensor *inputs = allocate(count * sizeof *inputs);
-  for (int i = 0; i < count; i++) fits &= read_tensor(&inputs[i]);
+  for (int i = 0; i < count; i++) fits &= read_input(&inputs[i]);
   long long started = now();
   enum opgrid_status status = fits ? opgrid_invoke(inputs, count) : OPGRID_UNSUPPORTED;
   nanoseconds = now() - started;
@@ -184,6 +222,8 @@ int main(int count, char **arguments) {
     const char *verb = read_line();
     if (strcmp(verb, "load") == 0)
       load();
+    else if (strcmp(verb, "ports") == 0)
+      read_ports();
     else if (strcmp(verb, "invoke") == 0)
       invoke();
     else if (strcmp(verb, "compile") == 0)

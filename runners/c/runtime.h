@@ -15,12 +15,15 @@ enum opgrid_status { OPGRID_OK, OPGRID_UNSUPPORTED, OPGRID_ERROR };
 
 struct opgrid_tensor {
   const char *name;  /* in the signature serving_default */
-  int position;      /* among the main graph's inputs, or its outputs; runner.c gives -1 */
+  int position;      /* among the main graph's inputs, or its outputs */
   const char *dtype; /* NumPy's name, "bfloat16" or "string" */
   int rank;
   int32_t shape[OPGRID_MAX_RANK];
   const void *data; /* row-major and little-endian */
   size_t size;      /* in bytes */
+  const char *tensor_name; /* in the main graph */
+  float scale;             /* 0 if it is not quantized, or has a scale for each channel */
+  int32_t zero_point;
 };
 
 /* Replace the model and its state. The bytes stay valid until the next call. */
@@ -28,7 +31,8 @@ enum opgrid_status opgrid_load(const void *model, size_t size);
 
 enum opgrid_status opgrid_invoke(const struct opgrid_tensor *inputs, int count);
 
-/* Given an output's name and position, fill in the rest. It must last until the next call. */
+/* An output comes as the model describes it. Fill in its data and size, and correct its shape and
+ * dtype to what the runtime gave. The data must last until the next call. */
 enum opgrid_status opgrid_output(struct opgrid_tensor *output);
 
 /* Why the last call did not return OPGRID_OK. */
@@ -48,9 +52,6 @@ struct opgrid_identity {
 
 /* Start the runtime, given the arguments of the command line. */
 enum opgrid_status opgrid_open(int count, char **arguments, struct opgrid_identity *identity);
-
-/* The name of one of the model's outputs, or NULL past the last. */
-const char *opgrid_output_name(int index);
 
 #ifdef __cplusplus
 }

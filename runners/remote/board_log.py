@@ -9,10 +9,9 @@ from pathlib import Path
 from opgrid.base.errors import InputError, check_version
 from opgrid.flatmodel.arrays import Array, Feed, from_bytes
 from opgrid.runners.backends.interface import Unsupported
-from opgrid.runners.backends.sessions import BackendError, ReportedError
+from opgrid.runners.backends.sessions import BackendError, RemoteCrash, ReportedError
 from opgrid.suite.cases import Case
 from .c_source import log_name
-from .client import RemoteCrash
 
 LOG_VERSION = 1
 # A terminal may put a time before each line, and other programs print between them.

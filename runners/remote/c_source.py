@@ -12,7 +12,7 @@ from opgrid.base.files import whole_file
 from opgrid.base.ownership import FileList, starting_with
 from opgrid.base.versions import PACKAGE, file_digest
 from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes
-from opgrid.flatmodel.signature import port_positions
+from opgrid.flatmodel.signature import Port, read_ports
 from opgrid.runners.expectations import under_profile, with_accuracy
 from opgrid.runners.support.accuracy import Accuracy
 from opgrid.semantics.arithmetic.interval import NoMeaning
@@ -89,7 +89,7 @@ def _judged_under(case: Case, profile: Profile, accuracy: Accuracy) -> Case:
 
 
 def _case(source: _Source, case: Case) -> str:
-    at_input, at_output = port_positions(case.model)
+    at_input, at_output = read_ports(case.model)
     calls = []
     for call in case.invocations:
         if any(x.ndim > _MAX_RANK for x in call.inputs.values()):
@@ -108,14 +108,16 @@ def log_name(case: Case) -> str:
     return hashlib.sha256(f"{case.id} {case.info.digest}".encode()).hexdigest()[:16]
 
 
-def _tensor(source: _Source, name: str, position: int, x: Array) -> str:
+def _tensor(source: _Source, name: str, port: Port, x: Array) -> str:
     data = to_bytes(x)
     shape = x.shape if x.ndim <= _MAX_RANK else ()
-    described = _string(name), position, _string(dtype_name(x)), len(shape)
-    return _braced(*described, _braced(*shape or [0]), source.array(data), len(data))
+    described = _string(name), port.position, _string(dtype_name(x)), len(shape)
+    held = _braced(*shape or [0]), source.array(data), len(data)
+    scale, zero_point = port.one_scale
+    return _braced(*described, *held, _string(port.tensor_name), f"{scale:.9e}f", zero_point)
 
 
-def _expected(source: _Source, name: str, position: int, expected: Expected) -> str:
+def _expected(source: _Source, name: str, port: Port, expected: Expected) -> str:
     right = expected.accepted
     dtype, parts = dtype_name(right.low), 2 if right.low.dtype.kind == "c" else 1
     element = np.dtype(np.uint8) if dtype == "string" else right.low.real.dtype
@@ -124,7 +126,7 @@ def _expected(source: _Source, name: str, position: int, expected: Expected) -> 
     if right.or_nan is not None and right.or_nan.any():
         flags = np.broadcast_to(right.or_nan, right.low.shape).repeat(parts)
         or_nan = source.array(flags.astype(np.uint8).tobytes())
-    ends = _tensor(source, name, position, right.low), source.array(to_bytes(right.high))
+    ends = _tensor(source, name, port, right.low), source.array(to_bytes(right.high))
     return _braced(*ends, or_nan, element.itemsize, int(element.kind == "i"), f"{infinity:#x}u")
 
 

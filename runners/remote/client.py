@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import struct
 import subprocess
 import sys
 import tempfile
@@ -15,8 +16,9 @@ from opgrid.base.errors import InputError
 from opgrid.base.versions import PACKAGE
 from opgrid.base.workers.exits import describe_exit
 from opgrid.flatmodel.arrays import Feed
+from opgrid.flatmodel.signature import read_ports
 from opgrid.runners.backends.interface import BackendSpec, Unsupported
-from opgrid.runners.backends.sessions import BackendError, ReportedError
+from opgrid.runners.backends.sessions import BackendError, RemoteCrash, ReportedError
 from .protocol import PROTOCOL_VERSION, ProtocolError, Wire, number
 
 # Imports this copy of opgrid by its path, so the other environment needs no install.
@@ -32,12 +34,6 @@ importlib.import_module("opgrid.runners.agent").main()
 # Ends the command and its children when we close this pipe or die, however we die.
 _WATCHDOG = 'read _; kill -s KILL -- "-$0" 2>/dev/null'
 _STDERR_TAIL = 1 << 16
-
-
-class RemoteCrash(Exception):
-    def __init__(self, message: str, signal: str = "") -> None:
-        super().__init__(message)
-        self.signal = signal
 
 
 def _crash(status: int) -> RemoteCrash:
@@ -88,6 +84,8 @@ class Remote:
         self.connect()
         self._delegation = None
         with self._exchange():
+            if "ports" in self._offers:
+                self._send_ports(model)
             self._wire.send("load", payload=model)
             self._reply("ok", 1)
         return self
@@ -115,6 +113,16 @@ class Remote:
 
     def delegation(self) -> str | None:
         return self._delegation
+
+    def _send_ports(self, model: bytes) -> None:
+        try:
+            inputs, outputs = read_ports(model)
+        except (ValueError, IndexError, struct.error):  # the runtime should say what is wrong
+            inputs = outputs = {}
+        self._wire.send("ports", len(inputs), len(outputs))
+        for name, port in (*inputs.items(), *outputs.items()):
+            place = name, port.tensor_name, port.position, port.dtype
+            self._wire.send("port", *place, *port.one_scale, len(port.shape), *port.shape)
 
     def _note_delegation(self, word: str) -> None:
         self._delegation = None if word == "unknown" else word

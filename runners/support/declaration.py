@@ -106,6 +106,9 @@ class Support(Limits):
     def excludes_case(self, case: Case) -> str:
         """Return why a case is outside, or ""."""
         model = read_model(case.model)
+        if case.info.must_refuse:  # it breaks the limits on purpose, so only its operator counts
+            names = (op.name for op in model.operators() if self.operators is not None)
+            return next((name for name in names if name not in (self.operators or ())), "")
         if not self.nonfinite and _meets_nonfinite_values(case, model):
             return "NaN or infinity"
         return self.excludes_model(model)

@@ -50,7 +50,7 @@ def facts_of(operator: Operator) -> Facts:
         facts["filter_height"], facts["filter_width"] = inputs[1].shape[1:3]
     for position, tensor in enumerate(operator.inputs[:_OPERANDS]):
         facts |= {f"input{position}_{name}": value for name, value in _of_operand(tensor).items()}
-    return facts | _of_options(operator.options)
+    return facts | options_in_words(operator.options)
 
 
 @functools.cache
@@ -80,7 +80,7 @@ def _of_operand(tensor: Tensor | None) -> Facts:
     return facts
 
 
-def _of_options(options: object) -> Facts:
+def options_in_words(options: object) -> Facts:
     facts = {}
     for field, value in vars(options).items() if options else ():
         name = _snake_case(field)

@@ -25,8 +25,9 @@ from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import Case
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed
+from .issue import issue_text
 
-SCRIPT, MODEL, DATA = "repro.py", "model.tflite", "data.npz"
+SCRIPT, MODEL, DATA, ISSUE = "repro.py", "model.tflite", "data.npz", "issue.md"
 _RANDOM = "a random op has no one right answer, so no script can compare it"
 Files = dict[str, bytes]
 
@@ -48,6 +49,7 @@ def runtime_repro(case: Case, spec: BackendSpec, terms: Terms, result: Result) -
     )
     return files | {
         SCRIPT: text,
+        ISSUE: issue_text(case, result, backend.versions),
         MODEL: case.model,
         DATA: data_of(case, checks),
     }

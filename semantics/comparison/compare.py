@@ -20,7 +20,10 @@ from .samples import dependent, repeated, wrong_distribution
 
 def compare(got: Array, right: Accepted, scale: float = 0) -> Difference | None:
     """Return None if `got` is a correct answer. `scale` is the step of a quantized output."""
-    if (difference := form_difference(got, right.ideal)) or not got.size:
+    difference = form_difference(got, right.ideal)
+    if difference and difference.check == "dtype":
+        return replace(difference, remark=_after_a_cast(got, right))
+    if difference or not got.size:
         return difference
     if (wrong := outside(got, right)).any():
         if right.moments is None:
@@ -28,6 +31,17 @@ def compare(got: Array, right: Accepted, scale: float = 0) -> Difference | None:
         ends = f"{right.low.min():g} to {right.high.max():g}"
         return Difference("range", f"{got.min():g} to {got.max():g}", ends)
     return _statistical_difference(got, right)
+
+
+def _after_a_cast(got: Array, right: Accepted) -> str:
+    """A cast must keep the values. One that cuts 2.5 to 2 would make wrong ones look right."""
+    if {got.dtype.kind, right.ideal.dtype.kind} & set("OSUc"):
+        return ""
+    with np.errstate(all="ignore"):
+        cast = got.astype(right.ideal.dtype)
+        is_kept = is_inexact(dtype_name(cast)) or np.array_equal(cast, got)
+    are_right = is_kept and is_accepted(cast, right)
+    return f"; after a cast its values are {'right' if are_right else 'wrong too'}"
 
 
 def is_accepted(got: Array, right: Accepted) -> bool:

@@ -44,6 +44,7 @@ class Difference:
     others: tuple["Difference", ...] = ()
     extents: tuple[Extent, ...] = ()  # together they hold every wrong element of this kind
     as_reference: bool = False  # the reference kernels give these wrong values too
+    remark: str = ""
 
     def __str__(self) -> str:
         if self.check in ("gain", "bias"):
@@ -52,7 +53,7 @@ class Difference:
         if self.check == "refusal":
             return f"it gave an answer, and should have refused: {self.want}"
         if self.check not in ("elements", "rms"):
-            return f"got {self.check} {self.got}, wanted {self.want}"
+            return f"got {self.check} {self.got}, wanted {self.want}{self.remark}"
         worst = f"at {list(self.index)} got {self.got}, wanted {self.want}"
         count = f"{self.wrong} of {self.size} ({self.wrong / self.size:.1%})"
         size = f"{self.error:.3g}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ _BANDS = (
     (1e4, 1e38),
 )
 _TIES = (-2.5, -1.5, -0.5, 0.5, 1.5, 2.5)
-_ROWS: dict[str, Callable[[Array], Array]] = {
+_ROWS: dict[str, Callable[[Array], Any]] = {
     "is 0 throughout": lambda x: (x == 0).all(-1),
     "is 0 but for one element": lambda x: ((x > 0).sum(-1) == 1) & (x >= 0).all(-1),
     "is tiny throughout": lambda x: ((x != 0) & (np.abs(x) < 1e-7)).all(-1),

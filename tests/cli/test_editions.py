@@ -56,6 +56,7 @@ def state(folder):
     write(folder / "mine.py", WRONG_NEG)
     for name, backend in (("good", "opgrid-semantics"), ("bad", "mine.py:run")):
         flags = "--support=support.yaml", f"--backend={backend}", f"--statement={name}.html"
+        flags += (f"--product=<{name}> runtime",)
         opgrid("run", "micro-1", *flags, f"--write-baseline={name}.jsonl", cwd=folder)
 
 
@@ -101,7 +102,7 @@ def test_an_edition_cannot_be_narrowed(tmp_path):
 def test_a_right_runtime_conforms_and_that_is_verified(stated):
     verified = in_process("verify", stated / "good.html")
     assert verified.returncode == 0, verified.stdout + verified.stderr
-    assert "opgrid-semantics conforms to micro-1" in verified.stdout
+    assert "<good> runtime conforms to micro-1" in verified.stdout
     assert "inside its declared support" in verified.stdout
 
 

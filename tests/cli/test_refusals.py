@@ -87,3 +87,11 @@ def test_a_script_fails_until_the_runtime_refuses(refusals, tmp_path):
     with (tmp_path / "r/backend.py").open("a") as file:
         file.write("answers = refuses\n")
     assert subprocess.run(script, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(("operator", "outcome"), [("GATHER", "mismatch"), ("ADD", "skipped")])
+def test_a_support_leaves_out_only_other_operators(refusals, tmp_path, operator, outcome):
+    mine = write(tmp_path / "mine.py", BACKENDS)
+    support = write(tmp_path / "s.yaml", f"static_shapes: true\noperators: [{operator}]")
+    ran = run(tmp_path, refusals, f"--backend={mine}:answers", "--support", support)
+    assert set(ran.outcomes.values()) == {outcome}
