@@ -1113,6 +1113,7 @@ bugs:
     params: {move: reshape, ranges: around}
     blame: converter
     outcome: disputed
+    max_absolute_error: 6
     cause: A fake quantization of a reshaped quantized tensor is dropped, and with it its clamp.
 
   - name: int16-shared-bias-keeps-its-first-scale

@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -87,7 +88,10 @@ class _Adapted:
             results.append(prepare_point(call, task, settings.seed) if wanted else None)
 
         forget_layers()
+        had_keras = "keras" in sys.modules
         self._run(on_call)
+        if not had_keras and "keras" in sys.modules:  # as it loaded, it drew from the seeded state
+            return self.prepare(task, settings)
         (built,) = filter(None, results)
         return built
 

@@ -193,7 +193,8 @@ def with_new_rules(column: Column, sets: Sequence[SetFacts], rules: RuleBook) ->
         stored = results.get(info.id)
         is_new = stored and stored.unexpected and not (stored.known_bug or stored.regressed)
         if stored and is_new:
-            results[info.id] = policy.verdict(info, under_todays_entries(stored, terms))
+            anew = policy.verdict(info, under_todays_entries(stored, terms))
+            results[info.id] = stored if anew.unexpected else anew
     return replace(column, results=results)
 
 

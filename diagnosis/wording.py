@@ -102,7 +102,9 @@ def verdict(cause: Cause) -> str:
     if cause.is_refusal:
         return f"{len(cause.failures):,} cases end in this error"
     if cause.condition.tested:
-        condition = f"Tested by experiment: {condition}"
+        terms, count = cause.condition.terms, cause.condition.tested
+        tested, guessed = (listed(list(map(str, part))) for part in (terms[:count], terms[count:]))
+        condition = f"Tested by experiment: {tested}" + f"; and perhaps {guessed}" * bool(guessed)
     elif not cause.is_nearly_clean:
         condition = "No clean condition" + f"; the nearest is {condition}" * bool(
             cause.condition.terms

@@ -4,6 +4,7 @@ It must run no TensorFlow op: a fork after that hangs.
 """
 
 import gc
+import re
 from importlib import import_module
 
 from opgrid.base.versions import GENERATING_CODE, PACKAGE, environment
@@ -13,7 +14,8 @@ from opgrid.suite.known_bugs import load_rules
 
 for folder in (*GENERATING_CODE, "cli", "networks", "ops", "search"):
     for file in sorted((PACKAGE / folder).rglob("[!_]*.py")):
-        if file.parent.name != "backends":  # tests watch how runtimes are imported
+        # Tests watch how runtimes are imported. PyTorch and JAX have an environment of their own.
+        if not re.search("backends|frameworks|torch|jax", str(file.relative_to(PACKAGE))):
             import_module(".".join(["opgrid", *file.relative_to(PACKAGE).with_suffix("").parts]))
 
 # These fill caches: of the source's digests, of the rules' patterns and of compiled templates.

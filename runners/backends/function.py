@@ -1,5 +1,6 @@
 """The back end for a user's `module:function` or `file.py:function`."""
 
+import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -47,8 +48,9 @@ def create(spec: BackendSpec) -> Backend:
 def _stand_in(spec: BackendSpec, model: bytes) -> str:
     """Return source that serves a back end's `import opgrid`, where opgrid is not installed."""
     files = local_imports(spec.source()) if spec.source().is_file() else ()
-    if not any(b"opgrid" in file.read_bytes() for file in files):
-        return ""
+    text = b"\n".join(file.read_bytes() for file in files)
+    if b"opgrid" not in text or re.search(rb"(from|import) opgrid\.", text):
+        return ""  # nothing can stand in for opgrid's inner modules
     ports = [{name: asdict(port) for name, port in own.items()} for own in read_ports(model)]
     return f"""
 from types import ModuleType, SimpleNamespace

@@ -165,6 +165,12 @@ def default_option(name: str, specimen: Witness) -> Iterator[Switch]:
     yield Switch(term, _with_options(specimen, **{name: plain}))
 
 
+def other_clamp(specimen: Witness) -> Iterator[Switch]:
+    if (own := specimen.options.get(_ACTIVATION, "NONE")) != "NONE":
+        other = "RELU6" if own == "RELU_N1_TO_1" else "RELU_N1_TO_1"  # it clamps the most
+        yield Switch(_is(_ACTIVATION, own), _with_options(specimen, **{_ACTIVATION: other}))
+
+
 def other_padding(specimen: Witness) -> Iterator[Switch]:
     """The image grows by what SAME would pad, so that the same windows fit without that."""
     if not hasattr(options_of(specimen.builtin, {}), "padding"):
@@ -290,6 +296,7 @@ def changes_for(specimen: Witness, kind_of_values: str, worst: Worst) -> list[Ch
         one_scale,
         with_a_bias,
         *(partial(usual_storage, position) for position in range(3)),
+        other_clamp,
         *(partial(default_option, name) for name in options),
         *(partial(window, feature) for feature in _BOTH_WAYS),
         other_padding,

@@ -92,13 +92,14 @@ class _Bench:
         if not fails:
             is_dynamic = any(tensor and tensor.dynamic for tensor in operator.inputs)
             return [Term(Feature("trait", "dynamic"), "=", True)] if is_dynamic else None
-        terms = []
+        terms: dict[Feature, Term] = {}
         for change in changes_for(specimen, case.info.case_id.values, self._worst):
             with suppress(*ILLEGAL):
                 for step in change(specimen):
                     specimen, term = self._after(step, specimen)
-                    terms += [term] if term else []
-        return terms
+                    if term:
+                        terms.setdefault(term.feature, term)
+        return list(terms.values())
 
     def _after(self, step: Switch | Size, specimen: Witness) -> tuple[Witness, Term | None]:
         """A change that still fails is kept. One that passes shows what the failure needs."""

@@ -134,9 +134,10 @@ class Survey:
         if switches not in self._watched and operator.options:
             self._watched.add(switches)
             forms.of_builtin.options |= options_read(operator, model, feeds)
-        call = uncomputed_call(operator, operands)
+        later = (known_operands(operator, model, feed) for feed in feeds[1:2])
+        calls = [uncomputed_call(operator, each) for each in (operands, *later)]
         possible = (each for each in self._unseen[kind] if each.of_nothing or not is_empty)
-        if met := {each.text for each in possible if each.holds(call)}:
+        if met := {each.text for each in possible if any(map(each.holds, calls))}:
             self._unseen[kind] = [each for each in self._unseen[kind] if each.text not in met]
             forms.seen |= met
             forms.of_builtin.seen |= met

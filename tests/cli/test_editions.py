@@ -171,7 +171,9 @@ def test_a_failure_cannot_be_given_another_name(stated, tmp_path, outcome, messa
 
 def test_one_wrong_output_is_found(stated, tmp_path):
     def spoiled(statement, outputs):
-        at = next(n for n, case in enumerate(statement.cases) if "builtin=NEG" in case.id)
+        at = next(
+            n for n, case in enumerate(statement.cases) if "neg/float" in case.id and outputs[n]
+        )
         wrong = [{name: y + 1 for name, y in own.items()} for own in decode_feeds(outputs[at])]
         outputs[at] = encode_feeds(wrong)
         return statement, outputs

@@ -44,18 +44,21 @@ def lines(path):
         ([], "mine.py", "another build"),
         ([], "gains.py", "another build"),
         (["--python", sys.executable], "gains.py", "another build"),
-        ([], "bugs.yaml", "other known-bug rules"),
+        ([], "bugs.yaml", "other rules that skip"),
     ],
 )
 def test_resuming_after_an_edit_is_refused(sample, tmp_path, way, file, reason):
     write(tmp_path / "mine.py", CLASS)
     write(tmp_path / "gains.py", "GAIN = 1\n")
-    rules = write(tmp_path / "bugs.yaml", "unsupported:\n- message: a")
+    rules = write(
+        tmp_path / "bugs.yaml",
+        "bugs:\n- {name: a, cases: x, outcome: timeout, skip: true, cause: a}",
+    )
     arguments = ["run", sample / "abs.zip", "--backend", f"{tmp_path}/mine.py:Backend", *way]
     arguments += ["--known-bugs", rules, "--results", tmp_path / "r.jsonl", "--resume", "-j1"]
     assert "Reused 0 of 5" in in_process(*arguments).stdout
     assert "Reused 5 of 5" in in_process(*arguments).stdout
-    write(tmp_path / file, (tmp_path / file).read_text() + ("b" if "bugs" in file else "#"))
+    write(tmp_path / file, (tmp_path / file).read_text().replace("cases: x", "cases: y") + " #")
     refused = in_process(*arguments)
     assert (refused.returncode, reason in refused.stderr) == (2, True)
 

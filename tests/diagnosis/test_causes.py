@@ -24,9 +24,9 @@ def causes(planted):
 @pytest.mark.parametrize(
     ("fault", "condition"),
     [
-        ("strided", "stride > 1"),
-        ("relu6_in_16x8", "mode = 16x8 and activation = relu6"),
-        ("dilated_int8", "int8, dilation > 1 and padding = SAME"),
+        ("strided", "largest_stride > 1"),
+        ("relu6_in_16x8", "quantized = true, fused_activation_function = RELU6 and mode = 16x8"),
+        ("dilated_int8", "quantized = true, largest_dilation > 1, padding = SAME and int8"),
         ("deep", "padding = VALID and last of shape > 8"),
         ("pointwise", "mode = float and kernel = 1x1"),
     ],
@@ -43,17 +43,23 @@ def test_the_inferred_condition_is_the_planted_one(causes, planted, fault, condi
 
 def test_a_title_is_a_sentence(causes):
     assert title(causes("strided")[0]) == (
-        "CONV_2D on float32, int16 or int8 gives wrong values when stride is above 1 on some axis"
+        "CONV_2D on float32, int16 or int8 gives wrong values when its largest stride is above 1"
     )
     assert title(causes("deep")[0]).endswith(
-        "fails to run when padding is VALID and the last size in shape is above 8"
+        "fails to run when padding is VALID and the last size in shape is above 8 (a guess)"
     )
+
+
+def test_only_what_an_experiment_showed_is_called_tested(causes):
+    (cause,) = causes("relu6_in_16x8")
+    assert title(cause).endswith("function is RELU6, and perhaps the mode is 16x8")
+    assert verdict(cause).startswith("Tested by experiment: quantized = true and fused")
+    assert "Tested" not in verdict(causes("pointwise")[0])
 
 
 def test_two_bugs_with_one_symptom_are_told_apart(causes):
-    first, second = causes("two_bugs")
-    assert {str(first.condition), str(second.condition)} >= {"activation = relu6"}
-    assert "stride = 2x2" in f"{first.condition} {second.condition}"
+    conditions = {str(cause.condition).partition(" and")[0] for cause in causes("two_bugs")}
+    assert conditions == {"fused_activation_function = RELU6", "largest_stride > 1"}
 
 
 def test_noise_gets_no_condition(causes):

@@ -135,7 +135,7 @@ def test_what_an_interpreter_leaves_unwritten_is_not_zero():
 
 
 def test_what_a_compiled_model_leaves_unwritten_is_not_zero(monkeypatch):
-    compiled = open_local(BackendSpec("litert-compiled")).load(absolute((3,)))._compiled
+    compiled = open_local(BackendSpec("litert-compiled")).load(absolute((3,))).compiled
     monkeypatch.setattr(compiled, "run_by_name", lambda *arguments: None)
     outputs, _ = run_signature(compiled, "serving_default", {"x": np.zeros(3, np.float32)}, ())
     assert (outputs["y"] > 1e13).all()

@@ -33,7 +33,9 @@ def test_every_tensor_matches_itself(array, profile):
 def test_shape_and_dtype_come_first():
     loose = Tolerance(floor=1e9)
     assert str(compare_within(f32(1), f32(1, 1), loose)) == "got shape [1], wanted [2]"
-    assert str(compare_within(np.ones(1), f32(1), loose)) == "got dtype float64, wanted float32"
+    assert str(compare_within(np.ones(1), f32(1), loose)) == (
+        "got dtype float64, wanted float32; after a cast its values are right"
+    )
 
 
 @pytest.mark.parametrize(

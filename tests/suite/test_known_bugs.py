@@ -244,13 +244,21 @@ def test_shipped_rules_say_where_they_were_seen():
         assert not each.applies_to("my-npu", seen), each.name
         assert all(">=" in span and "<" in span for span in each.versions.values()), each.name
         if GENERATOR in each.backend:
-            assert {"tensorflow", "ai-edge-litert"} <= set(each.versions), each.name
+            others = {"litert-torch", "litert-converter", "ai-edge-quantizer"} & set(each.versions)
+            assert others or {"tensorflow", "ai-edge-litert"} <= set(each.versions), each.name
 
 
 def test_shipped_rules_for_wrong_values_are_capped_by_typed_fields():
     for each in load_rules().bugs:
-        if {"disputed", "mismatch"} & set(each.outcome) and not each.skip:
-            assert each.got or each.max_error or each.max_absolute_error, each.name
+        # A bad scale ruins any value, so its rule names the tensor. An answer to a model that must
+        # be refused has no right value.
+        is_of_no_value = "badly scaled" in (each.message or "") or (
+            each.cases and all(pattern.startswith("refuse_") for pattern in each.cases)
+        )
+        if {"disputed", "mismatch"} & set(each.outcome) and not (each.skip or is_of_no_value):
+            # Another converter's rules name a few cases of one op, which it turns into another.
+            is_other_op = each.check and "tensorflow" not in each.versions
+            assert each.got or each.max_error or each.max_absolute_error or is_other_op, each.name
             assert not each.message, each.name
 
 

@@ -42,7 +42,7 @@ def test_each_set_is_listed_under_one_source():
     "arguments, message",
     [
         (["conv", "--source", "direct"], "--source direct leaves out"),
-        (["kernel_abs", "--source", "converter"], "--source converter leaves out"),
+        (["kernel_abs", "--source", "converter"], "needs --source direct"),
         (["--source", "drect"], "direct"),
     ],
 )
