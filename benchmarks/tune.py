@@ -69,7 +69,10 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)
     flatbuffer = load_network(ModelFile(arguments.model))
     data = load_data(arguments.data, flatbuffer, Sizes(None, {}), 0, 0)
-    flatbuffer, goal = prepared(flatbuffer, data), Goal("error", Criterion(0, False), holdout=0)
+    flatbuffer, goal = (
+        prepared(flatbuffer, data),
+        Goal("error", Criterion(0, "absolute"), holdout=0),
+    )
     with open_tuning(flatbuffer, data, CHOICE, goal) as plain:
         whole = plain.evaluate(plain.template)
         print(
@@ -84,7 +87,7 @@ def main() -> None:
             return remembered(str(recipe.layers))
 
         for limit, smallest in zip(arguments.limits, best, strict=True):
-            tuning = replace(plain, evaluate=evaluate, criterion=Criterion(limit, False))
+            tuning = replace(plain, evaluate=evaluate, criterion=Criterion(limit, "absolute"))
             print(f"within {limit}: the smallest of all has {smallest:,} bytes")
             for seed in range(arguments.seeds):
                 proposers = Guided(layers, (), seed, tuning.rank), Random(layers, (), seed)

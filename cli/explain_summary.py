@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from opgrid.diagnosis.explanation import Explanation, JudgedRun
-from opgrid.diagnosis.operators import JudgedOutput
 from opgrid.flatmodel.arrays import DTYPES
+from opgrid.runners.operators import JudgedOutput
 from opgrid.semantics.comparison.accepted import checked_share
 from opgrid.semantics.records.builtin import type_name
 from opgrid.suite.cases import CaseInfo

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from statistics import median
 
 from opgrid.diagnosis.causes import Cause
+from opgrid.diagnosis.columns import read_sets
 from opgrid.diagnosis.latency import duration
+from opgrid.diagnosis.wording import listed
 from opgrid.runners.rounding import roundings
 from opgrid.runners.run import Run
 from opgrid.runners.tally import Tally, judged_share, percent, too_few_judged
+from opgrid.suite.cases import LAYER, UNCHANGED
 from opgrid.suite.outcomes import RunOutcome
 from .causes import print_causes, table
 from .progress import counted
@@ -36,8 +39,8 @@ def run_problems(
         for name, judged in tally.judged.items():
             problems += filter(None, [too_few_judged(name, judged, run.cases.count, required)])
     if absent:
-        listed = ", ".join(absent[:3]) + (", ..." if len(absent) > 3 else "")
-        problems.append(f"absent, though passed in the baseline: {len(absent):,} ({listed})")
+        some = ", ".join(absent[:3]) + (", ..." if len(absent) > 3 else "")
+        problems.append(f"absent, though passed in the baseline: {len(absent):,} ({some})")
     if stale:
         problems.append(f"stale rules: {', '.join(stale)}")
     return problems
@@ -49,12 +52,12 @@ def print_summary(
     if tally.by_set:
         print(*_table(run, tally, by_set or len(tally.by_set) <= _ROWS_SHOWN), "", sep="\n")
     for name, counts in tally.refusals.items():
-        listed = (
+        kinds = (
             f"{n:,} {_OF_REFUSALS.get(kind, kind)}"
             for kind in (*RunOutcome, "unexpected")
             if (n := counts[kind])
         )
-        print(f"Models that {name} must refuse: {', '.join(listed)}")
+        print(f"Models that {name} must refuse: {', '.join(kinds)}")
     for name, share in tally.shares.items():
         if 0 < share.taken < share.cases and not run.options.compile_only:
             takes, right = percent(share.taken, share.cases), percent(share.right, share.taken)
@@ -89,6 +92,8 @@ def print_summary(
     if then:
         print(f"The baseline was written at seed {then}, and these cases have seed {now}.")
         print("Other values fail in other ways, so write a baseline for each seed.")
+    for name, missing in _layers_without_a_case(run).items() if tally.is_extracted else ():
+        print(f"Layers of {name} that have no case, and so were not judged alone: {missing}")
     if stale:
         print(f"Stale rules, whose cases all passed: {', '.join(stale)}")
     if tally.unexpected and (idle := run.idle_rules()):
@@ -103,12 +108,44 @@ def print_summary(
     for observation in {(t.backend, t.info.case_id.set): t for t in in_order}.values():
         print(f"The first wrong layer on {observation.backend}: {observation.info.id}")
     print_causes(causes, _CAUSES_SHOWN)
+    if not layers:
+        _print_how_to_shrink(run, causes)
     smallest = (cause.smallest.result for cause in causes)
     if wrong := next((r for r in smallest if r and r.mismatches and not r.must_refuse), None):
         (spec,) = (target.judge.spec for target in run.targets if target.name == wrong.backend)
         words = ["opgrid", "explain", wrong.id, "--suite", wrong.suite, *spec.arguments()]
         if not spec.outputs:
             print(f"\nTo see which operator of a wrong case is at fault:\n  {shlex.join(words)}")
+
+
+def _layers_without_a_case(run: Run) -> dict[str, str]:
+    missing = {
+        facts.header.set: [
+            f"{info.layer} {info.params['op']}"
+            for info in facts.infos
+            if info.layer is not None and not info.shipped
+        ]
+        for facts in read_sets(run.cases.sources)
+    }
+    return {name: listed(layers, most=5) for name, layers in missing.items() if layers}
+
+
+def _print_how_to_shrink(run: Run, causes: Sequence[Cause]) -> None:
+    failures = (each for cause in causes for each in cause.failures)
+    whole = next((each for each in failures if each.info.params.get(LAYER) == UNCHANGED), None)
+    if whole and whole.result and whole.info.is_extracted:
+        (spec,) = (target.judge.spec for target in run.targets if target.name == whole.backend)
+        words = [
+            "opgrid",
+            "shrink",
+            whole.info.id,
+            "--suite",
+            whole.result.suite,
+            *spec.arguments(),
+        ]
+        print(
+            f"\nNo layer is wrong alone. To find those that fail together:\n  {shlex.join(words)}"
+        )
 
 
 def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:

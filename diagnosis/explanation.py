@@ -10,6 +10,7 @@ from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import CannotCut, add_outputs
 from opgrid.flatmodel.model import Model, read_model
 from opgrid.runners.expectations import under_profile, with_accuracy
+from opgrid.runners.operators import JudgedOutput, expected_of, judge_operators
 from opgrid.runners.support.accuracy import Accuracy
 from opgrid.runners.tracing import Trace, trace
 from opgrid.runners.worker import Judge
@@ -22,7 +23,6 @@ from opgrid.suite.cases import Case
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
-from .operators import JudgedOutput, expected_of, judge_operators
 
 _Outputs = Sequence[dict[str, Expected]]  # for each invocation
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opgrid.suite.cases import LAYER, WHOLE, CaseInfo, layer_output
+from opgrid.suite.cases import LAYER, UNCHANGED, WHOLE, CaseInfo, layer_output
 from opgrid.suite.results import Result
 from .columns import Column
 
@@ -20,6 +20,7 @@ class Layers:
     backend: str
     rows: list[Layer]
     whole: Result | None
+    unchanged: Result | None
 
     @property
     def first_wrong(self) -> CaseInfo | None:
@@ -34,7 +35,10 @@ class Layers:
 def layers_of(infos: Sequence[CaseInfo], columns: Sequence[Column]) -> list[Layers]:
     """Return a table of layers for each back end, or [] if the cases are no cut model."""
     cut = [info for info in infos if info.layer is not None]
-    whole_id = next((r.id for r in infos if r.measure and r.params.get(LAYER) == WHOLE), "")
+    whole_id, unchanged_id = (
+        next((r.id for r in infos if r.is_extracted and r.params[LAYER] == kind), "")
+        for kind in (WHOLE, UNCHANGED)
+    )
     tables = []
     for column in columns if cut else ():
         whole = column.results.get(whole_id)
@@ -43,5 +47,5 @@ def layers_of(infos: Sequence[CaseInfo], columns: Sequence[Column]) -> list[Laye
             Layer(r, column.results.get(r.id), errors.get(f"error of {layer_output(r.layer or 0)}"))
             for r in sorted(cut, key=lambda info: info.layer or 0)
         ]
-        tables.append(Layers(column.label, rows, whole))
+        tables.append(Layers(column.label, rows, whole, column.results.get(unchanged_id)))
     return tables

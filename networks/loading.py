@@ -26,6 +26,16 @@ def load_network(file: ModelFile) -> bytes:
     return _with_signature(in_isolation(partial(_converted, file), f"converting {file.path}"), file)
 
 
+def signatures_in(file: ModelFile) -> list[str]:
+    """Name those of a `.tflite` file that `load_network` has read, if it has several."""
+    if file.signature or not file.path.is_file():
+        return []
+    flatbuffer = file.path.read_bytes()
+    found = unpack_model(flatbuffer).signatureDefs or () if flatbuffer[4:8] == b"TFL3" else ()
+    keys = [(each.signatureKey or b"").decode(errors="replace") for each in found]
+    return keys if len(keys) > 1 else []
+
+
 def _converted(file: ModelFile) -> bytes:
     from .importing import convert
 

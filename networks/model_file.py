@@ -15,4 +15,9 @@ class ModelFile:
 
     @property
     def name(self) -> str:
-        return re.sub(r"\W", "_", self.path.resolve().stem, flags=re.ASCII)[:80] or "model"
+        return plain_name(self.path.resolve().stem) or "model"
+
+
+def plain_name(text: str) -> str:
+    """Return a name that an id and a file can hold."""
+    return re.sub(r"\W", "_", text, flags=re.ASCII)[:80]

@@ -15,6 +15,7 @@ class Chart:
     limit: float | None
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
+    chosen: tuple[float, float] | None
 
 
 def chart(
@@ -22,6 +23,7 @@ def chart(
     line: Sequence[tuple[float, float]],
     limit: float | None,
     logarithmic: tuple[float, float] | None = None,
+    chosen: tuple[float, float] | None = None,
 ) -> Chart:
     """Lay out a chart. `logarithmic` gives a log scale, and clamps values to its two ends."""
 
@@ -41,6 +43,7 @@ def chart(
         None if limit is None else y_of(level(limit)),
         [(x_of(tick), f"{tick:,.10g}") for tick in x_ticks],
         [(y_of(tick), f"{10**tick if logarithmic else tick:g}") for tick in y_ticks],
+        chosen and (x_of(chosen[0]), y_of(level(chosen[1]))),
     )
 
 

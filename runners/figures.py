@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Feed
-from opgrid.suite.cases import LAYER, WHOLE, Case, is_layer_output
+from opgrid.suite.cases import LAYER, UNCHANGED, WHOLE, Case, is_layer_output
 
 _LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold
 
@@ -28,7 +28,7 @@ def figures_of(case: Case, outputs: Sequence[Feed]) -> dict[str, float]:
     figures = {
         "error": max((e for name, e in errors.items() if not is_layer_output(name)), default=0)
     }
-    if case.params.get(LAYER) == WHOLE:
+    if case.params.get(LAYER) in (WHOLE, UNCHANGED):
         figures |= {"top-1 agreement": np.concatenate(agreeing).mean()} if agreeing else {}
         figures |= {f"error of {name}": error for name, error in errors.items()}
     else:

@@ -20,7 +20,7 @@ from opgrid.semantics.comparison.compare import repetition
 from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.blame import Blame
-from opgrid.suite.cases import Case, CaseInfo
+from opgrid.suite.cases import LAYER, WHOLE, Case, CaseInfo
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Refusal
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
@@ -30,6 +30,7 @@ from .expectations import under_profile, with_accuracy
 from .figures import figures_of
 from .rounding import matched_schemes, tells_rounding
 from .support.accuracy import Accuracy, shipped_accuracy
+from .whole_models import wrong_layers
 
 BROKEN_PROMISE = "refused, though it is inside the declared support"
 _CLOSE_UPS = 3  # for each result
@@ -106,6 +107,10 @@ def compared(case: Case, answers: Answers, terms: Terms) -> Result:
         case = with_accuracy(case, terms.profile_for(info), terms.accuracy(answers.delegation))
         wrong = _mismatches(case, answers, terms)
         by_accuracy = not wrong
+    is_whole = info.is_extracted and info.params[LAYER] == WHOLE and not terms.compile_only
+    if is_whole and not (wrong or answers.error):
+        accuracy = terms.accuracy(answers.delegation)
+        wrong = wrong_layers(case, answers.outputs, terms.profile_for(info), accuracy)
     if answers.error:
         failed = _failed(info, answers, terms)
         if failed.outcome is not RunOutcome.UNSUPPORTED:

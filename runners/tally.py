@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from opgrid.base.errors import InputError
+from opgrid.suite.cases import LAYER
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 
@@ -47,9 +48,11 @@ class Tally:
     unexpected: int = 0
     last_failure: Result | None = None
     total: int = 0
+    is_extracted: bool = False  # some case is a part of a user's model
 
     def add(self, result: Result) -> None:
         self.total += 1
+        self.is_extracted |= f"/{LAYER}=" in result.id
         if result.must_refuse:
             counts = self.refusals[result.backend]
         else:

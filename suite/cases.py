@@ -14,8 +14,11 @@ from .expected import Expected
 from .ids import CaseId
 from .outcomes import Outcome, Stage
 
-# The parameter that numbers the cases which are cut from a model, and its value for the whole one.
-LAYER, WHOLE = "layer", "all"
+# The parameter that numbers the cases which are cut from a model, and its values for the whole one:
+# with each layer's output as an output too, and as it is.
+LAYER, WHOLE, UNCHANGED = "layer", "all", "unchanged"
+TENSOR = "tensor"  # a layer's parameter: the name of its first output in the user's model
+DISPUTED_LAYERS = "disputed_layers"  # the whole's: those that the reference kernels get wrong
 
 
 def layer_output(number: int) -> str:
@@ -127,6 +130,11 @@ class CaseInfo:
     def layer(self) -> int | None:
         number = self.params.get(LAYER)
         return number if self.measure and type(number) is int else None
+
+    @property
+    def is_extracted(self) -> bool:
+        """Whether it is a user's own model, or a part of one."""
+        return self.measure and LAYER in self.params
 
     @property
     def shipped(self) -> bool:

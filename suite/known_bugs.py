@@ -233,6 +233,13 @@ class Rule(CaseMatch):
             and (not self.signal or failure.outcome != "crash" or failure.signal in self.signal)
         )
 
+    def covers(self, info: CaseInfo) -> bool:
+        """A rule about an operator in every set also holds in a user's model, on any values."""
+        is_general = self.operators and not self.params and (self.got or self.want)
+        if is_general and info.is_extracted and any(p.startswith("*/") for p in self.cases):
+            return self.would_cover(info)
+        return super().covers(info)
+
     def would_cover(self, info: CaseInfo) -> bool:
         """Whether the case has the rule's operators and mode, whatever its set and parameters."""
         modes = [each.split("/")[1] if "/" in each else "*" for each in self.cases]

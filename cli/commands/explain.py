@@ -16,13 +16,14 @@ from opgrid.cli.searching import chosen_backend
 from opgrid.semantics.comparison.profiles import Profile
 
 if TYPE_CHECKING:
+    from opgrid.flatmodel.arrays import Feed
     from opgrid.networks.data import Dataset
     from opgrid.suite.cases import Case
 
 _DEFAULT_SUITE = Path("zips")
 _OF_A_MODEL = (
     *("data", "signature", "inputs", "outputs", "batch_size", "shapes", "invocations", "seed"),
-    "expect",
+    *("expect", "original"),
 )
 
 
@@ -48,6 +49,10 @@ def command(
     expect: Annotated[
         Path | None,
         typer.Option(metavar="OUTPUTS.npz", help="What the framework gave for --data."),
+    ] = None,
+    original: Annotated[
+        Path | None,
+        typer.Option("--float", metavar="MODEL", help="Show where quantizing this one lost most."),
     ] = None,
     signature: model_options.Signature = None,
     inputs: model_options.Inputs = None,
@@ -90,6 +95,13 @@ def command(
         sizes, count = Sizes.parse(batch_size, shapes), invocations or 1
         if expect and (backend or delegate or command or not data):
             raise InputError("--expect needs the --data that the framework got, and no back end")
+        if original:
+            if backend or delegate or command or expect:
+                raise InputError("--float runs both models on the reference kernels, and only so")
+            in_float = load_network(ModelFile(original, signature, inputs or (), outputs or ()))
+            feeds = list(islice(load_data(data, in_float, sizes, count, seed).feeds(), count))
+            _against_original(flatbuffer, in_float, feeds)
+            return
         samples = load_data(data, flatbuffer, sizes, count, seed)
         if expect:
             raise typer.Exit(_against_framework(flatbuffer, samples, expect, invocations))
@@ -107,6 +119,14 @@ def command(
     print_explanation(found, info)
     if not found.passed:
         raise typer.Exit(1)
+
+
+def _against_original(quantized: bytes, original: bytes, feeds: list["Feed"]) -> None:
+    from opgrid.base.workers.isolated import in_isolation
+    from opgrid.cli.noise_summary import print_noise
+    from opgrid.networks.noise import noise_of
+
+    print_noise(in_isolation(partial(noise_of, quantized, original, feeds), "running both models"))
 
 
 def _against_framework(flatbuffer: bytes, data: "Dataset", file: Path, batches: int | None) -> int:

@@ -37,7 +37,8 @@ def command(
     python: options.Python = None,
     command: options.Command = None,
     metric: Annotated[
-        str | None, typer.Option(metavar="NAME", help="top1, agreement, error or module:function.")
+        str | None,
+        typer.Option(metavar="NAME", help="top1, agreement, cosine, error or module:function."),
     ] = None,
     relative: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The loss allowed. Default: 0.01.", min=0)
@@ -46,6 +47,12 @@ def command(
         float | None,
         typer.Option(metavar="LOSS", help="The loss allowed, in the metric's units.", min=0),
     ] = None,
+    at_least: Annotated[
+        float | None, typer.Option(metavar="VALUE", help="What the metric must reach.")
+    ] = None,
+    integer: Annotated[
+        bool, typer.Option("--integer", help="No float anywhere, not in inputs and outputs either.")
+    ] = False,
     objective: Annotated[
         Literal["size", "latency"], typer.Option(help="What to make small.")
     ] = "size",
@@ -59,7 +66,8 @@ def command(
     keep: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="OPTION", help="Do not vary activations, weights, ranges or weight_correction."
+            metavar="OPTION",
+            help="Do not vary activations, weights, ranges, weight_correction or quantized_data.",
         ),
     ] = None,
     trials: options.Trials = None,
@@ -83,8 +91,8 @@ def command(
     from opgrid.networks.model_file import ModelFile
     from opgrid.networks.tuning import results
     from opgrid.networks.tuning.calibration import layers_of
+    from opgrid.networks.tuning.families import WEIGHTS_ALONE, proposer_for
     from opgrid.networks.tuning.metrics import Criterion
-    from opgrid.networks.tuning.proposals import Guided
     from opgrid.networks.tuning.recipe import OPTIONS
     from opgrid.networks.tuning.setup import Goal, open_tuning, prepared
     from opgrid.runners.backends.choices import choose
@@ -92,12 +100,13 @@ def command(
     from opgrid.suite.zips.packing import digest
 
     budget = Budget(trials or (None if time else _TRIALS), options.parse_time(time))
-    amounts = [each for each in (relative, absolute) if each is not None]
-    if len(amounts) > 1 or not all(map(math.isfinite, (*amounts, holdout))):
-        raise InputError("give one finite criterion: --relative or --absolute")
+    given = {"relative": relative, "absolute": absolute, "at_least": at_least}
+    amounts: Any = {kind: amount for kind, amount in given.items() if amount is not None}
+    if len(amounts) > 1 or not all(map(math.isfinite, (*amounts.values(), holdout))):
+        raise InputError("give one finite criterion: --relative, --absolute or --at-least")
     kept = [name for each in keep or () for name in each.split(",")]
-    for name in set(kept) - OPTIONS.keys():
-        raise unknown("option", name, OPTIONS)
+    for name in set(kept) - {*OPTIONS, WEIGHTS_ALONE}:
+        raise unknown("option", name, [*OPTIONS, WEIGHTS_ALONE])
     if not (data or apply):
         raise InputError("give samples with --data")
     names = [backend] if backend else [] if delegate or command else ["litert-xnnpack"]
@@ -111,8 +120,9 @@ def command(
     file = ModelFile(model, signature, inputs or (), outputs or ())
     sizes = Sizes.parse(batch_size, shapes)
     flatbuffer = load_network(file)
-    criterion = Criterion(amounts[0] if amounts else 0.01, relative=absolute is None)
-    goal = Goal(metric, criterion, objective, holdout, calibration_samples, seed)
+    ((kind, amount),) = amounts.items() or [("relative", 0.01)]
+    criterion = Criterion(amount, kind)
+    goal = Goal(metric, criterion, objective, holdout, calibration_samples, seed, integer)
     if apply:
         recipe = _apply(flatbuffer, apply, sizes, out)
         if not data:
@@ -124,8 +134,8 @@ def command(
             if (applied := tuning.evaluate(recipe)).failure:
                 print(f"FAILED: the model does not run on {probe(spec).name}: {applied.failure}")
                 raise typer.Exit(1)
-            _print_accuracy(tuning, results.metric_on_splits(tuning, applied))
-        return
+            _print_accuracy(tuning, parts := results.metric_on_splits(tuning, applied))
+        raise typer.Exit(not all(part.meets for part in parts))
     samples = load_data(data, flatbuffer, sizes, 0, seed)
     flatbuffer, identity = prepared(flatbuffer, samples), probe(spec)
     layers, varied = layers_of(flatbuffer), [name for name in OPTIONS if name not in kept]
@@ -137,11 +147,11 @@ def command(
         }
         subject |= {"model": digest(flatbuffer), "data": samples.digest(), "objective": objective}
         subject["split"] = [holdout, calibration_samples, seed]
+        subject |= {"integer": True} if integer else {}
         own = results.claim_folder(out)
         with open_study(out, subject, callbacks) as study:
-            proposer = Guided(
-                list(layers), varied, seed, tuning.rank, _warm_start(earlier, tuning, kept)
-            )
+            warm = _warm_start(earlier, tuning, kept)
+            proposer = proposer_for(flatbuffer, tuning, kept, seed, warm)
             with search_bar(budget.trials, len(study.trials), min) as show:
                 study.callbacks.append(
                     lambda trial: show(trial.score if tuning.rank(trial) < 1 else None)
@@ -157,16 +167,23 @@ def command(
             raise typer.Exit(1)
         results.write_model(own, tuning.recipe(best.point), tuned.model)
         parts = results.metric_on_splits(tuning, tuned)
-        results.write_tuning_page(tuning, study.trials, best, layers, parts, out)
-    extract(tuned.model, samples, Extraction(file.name, seed=seed), out / results.SUITE)
+        results.write_tuning_page(tuning, study.trials, best, tuned.levels, layers, parts, out)
     print(f"{counted(len(study.trials), 'trial')} on {identity.name}")
-    _print_outcome(tuning, best, parts, out)
+    _print_outcome(tuning, best, tuned.levels, parts, out)
+    samples = (
+        load_data(data, tuned.model, Sizes(None, samples.shapes), 0, seed) if integer else samples
+    )
+    extract(tuned.model, samples, Extraction(file.name, seed=seed), out / results.SUITE)
+    print(f"Suite: {out / results.SUITE}")
+    if not all(part.meets for part in parts):
+        raise typer.Exit(1)
 
 
 def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> "Recipe":
     from opgrid.base.trials import holds_study
     from opgrid.base.workers.isolated import in_isolation
     from opgrid.networks.data import Sizes, load_data
+    from opgrid.networks.tuning.held import held_levels, in_words
     from opgrid.networks.tuning.quantizing import quantize, quantized_anyway
     from opgrid.networks.tuning.recipe import read_recipe
     from opgrid.networks.tuning.results import MODEL, claim_folder
@@ -183,7 +200,7 @@ def _apply(flatbuffer: bytes, path: Path, sizes: "Sizes", out: Path) -> "Recipe"
     claim_folder(out).write({MODEL: model})
     if layers := ", ".join(quantized_anyway(model, recipe)):
         print(f"Quantized all the same, as their neighbours are: {layers}")
-    print(f"Model: {out / MODEL}, {len(model):,} bytes")
+    print(f"Model: {out / MODEL}, {len(model):,} bytes; {in_words(held_levels(model))}")
     return recipe
 
 
@@ -194,22 +211,22 @@ def _warm_start(earlier: list["Trial"], tuning: "Tuning", kept: list[str]) -> li
     if earlier and not fitting:
         raise InputError("--history is of a model with other layers")
     best = sorted(fitting, key=tuning.rank)[:_WARM_POINTS]
-    return [trial.point | {name: plain[name] for name in kept} for trial in best]
+    return [trial.point | {name: plain[name] for name in kept if name in plain} for trial in best]
 
 
 def _print_outcome(
-    tuning: "Tuning", best: "Trial", parts: list["MetricOnSplit"], out: Path
+    tuning: "Tuning", best: "Trial", held: dict[str, str], parts: list["MetricOnSplit"], out: Path
 ) -> None:
-    levels = list(best.point["layers"].values())
+    from opgrid.networks.tuning.held import in_words
+
     size, latency = best.details["size"], best.details["latency"]
     chosen = ", ".join(f"{k} {v}".lower() for k, v in best.point.items() if k != "layers")
     _print_accuracy(tuning, parts)
     print(f"  {size:,} bytes ({len(tuning.in_float.model):,} in float), {latency:,.0f} µs")
-    print(f"  {levels.count('quantized')} of {len(levels)} layers quantized; {chosen}")
+    print(f"  {in_words(held)}; {chosen}")
     print(f"Model: {out / 'model.tflite'}\nReport: {out / 'index.html'}")
     if not parts[-1].meets:
         print(f"FAILED: no model kept the loss within {tuning.allowed:.4g}; this one came nearest")
-        raise typer.Exit(1)
 
 
 def _print_accuracy(tuning: "Tuning", parts: list["MetricOnSplit"]) -> None:
@@ -221,7 +238,7 @@ def _print_accuracy(tuning: "Tuning", parts: list["MetricOnSplit"]) -> None:
             f"  {tuning.metric} on {part.samples:,} {part.part} samples: {figures}, which {budget}"
         )
     if parts[-1].meets and not parts[0].meets:
-        print("  WARNING: it meets the budget only on the samples that it was tuned on.")
+        print("FAILED: it meets the budget only on the samples that it was tuned on.")
         print("  Try more data, or a smaller --relative or --absolute.")
     if len(parts) == 1:
         print("  No sample was held out, so that figure may flatter the model.")

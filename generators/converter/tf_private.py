@@ -71,16 +71,17 @@ def version_stamper() -> Callable[[bytes], bytes] | None:
 
 
 def quantize_calibrated(
-    flatbuffer: bytes, float_layers: Sequence[str], wide: bool, per_channel: bool
+    flatbuffer: bytes, float_layers: Sequence[str], wide: bool, per_channel: bool, integer: bool
 ) -> bytes:
-    """Quantize a model whose tensors hold their ranges. Its inputs and outputs stay float."""
+    """Quantize a model whose tensors hold their ranges. `integer` is about its ports."""
+    integers = tf.int16 if wide else tf.int8
     return convert.mlir_quantize(
         flatbuffer,
         disable_per_channel=not per_channel,
         disable_per_channel_for_dense_layers=not per_channel,
-        inference_type=convert.convert_inference_tf_type_to_tflite_type(
-            tf.int16 if wide else tf.int8
-        ),
+        inference_type=convert.convert_inference_tf_type_to_tflite_type(integers),
+        input_data_type=integers if integer else tf.float32,
+        output_data_type=integers if integer else tf.float32,
         denylisted_nodes=list(float_layers) or None,
     )
 

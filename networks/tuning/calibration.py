@@ -22,8 +22,6 @@ def with_unique_names(flatbuffer: bytes) -> bytes:
     if model.is_quantized or any(tensor.dtype == "float16" for tensor in model.tensors()):
         raise InputError("the model is quantized already; give its float32 original")
     root = unpack_model(flatbuffer)
-    if len(root.subgraphs) > 1:
-        raise InputError("a model with control flow or several subgraphs cannot be tuned")
     tensors = root.subgraphs[0].tensors
     # The quantizer does not find a fused layer under its whole name, "relu;add;conv".
     taken = {b""}

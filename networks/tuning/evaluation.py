@@ -20,12 +20,13 @@ from opgrid.base.workers.executor import Job, Local
 from opgrid.base.workers.isolated import PATIENCE
 from opgrid.base.workers.pool import Death
 from opgrid.flatmodel.arrays import Feed, Shape
-from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.model import Model, as_tensor_holds, read_model
 from opgrid.networks.data import Dataset
 from opgrid.runners.backends.interface import BackendSpec
 from opgrid.runners.backends.sessions import checked_outputs
 from opgrid.runners.worker import open_backend
-from .recipe import Recipe
+from .held import held_levels
+from .recipe import FLOAT, Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Evaluated:
     outputs: Feed = field(default_factory=dict)  # for every sample
     seconds: float = 0  # the median of one invocation
     failure: str = ""
+    levels: dict[str, str] = field(default_factory=dict)  # as the model holds them
 
 
 Evaluator = Callable[[Recipe | None], Evaluated]  # of the float model, without a recipe
@@ -73,20 +75,36 @@ def _evaluate_each(
     try:
         in_worker.announce("quantizer")
         flatbuffer = quantize(flatbuffer, recipe) if recipe else flatbuffer
+        model, levels = read_model(flatbuffer), held_levels(flatbuffer)
+        if recipe and (failure := _not_as_asked(recipe, levels)):
+            return [Evaluated(failure=failure)]
         in_worker.announce("back end")
         session, results, times = open_backend(spec).load(flatbuffer), [], []
         for feed in feeds:
+            held = {name: as_tensor_holds(feed[name], x) for name, x in model.inputs.items()}
             started = time.perf_counter()
-            outputs = session.invoke(feed)
+            outputs = session.invoke(held if recipe and recipe.integer else feed)
             times.append(time.perf_counter() - started)
-            results.append({name: value.copy() for name, value in checked_outputs(outputs).items()})
-        names = sorted(read_model(flatbuffer).outputs)
+            results.append(_in_real_values(checked_outputs(outputs), model))
+        names = sorted(model.outputs)
         joined = {name: _by_sample([each[name] for each in results], data) for name in names}
     except InputError:
         raise
     except Exception as error:
         return [Evaluated(failure=first_line(scrub(str(error))) or repr(error))]
-    return [Evaluated(flatbuffer, joined, statistics.median(times))]
+    return [Evaluated(flatbuffer, joined, statistics.median(times), levels=levels)]
+
+
+def _not_as_asked(recipe: Recipe, levels: dict[str, str]) -> str:
+    in_float = [name for name, level in levels.items() if level == FLOAT]
+    if len(in_float) == len(levels) and set(recipe.layers.values()) != {FLOAT}:
+        return "the quantizer left every layer in float"
+    return f"the quantizer left {in_float[0]} in float" if in_float and recipe.integer else ""
+
+
+def _in_real_values(outputs: Feed, model: Model) -> Feed:
+    lattices = {name: tensor.lattice for name, tensor in model.outputs.items()}
+    return {n: q.real(y) if (q := lattices.get(n)) else y.copy() for n, y in outputs.items()}
 
 
 def _by_sample(batches: Sequence[np.ndarray], data: Dataset) -> np.ndarray:

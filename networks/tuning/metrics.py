@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,25 +11,24 @@ from opgrid.base.user_code import load_attribute
 from opgrid.flatmodel.arrays import Array, Feed, widen
 from opgrid.networks.data import LABELS
 
-BUILT_IN = ("top1", "agreement", "error")
+BUILT_IN = ("top1", "agreement", "cosine", "error")
+_SHORTEST_EMBEDDING = 64
 
 
 @dataclass(frozen=True)
 class Criterion:
     amount: float
-    relative: bool
+    kind: Literal["relative", "absolute", "at_least"]
 
     def allowed(self, reference: float) -> float:
         """Return the loss allowed. `reference` is the float model's metric or largest output."""
-        return self.amount * abs(reference) if self.relative else self.amount
+        if self.kind == "at_least":
+            return reference - self.amount
+        return self.amount * abs(reference) if self.kind == "relative" else self.amount
 
 
 def choose_metric(name: str | None, outputs: Feed, labels: Array | None) -> str:
-    first = next(iter(outputs.values()))
-    has_classes = (
-        first.ndim >= 2 and first.shape[-1] > 1 and (labels is not None or len(outputs) == 1)
-    )
-    name = name or ("error" if not has_classes else "agreement" if labels is None else "top1")
+    name = name or _usual_metric(outputs, labels)
     if ":" not in name and name not in BUILT_IN:
         raise unknown("metric", name, BUILT_IN)
     if name == "top1" and labels is None:
@@ -36,17 +36,52 @@ def choose_metric(name: str | None, outputs: Feed, labels: Array | None) -> str:
     return name
 
 
+def _usual_metric(outputs: Feed, labels: Array | None) -> str:
+    first = next(iter(outputs.values()))
+    if first.ndim < 2 or first.shape[-1] == 1:
+        return "error"
+    if labels is not None:
+        return "top1"
+    are_chances = (first >= 0).all() and np.allclose(widen(first).sum(-1), 1, atol=0.01)
+    if first.shape[-1] >= _SHORTEST_EMBEDDING and not are_chances:
+        return "cosine"
+    return "agreement" if len(outputs) == 1 else "error"
+
+
+def check_labels(accuracy: float, outputs: Feed) -> None:
+    """Any model would be as good as one that only guesses."""
+    if accuracy <= 1 / next(iter(outputs.values())).shape[-1]:
+        raise InputError(
+            f"the float model's top-1 accuracy is {accuracy:.3g}, which is no better than chance; "
+            "check the labels, or use --metric agreement"
+        )
+
+
+def doubt(name: str, outputs: Feed, in_float: Feed, labels: Array | None) -> float:
+    """Return two standard errors of the loss, where that is a mean over samples."""
+    if name not in ("top1", "agreement", "cosine"):
+        return 0
+    before, after = (_by_sample(name, each, in_float, labels) for each in (in_float, outputs))
+    return 2 * float(np.std(before - after)) / math.sqrt(after.size)
+
+
+def _by_sample(name: str, outputs: Feed, in_float: Feed, labels: Array | None) -> Array:
+    got, wanted = (next(iter(each.values())) for each in (outputs, in_float))
+    if name == "cosine":
+        a, b = (np.nan_to_num(widen(x)).reshape(len(x), -1) for x in (got, wanted))
+        lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
+        return np.divide((a * b).sum(1), lengths, out=1.0 * (a == b).all(1), where=lengths > 0)
+    right = _classes(labels, got) if name == "top1" and labels is not None else wanted.argmax(-1)
+    return 1.0 * (got.argmax(-1) == right)
+
+
 def measure(name: str, outputs: Feed, in_float: Feed, labels: Array | None) -> float:
     """Compute a metric; higher is better, except `error`. Classes come from the first output."""
-    got, wanted = (next(iter(each.values())) for each in (outputs, in_float))
     if name == "error":
         gaps = (np.abs(widen(outputs[key]) - widen(value)) for key, value in in_float.items())
         return float(max(np.nan_to_num(gap, nan=1e30, posinf=1e30).max(initial=0) for gap in gaps))
-    if name == "agreement":
-        return float(np.mean(got.argmax(-1) == wanted.argmax(-1)))
-    if name == "top1":
-        assert labels is not None
-        return float(np.mean(got.argmax(-1) == _classes(labels, got)))
+    if name in BUILT_IN:
+        return float(np.mean(_by_sample(name, outputs, in_float, labels)))
     function = load_attribute(name)
     try:
         value = float(function(outputs, labels))

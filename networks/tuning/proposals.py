@@ -1,10 +1,10 @@
 """Which configuration to try next: the plain one, each layer alone, then Optuna's TPE."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, combinations
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,8 +18,13 @@ _ATTEMPTS = 200
 
 
 def key_of(point: Point) -> str:
-    levels = "".join("q" if level == QUANTIZED else "f" for level in point["layers"].values())
+    levels = "".join(level[0] for level in point["layers"].values())
     return f"{','.join(json.dumps(point[name]).strip(chr(34)) for name in OPTIONS)},{levels}"
+
+
+class Proposer(Protocol):
+    def next(self, trials: Sequence[Trial]) -> Point | None:
+        """Return an untried point, or None if none is left."""
 
 
 @dataclass
@@ -29,22 +34,31 @@ class Random:
     layers: Sequence[str]
     options: Sequence[str]  # those that may vary
     seed: int
+    levels: tuple[str, str] = field(default=(FLOAT, QUANTIZED), kw_only=True)  # off, and on
+    # The levels of all the model's layers, if only some of them vary.
+    around: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     _rng: np.random.Generator = field(init=False)
 
     def __post_init__(self) -> None:
         self._rng = np.random.default_rng(abs(self.seed))
 
     def point(self, quantized: Any, **options: Any) -> Point:
-        levels = {n: QUANTIZED if q else FLOAT for n, q in zip(self.layers, quantized, strict=True)}
+        own = {n: self.levels[bool(q)] for n, q in zip(self.layers, quantized, strict=True)}
+        levels = {**self.around, **own}
         return {name: options.get(name, each[0]) for name, each in OPTIONS.items()} | {
             "layers": levels
         }
 
     def next(self, trials: Sequence[Trial]) -> Point | None:
-        """Return an untried point, or None if none is left."""
-        tried = {trial.key for trial in trials}
-        fresh = (p for p in self._candidates(trials) if key_of(p) not in tried)
-        return next((point for point in fresh if QUANTIZED in point["layers"].values()), None)
+        tried, own = {trial.key for trial in trials}, [t for t in trials if self.owns(t.point)]
+        fresh = (p for p in self._candidates(own) if key_of(p) not in tried)
+        return next((point for point in fresh if self._quantized(point).any()), None)
+
+    def owns(self, point: Point) -> bool:
+        return point["layers"] == self.point(self._quantized(point))["layers"]
+
+    def _quantized(self, point: Point) -> Array:
+        return np.array([point["layers"][name] == self.levels[1] for name in self.layers])
 
     def _candidates(self, trials: Sequence[Trial]) -> Iterator[Point]:
         yield self.point([True] * len(self.layers))
@@ -80,11 +94,14 @@ class Guided(Random):
         runs = np.array_split(np.arange(len(self.layers)), min(len(self.layers), _MOST_PROBES))
         return [np.isin(np.arange(len(self.layers)), run) for run in runs]
 
-    def _candidates(self, trials: Sequence[Trial]) -> Iterator[Point]:
+    def opening(self) -> Iterator[Point]:
         everything = [True] * len(self.layers)
         yield self.point(everything)
         yield from self.earlier
         yield from (self.point(everything, **{name: OPTIONS[name][1]}) for name in self.options)
+
+    def _candidates(self, trials: Sequence[Trial]) -> Iterator[Point]:
+        yield from self.opening()
         yield from map(self.point, self.probes)
         turns = [self._local_steps(trials), self._sampled(trials)]
         yield from chain(*(turns if len(trials) % 4 else reversed(turns)))
@@ -93,7 +110,7 @@ class Guided(Random):
     def _sampled(self, trials: Sequence[Trial]) -> Iterator[Point]:
         for trial in trials[self._told :]:
             params = {name: trial.point[name] for name in self.options}
-            params |= {str(i): bool(q) for i, q in enumerate(_quantized(trial.point))}
+            params |= {str(i): bool(q) for i, q in enumerate(self._quantized(trial.point))}
             value = self.rank(trial)
             self._study.add_trial(
                 self._finished(params=params, distributions=self._axes, value=value)
@@ -135,13 +152,13 @@ class Guided(Random):
 
     def _row(self, point: Point) -> Array:
         """Return features: layer levels, float/int borders, and options by quantized share."""
-        quantized = _quantized(point)
+        quantized = self._quantized(point)
         borders = np.diff(np.concatenate([[False], quantized, [False]])).sum()
         options = [quantized.mean() * (point[name] == OPTIONS[name][1]) for name in self.options]
         return np.concatenate([quantized, [borders], options, [1]])
 
     def _neighbours(self, point: Point) -> Iterator[Point]:
-        own, count = _quantized(point), len(self.layers)
+        own, count = self._quantized(point), len(self.layers)
         yield from (point | {name: each} for name in self.options for each in OPTIONS[name])
         flips: list[Any] = [[i] for i in range(count)]
         if count <= 16:
@@ -152,10 +169,6 @@ class Guided(Random):
             changed = own.copy()
             changed[list(flipped)] ^= True
             yield self.point(changed, **point)
-
-
-def _quantized(point: Point) -> Array:
-    return np.array([level == QUANTIZED for level in point["layers"].values()])
 
 
 def _fit(rows: Array, values: Array, weights: Array) -> Array:

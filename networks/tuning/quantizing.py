@@ -1,22 +1,25 @@
 """Build the model that a recipe describes, with the converter's own quantizer."""
 
+from typing import Any
+
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opgrid.base.errors import InputError, unknown
 from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.cutting import drop_unread_buffers
-from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.model import Model, read_model
 from opgrid.generators.converter.tf_private import quantize_calibrated
 from opgrid.semantics.facts import channel_axis
 from .calibration import layers_of
 from .correction import corrected
-from .recipe import FLOAT, Recipe
+from .recipe import DYNAMIC, FLOAT, INT4, QUANTIZED, Recipe
+from .weights import with_quantized_weights
 
 
 def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
     model, root = read_model(flatbuffer), unpack_model(flatbuffer)
-    tensors = {tensor.name.decode(): tensor for tensor in root.subgraphs[0].tensors}
+    tensors = dict.fromkeys(tensor.name for tensor in model.main.tensors)
     layers = layers_of(flatbuffer)
     for kind, named, known in (
         ("layer", recipe.layers, layers),
@@ -26,13 +29,26 @@ def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
             raise unknown(kind, name, known)
     for name in sorted(layers.keys() - recipe.layers.keys()):
         raise InputError(f"the configuration gives no level for the layer {name!r}")
+    if recipe.integer and set(recipe.layers.values()) != {QUANTIZED}:
+        raise InputError("with `integer: true`, every layer's level must be quantized")
+    if QUANTIZED in recipe.layers.values():
+        flatbuffer = _with_quantized_layers(model, root, recipe)
+    if {DYNAMIC, INT4} & set(recipe.layers.values()):
+        flatbuffer = with_quantized_weights(flatbuffer, recipe.layers)
+    return flatbuffer
+
+
+def _with_quantized_layers(model: Model, root: Any, recipe: Recipe) -> bytes:
+    tensors = {tensor.name.decode(): tensor for tensor in root.subgraphs[0].tensors}
+    # With this mark, which models from PyTorch have, the quantizer leaves all weights in float.
+    root.metadata = [m for m in root.metadata or () if m.name != b"keep_stablehlo_constant"]
     wide = recipe.activations == "16x8"
     for name, seen in recipe.statistics.items():
         low, high = getattr(seen, recipe.ranges)
         if wide:
             low, high = min(low, -high), max(high, -low)
         tensors[name].quantization = schema.QuantizationParametersT(min=[low], max=[high])
-    in_float = [name for name, level in recipe.layers.items() if level == FLOAT]
+    in_float = [name for name, level in recipe.layers.items() if level != QUANTIZED]
     per_channel = recipe.weights == "per_channel"
     for op in model.main.operators if recipe.weight_correction else ():
         if (axis := channel_axis(op.name)) is None:
@@ -42,7 +58,7 @@ def quantize(flatbuffer: bytes, recipe: Recipe) -> bytes:
             values = corrected(weights.constant, axis, per_channel)
             tensors[weights.name].buffer = len(root.buffers)
             root.buffers.append(schema.BufferT(values.astype(np.float32).tobytes()))
-    quantized = quantize_calibrated(pack_model(root), in_float, wide, per_channel)
+    quantized = quantize_calibrated(pack_model(root), in_float, wide, per_channel, recipe.integer)
     return _fixed_for_int16_kernels(quantized) if wide else quantized
 
 

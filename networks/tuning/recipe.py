@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 from opgrid.base.errors import InputError, check_version, why
 from opgrid.base.yaml_file import load_yaml
 
-RECIPE_VERSION = 1
+RECIPE_VERSION = 2
 OPTIONS: dict[str, tuple[Any, Any]] = {  # the first of each is the plain conversion's
     "activations": ("int8", "16x8"),
     "weights": ("per_channel", "per_tensor"),
@@ -18,6 +18,9 @@ OPTIONS: dict[str, tuple[Any, Any]] = {  # the first of each is the plain conver
 }
 FLOAT: Final = "float"
 QUANTIZED: Final = "quantized"
+# These two keep a layer's data in float, and store its weights in 8 bits, or in blocks of 4.
+DYNAMIC: Final = "dynamic"
+INT4: Final = "int4"
 
 Point = dict[str, Any]  # the options, and under "layers" a level for each layer's name
 
@@ -47,8 +50,9 @@ class Recipe(BaseModel):
     weights: Literal["per_channel", "per_tensor"] = "per_channel"
     ranges: Literal["min_max", "clipped"] = "min_max"
     weight_correction: bool = False
+    integer: bool = False  # inputs and outputs are integers too, and no layer may stay in float
     shapes: dict[str, tuple[Annotated[int, Field(ge=1, lt=1 << 31)], ...]] = {}
-    layers: dict[str, Literal["float", "quantized"]]
+    layers: dict[str, Literal["float", "quantized", "dynamic", "int4"]]
     statistics: dict[str, Range]
 
     def text(self) -> bytes:

@@ -12,6 +12,7 @@ from opgrid.report.curves import chart
 from opgrid.report.pages import INDEX
 from opgrid.report.rendering import write_page
 from .evaluation import Evaluated
+from .held import in_words
 from .metrics import loss
 from .recipe import FLOAT, OPTIONS, QUANTIZED, Recipe
 from .tune import Tuning
@@ -73,6 +74,7 @@ def write_tuning_page(
     tuning: Tuning,
     trials: Sequence[Trial],
     best: Trial,
+    held: Mapping[str, str],
     layers: Mapping[str, str],
     parts: Sequence[MetricOnSplit],
     out: Path,
@@ -88,11 +90,14 @@ def write_tuning_page(
         "tuning.html",
         tuning=tuning,
         best=best,
+        held=held,
+        held_in_words=in_words(dict(held)),
+        files=(MODEL, CONFIG, TABLE, SUITE),
         options={name: best.point[name] for name in OPTIONS},
         trials=len(trials),
         failures=[trial for trial in trials if trial.outcome != "ok"],
         parts=parts,
-        curve=chart(points, front, tuning.allowed),
+        curve=chart(points, front, tuning.allowed, chosen=(best.score or 0, best.details["loss"])),
         layers=[(name, op, _probe(done, name)) for name, op in layers.items()],
     )
 

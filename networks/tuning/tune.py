@@ -11,9 +11,12 @@ from opgrid.base.trials import Budget, Study, Trial
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.networks.data import Dataset
 from .evaluation import Evaluated, Evaluator
-from .metrics import Criterion, loss, measure, noise
-from .proposals import Random, key_of
-from .recipe import Point, Recipe
+from .metrics import Criterion, doubt, loss, measure, noise
+from .proposals import Proposer, key_of
+from .recipe import OPTIONS, QUANTIZED, Point, Recipe
+
+# A model that is less simple than the plain conversion must be at most this share of its cost.
+_FOR_OPTIONS, _FOR_FLOAT_LAYERS = 0.95, 0.6
 
 
 def split(count: int, holdout: float, seed: int) -> tuple[Array, Array]:
@@ -52,19 +55,27 @@ class Tuning:
         return self.template.model_copy(update=point)
 
     def rank(self, trial: Trial) -> float:
-        """Return a sort key: below 1 by cost if the criterion is met, then by loss; 3 fails."""
+        """Return a sort key: below 1 if the criterion is met, then by loss; 3 fails."""
         if trial.outcome != "ok" or trial.score is None:
             return 3
-        excess = trial.details["loss"] - self.allowed
+        details = trial.details
+        excess, is_plain = details["loss"] - self.allowed, _is_plain(trial.point)
         if excess > 1e-12:
-            return 1 + excess / (excess + self.allowed + 1e-9)
-        cost = trial.score / self._cost(self.in_float) + 1e-9 * math.tanh(trial.details["noise"])
-        return cost / (1 + cost)
+            return 1 + excess / (excess + abs(self.allowed) + 1e-9)
+        # Among many trials some meet it by luck. So only the plain one, which is not chosen for
+        # its figure, may do so narrowly; other such are a last resort, the least noisy first.
+        if not is_plain and excess + details.get("doubt", 0) > 1e-12:
+            return 0.9 + 0.09 * details["noise"] / (1 + details["noise"])
+        is_integer = details.get("integer", set(trial.point["layers"].values()) == {QUANTIZED})
+        gain_needed = 1 if is_plain else _FOR_OPTIONS if is_integer else _FOR_FLOAT_LAYERS
+        cost = trial.score / gain_needed / self._cost(self.in_float)
+        cost += 1e-9 * math.tanh(details["noise"])
+        return 0.9 * cost / (1 + cost)
 
     def run(
         self,
         study: Study,
-        proposer: Random,
+        proposer: Proposer,
         budget: Budget,
         keep: Callable[[Recipe, Evaluated], None],
     ) -> Trial | None:
@@ -78,12 +89,16 @@ class Tuning:
                 study.add(key_of(point), point, "error", None, message=evaluated.failure)
                 continue
             value = self.measured(evaluated, self.searched)
+            got, wanted = (_at(each, self.searched) for each in (evaluated, self.in_float))
+            labels = None if self.data.labels is None else self.data.labels[self.searched]
             details = {
                 "size": len(evaluated.model),
                 "latency": round(evaluated.seconds * 1e6, 1),
                 "metric": value,
                 "loss": loss(self.metric, value, self.baseline),
-                "noise": noise(_at(evaluated, self.searched), _at(self.in_float, self.searched)),
+                "noise": noise(got, wanted),
+                "doubt": doubt(self.metric, got, wanted, labels),
+                "integer": set(evaluated.levels.values()) == {QUANTIZED},
             }
             trial = Trial(0, key_of(point), point, "ok", self._cost(evaluated), details)
             if is_best := best is None or self.rank(trial) < self.rank(best):
@@ -97,6 +112,11 @@ class Tuning:
         return (
             len(evaluated.model) if self.objective == "size" else round(evaluated.seconds * 1e6, 1)
         )
+
+
+def _is_plain(point: Point) -> bool:
+    has_no_option = all(point[name] == each[0] for name, each in OPTIONS.items())
+    return has_no_option and set(point["layers"].values()) == {QUANTIZED}
 
 
 def _at(evaluated: Evaluated, rows: Array) -> Feed:

@@ -3,31 +3,35 @@ import os
 import numpy as np
 import pytest
 
-from helpers import ROOT, SHARED, in_process, index, needs_shared, opgrid, run, with_path
+from helpers import ROOT, SHARED, in_process, index, members, needs_shared, opgrid, run, with_path
 from opgrid import InputError, read_cases
 from opgrid.networks.data import Sizes, load_data
 from opgrid.networks.loading import load_network
 from opgrid.networks.model_file import ModelFile
 
 KERNEL_SETS = [f"--backend=litert-{name}" for name in ("reference", "builtin", "xnnpack")]
+WHOLE, UNCHANGED = "net/float/random/layer=all", "net/float/random/layer=unchanged"
 WRONG = ["--backend", f"{ROOT / 'tests/data/wrong_layer.py'}:run"]
 
 
 def test_each_layer_is_fed_what_the_one_before_gave(files):
-    *layers, whole = read_cases(files / "cut")
+    *layers, whole, unchanged = read_cases(files / "cut")
     assert [case.params["op"] for case in layers][:2] == ["CONV_2D", "CONV_2D"]
     first, second = (case.invocations[3] for case in layers[:2])
     assert np.array_equal(first.inputs["x0"][0], np.load(files / "data.npz")["x"][3].astype("f4"))
     assert np.array_equal(second.inputs["x0"], first.outputs["y0"].value)
     assert whole.id == "net/float/random/layer=all"
+    assert unchanged.invocations[0].outputs.keys() == {"scores"}
+    assert not [name for name in members(files / "cut/net.zip") if name.endswith(".txt")]
 
 
-def test_a_wrong_layer_is_named_and_the_whole_only_drifts(files, tmp_path):
+def test_a_wrong_layer_is_named_alone_and_in_the_whole(files, tmp_path):
     environment = os.environ | {"DEPTH": "16"}
     result = run(tmp_path, files / "cut", *WRONG, "--report", tmp_path / "report", env=environment)
     wrong = "net/float/random/layer=1,op=CONV_2D"
     others = {case_id: outcome for case_id, outcome in result.outcomes.items() if outcome != "pass"}
-    assert others == {wrong: "mismatch", "net/float/random/layer=all": "skipped"}
+    assert others == {wrong: "mismatch", WHOLE: "mismatch", UNCHANGED: "mismatch"}
+    assert {each["output"] for each in result.lines[WHOLE]["mismatches"]} == {"opgrid_layer_1"}
     assert f":run: {wrong}" in result.stdout
     figures = result.lines["net/float/random/layer=all"]["figures"]
     assert figures["error of opgrid_layer_0"] == 0 < figures["error of opgrid_layer_1"]
@@ -50,8 +54,8 @@ def test_a_wrong_layer_is_named_and_the_whole_only_drifts(files, tmp_path):
 )
 def test_other_formats(files, tmp_path, arguments):
     assert in_process("extract", *arguments, "--out", tmp_path / "cut", cwd=files).returncode == 0
-    *layers, whole = run(tmp_path, tmp_path / "cut", "--backend=litert-builtin").outcomes.values()
-    assert (set(layers), whole) == ({"pass"}, "skipped")
+    outcomes = run(tmp_path, tmp_path / "cut", "--backend=litert-builtin").outcomes
+    assert set(outcomes.values()) == {"pass"}
     (value,) = next(read_cases(tmp_path / "cut")).invocations[0].inputs.values()
     assert len(value) == (3 if "saved" in arguments else 1)
 
@@ -122,7 +126,7 @@ def test_real_models_pass_layer_by_layer(tmp_path):
     given = [["resnet8_float.tflite"], ["resnet8_int8.tflite"], ["kws/kws_int8.tflite", *samples]]
     for name, *more in [*given, ["kws/saved_model", *samples]]:
         assert opgrid("extract", models / name, *more, "--out", tmp_path / "cut").returncode == 0
-    assert "OK: 186 results" in opgrid("run", tmp_path / "cut", *KERNEL_SETS).stdout
+    assert "OK: 198 results" in opgrid("run", tmp_path / "cut", *KERNEL_SETS).stdout
     wrong = opgrid("run", tmp_path / "cut", *WRONG, env=os.environ | {"DEPTH": "64"}).stdout
     for first in ("resnet8_int8/int8_io/random/layer=9", "resnet8_float/float/random/layer=9"):
         assert f":run: {first},op=CONV_2D" in wrong

@@ -80,7 +80,7 @@ def extracted(tmp_path, data):
     model = load_network(ModelFile(tmp_path / "m.tflite"))
     samples = load_data(None, model, Sizes(None, {}), 3, 0)
     extract(model, samples, Extraction("m"), tmp_path / "m.zip")
-    return list(read_cases(tmp_path / "m.zip"))
+    return [case for case in read_cases(tmp_path / "m.zip") if case.params["layer"] != "unchanged"]
 
 
 def assert_adds(cases):

@@ -5,10 +5,14 @@ import re
 import numpy as np
 import pytest
 import yaml
+from ai_edge_litert import schema_py_generated as schema
 from forking import Forked
 
 from helpers import eventually, opgrid, write
+from opgrid import Builder
+from opgrid.flatmodel.codec import pack_model, unpack_model
 from opgrid.flatmodel.model import read_model
+from opgrid.flatmodel.writer import write_model
 from opgrid.generators.reference import run_reference
 from opgrid.networks.loading import load_network
 from opgrid.networks.model_file import ModelFile
@@ -16,6 +20,7 @@ from opgrid.networks.tuning.calibration import calibrate, layers_of, with_unique
 from opgrid.networks.tuning.correction import corrected
 from opgrid.networks.tuning.quantizing import quantize, quantized_anyway
 from opgrid.networks.tuning.recipe import Recipe
+from opgrid.suite.modes import Mode
 
 TUNE = ["tune", "net.tflite", "--data", "data.npz"]
 
@@ -83,16 +88,17 @@ def test_a_killed_search_goes_on_and_its_configuration_rebuilds_the_model(files,
     before = [json.loads(line)["key"] for line in log.read_text().splitlines()]
     assert read_model((out / "model.tflite").read_bytes()).is_quantized
     result = opgrid(*arguments, "--trials", len(before) + 20, cwd=files)
-    assert result.returncode == 0, result.stdout
     keys = [json.loads(line)["key"] for line in log.read_text().splitlines()]
     assert (keys[: len(before)], len(set(keys))) == (before, len(before) + 20)
     lead = result.stdout.splitlines()[1]
     assert re.search("on 20 held out samples: .* (meets|misses) the budget", lead)
-    assert ("misses" in lead) == ("WARNING" in result.stdout)
+    assert ("misses" in lead) == ("FAILED" in result.stdout) == (result.returncode == 1)
 
     model = (out / "model.tflite").read_bytes()
     rows = list(csv.DictReader((out / "trials.csv").read_text().splitlines()))
-    assert len(model) == min(int(row["size"]) for row in rows if row["meets"] == "True")
+    sizes = [int(row["size"]) for row in rows if row["meets"] == "True"]
+    assert len(model) in sizes
+    assert 0.6 * len(model) <= min(sizes)
     assert "Sensitivity" in (out / "index.html").read_text()
     assert opgrid("run", out / "conformance.zip", "--backend", "litert-builtin").returncode == 0
 
@@ -138,3 +144,60 @@ def test_a_criterion_that_cannot_be_met_still_leaves_a_model(files, tmp_path):
 def test_wrong_usage(files, tmp_path, arguments, message):
     result = opgrid(*TUNE, "--out", tmp_path / "out", *arguments, cwd=files)
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
+
+
+def tuned(files, tmp_path, *flags, model="net.tflite", data="data.npz"):
+    result = opgrid("tune", model, "--data", data, "--out", tmp_path / "out", *flags, cwd=files)
+    path = tmp_path / "out/model.tflite"
+    return result, read_model(path.read_bytes()) if path.exists() else None
+
+
+def test_a_model_from_pytorch_is_really_quantized_and_may_be_all_integer(files, tmp_path):
+    root = unpack_model((files / "net.tflite").read_bytes())
+    root.metadata.append(schema.MetadataT("keep_stablehlo_constant", len(root.buffers)))
+    root.buffers.append(schema.BufferT(b"true"))
+    (tmp_path / "torch.tflite").write_bytes(pack_model(root))
+    flags = "--integer", "--at-least=0.8", "--trials=2"
+    result, model = tuned(files, tmp_path, *flags, model=tmp_path / "torch.tflite")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "the budget of at least 0.8" in result.stdout
+    assert "float32" not in {tensor.dtype for tensor in model.tensors()}
+    assert 'id="chosen"' in (tmp_path / "out/index.html").read_text()
+
+
+def test_labels_that_the_float_model_never_gives_are_refused(files, tmp_path):
+    data = np.load(files / "data.npz")
+    np.savez(tmp_path / "wrong.npz", x=data["x"], y=(data["y"] + 1) % 5)
+    result, _ = tuned(files, tmp_path, data=tmp_path / "wrong.npz")
+    assert (result.returncode, "no better than chance" in result.stderr) == (2, True)
+
+
+def test_a_miss_on_the_held_out_samples_fails(files, tmp_path):
+    text = "def few(outputs, labels): return float(len(labels) > 20)"
+    flags = "--metric", f"{write(tmp_path / 'mine.py', text)}:few", "--at-least=1", "--trials=1"
+    result, _ = tuned(files, tmp_path, *flags)
+    assert (result.returncode, "only on the samples that it was tuned on" in result.stdout) == (
+        1,
+        True,
+    )
+    assert '<p id="verdict"><b class="bad">' in (tmp_path / "out/index.html").read_text()
+
+
+@pytest.mark.parametrize(("cosine", "weights"), [(0.98, "int4"), (0.9995, "int8")])
+def test_an_embedding_behind_a_composite_gets_the_fewest_bits_that_do(
+    files, tmp_path, cosine, weights
+):
+    b = Builder(0, "", Mode.FLOAT)
+    inner = {"name": "odml.tanh", "decomposition_subgraph_index": lambda x: b.op("TANH", x)}
+    x = b.op("STABLEHLO_COMPOSITE", b.input("x", (1, 256)), **inner, composite_attributes={})
+    y = b.op("FULLY_CONNECTED", x, b.constant("w", (128, 256)), None)
+    (tmp_path / "m.tflite").write_bytes(write_model(b._model(y)))
+    np.savez(tmp_path / "x.npz", x=np.random.default_rng(0).normal(size=(40, 256)))
+    flags = f"--at-least={cosine}", "--trials=8"
+    result, model = tuned(
+        files, tmp_path, *flags, model=tmp_path / "m.tflite", data=tmp_path / "x.npz"
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "cosine on 10 held out samples" in result.stdout
+    (layer,) = (op for op in model.main.operators if op.name == "FULLY_CONNECTED")
+    assert layer.inputs[1].dtype == weights

@@ -7,7 +7,6 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed
 from opgrid.flatmodel.model import Model, Operator, Tensor
-from opgrid.runners.expectations import or_in_float16
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.comparison.accepted import accepted, checked_share
 from opgrid.semantics.comparison.difference import Difference, distance, worst_index
@@ -16,6 +15,7 @@ from opgrid.semantics.comparison.tolerance import Units
 from opgrid.semantics.evaluation.evaluate import Arithmetic, LoadedModel
 from opgrid.semantics.records.losses import Losses, no_losses
 from opgrid.suite.expected import Expected
+from .expectations import or_in_float16
 
 Observed = Mapping[int, Array]  # a back end's tensors after one invocation, by index
 
