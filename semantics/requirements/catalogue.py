@@ -97,7 +97,7 @@ def hopes_of(forms: KernelForms) -> list[Requirement]:
 
 
 def situations_of(forms: KernelForms) -> list[Situation]:
-    families = [*FORM_SITUATIONS, *VALUE_SITUATIONS]
+    families = [*FORM_SITUATIONS, *VALUE_SITUATIONS] if forms.example.outputs else []
     return [situation for family in families for situation in family(forms)]
 
 
