@@ -137,7 +137,7 @@ def with_last_element_wrong(number: int, call: KernelCall) -> Results | None:
     elif y.dtype.kind in "iu":
         y.flat[-1] ^= 16 if y.dtype.itemsize == 1 else 64
     else:
-        y.flat[-1] = y.flat[-1] * 1.25 + np.abs(y).max() / 4 + 1e-3
+        y.flat[-1] += np.abs(y.flat[-1]) / 4 + np.abs(y).max() / 4 + 1e-3
     return results
 
 
