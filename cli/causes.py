@@ -34,7 +34,7 @@ def print_causes(causes: Sequence[Cause], most: int) -> None:
 def _print_refusals(causes: Sequence[Cause]) -> None:
     count = sum(len(cause.failures) for cause in causes)
     print(f"\nThe errors of {counted(count, 'case')} read like refusals. If they are, save this as")
-    print("bugs.yaml, and add --known-bugs bugs.yaml. With --resume, no case runs again.\n")
+    print("bugs.yaml, and add --known-bugs bugs.yaml. --resume keeps the results.\n")
     print(f"version: {RULES_VERSION}\nunsupported:")
     print(*list(dict.fromkeys(map(proposed_refusal, causes)))[:_MOST_REFUSALS], sep="", end="")
 

@@ -28,7 +28,7 @@ _NAMES = re.compile(
     rf"\b(?:{'|'.join([*BUILTINS.values(), *map(str.upper, TYPE_NAMES.values())])})\b"
 )
 _REFUSAL = re.compile(
-    r"unsupported|unimplemented|not (?:yet |currently )?(?:support|implement)|n't support"
+    r"unsupported|unimplemented|not[ _]?(?:yet |currently )?(?:support|implement)|n't support"
     r"|unknown op|no (?:such )?kernel",
     re.IGNORECASE,
 )

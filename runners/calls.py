@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -98,6 +99,10 @@ class _Calls:
                     self.answers.outputs.append(outputs)
 
     def note_error(self, error: BaseException) -> None:
+        if isinstance(error, AssertionError) and not str(error):
+            frames = traceback.extract_tb(error.__traceback__)
+            # Without a message, only its place tells a failed `assert` from another.
+            error.args = (f"in {frames[-1].name}: {frames[-1].line}",)
         # The traceback's frames would keep the session alive.
         self.answers.error, self.answers.printed = error.with_traceback(None), in_worker.printed()
         # Only our own sessions stay reliable after an error.

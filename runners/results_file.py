@@ -20,6 +20,8 @@ _KINDS = {
     "junit": JUNIT_FILE,
 }
 
+_LEARNT_LATER = ("alone", "needs", "repeat", "as_if", "needs_all_of")
+
 
 class ResultsFile:
     """The results file of one run. It is locked until it is closed, or the run is killed."""
@@ -66,9 +68,7 @@ class ResultsFile:
 
         def amended(result: Result) -> Result:
             if again := repeated.get((result.backend, result.id)):
-                return result.but(
-                    alone=again.alone, needs=again.needs, repeat=again.repeat, as_if=again.as_if
-                )
+                return result.but(**{name: getattr(again, name) for name in _LEARNT_LATER})
             return result
 
         if self._path.is_file():

@@ -25,6 +25,7 @@ _BOTH_WAYS = {
     "largest_filter_size": ("filter_height", "filter_width"),
 }
 _ACTIVATION, _MULTIPLIER = "fused_activation_function", "depth_multiplier"
+_PLAIN: dict[str, Any] = {_ACTIVATION: "NONE", "beta": 1.0}  # other options are plain at 0 or false
 _TRIED_APART = {*(name for pair in _BOTH_WAYS.values() for name in pair), "padding", _MULTIPLIER}
 
 
@@ -160,7 +161,9 @@ def usual_storage(position: int, specimen: Witness) -> Iterator[Switch]:
 
 def default_option(name: str, specimen: Witness) -> Iterator[Switch]:
     value = specimen.options[name]
-    plain = "NONE" if name == _ACTIVATION else type(value)()
+    plain = _PLAIN.get(name, type(value)())
+    if value == plain:
+        return
     term = Term(Feature("trait", name), "=" if value is True else "!=", value is True or plain)
     yield Switch(term, _with_options(specimen, **{name: plain}))
 
@@ -280,7 +283,7 @@ def two_axes(worst: Worst, specimen: Witness) -> Iterator[Switch]:
         leading = tuple(worst(axis) % x.shape[axis] for axis in range(-x.ndim, -2))
         return holding(each, x[leading] if rank > 2 else np.atleast_2d(x))
 
-    term = Term(Feature("trait", "rank"), *((">", 2) if rank > 2 else ("<", 2)))
+    term = Term(Feature("trait", "rank"), ">", 2) if rank > 2 else _is("rank", rank)
     yield Switch(term, with_operands(specimen, value_operands(specimen), reshaped))
 
 
@@ -288,7 +291,7 @@ def changes_for(specimen: Witness, kind_of_values: str, worst: Worst) -> list[Ch
     options = [
         name
         for name, value in specimen.options.items()
-        if name not in _TRIED_APART and (name == _ACTIVATION or isinstance(value, bool | int))
+        if name not in _TRIED_APART and (name in _PLAIN or isinstance(value, bool | int))
     ]
     return [
         partial(ordinary_values, kind_of_values),

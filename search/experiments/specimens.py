@@ -84,6 +84,12 @@ def as_case(specimen: Witness) -> RawCase | None:
     (made,) = make_cases(lambda: {own.name: own}, Settings(), cases)
     info, files = made.packed.info, made.packed.files
     is_empty = any(each and not math.prod(each.shape) for each in specimen.operands)
-    if not info.shipped or (info.weak and not is_empty):
+    if not info.shipped or (not is_empty and (info.weak or _is_flat(made.packed.unpacked()))):
         return None
     return RawCase(info, files[info.model], files[info.tensors], "an experiment")
+
+
+def _is_flat(case: Case) -> bool:
+    """Whether every element must be the same, as in a SOFTMAX over one channel."""
+    first = next(iter(case.invocations[0].outputs.values())).right
+    return first.size > 1 and first.dtype.kind != "b" and np.unique(first).size == 1

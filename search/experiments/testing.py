@@ -34,7 +34,7 @@ def tested_by_experiment(causes: Sequence[Cause], run: Run) -> Repeated:
     """Return some small failures of the leading causes, each with what it `needs_all_of`."""
     found: Repeated = {}
     for target in run.targets:
-        own = [c for c in causes[:_CAUSES] if c.backend == target.name and _can_be_tested(c)]
+        own = [c for c in causes[:_CAUSES] if c.backend == target.name and _is_worth_testing(c)]
         raws = fetched(run.cases, {e.info.id for cause in own for e in cause.by_size[:_FAILURES]})
         if not raws:
             continue
@@ -47,7 +47,9 @@ def tested_by_experiment(causes: Sequence[Cause], run: Run) -> Repeated:
     return found
 
 
-def _can_be_tested(cause: Cause) -> bool:
+def _is_worth_testing(cause: Cause) -> bool:
+    if cause.condition.tested:  # in the run that this one resumes
+        return False
     first = cause.smallest
     is_quick = first.outcome in (RunOutcome.MISMATCH, RunOutcome.ERROR, RunOutcome.CRASH)
     is_of_one_builtin = cause.operators == (first.lone_builtin,) and first.lone_builtin in RECORDS

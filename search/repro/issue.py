@@ -33,7 +33,7 @@ def issue_text(case: Case, result: Result, versions: Mapping[str, str]) -> bytes
         _fenced([result.message, *result.log.splitlines()[-10:]]) + f"\n{by_reference}".rstrip(),
         "## The model",
         _fenced([line for operator in operators for line in _described(operator)]),
-        f"## The values{f', in invocation {number + 1}' * (len(case.invocations) > 1)}",
+        f"## The values{f', in invocation {number}' * (len(case.invocations) > 1)}",
         _fenced(tensors),
         "## To see it",
         "Run `python repro.py` in the attached folder. It needs only NumPy and the runtime. It "

@@ -62,6 +62,7 @@ def test_opencv_from_first_run_to_filed_bug(layers, tmp_path):
     assert {again.outcomes[case] for case in lacking} == {"unsupported"}
     assert run(tmp_path, layers, "--backend", OPENCV, "--resume").outcomes == ran.outcomes
 
+    assert any(line.get("needs_all_of") for line in ran.lines.values())
     after = ran.stdout.partition(f": {dilated}")[2]
     smallest = after.partition("Smallest: ")[2].split()[0]
     opgrid("repro", smallest, "--suite", layers, "--backend", OPENCV, "--out", tmp_path / "r")
@@ -146,3 +147,31 @@ def test_a_c_runtime_gets_ports_and_its_sanitizer_names_the_crash(sample, tmp_pa
     assert ran.outcomes[ABS] == "crash"
     assert "AddressSanitizer: heap-buffer-overflow overreading.c:" in titles(ran)[0]
     assert titles(ran)[0].count("in opgrid_invoke") == 1
+
+
+BETA_IGNORED = """
+    import numpy as np
+    import opgrid
+
+    def run(model, inputs):
+        ((x,), (name,)) = inputs.values(), opgrid.read_ports(model)[1]
+        assert x.ndim < 5
+        y = np.exp(x.astype(float) - x.max(-1, keepdims=True))
+        return {name: (y / y.sum(-1, keepdims=True)).astype(x.dtype)}
+"""
+BETAS = """
+    from opgrid import grid, op_set
+
+    @op_set(source="direct", modes="float", values="random")
+    @grid(beta=[1.0, 2.0], shape=[(2, 9), (1, 1, 1, 2, 9)])
+    def betas(b, beta, shape):
+        return b.op("SOFTMAX", b.input("x", shape), beta=beta)
+"""
+
+
+def test_an_ignored_option_is_named_and_so_is_a_bare_assert(tmp_path):
+    ops, mine = write(tmp_path / "ops.py", BETAS), write(tmp_path / "mine.py", BETA_IGNORED)
+    in_process("generate", "betas", "--source=direct", "--ops", ops, "--out", tmp_path / "zips")
+    ran = run(tmp_path, tmp_path / "zips", f"--backend={mine}:run")
+    assert "Tested by experiment: beta != 1:" in ran.stdout
+    assert "AssertionError: in run: assert x.ndim < 5" in ran.stdout
