@@ -30,11 +30,15 @@ def specimen_of(case: Case, builtin: str, invocation: int) -> tuple[Witness, Ope
     operator = next((op for op in model.main.operators if op.name == builtin), None)
     if not (operator and stands_alone(operator)):
         return None
+    if any(t and t.lattice and t.lattice.block for t in operator.inputs):
+        return None
     arrays = known_operands(operator, model, case.invocations[invocation].inputs)
     given = [x for x in arrays if x is not None]
     if any(x.dtype.kind in "Oc" for x in given) or sum(x.size for x in given) > _MOST_ELEMENTS:
         return None
     if not (rough := as_witness(operator, arrays)):
+        return None
+    if any(each.axis is not None for each in rough.results):
         return None
     operands = tuple(map(_in_full, rough.operands, operator.inputs, arrays))
     return replace(rough, operands=operands), operator
