@@ -79,9 +79,7 @@ def surveyed(own: BuiltinCases) -> tuple[Survey, dict[KernelKind, list[Use]]]:
 
 def _uses(own: BuiltinCases) -> Iterator[Use]:
     models: dict[str, Model] = {}
-    for raw in sorted(
-        own.cases, key=lambda each: (not each.info.id.startswith("witness_"), len(each.data))
-    ):
+    for raw in sorted(own.cases, key=_best_witnesses_first):
         case = raw.parse()
         if case.info.model_sha256 not in models:
             models[case.info.model_sha256] = read_model(case.model)
@@ -89,6 +87,11 @@ def _uses(own: BuiltinCases) -> Iterator[Use]:
         for operator in model.operators():
             if operator.name == own.builtin:
                 yield Use(case, model, operator)
+
+
+def _best_witnesses_first(raw: RawCase) -> tuple[bool, bool, int]:
+    info = raw.info
+    return info.outcome is not Outcome.OK, not info.id.startswith("witness_"), len(raw.data)
 
 
 def _tested_names(info: CaseInfo) -> list[str]:
