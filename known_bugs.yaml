@@ -3068,6 +3068,15 @@ bugs:
       The kernel does not check this operand's shape, type or values, and reads or writes past a
       tensor's end.
 
+  - name: xnnpack-reads-a-missing-operand
+    <<: *xnnpack
+    cases: ["refuse_slice/*breaks=missing,*"]
+    outcome: crash
+    signal: SIGSEGV
+    skip: true
+    blame: backend
+    cause: XNNPACK seems to read past the list of operands, since it crashes only at times.
+
   - name: xnnpack-reads-past-a-short-bias
     <<: *xnnpack
     cases: ["refuse_conv_2d/float/*breaks=shape,operand=2"]
