@@ -1058,7 +1058,7 @@ bugs:
   - name: operand-takes-the-range-of-one-reader
     <<: *generator
     cases: [dead_tensor/*, reduce_logsumexp/*, sigmoid_cross_entropy_with_logits/*, xdivy/*,
-      graphs/*]
+      keras_rnn/*unroll=true, graphs/*]
     blame: converter
     outcome: disputed
     message: "badly scaled: (.*, as the output of [A-Z_0-9]+ does,|an input holds .*) but its values"
@@ -1113,7 +1113,8 @@ bugs:
     params: {move: reshape, ranges: around}
     blame: converter
     outcome: disputed
-    max_absolute_error: 6
+    want: [0..1.01, 21]  # the second range's ends, in real values and in the first one's steps
+    max_absolute_error: 128  # half of those steps
     cause: A fake quantization of a reshaped quantized tensor is dropped, and with it its clamp.
 
   - name: int16-shared-bias-keeps-its-first-scale

@@ -7,6 +7,7 @@ loses half of such a step, and what lies outside the range.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 
@@ -119,6 +120,27 @@ class _WellScaled(_OnRealValues):
     ranges: Mapping[Tensor, Range] = field(default_factory=dict)
     exact_ends: bool = False  # scales are chosen with such care that a mask's values lose nothing
     _steps: dict[Tensor, float] = field(default_factory=dict)
+
+    def run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
+        super().run(operator, values)
+        if data := self._data_within_its_limit(operator):
+            # The graph's limit may lie further out, and have saturated at the end of the range.
+            result, unlimited = operator.outputs[0], self.read(data, values)
+            if unlimited.shape == values[result].shape:
+                values[result] = hull(values[result], unlimited)
+
+    def _data_within_its_limit(self, operator: Operator) -> Tensor | None:
+        """The operand of a MAXIMUM or MINIMUM whose calibrated range a constant does not cut."""
+        if operator.name not in ("MAXIMUM", "MINIMUM"):
+            return None
+        for data, limit in permutations(filter(None, operator.inputs)):
+            if limit.constant is None or not limit.lattice or data not in self._steps:
+                continue
+            at, span = limit.lattice.real(limit.constant), self.ranges[data]
+            cut = at - span.low if operator.name == "MAXIMUM" else span.high - at
+            if (cut <= self._steps[data]).all():
+                return data
+        return None
 
     def stored(self, x: Interval, tensor: Tensor, writer: Operator | None) -> Interval:
         lattice = tensor.lattice

@@ -65,6 +65,12 @@ def test_a_huge_fill_ruins_a_scale_and_a_moderate_one_does_not(ops):
             assert "badly scaled" in info.message and "has a step of" in info.message
 
 
+def test_an_input_beyond_the_calibration_may_saturate_at_an_idle_limit():
+    # At this seed one input is below every calibration sample.
+    (packed,) = make("idle_limit/16x8/random/fill=billions,limit=clip", seed=1).values()
+    assert packed.info.outcome == "ok"
+
+
 def test_a_fake_quantized_graph_saturates_only_where_it_asks_to(ops):
     wrong, sound = infos("joined/*", ops).values()
     assert (wrong.outcome, wrong.blame, sound.outcome) == ("disputed", "converter", "ok")
