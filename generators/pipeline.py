@@ -115,6 +115,8 @@ def _run_on_reference(draft: Draft) -> _Ran:
         violations = why_illegal(draft.model)
     # An op file in upstream's style gives the cases that upstream's generator would.
     fatal = [] if draft.opinion and draft.tolerances else violations
+    borne = [each for each in fatal if each.by_data and draft.is_users]
+    fatal = [each for each in fatal if each not in borne]
     if unsafe := [each for each in fatal if each.unsafe]:
         raise illegal(unsafe[0], converted=bool(draft.opinion))
     try:
@@ -127,6 +129,9 @@ def _run_on_reference(draft: Draft) -> _Ran:
         raise
     if fatal:
         raise illegal(fatal[0], converted=bool(draft.opinion))
+    if borne:
+        flaw = f"{borne[0].problem}; where it does, any value passes"
+        return replace(ran, remark="; ".join(filter(None, [ran.remark, flaw])))
     return ran
 
 

@@ -64,6 +64,7 @@ class Draft:
     skipped_by: str = ""  # the known bug that keeps it from the reference kernels
     place: str = ""  # where its set is declared
     must_refuse: bool = False
+    is_users: bool = False  # a user's model, or a part of one
     large: bool = False  # of the large tier, which upstream's driver does not get
 
 

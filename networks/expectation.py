@@ -14,7 +14,7 @@ from opgrid.flatmodel.model import Model, read_model
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.comparison.accepted import Accepted, checked
 from opgrid.semantics.evaluation.against_graph import GraphEvaluator, GraphFacts
-from opgrid.semantics.evaluation.legality import why_illegal
+from opgrid.semantics.evaluation.legality import why_meaningless
 from .data import Dataset, read_arrays
 
 # As shares of the largest value. A framework computes in float32 by methods of its own.
@@ -36,7 +36,7 @@ def against_framework(flatbuffer: bytes, data: Dataset, file: Path, count: int) 
     """Judge the first `count` batches of the data. `file` has the outputs for all of it."""
     model = read_model(flatbuffer)
     wanted = _by_output(read_arrays(file), model, file)
-    if violations := why_illegal(model):
+    if violations := why_meaningless(model):
         raise InputError(f"the model is illegal, so it has no meaning: {violations[0]}")
     evaluator = GraphEvaluator(model, graph=GraphFacts(unsnapped=True))
     try:

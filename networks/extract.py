@@ -20,7 +20,7 @@ from opgrid.generators.reference import ON_REFERENCE, Trace
 from opgrid.generators.source import Draft
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.arithmetic.interval import NoMeaning
-from opgrid.semantics.evaluation.legality import why_illegal
+from opgrid.semantics.evaluation.legality import why_meaningless
 from opgrid.suite.cases import (
     DISPUTED_LAYERS,
     LAYER,
@@ -31,7 +31,7 @@ from opgrid.suite.cases import (
     layer_output,
 )
 from opgrid.suite.outcomes import Outcome, Stage
-from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
+from opgrid.suite.zips.packing import FORMAT_VERSION, WITH_SHARED_WEIGHTS, Header, Packed
 from opgrid.suite.zips.writer import write_zip
 from .data import Dataset
 from .parts import finished, info_of, layers_in, name_of, part_draft, traced
@@ -39,6 +39,7 @@ from .wholes import opened_draft, unchanged_draft
 
 MOST_INVOCATIONS, _FEWEST_INVOCATIONS = 8, 2  # by default
 _ACTIVATIONS = 8 << 20  # elements, in all invocations together, by default
+_LARGE_MODEL = 1 << 20  # bytes, past which its weights are stored once
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,10 @@ def _write(flatbuffer: bytes, feeds: Sequence[Feed], how: Extraction, path: Path
             infos.append(case.info)
             yield case
 
-    write_zip(path, header_of(how.name, how.seed), cases(), ZipReport)
+    header = header_of(how.name, how.seed)
+    if len(flatbuffer) > _LARGE_MODEL:
+        header = replace(header, format=WITH_SHARED_WEIGHTS)
+    write_zip(path, header, cases(), ZipReport)
     return infos
 
 
@@ -86,7 +90,7 @@ def _layer_cases(
     flatbuffer: bytes, model: Model, traces: Sequence[Trace], name: str
 ) -> Iterator[Packed]:
     cutter = Cutter(unpack_model(flatbuffer))
-    violations = why_illegal(model)  # of the whole, in which tensors have the user's numbers
+    violations = why_meaningless(model)  # of the whole, in which tensors have the user's numbers
     for number, op in layers_in(model):
         info = info_of(name, {LAYER: number, "op": name_of(op)}, [op])
         if op.outputs:
@@ -108,7 +112,7 @@ def _whole_cases(
     opened, unchanged = (
         info_of(how.name, {LAYER: kind}, model.main.operators) for kind in (WHOLE, UNCHANGED)
     )
-    if violations := why_illegal(model):
+    if violations := why_meaningless(model):
         yield failed(opened, illegal(violations[0])).packed
         return
     watched = {

@@ -108,7 +108,8 @@ def finished(info: CaseInfo, draft: Draft) -> Packed:
     """No text for upstream's driver is written, since it is several times the tensors' size."""
     info = replace(info, operators=kernels_of(draft.model))
     state = draft.model.has_state
-    made = finish(info, replace(draft, mode=info.case_id.mode, stateful=state, large=True))
+    draft = replace(draft, mode=info.case_id.mode, stateful=state, large=True, is_users=True)
+    made = finish(info, draft)
     if not made.failures:
         return made.packed
     rules = RuleMatcher.of(load_rules().bugs, [GENERATOR], tool_versions("ai-edge-litert"))

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from opgrid.base.errors import InputError
 from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import unpack
+from opgrid.suite.zips.weights import whole_model
 
 DRAWINGS_VERSION = 1  # raise it when they change, so that those in older zips are drawn anew
 MAX_OPERATORS_DRAWN = 80
@@ -42,13 +44,13 @@ def drawings_in(page: bytes) -> dict[str, Drawing]:
 
 
 def draw(info: CaseInfo, read: Callable[[str], bytes], same_model: Drawing | None) -> Drawing:
-    graph = same_model.graph if same_model else _graph(read(info.model))
+    graph = same_model.graph if same_model else _graph(info, read)
     return Drawing(graph, _disputes(info, read) if info.outcome == Outcome.DISPUTED else [])
 
 
 def _disputes(info: CaseInfo, read: Callable[[str], bytes]) -> list[dict[str, Any]]:
     try:
-        case = unpack(info, read(info.model), read(info.tensors))
+        case = unpack(info, whole_model(info, read), read(info.tensors))
     except (ValueError, OverflowError):
         return []
     found = (
@@ -60,10 +62,10 @@ def _disputes(info: CaseInfo, read: Callable[[str], bytes]) -> list[dict[str, An
     return [{"output": name} | asdict(each) for name, each in found if each][:3]
 
 
-def _graph(flatbuffer: bytes) -> dict[str, Any] | None:
+def _graph(info: CaseInfo, read: Callable[[str], bytes]) -> dict[str, Any] | None:
     """Describe the main graph for drawing. A constant tensor's text starts with `=`."""
     try:
-        root = unpack_model(flatbuffer)
+        root = unpack_model(whole_model(info, read))
         graph = root.subgraphs[0]
         operators = (graph.operators or [])[:MAX_OPERATORS_DRAWN]
         codes = [root.operatorCodes[op.opcodeIndex] for op in operators]
@@ -81,6 +83,8 @@ def _graph(flatbuffer: bytes) -> dict[str, Any] | None:
             "hidden": len(graph.operators or ()) - len(operators),
             "subgraphs": len(root.subgraphs) - 1,
         }
+    except InputError:
+        raise
     except Exception:  # the reader checks nothing, and a damaged model may raise any error
         return None
 

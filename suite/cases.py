@@ -113,6 +113,7 @@ class CaseInfo:
     measure: bool = False
     model: str = ""
     model_sha256: str = ""
+    weights: tuple[tuple[int, str], ...] = ()  # members to put into `model`, each at its offset
     tensors: str = ""
     digest: str = ""
     invocations: tuple[StoredInvocation, ...] = ()

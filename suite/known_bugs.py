@@ -236,9 +236,13 @@ class Rule(CaseMatch):
     def covers(self, info: CaseInfo) -> bool:
         """A rule about an operator in every set also holds in a user's model, on any values."""
         is_general = self.operators and not self.params and (self.got or self.want)
-        if is_general and info.is_extracted and any(p.startswith("*/") for p in self.cases):
+        if is_general and info.is_extracted and self.is_for_every_set:
             return self.would_cover(info)
         return super().covers(info)
+
+    @property
+    def is_for_every_set(self) -> bool:
+        return any(pattern.startswith("*/") for pattern in self.cases)
 
     def would_cover(self, info: CaseInfo) -> bool:
         """Whether the case has the rule's operators and mode, whatever its set and parameters."""
@@ -327,6 +331,8 @@ class RuleMatcher:
         """Return the name of the first failure's rule if every failure has a rule, or else ""."""
         if not failures:
             undecided = (rule for rule in self._near(info) if rule.name not in self.passed)
+            if info.is_extracted:  # one model's values say nothing about a rule for every set
+                undecided = (rule for rule in undecided if not rule.is_for_every_set)
             self.passed.update([rule.name for rule in undecided if rule.covers(info)])
             return ""
         covering = [rule for rule in self._near(info) if rule.covers(info)]

@@ -27,6 +27,7 @@ class Violation:
     tensor: Tensor
     problem: str
     unsafe: bool = False  # kernels may misread memory or abort, so it is not worth a run
+    by_data: bool = False  # only some data sets it off, and the meaning leaves those elements open
 
     def __str__(self) -> str:
         return f"{self.problem} (tensor {self.tensor.index}, {self.tensor.name!r})"
@@ -44,6 +45,11 @@ def why_illegal(model: Model) -> list[Violation]:
         for violation in check(record, op)
     ]
     return [*of_operators, *_variable_lattices(model)]
+
+
+def why_meaningless(model: Model) -> list[Violation]:
+    """Return the violations that leave nothing to judge. A user's model is run despite others."""
+    return [each for each in why_illegal(model) if not each.by_data]
 
 
 def _variable_lattices(model: Model) -> Iterator[Violation]:
@@ -173,7 +179,7 @@ def _overflowing_bias(record: Builtin, op: Operator) -> Iterator[Violation]:
             f"the bias of {op.name} is {added[channel]} in channel {channel}, "
             "so the int32 sum can overflow"
         )
-        yield Violation(op, bias, problem)
+        yield Violation(op, bias, problem, by_data=True)
 
 
 _CHECKS = (

@@ -15,6 +15,8 @@ from . import upstream_writer as upstream_export
 from .outputs import amounts_of, expected_from
 
 FORMAT_VERSION = 2
+# Only a zip whose models share weights needs this version, so readers of version 2 read all others.
+WITH_SHARED_WEIGHTS = 3
 HEADER = "suite.json"
 INDEX = "cases.jsonl"
 MANIFEST = "manifest.txt"
@@ -81,6 +83,7 @@ def pack(case: Case, as_text_too: bool = True) -> Packed:
         case.info,
         model=f"{stem}.bin",
         model_sha256=hashlib.sha256(case.model).hexdigest(),
+        weights=(),
         tensors=f"{stem}.tensors",
         digest=_case_digest(case.model, blob, invocations),
         invocations=invocations,

@@ -12,7 +12,8 @@ from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.ids import CaseId
 from . import format_1
 from .archives import Archive
-from .packing import CASE_INFO, FORMAT_VERSION, HEADER, INDEX, Header, unpack
+from .packing import CASE_INFO, HEADER, INDEX, WITH_SHARED_WEIGHTS, Header, unpack
+from .weights import whole_model
 
 _HEADER = TypeAdapter(Header)
 
@@ -52,7 +53,7 @@ class OwnSuite:
     def header(self) -> Header:
         try:
             content = json.loads(self.archive.read(HEADER))
-            check_version(self.archive, content["format"], FORMAT_VERSION)
+            check_version(self.archive, content["format"], WITH_SHARED_WEIGHTS)
             return _HEADER.validate_python(content)
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{self.archive}: {HEADER} is not valid: {why(error)}") from error
@@ -68,10 +69,13 @@ class OwnSuite:
             except ValueError as error:
                 raise InputError(f"{self.archive}: {INDEX}, line {number}: {why(error)}") from error
             if info.shipped:
-                self.archive.require(info.model)
-                self.archive.require(info.tensors)
+                for member in (info.model, info.tensors, *(name for _, name in info.weights)):
+                    self.archive.require(member)
             yield format_1.with_blame(info) if version == 1 else info
 
     def fetch(self, info: CaseInfo) -> RawCase:
-        read = self.archive.read
-        return RawCase(info, read(info.model), read(info.tensors), str(self.archive))
+        try:
+            model = whole_model(info, self.archive.read)
+        except ValueError as error:
+            raise InputError(f"{self.archive}: {info.id}: {error}") from error
+        return RawCase(info, model, self.archive.read(info.tensors), str(self.archive))

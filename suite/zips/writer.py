@@ -9,7 +9,8 @@ from typing import Protocol
 
 from opgrid.base.files import whole_file
 from opgrid.base.ownership import starting_with
-from .packing import HEADER, INDEX, MANIFEST, Header, Packed, index_line
+from .packing import HEADER, INDEX, MANIFEST, WITH_SHARED_WEIGHTS, Header, Packed, index_line
+from .weights import cut_out
 
 # The first member is the header, dated 1980. So a zip that was packed again by hand is the user's.
 SUITE_ZIP = starting_with(rb"PK\x03\x04.{6}\0\0\x21\0.{16}suite\.json", "a suite")
@@ -31,12 +32,15 @@ def write_zip(
     SUITE_ZIP.check_replaceable(path)
     index, manifest = list[bytes](), list[bytes]()
     pages: dict[str, Page] = {}
+    written = set[str]()
     with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
         _add(archive, HEADER, [json.dumps(_fields_of(header), indent=2).encode(), b"\n"])
         for group in _groups(cases):
-            for name, data in (member for case in group for member in case.files.items()):
+            shares = header.format == WITH_SHARED_WEIGHTS
+            stored = [_without_weights(case, written) for case in group] if shares else group
+            for name, data in (member for case in stored for member in case.files.items()):
                 _add(archive, name, [data])
-            index += (index_line(case.info) for case in group)
+            index += (index_line(case.info) for case in stored)
             manifest += (case.manifest_line.encode() for case in group)
             for case in group:
                 if new_page:
@@ -50,6 +54,17 @@ def write_zip(
             pages[header.set] = new_page(header)
         for set_name, page in pages.items():
             _add(archive, report_name(set_name, len(pages)), ["".join(page.render()).encode()])
+
+
+def _without_weights(case: Packed, written: set[str]) -> Packed:
+    """Leave out the weights that are `written`, and add the others to those."""
+    if not case.info.shipped:
+        return case
+    files = dict(case.files)
+    info, members = cut_out(case.info, files.pop(case.info.model))
+    files |= {name: data for name, data in members.items() if name not in written}
+    written.update(members)
+    return replace(case, info=info, files=files)
 
 
 def _fields_of(header: Header) -> dict[str, object]:

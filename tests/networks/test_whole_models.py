@@ -3,12 +3,13 @@
 import json
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 
 from helpers import in_process, index, opgrid, run, write
-from opgrid import Builder, Domain
+from opgrid import Builder, Domain, judge, read_cases
 from opgrid.flatmodel.writer import write_model
 from opgrid.suite.modes import Mode
 
@@ -96,6 +97,12 @@ def test_a_mask_meets_a_known_bug_and_raises_no_alarm(tmp_path):
     assert ran.lines["m/float/random/layer=1,op=ADD"]["known_bug"] == "infinity-is-clamped"
 
 
+def test_a_users_layer_that_passes_makes_no_shipped_rule_stale(tmp_path):
+    cut = extracted(tmp_path, lambda b: b.op("LOGISTIC", b.input("x", (2, 4))))
+    ran = run(tmp_path, cut, "--backend=litert-xnnpack", "--stale-rules-are-errors")
+    assert ran.returncode == 0, ran.stdout
+
+
 def test_a_composite_gets_a_case_and_a_loop_is_said_to_lack_one(tmp_path):
     def model(b):
         square = {
@@ -111,6 +118,54 @@ def test_a_composite_gets_a_case_and_a_loop_is_said_to_lack_one(tmp_path):
     ran = run(tmp_path, extracted(tmp_path, model), "--backend=litert-builtin")
     assert ran.outcomes["m/float/random/layer=0,op=odml_square"] == "pass"
     assert "were not judged alone: 1 IF" in ran.stdout
+
+
+def wide(b):
+    """Its weights take 1.3 MB, so the cases share them."""
+    x = b.input("x", (1, 400))
+    for name in ("w0", "w1"):
+        x = b.op("FULLY_CONNECTED", x, b.constant(name, (400, 400), domain=Domain(-0.1, 0.1)), None)
+    return x
+
+
+def test_a_large_models_weights_are_stored_once(tmp_path):
+    cut = extracted(tmp_path, wide)
+    with zipfile.ZipFile(cut / "m.zip") as archive:
+        members = [
+            each for each in archive.filelist if each.filename.endswith((".weights", ".rest"))
+        ]
+    assert 1 < sum(each.file_size for each in members) / (2 * 400 * 400 * 4) < 1.01
+    ran = run(tmp_path, cut, "--backend=litert-builtin", "--report", tmp_path / "pages")
+    assert list(ran.outcomes.values()) == ["pass"] * 4
+    assert in_process("select", cut, "--budget", 4, "--out", tmp_path / "few").returncode == 0
+    models = {case.id: case.model for case in read_cases(cut)}
+    assert {case.id: case.model for case in read_cases(tmp_path / "few")}.items() <= models.items()
+
+
+def test_other_weights_in_their_place_are_refused(tmp_path):
+    with zipfile.ZipFile(extracted(tmp_path, wide) / "m.zip") as archive:
+        archive.extractall(tmp_path / "suite")
+    one, other = (tmp_path / "suite").glob("*.weights")
+    one.write_bytes(other.read_bytes())
+    ran = run(tmp_path, tmp_path / "suite", "--backend=litert-builtin")
+    assert ran.returncode == 2
+    assert "does not match its digest" in ran.stderr
+
+
+def test_a_layer_with_a_saturated_bias_is_judged_in_its_other_channels(tmp_path):
+    def model(b):
+        x = b.input("x", (8, 4), b.quantized("int8", 0.01), Domain(-1, 1))
+        w = b.given("w", [[90, -50, 20, 70]] * 2, "constant", b.quantized("int8", 0.01))
+        bias = b.given("bias", [-(2**31), 100], "constant", b.quantized("int32", 1e-4))
+        return b.op("FULLY_CONNECTED", x, w, bias, to=b.quantized("int8", 0.02))
+
+    layer, *wholes = read_cases(extracted(tmp_path, model))
+    assert len(wholes) == 2
+    assert "the int32 sum can overflow" in layer.info.message
+    right = [{"y0": each.outputs["y0"].value} for each in layer.invocations]
+    assert judge(layer, right).outcome == "pass"
+    spoiled = [{"y0": each["y0"] ^ np.int8([0, 8])} for each in right]
+    assert judge(layer, spoiled).outcome == "mismatch"
 
 
 def test_each_signature_is_extracted(tmp_path):
