@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.proposal import proposed_refusal
-from opgrid.diagnosis.wording import at_fault, listed, title, verdict
+from opgrid.diagnosis.wording import details, title
 from opgrid.suite.known_bugs import RULES_VERSION
 from .progress import counted
 
@@ -13,18 +13,9 @@ _MOST_REFUSALS = 10
 
 def print_causes(causes: Sequence[Cause], most: int) -> None:
     for number, cause in enumerate(causes[:most], 1):
-        smallest = cause.smallest
-        lines = [*_cause_lines(cause), f"Smallest: {smallest.info.id}"]
-        if smallest.result:
-            lines += [f"  {line}" for line in smallest.result.explanation()]
-        else:
-            lines.append(f"  {smallest.outcome} ({smallest.info.stage}): {smallest.message}")
-            like = f"  It looks like the known bug {cause.resembles}."
-            lines += [like] * bool(cause.resembles)
-        if cause.neighbour and "shows" not in cause.neighbour.params:  # witnesses differ in all
-            lines.append(f"It passes with {cause.difference}")
-        where = f", on {cause.backend}" if smallest.result else ""
-        print(f"\nCause {number} of {len(causes)}{where}: {title(cause)}", *lines, sep="\n  ")
+        where = f", on {cause.backend}" if cause.smallest.result else ""
+        heading = f"\nCause {number} of {len(causes)}{where}: {title(cause)}"
+        print(heading, *details(cause), sep="\n  ")
     if len(causes) > most:
         print(f"\nand {counted(len(causes) - most, 'more cause')}; the report shows all")
     if refusals := [cause for cause in causes if cause.is_refusal]:
@@ -37,11 +28,6 @@ def _print_refusals(causes: Sequence[Cause]) -> None:
     print("bugs.yaml, and add --known-bugs bugs.yaml. --resume keeps the results.\n")
     print(f"version: {RULES_VERSION}\nunsupported:")
     print(*list(dict.fromkeys(map(proposed_refusal, causes)))[:_MOST_REFUSALS], sep="", end="")
-
-
-def _cause_lines(cause: Cause) -> list[str]:
-    culprit = at_fault(cause)
-    return [verdict(cause), f"At fault: {culprit}. Seen in {listed(cause.sets, rest='more sets')}"]
 
 
 def table(rows: Sequence[Sequence[str]], labels: int) -> list[str]:

@@ -52,9 +52,10 @@ def run_hunt(tester: CaseTester, given: HuntOptions) -> str:
             hunt.run(Budget(given.trials, given.seconds), given.history)
         findings = findings_of(hunt)
         write_findings(tester, findings, given.out)
-        write_hunt_page(hunt, findings, given.out)
+        failure = _why_it_fails(hunt, findings, given.out)
+        write_hunt_page(hunt, findings, failure, given.out)
     _print_summary(hunt, findings, given)
-    return _why_it_fails(hunt, findings, given.out)
+    return failure
 
 
 def _spaces(tester: CaseTester, given: HuntOptions) -> list[Space]:

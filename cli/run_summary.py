@@ -14,6 +14,7 @@ from opgrid.runners.run import Run
 from opgrid.runners.tally import Tally, judged_share, percent, too_few_judged
 from opgrid.suite.cases import LAYER, UNCHANGED
 from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.results import Result
 from .causes import print_causes, table
 from .progress import counted
 
@@ -104,18 +105,26 @@ def print_summary(
         print(f"\n{result.id} on {result.backend}{known}", *result.explanation(), sep="\n  ")
         return
     layers = [t for cause in causes for t in cause.failures if t.info.layer is not None]
-    in_order = sorted(layers, key=lambda observation: observation.info.layer or 0, reverse=True)
-    for observation in {(t.backend, t.info.case_id.set): t for t in in_order}.values():
-        print(f"The first wrong layer on {observation.backend}: {observation.info.id}")
+    # A layer that gives wrong values comes before one that only failed to load.
+    in_order = sorted(layers, key=lambda each: (each.outcome != "mismatch", each.info.layer))
+    for first in {(t.backend, t.info.case_id.set): t for t in reversed(in_order)}.values():
+        kind = "wrong layer" if first.outcome == RunOutcome.MISMATCH else "layer that fails"
+        print(f"The first {kind} on {first.backend}: {first.info.id}")
     print_causes(causes, _CAUSES_SHOWN)
     if not layers:
         _print_how_to_shrink(run, causes)
     smallest = (cause.smallest.result for cause in causes)
-    if wrong := next((r for r in smallest if r and r.mismatches and not r.must_refuse), None):
-        (spec,) = (target.judge.spec for target in run.targets if target.name == wrong.backend)
-        words = ["opgrid", "explain", wrong.id, "--suite", wrong.suite, *spec.arguments()]
-        if not spec.outputs:
-            print(f"\nTo see which operator of a wrong case is at fault:\n  {shlex.join(words)}")
+    wrong = next((r for r in smallest if r and r.mismatches and not r.must_refuse), None)
+    has_intervals = not (run.options.profile.flat or run.options.profile.bit_exact)
+    if wrong and has_intervals and (command := _command_on("explain", wrong, run)):
+        print(f"\nTo see which operator of a wrong case is at fault:\n  {command}")
+
+
+def _command_on(name: str, failure: Result, run: Run) -> str:
+    """Return "" for outputs that were computed offline, since nothing can be run again there."""
+    (spec,) = (target.judge.spec for target in run.targets if target.name == failure.backend)
+    words = ["opgrid", name, failure.id, "--suite", failure.suite, *spec.arguments()]
+    return "" if spec.outputs else shlex.join([*words, *run.options.interval_arguments()])
 
 
 def _layers_without_a_case(run: Run) -> dict[str, str]:
@@ -133,19 +142,10 @@ def _layers_without_a_case(run: Run) -> dict[str, str]:
 def _print_how_to_shrink(run: Run, causes: Sequence[Cause]) -> None:
     failures = (each for cause in causes for each in cause.failures)
     whole = next((each for each in failures if each.info.params.get(LAYER) == UNCHANGED), None)
-    if whole and whole.result and whole.info.is_extracted:
-        (spec,) = (target.judge.spec for target in run.targets if target.name == whole.backend)
-        words = [
-            "opgrid",
-            "shrink",
-            whole.info.id,
-            "--suite",
-            whole.result.suite,
-            *spec.arguments(),
-        ]
-        print(
-            f"\nNo layer is wrong alone. To find those that fail together:\n  {shlex.join(words)}"
-        )
+    if not (whole and whole.result and whole.info.is_extracted):
+        return
+    if command := _command_on("shrink", whole.result, run):
+        print(f"\nNo layer is wrong alone. To find those that fail together:\n  {command}")
 
 
 def print_verdict(run: Run, tally: Tally, problems: Sequence[str]) -> None:

@@ -22,6 +22,7 @@ from opgrid.suite.results import Result, read_results
 from opgrid.suite.zips.locations import Suite, SuiteLocation
 from opgrid.suite.zips.packing import Header
 from opgrid.suite.zips.reader import OwnSuite
+from opgrid.suite.zips.weights import whole_model
 from .causes import Cause, most_pressing
 from .features import Traits, traits_of
 from .grouping import find_causes
@@ -39,11 +40,13 @@ class Column:
     results: dict[str, Result] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
     times: dict[str, tuple[float, float]] = field(default_factory=dict)  # to load and to invoke
+    suites: set[str] = field(default_factory=set)  # as the run was given them
     unfinished: str = ""  # how far its run came, if not to the end
 
     def add(self, result: Result) -> None:
         case_id = sys.intern(result.id)
         self.digests[case_id] = sys.intern(result.digest)
+        self.suites.add(result.suite)
         if result.outcome == RunOutcome.PASS and result.invoke_seconds:
             self.times[case_id] = result.load_seconds, result.invoke_seconds
         details = (
@@ -107,7 +110,7 @@ class Collector:
         return [cause for cause in run_causes(sets, self.columns) if cause.unexpected]
 
 
-class _TraitReader:
+class TraitReader:
     """Reads a zip's models when a condition first needs the traits of one."""
 
     def __init__(self, sets: Sequence[SetFacts]) -> None:
@@ -122,7 +125,7 @@ class _TraitReader:
                 for each in suite.infos():
                     if each.shipped and _model_key(each) not in self._by_model:
                         with suppress(ValueError):  # a damaged model is some back end's failure
-                            model = read_model(suite.archive.read(each.model))
+                            model = read_model(whole_model(each, suite.archive.read))
                             self._by_model[_model_key(each)] = traits_of(model, each)
         return self._by_model.get(_model_key(info), {})
 
@@ -146,6 +149,7 @@ def read_columns(paths: Sequence[Path]) -> list[Column]:
                 twin.results |= column.results
                 twin.digests |= column.digests
                 twin.times |= column.times
+                twin.suites |= column.suites
                 twin.unfinished = twin.unfinished or column.unfinished
                 continue
             if namesakes:
@@ -182,6 +186,16 @@ def check_digests(sets: Sequence[SetFacts], columns: Sequence[Column]) -> None:
             raise InputError(f"{column.label} was run on another version of {stale[0]}; {remedy}")
 
 
+def chosen_in(sets: Sequence[SetFacts], columns: Sequence[Column]) -> Sequence[SetFacts]:
+    """If the runs chose only some of the cases, return the sets with just those."""
+    ran = {case_id for column in columns for case_id in column.results}
+    is_whole = all(info.id in ran for facts in sets for info in facts.infos if info.shipped)
+    if is_whole or not columns or any(c.unfinished and not c.about.selection for c in columns):
+        return sets
+    chosen = (replace(facts, infos=[r for r in facts.infos if r.id in ran]) for facts in sets)
+    return [facts for facts in chosen if facts.infos]
+
+
 def with_new_rules(column: Column, sets: Sequence[SetFacts], rules: RuleBook) -> Column:
     """Let rules that the run did not have excuse its unexpected failures. None is taken back."""
     about = column.about
@@ -199,7 +213,7 @@ def with_new_rules(column: Column, sets: Sequence[SetFacts], rules: RuleBook) ->
 
 
 def run_causes(sets: Sequence[SetFacts], columns: Sequence[Column]) -> list[Cause]:
-    infos, traits = [info for facts in sets for info in facts.infos], _TraitReader(sets)
+    infos, traits = [info for facts in sets for info in facts.infos], TraitReader(sets)
     found = (find_causes(c.label, backend_observations(infos, c.results), traits) for c in columns)
     return most_pressing(cause for causes in found for cause in causes)
 

@@ -5,7 +5,7 @@ model is the first suspect in the larger models that hold it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from opgrid.flatmodel.signature import PLUMBING
@@ -22,17 +22,18 @@ Failures = Sequence[Observation]
 
 
 def find_causes(
-    backend: str, observations: Sequence[Observation], traits: TraitsOf = lambda _: {}
+    backend: str,
+    observations: Sequence[Observation],
+    traits: TraitsOf = lambda _: {},
+    only: Container[str] | None = None,
 ) -> list[Cause]:
+    """With `only`, explain just the failures with these ids. The others still count as failures."""
     by_set, groups, homes = defaultdict(list), defaultdict(list), defaultdict(set)
     for each in observations:
         by_set[each.info.case_id.set].append(each)
         homes[each.lone_builtin].add(each.info.case_id.set)
-        if each.failed:
-            alike = (
-                each.known_bug or each.copied_bug or f"{each.outcome} {each.symptom} {each.culprit}"
-            )
-            groups[alike, each.unexpected].append(each)
+        if each.failed and (only is None or each.info.id in only):
+            groups[each.kind].append(each)
     run = _Run(backend, by_set, homes, traits)
     causes = (cause for failures in groups.values() for cause in run.causes(failures))
     return most_pressing(replace(cause, neighbours=by_set) for cause in causes)

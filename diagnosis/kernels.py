@@ -5,26 +5,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from opgrid.suite.cases import CaseInfo, Kernel, tested_kernels
-from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.outcomes import AS_THE_REFERENCE, KNOWN_BUG, UNEXPECTED, RunOutcome
 from .columns import Column
-from .observations import is_inherited
 
-FAIL, INHERITED, IN_PART = "fail", "as the reference", "partly delegated"
+IN_PART = "partly delegated"
 _DECLINED = ("unsupported", "not_delegated", "partly", "refused", "skipped")
-_ORDER = ("pass", "compiled", FAIL, INHERITED, *_DECLINED, IN_PART)
+_EXCUSED = (KNOWN_BUG, "baseline", "nonfinite")  # only 0.1 wrote the last
+_ORDER = ("pass", "compiled", UNEXPECTED, *_EXCUSED, AS_THE_REFERENCE, *_DECLINED, IN_PART)
 
 
 @dataclass(frozen=True)
 class KernelScore:
-    counts: dict[str, int]  # by outcome and by the three words above
+    counts: dict[str, int]  # by outcome, and failures by their standing
 
     @property
     def level(self) -> str:
-        """good, known (it is mixed), bad or none"""
-        passed = self.counts.keys() & {"pass", "compiled"}
-        if FAIL in self.counts:
-            return "known" if passed else "bad"
-        return "good" if passed else "none"
+        """The mark that it gets on a page: bad, known, good or none."""
+        if UNEXPECTED in self.counts:
+            return "bad"
+        if self.counts.keys() & set(_EXCUSED):
+            return "known"
+        if self.counts.keys() & {"pass", "compiled"}:
+            return "good"
+        return "known" if AS_THE_REFERENCE in self.counts else "none"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def kernel_rows(infos: Iterable[CaseInfo], columns: Sequence[Column]) -> list[Ke
     alone, among = (defaultdict[Kernel, list[CaseInfo]](list) for _ in range(2))
     for info in infos:
         for kernel in set(info.operators) if info.shipped else ():
-            (alone if stands_alone(info, kernel) else among)[kernel].append(info)
+            (alone if stands_alone(info.operators, kernel) else among)[kernel].append(info)
     return [
         KernelRow(
             kernel,
@@ -51,15 +54,15 @@ def kernel_rows(infos: Iterable[CaseInfo], columns: Sequence[Column]) -> list[Ke
     ]
 
 
-def stands_alone(info: CaseInfo, kernel: Kernel) -> bool:
-    return tested_kernels(info.operators) == {kernel}
+def stands_alone(kernels: tuple[Kernel, ...], kernel: Kernel) -> bool:
+    return tested_kernels(kernels) == {kernel}
 
 
 def _score(column: Column, infos: Sequence[CaseInfo]) -> KernelScore:
     counts = Counter[str]()
     for info in infos:
         if result := column.results.get(info.id):
-            failure = INHERITED if is_inherited(info, result) else FAIL
-            counts[failure if result.outcome.failed else result.outcome] += 1
+            counts[result.outcome] += 1
+            counts[result.standing] += 1
             counts[IN_PART] += result.outcome == RunOutcome.PASS and result.delegation == "part"
     return KernelScore({word: counts[word] for word in _ORDER if counts[word]})

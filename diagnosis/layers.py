@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from opgrid.runners.figures import INFINITE
 from opgrid.suite.cases import LAYER, UNCHANGED, WHOLE, CaseInfo, layer_output
 from opgrid.suite.results import Result
 from .columns import Column
@@ -22,14 +23,13 @@ class Layers:
     whole: Result | None
     unchanged: Result | None
 
-    @property
-    def first_wrong(self) -> CaseInfo | None:
-        wrong = (row.info for row in self.rows if row.result and row.result.outcome.failed)
-        return next(wrong, None)
+    def that_end_in(self, *outcomes: str) -> list[CaseInfo]:
+        return [row.info for row in self.rows if row.result and row.result.outcome in outcomes]
 
     @property
     def largest(self) -> float:
-        return max((row.built_up or 0 for row in self.rows), default=0)
+        errors = (row.built_up or 0 for row in self.rows)
+        return max((error for error in errors if error < INFINITE), default=0)
 
 
 def layers_of(infos: Sequence[CaseInfo], columns: Sequence[Column]) -> list[Layers]:

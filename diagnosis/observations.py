@@ -91,6 +91,19 @@ class Observation:
         return symptom_of(self.outcome, self.message)
 
     @property
+    def kind(self) -> tuple[object, ...]:
+        """What failures must share to have one cause, and so one true title."""
+        if not (bug := self.known_bug or self.copied_bug):
+            return self.outcome, self.symptom, self.culprit, self.unexpected
+        form = self.symptom if self.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED) else ""
+        stage = (self.result or self.info).stage
+        return bug, self.outcome, form, stage, self.signal, self.is_illegal, self.unexpected
+
+    @property
+    def is_illegal(self) -> bool:
+        return self.message.startswith("the model is illegal")
+
+    @property
     def is_refusal(self) -> bool:
         """Whether it is a back end's error that reads like a statement of what it lacks."""
         return self.outcome == RunOutcome.ERROR and bool(_REFUSAL.search(self.message))
@@ -141,7 +154,7 @@ def generator_observations(infos: Sequence[CaseInfo]) -> list[Observation]:
 def backend_observations(
     infos: Sequence[CaseInfo], results: Mapping[str, Result]
 ) -> list[Observation]:
-    """Observe a back end's results, except refusals and failures that it only inherited."""
+    """Observe a back end's results, except the refusals that were expected."""
     observations = []
     for info in infos:
         result = results.get(info.id)
@@ -149,18 +162,9 @@ def backend_observations(
             continue
         if result.outcome.succeeded and not result.unexpected:
             observations.append(Observation(info, result.outcome))
-        elif result.unexpected or not is_inherited(info, result):
+        else:
             observations.append(_failure_of(info, result))
     return observations
-
-
-def is_inherited(info: CaseInfo, result: Result) -> bool:
-    """Whether a failure only repeats a known bug of the converter or the reference kernels."""
-    same_bug = bool(result.known_bug) and result.known_bug in (
-        info.known_bug,
-        info.reference_bug,
-    )
-    return result.outcome.failed and same_bug
 
 
 def _failure_of(info: CaseInfo, told: CaseInfo | Result) -> Observation:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from opgrid.flatmodel.model import BUILTINS
 from opgrid.runners.tally import Share
 from opgrid.suite.cases import CaseInfo
-from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
+from opgrid.suite.outcomes import UNEXPECTED, Outcome, Stage
 from .columns import Column
-from .observations import is_inherited
 
 _NAMES = frozenset(BUILTINS.values())
 
@@ -54,30 +53,33 @@ def stages_by_mode(infos: Iterable[CaseInfo]) -> dict[str, StageCounts]:
 class Score:
     column: Column
     outcomes: Counter[str]
-    inherited: int  # failures that repeat a known bug of the converter or the reference kernels
-    unexpected: int
+    standings: Counter[str]  # of its failures
     share: Share
+    judged: int
     by_accuracy: int  # passes that need the back end's declared accuracy
 
     @classmethod
     def of(cls, column: Column, infos: Iterable[CaseInfo]) -> "Score":
-        pairs = [(r, column.results[r.id]) for r in infos if r.id in column.results]
-        failed = [(info, result) for info, result in pairs if result.outcome.failed]
+        results = [column.results[r.id] for r in infos if r.id in column.results]
         share = Share()
-        for _, result in pairs:
+        for result in results:
             share.add(result)
         return cls(
             column,
-            Counter(result.outcome for _, result in pairs),
-            sum(is_inherited(info, result) for info, result in failed),
-            sum(result.unexpected for _, result in pairs),
+            Counter(result.outcome for result in results),
+            Counter(filter(None, (result.standing for result in results))),
             share,
-            sum(result.by_accuracy for _, result in pairs),
+            sum(result.judged for result in results),
+            sum(result.by_accuracy for result in results),
         )
 
     @property
-    def failed(self) -> int:
-        return sum(self.outcomes[outcome] for outcome in RunOutcome if outcome.failed)
+    def unexpected(self) -> int:
+        return self.standings[UNEXPECTED]
+
+    @property
+    def excused(self) -> int:
+        return self.standings.total() - self.unexpected
 
     @property
     def only_compiled(self) -> bool:

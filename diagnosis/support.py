@@ -1,15 +1,15 @@
-"""Infer what a back end supports from what it took and what it refused."""
+"""Infer what a back end supports from what it got right, and what it refused or got wrong."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from opgrid.flatmodel.model import Model, Operator
 from opgrid.runners.support.declaration import Limits, Support, meets
 from opgrid.runners.support.facts import facts_of
-from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.cases import CaseInfo, kernels_of, tested_builtins
 from opgrid.suite.results import Result
 from .conditions import Condition, Term, Universe
 from .features import Feature
@@ -17,6 +17,9 @@ from .features import Feature
 # A longer condition, or more of them, would describe the suite rather than the back end.
 _MOST_TERMS, _MOST_EXCEPTIONS = 2, 12
 _SPLITS_TRIED = 60
+_FEWEST_FAILURES = 3  # fewer are a bug to mend, and no limit
+
+PASSED, FAILED, REFUSED = "passed", "failed", "refused"
 
 NameAndType = tuple[str, str]  # of an operator
 
@@ -34,57 +37,63 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class Tried:
+    """One case that the back end was given."""
+
     case_id: str
+    verdict: str  # passed, failed or refused
     uses: frozenset[Use]
     port_types: frozenset[str]
+    is_weak: bool  # zeros would pass, so its pass shows nothing
+    tested: frozenset[str]  # its builtins, less a QUANTIZE or DEQUANTIZE beside others
+
+    @classmethod
+    def of(cls, info: CaseInfo, result: Result, model: Model) -> "Tried | None":
+        """Return None for a case that was skipped, or that should be refused."""
+        verdict = PASSED if result.outcome.succeeded else FAILED * result.outcome.failed
+        if result.must_refuse or not (verdict or result.is_refusal):
+            return None
+        return cls(
+            info.id,
+            REFUSED if result.is_refusal else verdict,
+            frozenset(Use(op.name, _limiting_facts(op)) for op in model.operators()),
+            frozenset(t.dtype for t in (*model.inputs.values(), *model.outputs.values())),
+            info.weak and result.outcome.computed,
+            tested_builtins(info.operators or kernels_of(model)),
+        )
+
+    def is_inside(self, support: Support) -> bool:
+        has_its_ports = support.port_types is None or self.port_types <= set(support.port_types)
+        excluded = (support.excludes_operator(use.name, dict(use.facts)) for use in self.uses)
+        return has_its_ports and not any(excluded)
 
 
-@dataclass
-class Evidence:
-    taken: set[Use] = field(default_factory=set)
-    port_types: set[str] = field(default_factory=set)
-    refusals: list[Refusal] = field(default_factory=list)
-    succeeded: Counter[NameAndType] = field(default_factory=Counter)  # cases that hold each kernel
-    failed: Counter[NameAndType] = field(default_factory=Counter)
-
-    def add(self, result: Result, model: Model) -> None:
-        """An error or a crash shows neither that a model is supported, nor that it is not."""
-        uses = frozenset(Use(op.name, _limiting_facts(op)) for op in model.operators())
-        ports = frozenset(t.dtype for t in (*model.inputs.values(), *model.outputs.values()))
-        if result.is_refusal:
-            self.refusals.append(Refusal(result.id, uses, ports))
-            return
-        if result.outcome.succeeded or result.outcome == RunOutcome.MISMATCH:
-            self.taken |= uses
-            self.port_types |= ports
-        if result.outcome.succeeded or result.outcome.failed:
-            counts = self.failed if result.outcome.failed else self.succeeded
-            counts.update({use.kernel for use in uses})
-
-
-@dataclass(frozen=True)
-class Inferred:
-    support: Support
-    unexplained: list[str]  # the cases that were refused, though they are inside
-
-
-def infer_support(evidence: Evidence) -> Inferred:
-    """A kernel is listed only if a case with it passed, and only up to the rank that it took."""
-    taken = _by_kernel(use for use in evidence.taken if evidence.succeeded[use.kernel])
-    limits = {kernel: _limits(uses) for kernel, uses in taken.items()}
-    inside = [each for each in evidence.refusals if _is_inside(each, limits)]
-    with_other_ports = [each for each in inside if not each.port_types <= evidence.port_types]
-    inside = [each for each in inside if each.port_types <= evidence.port_types]
-    # Blame an operator only where all others in the model were taken elsewhere.
-    suspects = (each.uses - evidence.taken for each in inside)
-    guilty = _by_kernel(use for uses in suspects if len(uses) == 1 for use in uses)
-    for kernel, refused in guilty.items():
-        exceptions = list(islice(_exceptions(refused, taken[kernel]), _MOST_EXCEPTIONS))
-        limits[kernel] = limits[kernel].model_copy(update={"exceptions": exceptions})
-    port_types = sorted(evidence.port_types) if with_other_ports else None
-    support = Support(port_types=port_types, operators=_entries(limits))
-    return Inferred(support, [each.case_id for each in inside if _is_inside(each, limits)])
+def infer_support(cases: Sequence[Tried]) -> Support:
+    """A kernel is listed only if a case with it passed, and only up to the rank that passed."""
+    passes = [each for each in cases if each.verdict == PASSED]
+    shown = {use for each in passes if not each.is_weak for use in each.uses}
+    port_types = {dtype for each in passes for dtype in each.port_types}
+    right = _by_kernel(shown)
+    limits = {kernel: _limits(uses) for kernel, uses in right.items()}
+    inside = [each for each in cases if each.verdict != PASSED and _is_inside(each, limits)]
+    has_other_ports = any(e.verdict == REFUSED and e.port_types - port_types for e in inside)
+    # Blame an operator only where all others in the model passed elsewhere.
+    weights = Counter[Use]()
+    for each in inside:
+        suspects = each.uses - shown
+        if len(suspects) == 1 and (each.port_types <= port_types or not has_other_ports):
+            weights[next(iter(suspects))] += _FEWEST_FAILURES if each.verdict == REFUSED else 1
+    for kernel, guilty in _by_kernel(weights).items():
+        exceptions = (
+            tests
+            for tests in _exceptions(guilty, right[kernel])
+            if sum(weights[use] for use in guilty if meets(dict(use.facts), tests))
+            >= _FEWEST_FAILURES
+        )
+        update = {"exceptions": list(islice(exceptions, _MOST_EXCEPTIONS))}
+        limits[kernel] = limits[kernel].model_copy(update=update)
+    ports = sorted(port_types) if has_other_ports else None
+    return Support(port_types=ports, operators=_entries(limits))
 
 
 def _by_kernel(uses: Iterable[Use]) -> dict[NameAndType, list[Use]]:
@@ -100,19 +109,19 @@ def _limits(taken: Sequence[Use]) -> Limits:
     return Limits(max_rank=max(each["rank"] for each in facts), static_shapes=static)
 
 
-def _is_inside(refusal: Refusal, limits: dict[NameAndType, Limits]) -> bool:
+def _is_inside(case: Tried, limits: dict[NameAndType, Limits]) -> bool:
     return all(
         use.kernel in limits and not limits[use.kernel].excludes(dict(use.facts))
-        for use in refusal.uses
+        for use in case.uses
     )
 
 
-def _exceptions(refused: Sequence[Use], taken: Sequence[Use]) -> Iterator[dict[str, Any]]:
-    """Yield conditions that refused uses meet and no taken one does, the widest first."""
-    facts = [[(Feature("param", name), v) for name, v in use.facts] for use in (*refused, *taken)]
+def _exceptions(guilty: Sequence[Use], right: Sequence[Use]) -> Iterator[dict[str, Any]]:
+    """Yield conditions that guilty uses meet and no right one does, the widest first."""
+    facts = [[(Feature("param", name), v) for name, v in use.facts] for use in (*guilty, *right)]
     universe = Universe.of(facts)
-    left = (1 << len(refused)) - 1
-    passing = ((1 << len(taken)) - 1) << len(refused)
+    left = (1 << len(guilty)) - 1
+    passing = ((1 << len(right)) - 1) << len(guilty)
     while left:
         parts = chain([left], islice(universe.splits(left), _SPLITS_TRIED), [left & -left])
         found = (universe.narrowest(part, passing, _MOST_TERMS) for part in parts)
@@ -121,7 +130,7 @@ def _exceptions(refused: Sequence[Use], taken: Sequence[Use]) -> Iterator[dict[s
             left &= left - 1  # give up on the first
             continue
         yield (tests := {term.feature.name: _test(term) for term in condition.terms})
-        covered = sum(meets(dict(use.facts), tests) << i for i, use in enumerate(refused))
+        covered = sum(meets(dict(use.facts), tests) << i for i, use in enumerate(guilty))
         left &= ~(covered | condition.cases)
 
 

@@ -61,6 +61,8 @@ def title(cause: Cause) -> str:
     terms = [t for t in cause.condition.terms if [t.value] != types or t.relation != "="]
     if cause.is_refusal:
         return f"{_subject(cause)} seems to be refused: {cause.smallest.refusal_words}"
+    if not all(each.builtins for each in cause.failures):
+        types = []
     on = f" on {listed(types, 'or', 'other types')}" if types else ""
     if cause.as_if:
         return f"{_subject(cause)}{on} behaves as if {', or as if '.join(cause.as_if[:_FAULTS])}"
@@ -120,6 +122,22 @@ def verdict(cause: Cause) -> str:
     return "; ".join(sentences)
 
 
+def details(cause: Cause) -> list[str]:
+    """Return the lines that follow a cause's title in plain text."""
+    smallest, sets = cause.smallest, listed(cause.sets, rest="more sets")
+    lines = [verdict(cause), f"At fault: {at_fault(cause)}. Seen in {sets}"]
+    lines += [f"Known bug: {smallest.known_bug}"] * bool(smallest.known_bug)
+    lines.append(f"Smallest: {smallest.info.id}")
+    if smallest.result:
+        lines += [f"  {line}" for line in smallest.result.explanation()]
+    else:
+        lines.append(f"  {smallest.outcome} ({smallest.info.stage}): {smallest.message}")
+        lines += [f"  It looks like the known bug {cause.resembles}."] * bool(cause.resembles)
+    if cause.neighbour and "shows" not in cause.neighbour.params:  # witnesses differ in all
+        lines.append(f"It passes with {cause.difference}")
+    return lines
+
+
 def listed(words: Sequence[str], joint: str = "and", rest: str = "more", most: int = 3) -> str:
     if len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most} {rest}"]
@@ -140,7 +158,7 @@ def _subject(cause: Cause) -> str:
         alone = cause.direct and all(each.lone_builtin for each in cause.direct)
         return f"{'' if alone else 'A model with '}{listed(cause.operators)}"
     counts = Counter(name for each in cause.failures for name in sorted(each.builtins))
-    if counts:
+    if all(each.builtins for each in cause.failures):  # one that did not convert has none
         return f"A model with {listed([name for name, _ in counts.most_common()], 'or', 'others')}"
     return f"A case of {listed(cause.sets, 'or', 'other sets')}"
 
@@ -150,6 +168,8 @@ def _deed(cause: Cause) -> str:
     stage = (first.result or first.info).stage
     if first.outcome in (RunOutcome.MISMATCH, Outcome.DISPUTED):
         return _wrong_answer(cause)
+    if first.outcome == Outcome.CONVERTER_ERROR and first.is_illegal:
+        return "converts to an illegal model"
     if first.outcome == RunOutcome.CRASH and "Sanitizer: " in first.message:
         return f"is stopped by {first.message}"
     if first.outcome == RunOutcome.CRASH:
@@ -193,6 +213,8 @@ def _clause(term: Term) -> str:
         owner, name = _trait(name)
         if name in _ADJECTIVES and isinstance(term.value, bool):
             return f"{owner or 'it'} is {'' if term.value else 'not '}{name}"
+        if name == "runtime sizes":
+            return f"{'an' if term.value else 'no'} axis or size is given at run time"
         if name == "broadcasts":
             return "it broadcasts" if term.value else "its operands have one shape"
         name = owner if name == "shape" else f"the {name} of {owner}" if owner else f"its {name}"

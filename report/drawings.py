@@ -3,26 +3,26 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from opgrid.base.errors import InputError
 from opgrid.flatmodel.codec import unpack_model
 from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
-from opgrid.suite.cases import CaseInfo
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import unpack
 from opgrid.suite.zips.weights import whole_model
+from .inputs import beside_its_inputs, first_values
 
-DRAWINGS_VERSION = 1  # raise it when they change, so that those in older zips are drawn anew
+DRAWINGS_VERSION = 2  # raise it when they change, so that those in older zips are drawn anew
 MAX_OPERATORS_DRAWN = 80
 _DATA = re.compile(rb'<script type="application/json" id="data">([^<]*)<')
 
 
 class Drawing(NamedTuple):
     graph: dict[str, Any] | None
-    close_ups: list[dict[str, Any]]
+    dispute: dict[str, Any]  # its `close_ups` and `inputs`, if the case is disputed
 
 
 def key_of(info: CaseInfo) -> str:
@@ -35,7 +35,7 @@ def drawings_in(page: bytes) -> dict[str, Drawing]:
         data = json.loads(next(_DATA.finditer(page))[1])
         shown = data["cases"] if data["drawings"] == DRAWINGS_VERSION else ()
         return {
-            case["key"]: Drawing(data["graphs"][case["graph"]], case.get("close_ups", []))
+            case["key"]: Drawing(data["graphs"][case["graph"]], _dispute_in(case))
             for case in shown
             if case.get("key")
         }
@@ -43,23 +43,34 @@ def drawings_in(page: bytes) -> dict[str, Drawing]:
         return {}
 
 
+def _dispute_in(case: dict[str, Any]) -> dict[str, Any]:
+    return {name: case[name] for name in ("close_ups", "inputs") if name in case}
+
+
 def draw(info: CaseInfo, read: Callable[[str], bytes], same_model: Drawing | None) -> Drawing:
     graph = same_model.graph if same_model else _graph(info, read)
-    return Drawing(graph, _disputes(info, read) if info.outcome == Outcome.DISPUTED else [])
+    return Drawing(graph, _dispute(info, read) if info.outcome == Outcome.DISPUTED else {})
 
 
-def _disputes(info: CaseInfo, read: Callable[[str], bytes]) -> list[dict[str, Any]]:
+def whole_case(info: CaseInfo, read: Callable[[str], bytes]) -> Case | None:
+    """Return None for a damaged case, and for one of upstream's zips."""
     try:
-        case = unpack(info, whole_model(info, read), read(info.tensors))
+        return unpack(info, whole_model(info, read), read(info.tensors))
     except (ValueError, OverflowError):
-        return []
-    found = (
-        (name, expected.by_tensorflow().close_up(expected.value))
-        for invocation in case.invocations
-        for name, expected in invocation.outputs.items()
+        return None
+
+
+def _dispute(info: CaseInfo, read: Callable[[str], bytes]) -> dict[str, Any]:
+    case = whole_case(info, read)
+    found = [
+        (close_up, name, call)
+        for call in (case.invocations if case else ())
+        for name, expected in call.outputs.items()
         if expected.tensorflow is not None or not expected.accepts(expected.value)
-    )
-    return [{"output": name} | asdict(each) for name, each in found if each][:3]
+        if (close_up := expected.by_tensorflow().close_up(expected.value))
+    ][:3]
+    close_ups = [beside_its_inputs(*each) for each in found]
+    return {"close_ups": close_ups, "inputs": first_values(found[0][2].inputs)} if found else {}
 
 
 def _graph(info: CaseInfo, read: Callable[[str], bytes]) -> dict[str, Any] | None:
@@ -93,7 +104,9 @@ def _tensor(root: Any, tensor: Any) -> str:
     sizes = tensor.shapeSignature if tensor.shapeSignature is not None else tensor.shape
     shape = "x".join("?" if size < 0 else str(size) for size in sizes) if sizes is not None else ""
     constant = root.buffers[tensor.buffer].data is not None
-    text = f"{'=' * constant}{TYPE_NAMES[tensor.type]} {shape or 'scalar'}"
+    # Without `hasRank`, which old converters do not write, no shape may mean any shape.
+    shape = shape or ("scalar" if tensor.hasRank or constant else "of unknown rank")
+    text = f"{'=' * constant}{TYPE_NAMES[tensor.type]} {shape}"
     scale = tensor.quantization and tensor.quantization.scale
     if scale is None or not len(scale):
         return text

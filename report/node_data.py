@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from opgrid.diagnosis.layers import Layers
+from opgrid.runners.figures import INFINITE
 from opgrid.suite.cases import TENSOR
 
 # An error is given over its bound, so a layer passes up to 1.
@@ -19,7 +20,9 @@ def node_data(tables: Iterable[Layers]) -> dict[str, bytes]:
         named = (row for row in table.rows if TENSOR in row.info.params)
         results = {row.info.params[TENSOR]: row.result for row in named if row.result}
         errors = {
-            name: {"value": each.figures.get("score", 1e30)}
+            name: {"value": score}
+            if (score := each.figures.get("score", INFINITE)) < INFINITE
+            else {"value": each.outcome, "bgColor": _BY_ERROR[-1]["bgColor"]}
             for name, each in results.items()
             if "score" in each.figures or each.outcome.failed
         }

@@ -15,6 +15,7 @@ from opgrid.diagnosis.columns import (
     SetFacts,
     all_causes,
     check_digests,
+    chosen_in,
     generator_causes,
     read_sets,
     sets_in,
@@ -34,7 +35,7 @@ from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import Header, Packed
 from opgrid.suite.zips.writer import report_name
 from .drawings import Drawing, drawings_in, key_of
-from .operator_data import by_operator, kernel_label, operator_data
+from .listings import Row, by_operator, kernel_label, listing, rows_of
 from .rendering import (
     PAGE,
     Bug,
@@ -47,7 +48,7 @@ from .rendering import (
 )
 from .set_data import SetData
 
-INDEX, SETS, OPERATORS = "index.html", "sets", "operators"
+INDEX, CASES, SETS, OPERATORS = "index.html", "cases.html", "sets", "operators"
 
 Rules = (
     Sequence[Rule] | None
@@ -65,19 +66,21 @@ class ZipReport:
 
     def render(self) -> Iterator[str]:
         causes = generator_causes(self._data.infos)
-        return render("set.html", **_set_values(self._header, self._data, (), causes, self._bugs))
+        values = _set_values(self._header, self._data, (), causes, self._bugs)
+        return render("set.html", **values, of_suite=0)
 
 
 def prepare_report(out: Path, sets: Iterable[str] = ()) -> None:
     """Refuse early a folder in which the user's file has the name of the index or a set's page."""
     prepare_output_folder(out)
-    for path in (out / INDEX, *(out / SETS / page_name(name) for name in sets)):
+    for path in (out / INDEX, out / CASES, *(out / SETS / page_name(name) for name in sets)):
         PAGE.check_replaceable(path)
 
 
 def remove_report(out: Path) -> None:
     """Remove a report's pages, and its folders if they hold nothing else."""
     PAGE.remove(out / INDEX)
+    PAGE.remove(out / CASES)
     remove_pages(out / SETS)
     remove_pages(out / OPERATORS)
     for folder in (out / SETS, out / OPERATORS, out):
@@ -93,20 +96,23 @@ def write_report(
     ledger: Sequence[LedgerLine] = (),
 ) -> None:
     bugs = _bugs(rules)
-    sets = list(read_sets(sources))
+    sets: Sequence[SetFacts] = list(read_sets(sources))
     prepare_report(out, (facts.header.set for facts in sets))
     for name, count in Counter(facts.header.set for facts in sets).most_common(1):
         if count > 1:
             raise InputError(f"the set {name} is in two suites; report on them apart")
     check_digests(sets, columns)
+    whole, sets = sets, chosen_in(sets, columns)
+    shipped = sum(info.shipped for facts in whole for info in facts.infos)
+    of_suite = 0 if sets is whole else shipped
     causes = all_causes(sets, columns)
     prepare_folder(out / SETS)
     for source, own in groupby(sets, lambda facts: facts.source):
         for name, (header, data) in _set_data(source, list(own), columns).items():
             own_causes = most_pressing(c.within(name) for c in causes if name in c.ids_by_set)
             values = _set_values(header, data, columns, own_causes, bugs)
-            write_page(out / SETS / page_name(name), "set.html", **values)
-    _write_overview(sets, columns, causes, bugs, out, ledger)
+            write_page(out / SETS / page_name(name), "set.html", **values, of_suite=of_suite)
+    _write_overview(sets, columns, causes, bugs, out, ledger, of_suite)
 
 
 def _set_data(
@@ -118,8 +124,11 @@ def _set_data(
         archive, drawn = suite.archive, dict[str, Drawing]()
         for name in filter(archive.has, (report_name(name, len(sets)) for name in pages)):
             drawn |= drawings_in(archive.read(name))
-        if any(info.shipped and key_of(info) not in drawn for info in infos):
-            infos = suite.infos()  # with their tensors' places
+        results = (column.results.get(info.id) for info in infos for column in columns)
+        is_drawn = all(key_of(info) in drawn for info in infos if info.shipped)
+        if not is_drawn or any(each and each.outcome.failed for each in results):
+            ids = {info.id for info in infos}
+            infos = (info for info in suite.infos() if info.id in ids)  # with their tensors' places
         for info in infos:
             pages[info.case_id.set][1].add(info, archive.read, drawn.get(key_of(info)))
     return pages
@@ -170,7 +179,7 @@ def _set_values(
         "causes": causes,
         "layers": layers_of(data.infos, columns),
         "bugs": bugs,
-        "data": data.content(header.seed, bugs, causes),
+        "data": data.content(header, bugs, causes),
     }
 
 
@@ -181,14 +190,19 @@ def _write_overview(
     bugs: Mapping[str, Bug],
     out: Path,
     ledger: Sequence[LedgerLine] = (),
+    of_suite: int = 0,
 ) -> None:
+    """`of_suite` is the number of the suite's cases, if the runs chose only some."""
     infos = [info for facts in sets for info in facts.infos]
     matrix = {facts.header.set: stages_by_mode(facts.infos) for facts in sets}
     present = {mode for stages in matrix.values() for mode in stages}
-    _write_operators(infos, columns, ledger, out / OPERATORS)
+    rows = rows_of(infos, columns)
+    _write_operators(rows, columns, ledger, out / OPERATORS)
+    write_page(out / CASES, "cases.html", data=listing(rows, columns))
     write_page(
         out / INDEX,
         "overview.html",
+        of_suite=of_suite,
         totals=StageCounts.of(infos),
         outcomes=Counter(info.outcome for info in infos).most_common(),
         causes=causes,
@@ -221,14 +235,14 @@ def _write_overview(
 
 
 def _write_operators(
-    infos: Sequence[CaseInfo], columns: Sequence[Column], ledger: Sequence[LedgerLine], folder: Path
+    rows: Sequence[Row], columns: Sequence[Column], ledger: Sequence[LedgerLine], folder: Path
 ) -> None:
     prepare_folder(folder)
-    operators, lines = dict(by_operator(infos)), grouped(ledger, "builtin")
+    operators, lines = by_operator(rows), grouped(ledger, "builtin")
     for name, own in operators.items():
         path = folder / page_name(name)
-        sets = Counter(info.case_id.set for info in own)
-        data = operator_data(name, own, columns)
+        sets = Counter(row.info.case_id.set for row in own)
+        data = listing(own, columns, name)
         kernels = grouped(lines.get(name, ()), "kernel")
         values = {"sets": sorted(sets.items()), "kernels": kernels, "has_ledger": bool(ledger)}
         write_page(path, "operator.html", name=name, data=data, **values)

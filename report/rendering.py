@@ -18,6 +18,7 @@ from opgrid.base.versions import VERSION
 from opgrid.diagnosis.latency import duration
 from opgrid.diagnosis.proposal import proposed_refusal, proposed_rule
 from opgrid.diagnosis.wording import at_fault, listed, title, verdict
+from opgrid.runners.figures import INFINITE
 from opgrid.runners.tally import percent
 from opgrid.suite.known_bugs import Rule
 
@@ -86,6 +87,7 @@ def _environment() -> jinja2.Environment:
         "at_fault": at_fault,
         "listed": listed,
         "percent": percent,
+        "figure": _figure,
     }
     return environment
 
@@ -93,6 +95,10 @@ def _environment() -> jinja2.Environment:
 @functools.cache
 def _inline(name: str) -> Markup:
     return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3g}" if value < INFINITE else "infinite"
 
 
 def _script_json(value: Any) -> Markup:

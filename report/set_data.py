@@ -1,16 +1,18 @@
 """What a set's page holds as JSON, for its script to show."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column
-from opgrid.diagnosis.observations import is_inherited
-from opgrid.suite.cases import CaseInfo
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.results import Result
-from .drawings import DRAWINGS_VERSION, Drawing, draw, key_of
+from opgrid.suite.zips.packing import Header
+from .drawings import DRAWINGS_VERSION, Drawing, draw, key_of, whole_case
+from .inputs import beside_its_inputs, first_values
+from .remaking import remake_command
 from .rendering import Bug
 
 _OF_BOTH = "outcome message stage log blame known_bug resembles"
@@ -36,12 +38,16 @@ class SetData:
     ) -> None:
         """Add a case. Unless it has been drawn, `read` must return its files by name."""
         self.infos.append(replace(info, invocations=()) if info.invocations else info)
+        results = [each.results.get(info.id) for each in self._columns]
+        fails = info.shipped and any(each and each.outcome.failed for each in results)
+        whole = whole_case(info, read) if fails else None
         case = _fields(info, _OF_INFOS) | {
             "id": info.id,
             "params": {name: spell_loosely(value) for name, value in info.params.items()},
             "operators": list(dict.fromkeys(kernel.name for kernel in info.operators)),
             "unexpected": info.unexpected,
-            "results": [_result(info, each.results.get(info.id)) for each in self._columns],
+            "standing": info.standing,
+            "results": [each and _result(each, whole) for each in results],
         }
         if info.checked is not None and info.checked < 1:
             case["checked"] = f"{info.checked:.1%}"
@@ -52,11 +58,11 @@ class SetData:
             self._graphs += [] if same_model else [drawing.graph]
             self._last = {info.model_sha256: drawing}
             case |= {"graph": len(self._graphs) - 1, "key": key_of(info)}
-            case |= {"close_ups": drawing.close_ups} if drawing.close_ups else {}
+            case |= drawing.dispute
         self._cases.append(case)
 
     def content(
-        self, seed: int, bugs: Mapping[str, Bug], causes: Sequence[Cause] = ()
+        self, header: Header, bugs: Mapping[str, Bug], causes: Sequence[Cause] = ()
     ) -> dict[str, Any]:
         verdicts = (
             each for case in self._cases for each in (case, *case.get("results", ())) if each
@@ -64,7 +70,7 @@ class SetData:
         places = {info.id: place for place, info in enumerate(self.infos)}
         named = {each.get(field) for each in verdicts for field in ("known_bug", "resembles")}
         return {
-            "seed": seed,
+            "remake": remake_command(header),
             "drawings": DRAWINGS_VERSION,
             "backends": [column.label for column in self._columns],
             "bugs": {name: bug._asdict() for name, bug in sorted(bugs.items()) if name in named},
@@ -77,19 +83,20 @@ class SetData:
         }
 
 
-def _result(info: CaseInfo, result: Result | None) -> dict[str, Any] | None:
-    if result is None:
-        return None
+def _result(result: Result, case: Case | None) -> dict[str, Any]:
     data = _fields(result, _OF_RESULTS)
-    if not (result.outcome.failed or result.unstable):
+    if not (result.standing or result.unstable):
         return data
-    data["unstable"], data["inherited"] = ", ".join(result.unstable), is_inherited(info, result)
+    data["unstable"], data["standing"] = ", ".join(result.unstable), result.standing
     data["more"] = [mismatch.text for mismatch in result.mismatches[1:5]]
+    calls = dict(enumerate(case.invocations if case else ()))
     data["close_ups"] = [
-        {"output": each.output} | asdict(each.close_up)
+        beside_its_inputs(each.close_up, each.output, calls.get(each.invocation))
         for each in result.mismatches
         if each.close_up
     ]
+    if call := calls.get(result.mismatches[0].invocation if result.mismatches else 0):
+        data["inputs"] = first_values(call.inputs)
     return {name: value for name, value in data.items() if value}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Feed
 from opgrid.suite.cases import LAYER, UNCHANGED, WHOLE, Case, is_layer_output
 
-_LARGEST = 1e30  # stands for an infinite error, which JSON cannot hold
+INFINITE = 1e30  # stands for an infinite error, which JSON cannot hold
 
 
 def figures_of(case: Case, outputs: Sequence[Feed]) -> dict[str, float]:
@@ -20,7 +20,7 @@ def figures_of(case: Case, outputs: Sequence[Feed]) -> dict[str, float]:
             want = expected.right
             if found := expected.errors(got[name]):
                 errors[name] = max(errors[name], found[0].max())
-                ratios.append(np.minimum(found[2].ravel(), _LARGEST))
+                ratios.append(np.minimum(found[2].ravel(), INFINITE))
                 if want.ndim and want.shape[-1] > 1 and not is_layer_output(name):
                     agreeing.append(np.ravel(got[name].argmax(-1) == want.argmax(-1)))
     if not ratios:
@@ -34,4 +34,4 @@ def figures_of(case: Case, outputs: Sequence[Feed]) -> dict[str, float]:
     else:
         every = np.concatenate(ratios)
         figures |= {"score": every.max(), "mean": every.mean()}
-    return {name: float(f"{min(value, _LARGEST):.4g}") for name, value in figures.items()}
+    return {name: float(f"{min(value, INFINITE):.4g}") for name, value in figures.items()}

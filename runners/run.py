@@ -6,6 +6,7 @@ from collections.abc import Container, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from opgrid.base.errors import InputError
@@ -29,6 +30,7 @@ from .worker import Judge, probe
 
 # A batch should outweigh its trip to a worker, yet results should come steadily.
 _BATCH_SECONDS, _BATCH_CASES, _BATCH_BYTES = 0.1, 128, 1 << 20
+_LONGEST_SELECTION = 200  # characters, since every line of the results repeats it
 _KEY_PARTS = {
     "opgrid": "another version of opgrid or of its libraries",
     "code": "another build of the back end",
@@ -62,11 +64,15 @@ class RunOptions:
         words += ["--repeat", str(self.repeat)] * (self.repeat > 1)
         words += ["--compile-only"] * self.compile_only
         words += ["--support", str(self.support_file)] * bool(self.support_file)
-        words += ["--accuracy", str(self.accuracy_file)] * bool(self.accuracy_file)
-        words += ["--profile", self.profile] * (self.profile is not Profile.STRICT)
+        words += self.interval_arguments()
         words += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
         words += ["--baseline", str(self.baseline_file)] * bool(self.baseline_file)
         return words + self.strictness.arguments()
+
+    def interval_arguments(self) -> list[str]:
+        """Return those of the arguments that decide which values are right."""
+        words = ["--accuracy", str(self.accuracy_file)] * bool(self.accuracy_file)
+        return words + ["--profile", self.profile] * (self.profile is not Profile.STRICT)
 
 
 @dataclass(frozen=True)
@@ -248,6 +254,7 @@ class Run:
                 yield batch
 
         about: Any = {"cases": self.cases.digest, "key": self._key(target), "planned": self.size}
+        about["selection"] = shorten(shlex.join(self.cases.filter.arguments()), _LONGEST_SELECTION)
         with self.executor.start(target.job()) as workers:
             for result in workers.map(batches()):
                 pace = 0.8 * pace + 0.2 * max(result.seconds, 1e-5)

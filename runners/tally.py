@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from opgrid.base.errors import InputError
 from opgrid.suite.cases import LAYER
-from opgrid.suite.outcomes import RunOutcome
+from opgrid.suite.outcomes import AS_THE_REFERENCE, RunOutcome
 from opgrid.suite.results import Result
 
 
@@ -74,7 +74,7 @@ class Tally:
             self.times[result.backend][1].append(result.invoke_seconds)
         if result.delegation:
             self.delegation[result.backend][result.delegation] += 1
-        if result.excuse == "known_bug" and result.like_reference:
+        if result.standing == AS_THE_REFERENCE:
             self.like_reference[result.backend] += 1
         elif result.excuse:
             self.excuses[result.excuse] += 1

@@ -1,6 +1,7 @@
 """Write failing cases as an ordinary suite, with their results and report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from opgrid.base.files import whole_file
@@ -10,6 +11,7 @@ from opgrid.runners.results_file import RESULTS_FILE
 from opgrid.search.tester import CaseTester, TestedCase
 from opgrid.suite.results import result_line
 from opgrid.suite.zips.locations import find_suites
+from opgrid.suite.zips.packing import FOUND
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
 
 SUITE, RESULTS, REPORT = "findings.zip", "results.jsonl", "report"
@@ -24,6 +26,7 @@ def write_suite(tester: CaseTester, cases: Sequence[TestedCase], out: Path) -> N
         return
     ordered = sorted(cases, key=lambda each: each.packed.info.id)
     header = tester.generation.header(Path(SUITE).stem)
+    header = replace(header, flags=header.flags | {FOUND: "True"})
     write_zip(out / SUITE, header, (each.packed for each in ordered), ZipReport)
     if results := [each.result for each in ordered if each.result]:
         RESULTS_FILE.check_replaceable(out / RESULTS)

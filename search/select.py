@@ -18,7 +18,7 @@ from opgrid.suite.ledger import LedgerLine, grouped
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.selection import SelectedCase, SelectedCases
 from opgrid.suite.zips.locations import SuiteLocation
-from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed, pack
+from opgrid.suite.zips.packing import FORMAT_VERSION, SELECTED, Header, Packed, pack
 from opgrid.suite.zips.reader import OwnSuite
 from opgrid.suite.zips.upstream_writer import script_name
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
@@ -44,7 +44,6 @@ WORTH = {
 # Most runtimes have these, and most models use them.
 _MAIN_TYPES = ("float32", "int8", "int32", "int64")
 _FIRST_WITNESSED = ("float32", "int8", "int16", "int32")  # quantized or not
-_MARK = "selected"
 
 Trait = tuple[object, ...]  # its kind comes first
 
@@ -141,7 +140,7 @@ def _earlier_selection(sources: Sequence[SuiteLocation], out: Path) -> set[Path]
             raise InputError(f"{out} holds the suite that is selected from; choose another --out")
         ours = [SuiteLocation(path, path, path.stem)] if SUITE_ZIP.is_at(path) else []
         facts = next(read_sets(ours), None)
-        if facts is None or _MARK not in facts.header.flags:
+        if facts is None or SELECTED not in facts.header.flags:
             raise InputError(
                 f"{out} holds {path.name}, which is no earlier selection; choose another --out"
             )
@@ -169,7 +168,7 @@ def _write(cases: SelectedCases, ids: set[str], out: Path) -> set[Path]:
             header,
             format=FORMAT_VERSION,
             set=name,
-            flags=header.flags | {_MARK: "True"},
+            flags=header.flags | {SELECTED: "True"},
             edition="",
             checksum="",
         )

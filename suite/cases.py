@@ -12,7 +12,7 @@ from opgrid.semantics.operators import RECORDS
 from .blame import Blame
 from .expected import Expected
 from .ids import CaseId
-from .outcomes import Outcome, Stage
+from .outcomes import KNOWN_BUG, UNEXPECTED, Outcome, Stage
 
 # The parameter that numbers the cases which are cut from a model, and its values for the whole one:
 # with each layer's output as an output too, and as it is.
@@ -144,6 +144,11 @@ class CaseInfo:
     @property
     def unexpected(self) -> bool:
         return self.outcome.failed and not self.known_bug
+
+    @property
+    def standing(self) -> str:
+        """As that of a result."""
+        return (KNOWN_BUG if self.known_bug else UNEXPECTED) if self.outcome.failed else ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,9 @@
 
 from enum import StrEnum, auto
 
+# The standing of a failure. Only the first fails a run.
+UNEXPECTED, KNOWN_BUG, AS_THE_REFERENCE = "unexpected", "known bug", "as the reference"
+
 
 class Outcome(StrEnum):
     """How making a case ended. docs/generating.md describes each."""

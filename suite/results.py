@@ -13,7 +13,7 @@ from opgrid.base.json_lines import json_lines
 from opgrid.semantics.comparison.difference import CloseUp, Difference, Extent, finite_or_none
 from opgrid.semantics.comparison.profiles import Profile
 from .blame import Blame, Evidence, blame_for
-from .outcomes import RunOutcome, Stage
+from .outcomes import AS_THE_REFERENCE, KNOWN_BUG, UNEXPECTED, RunOutcome, Stage
 
 RESULTS_VERSION = 1
 
@@ -111,6 +111,7 @@ class Result:
     settings: dict[str, str] = field(default_factory=dict)
     cases: str = ""
     planned: int = 0
+    selection: str = ""  # the options that chose the run's cases
     key: dict[str, str] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
     schemes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that it matches, by builtin
@@ -146,6 +147,15 @@ class Result:
     def like_reference(self) -> bool:
         """Whether it is wrong just as the reference kernels are."""
         return bool(self.mismatches) and all(each.as_reference for each in self.mismatches)
+
+    @property
+    def standing(self) -> str:
+        """Whether it is unexpected, or else what excuses it. Failures are counted by this."""
+        if self.unexpected or not self.excuse:
+            return UNEXPECTED * self.unexpected
+        if self.excuse == "known_bug":
+            return AS_THE_REFERENCE if self.like_reference else KNOWN_BUG
+        return self.excuse
 
     def explanation(self) -> list[str]:
         lines = [f"{self.outcome}{f' in {self.stage}' if self.stage else ''}: {self.message}"]

@@ -35,6 +35,12 @@ class CaseFilter:
             and (count == 1 or _hash(case_id) % count == index - 1)
         )
 
+    def arguments(self) -> list[str]:
+        """Return the command-line arguments that ask for this selection."""
+        shards = ["/".join(map(str, self.shard))] * (self.shard[1] > 1)
+        given = {"only": self.only, "mode": self.modes, "operator": self.operators, "shard": shards}
+        return [word for name, own in given.items() for each in own for word in (f"--{name}", each)]
+
     def keeps(self, entry: "SelectedCase") -> bool:
         return self.keeps_id(entry.info.id) and (
             not self.operators or any(k.name.upper() in self.operators for k in entry.kernels())

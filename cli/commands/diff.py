@@ -1,5 +1,6 @@
 """`opgrid diff`"""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,13 +13,25 @@ def command(
     format: Annotated[
         Literal["text", "markdown", "html"], typer.Option(help="What to print.")
     ] = "text",
+    suite: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="ZIP_OR_DIR", help="The suite of NEW, if it has moved since the run."),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="HTML pages, in which each change leads to its case."),
+    ] = None,
 ) -> None:
     """Compare two results files or two suites. A regression gives exit status 1."""
-    from opgrid.diagnosis.diff import diff
-    from opgrid.report.diff import as_html, as_markdown, as_text
+    from opgrid.diagnosis.diff import Diff, diff
+    from opgrid.report.diff import DIFF, as_html, as_markdown, as_text, write_diff_report
 
-    show = {"text": as_text, "markdown": as_markdown, "html": as_html}[format]
-    found = diff(old, new)
-    print(show(found), end="")
+    found = diff(old, new, suite or ())
+    if report:
+        write_diff_report(found, report)
+    shows: dict[str, Callable[[Diff], str]] = {"text": as_text, "markdown": as_markdown}
+    print(shows.get(format, as_html)(found), end="")
+    if report and format == "text":
+        print(f"\nReport: {report / DIFF}")
     if found.fails:
         raise typer.Exit(1)

@@ -76,7 +76,7 @@ def command(
                 print(f"{key}: {'the data does not fit' if given[0] else 'no cases'}: {error}")
     write_index(out)
     print(f"Report: {out / INDEX}")
-    print(f"Next: opgrid run {shlex.quote(str(out))} --backend NAME --report DIR")
+    print("Next:", shlex.join(["opgrid", "run", str(out), "--backend", "litert-xnnpack"]))
 
 
 def _print_cases(infos: Sequence["CaseInfo"], label: str, source: str) -> None:

@@ -117,7 +117,8 @@ def command(
     is_a_survey = (origin_named(source).apart or must_refuse) and not ops
     every_set_must_ship = not ((selection or is_a_survey) and summary.shipped.total())
     if print_problems(summary, zips, every_set_must_ship, known_bugs_are_errors):
-        if real := [info for info in summary.unexpected if not info.outcome.invalid]:
+        real = [info for info in summary.unexpected if not info.outcome.invalid]
+        if real and not flags.chosen():  # `repro` takes none of those
             given = [word for path in ops or () for word in ("--ops", str(path))]
             given += ["--source", source] if ops and source else []
             given += ["--seed", str(seed)] * bool(seed)

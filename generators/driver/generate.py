@@ -20,7 +20,7 @@ from opgrid.generators.settings import Settings
 from opgrid.report.pages import ZipReport, prepare_report, write_index
 from opgrid.suite.known_bugs import GENERATOR, Rule, RuleMatcher
 from opgrid.suite.outcomes import Outcome, Stage
-from opgrid.suite.zips.packing import FORMAT_VERSION, Header, Packed
+from opgrid.suite.zips.packing import FORMAT_VERSION, OP_FILES, SOURCE, Header, Packed
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
 from .excuses import with_known_bug
 from .loading import SetLoader, load_sets, user_files
@@ -54,6 +54,9 @@ class Generation:
         own = [each for each in self.sets if each.name == name] or self.sets
         origin = next((each.origin for each in own if each.origin.converts), own[0].origin)
         flags = self.settings.flags.chosen() if origin.takes_flags else {}
+        if not all(each.built_in for each in own):
+            flags[OP_FILES] = "/".join(path.name for path in self.loader.paths)
+            flags |= {SOURCE: self.loader.source} if self.loader.source else {}
         tools = tool_versions(*origin.all_libraries)
         return Header(FORMAT_VERSION, name, self.settings.seed, tools, flags)
 

@@ -33,9 +33,19 @@ function withCopyButton(pre) {
   return pre;
 }
 
-function holdsEveryWord(text, query) {
-  const lower = text.toLowerCase();
-  return query.toLowerCase().split(/\s+/).every((word) => lower.includes(word));
+// Return a test for texts that hold each word of the query as a whole word. A * stands for any part.
+function finder(query) {
+  const patterns = query.split(/\s+/).filter(Boolean).map((word) => {
+    const parts = word.split("*").map((part) => part.replace(/[^\w]/g, "\\$&"));
+    const [before, after] = [/^\w/, /\w$/].map((edge) => (edge.test(word) ? "\\b" : ""));
+    return new RegExp(before + parts.join("\\S*") + after, "i");
+  });
+  return (text) => patterns.every((pattern) => pattern.test(text));
+}
+
+// Unlike `textContent`, this keeps the words of neighbouring cells apart.
+function wordsIn(node) {
+  return node.nodeType === Node.TEXT_NODE ? node.data : [...node.childNodes].map(wordsIn).join(" ");
 }
 
 document.querySelectorAll("pre.copy").forEach(withCopyButton);
@@ -45,9 +55,8 @@ for (const input of document.querySelectorAll("[data-filter]")) {
   const name = input.dataset.filter, section = document.getElementById(name);
   const items = [...section.querySelectorAll("[data-filtered]")];
   function apply() {
-    for (const item of items) {
-      item.hidden = !holdsEveryWord(`${item.textContent} ${item.dataset.filtered}`, input.value);
-    }
+    const holdsText = finder(input.value);
+    for (const item of items) item.hidden = !holdsText(`${wordsIn(item)} ${item.dataset.filtered}`);
     const shown = items.filter((item) => !item.hidden).length;
     const said = shown ? `${shown} of ${items.length}` : "Nothing matches.";
     section.querySelector("output").value = input.value ? said : "";
@@ -73,6 +82,22 @@ for (const fold of folds) {
     history.replaceState({ ...history.state, open }, "");
   };
 }
+
+// A browser restores the page's place after Back, but not that inside a table, nor the focus.
+const allOf = (selector) => [...document.querySelectorAll(`main > :not(dialog) ${selector}`)];
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!link) return;
+  const boxes = allOf(".scroll").map((box) => [box.scrollLeft, box.scrollTop]);
+  history.replaceState({ ...history.state, place: { boxes, y: scrollY, link: allOf("a").indexOf(link) } }, "");
+}, true);
+addEventListener("pageshow", () => {
+  const place = history.state?.place;
+  if (!place) return;
+  allOf(".scroll").forEach((box, i) => box.scrollTo(...(place.boxes[i] ?? [0, 0])));
+  allOf("a")[place.link]?.focus({ preventScroll: true });
+  scrollTo(0, place.y);
+});
 
 // A sandboxed page has no storage, and then the theme lasts only as long as the page.
 function storedTheme(theme) {

@@ -6,8 +6,6 @@ let opened = null;
 for (const item of data.cases) {
   item.params = new Map(Object.entries(item.params ?? {}));
   item.operators ??= [];
-  const said = verdictsOf(item).flatMap((verdict) => [verdict.message, verdict.known_bug]);
-  item.text = [item.id, ...[...item.params].map((pair) => pair.join("=")), item.grid, item.weak && "weak", item.operators, ...said].join(" ");
 }
 
 // `like` names a case, and keeps those that have its cause on the chosen back end.
@@ -30,7 +28,8 @@ function showCase(filters, change) {
     gone.scrollIntoView();
   }
   if (item && item !== opened) {
-    const content = caseContent(data, { ...item, params: Object.fromEntries(item.params) }, () => dialog.close());
+    const first = filters.get("on") || filters.get("backend");
+    const content = caseContent(data, { ...item, params: Object.fromEntries(item.params) }, first, () => dialog.close());
     dialog.replaceChildren(element("div", {}, content));
     dialog.prepend(dialog.querySelector("button"));
     if (!dialog.open) dialog.showModal();
@@ -39,17 +38,17 @@ function showCase(filters, change) {
   // Closing takes back the step that opening added, so Back then leaves the page.
   dialog.onclose = () => {
     if (dialog.open || !opened) return;
-    const fromList = filters.has("listed") && history.length > 1; // on an operator's page
-    history.state?.openedHere || fromList ? history.back() : change({ case: "", listed: "" });
+    const fromList = filters.has("listed") && history.length > 1; // on a page of several sets
+    history.state?.openedHere || fromList ? history.back() : change(NO_CASE);
   };
 }
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest('a[href^="#"]');
-  const id = link && new URLSearchParams(link.hash.slice(1)).get("case");
+  const target = new URLSearchParams(link?.hash.slice(1)), id = target.get("case");
   if (!id || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  history.pushState({ ...history.state, openedHere: true }, "", fragment({ case: id }));
+  history.pushState({ ...history.state, openedHere: true }, "", fragment({ case: id, on: target.get("on") }));
   dispatchEvent(new Event("hashchange"));
 });
 dialog.addEventListener("click", (event) => {
@@ -71,7 +70,7 @@ startTable({
     { name: "operators", value: (item) => item.operators.slice(0, 5).join(" ") },
   ],
   link: (item) => fragment({ case: item.id }),
-  keeps: (item, filters) =>
-    (!filters.get("operator") || item.operators.includes(filters.get("operator"))) && hasCause(item, filters),
+  words: (item) => [[...item.params].map((pair) => pair.join("=")), item.grid, item.weak ? "weak" : ""],
+  keeps: hasCause,
   after: showCase,
 });

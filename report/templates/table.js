@@ -1,7 +1,7 @@
 // A table of cases. Its filters, order and length are kept in the URL's fragment.
 
 const PAGE = 200;
-const FAILED = ["mismatch", "error", "crash", "timeout"];
+const NO_CASE = { case: "", on: "", listed: "" };
 const FINE = ["ok", "pass", "compiled"];
 const NEUTRAL = ["unverified", "not_emitted", "unconvertible", "unsupported", "not_delegated", "skipped", "partly", "refused"];
 // What the outcome filter offers beside the outcomes themselves.
@@ -9,11 +9,13 @@ const KINDS = {
   unexpected: (verdict) => verdict.unexpected,
   excused: (verdict) => levelOf(verdict) === "known",
   failing: (verdict) => ["bad", "known"].includes(levelOf(verdict)),
-  fail: (verdict) => FAILED.includes(verdict.outcome) && !verdict.inherited,
-  "as the reference": (verdict) => verdict.inherited,
+  "known bug": (verdict) => verdict.standing === "known bug",
+  "as the reference": (verdict) => verdict.standing === "as the reference",
+  baseline: (verdict) => verdict.standing === "baseline",
+  nonfinite: (verdict) => verdict.standing === "nonfinite",
   "partly delegated": (verdict) => verdict.outcome === "pass" && verdict.delegation === "part",
 };
-const LABELS = { fail: "failing, but not as the reference", alone: "with this operator alone" };
+const LABELS = { alone: "with this operator alone" };
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const [form, table, more] = ["filters", "table", "more"].map((id) => document.getElementById(id));
@@ -46,20 +48,33 @@ function offer(name, values) {
   form.elements[name].append(element("option", { value: "" }, "all"), ...options);
 }
 
-// A page gives its own `columns`, a `link` for a case, what else it `keeps`, and what it does `after`.
+// A page gives its own `columns`, a `link` for a case, further `words` that find one, what else it
+// `keeps`, and what it does `after`.
 function startTable(page) {
   let drawn = null;
 
   function change(changes) {
-    history.replaceState(history.state, "", fragment(changes));
+    history.replaceState({ ...history.state, place: null }, "", fragment(changes));
     show();
   }
 
-  function keeps(item, judges, filters) {
-    const [outcome, mode, text] = ["outcome", "mode", "text"].map((name) => filters.get(name));
+  function textOf(item) {
+    const said = verdictsOf(item).flatMap((verdict) => [verdict.message, verdict.known_bug]);
+    return [item.id, item.operators, page.words(item), said].flat(2).join(" ");
+  }
+
+  function kept(judges, filters) {
+    const [outcome, mode, operator, text] = ["outcome", "mode", "operator", "text"].map((name) => filters.get(name));
     const fits = Object.hasOwn(KINDS, outcome) ? KINDS[outcome] : (each) => !outcome || each.outcome === outcome;
-    const verdicts = judges.map((name) => verdictOf(item, name)).filter(Boolean);
-    return verdicts.some(fits) && (!mode || item.mode === mode) && page.keeps(item, filters) && holdsEveryWord(item.text, text ?? "");
+    const holdsText = finder(text ?? "");
+    return data.cases.filter(
+      (item) =>
+        judges.map((name) => verdictOf(item, name)).some((verdict) => verdict && fits(verdict)) &&
+        (!mode || item.mode === mode) &&
+        (!operator || item.operators.includes(operator)) &&
+        page.keeps(item, filters) &&
+        (!text || holdsText((item.text ??= textOf(item)))),
+    );
   }
 
   function headCell(column, sort) {
@@ -77,7 +92,7 @@ function startTable(page) {
       return element("td", { class: verdict ? levelOf(verdict) : undefined }, column.value(item));
     });
     const link = element("a", { href: page.link(item), "aria-label": `Open ${item.id}` }, "open");
-    return element("tr", { "data-id": item.id }, element("td", {}, link), cells);
+    return element("tr", { "data-id": item.id }, element("th", { scope: "row" }, link), cells);
   }
 
   function draw(filters) {
@@ -85,7 +100,7 @@ function startTable(page) {
     const judges = everyone.includes(filters.get("backend")) ? [filters.get("backend")] : everyone;
     const verdicts = judges.map((name) => ({ name, verdict: true, value: (item) => verdictOf(item, name)?.outcome ?? "" }));
     const shown = [...verdicts, ...page.columns], sort = filters.get("sort") ?? "";
-    const items = data.cases.filter((item) => keeps(item, judges, filters));
+    const items = kept(judges, filters);
     const by = shown.find((column) => column.name === sort.replace(/^-/, ""));
     const alarming = (item) => judges.some((name) => verdictOf(item, name)?.unexpected);
     const ordered = (a, b) => {
@@ -100,14 +115,14 @@ function startTable(page) {
     more.onclick = () => change({ rows: limit + 5 * PAGE });
     document.getElementById("empty").hidden = items.length > 0;
     const first = more.hidden ? "" : `, the first ${limit} shown`;
-    document.getElementById("shown").value = `${items.length} of ${data.cases.length} cases${first}`;
+    document.getElementById("shown").value = `${items.length.toLocaleString("en")} of ${data.cases.length.toLocaleString("en")} cases${first}`;
   }
 
   function show() {
     const filters = state();
     for (const field of form.querySelectorAll("[name]")) field.value = filters.get(field.name) ?? "";
     // Opening a case leaves the table alone, so that the focus can return to its link.
-    const wanted = fragment({ case: "" });
+    const wanted = fragment(NO_CASE);
     if (wanted !== drawn) draw(filters);
     drawn = wanted;
     page.after?.(filters, change);
@@ -115,7 +130,7 @@ function startTable(page) {
 
   function showCases() {
     show();
-    if (state().size && !state().has("case")) document.getElementById("cases").scrollIntoView();
+    if (state().size && !state().has("case") && !history.state?.place) document.getElementById("cases").scrollIntoView();
   }
 
   const verdicts = data.cases.flatMap(verdictsOf);
@@ -125,6 +140,6 @@ function startTable(page) {
   offer("backend", [...data.backends, "generator"]);
   form.oninput = (event) => change({ [event.target.name]: event.target.value });
   form.onsubmit = (event) => event.preventDefault();
-  addEventListener("hashchange", () => (fragment({ case: "" }) === drawn ? show() : showCases()));
+  addEventListener("hashchange", () => (fragment(NO_CASE) === drawn ? show() : showCases()));
   showCases();
 }

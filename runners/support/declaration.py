@@ -17,6 +17,7 @@ from opgrid.semantics.evaluation.evaluate import NoMeaning, evaluate_tensors
 from opgrid.suite.cases import Case
 from .facts import Facts, fact_names, facts_of
 from .reading import from_attribute, from_file
+from .wording import fact_in_words
 
 SUPPORT_VERSION = 1
 OUTSIDE = "outside the declared support"  # starts the message of a case that is skipped for that
@@ -158,18 +159,21 @@ def meets(facts: Facts, condition: Mapping[str, Any]) -> bool:
 
 
 def spelled(condition: Mapping[str, Any]) -> str:
-    def term(name: str, test: Any) -> str:
-        if isinstance(test, bool):
-            return name if test else f"not {name}"
-        relation, operand = _TEST.findall(str(test))[0]
-        return f"{name} {relation or '='} {operand}"
+    """Return words that can follow "with"."""
+    return " and ".join(
+        fact_in_words(name, test if isinstance(test, bool) else _split(test))
+        for name, test in condition.items()
+    )
 
-    return " and ".join(term(name, test) for name, test in condition.items())
+
+def _split(test: Any) -> tuple[str, str]:
+    relation, operand = _TEST.findall(str(test).strip())[0]
+    return relation or "=", operand
 
 
 def _parsed(test: Any) -> tuple[str, Any]:
-    relation, operand = _TEST.findall(str(test).strip())[0]
-    return relation or "=", _comparable(operand)
+    relation, operand = _split(test)
+    return relation, _comparable(operand)
 
 
 def _comparable(value: Any) -> float | str:

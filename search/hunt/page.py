@@ -12,7 +12,8 @@ from .loop import Hunt
 from .trials import is_unexpected
 
 
-def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], out: Path) -> None:
+def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], failure: str, out: Path) -> None:
+    """`failure` says why the hunt fails, if it does."""
     trials = hunt.study.trials
     new = (trial for trial in trials if "known_bug" not in trial.details)
     points = [(t.number, t.score, is_unexpected(t)) for t in new if t.score is not None]
@@ -29,6 +30,8 @@ def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], out: Path) -> None:
         trials=len(trials),
         known=sum("known_bug" in trial.details for trial in trials),
         findings=findings,
+        failure=failure,
+        vanished=hunt.vanished,
         bugs=bugs_of(hunt.tester.generation.rules),
         curve=chart(points, steps[1:], 1, logarithmic=(1e-4, 1e3)),
     )

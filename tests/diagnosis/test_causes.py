@@ -18,6 +18,7 @@ def causes(planted):
     folder, _ = planted
     sets = list(read_sets(find_suites([folder / "zips"])))
     found = all_causes(sets, read_columns([folder / "results.jsonl"]))
+    found = [cause for cause in found if cause.unexpected]
     return lambda name: [c for c in found if c.backend.removeprefix("planted:") == name]
 
 

@@ -41,17 +41,24 @@ def test_results(pair):
     found = opgrid("diff", *pair)
     assert found.returncode == 1
     headline = "5 compared: 2 newly failing, 1 fixed, 1 another outcome, 1 added, 1 gone"
-    assert found.stdout.splitlines()[:2] == [headline, "  b 1 to 2"]
+    assert found.stdout.splitlines()[:2] == [headline, f"  from b in {pair[0]} to b in {pair[1]}"]
+    assert "  b 1 to 2\nThe suite of the new results was not found" in found.stdout
     same = opgrid("diff", pair[0], pair[0])
-    assert (same.returncode, same.stdout) == (0, "6 compared: no difference\n")
+    assert (same.returncode, same.stdout.splitlines()[0]) == (0, "6 compared: no difference")
 
 
 @pytest.mark.parametrize("format", ["markdown", "html"])
 def test_messages_stay_text(pair, format):
     text = opgrid("diff", *pair, "--format", format).stdout
-    assert "s/float/random/n=a on b" in text
+    assert "s/float/random/n=a" in text
     assert "<i>" not in text
     assert format == "html" or "|[a]" not in text
+
+
+def test_a_known_bug_is_marked(pair):
+    pair[1].write_text(pair[1].read_text().replace('"crash"', '"crash", "known_bug": "old-one"'))
+    assert "pass -> crash: (known bug old-one)" in opgrid("diff", *pair).stdout
+    assert '<td class="known">crash</td>' in opgrid("diff", *pair, "--format=html").stdout
 
 
 def test_suites(sample, tmp_path):

@@ -5,6 +5,7 @@ from opgrid.suite.blame import Blame
 from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
+from opgrid.suite.zips.packing import Header
 
 
 def test_a_page_holds_the_blame_and_the_checked_share():
@@ -12,6 +13,6 @@ def test_a_page_holds_the_blame_and_the_checked_share():
     failed = Result(info.id, "mine", RunOutcome.ERROR, "", Profile.STRICT, blame=Blame.BACKEND)
     data = SetData([Column("mine", failed, {info.id: failed})])
     data.add(info, {}.__getitem__)
-    (case,) = data.content(0, {})["cases"]
+    (case,) = data.content(Header(2), {})["cases"]
     assert (case["blame"], case["checked"]) == ("converter", "25.0%")
     assert case["results"][0]["blame"] == "backend"

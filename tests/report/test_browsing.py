@@ -89,7 +89,7 @@ def test_the_headline_and_the_sets_count_the_run(overview):
 
 
 def test_filters_and_open_causes_outlast_back(overview):
-    overview.locator(".cause > summary", has_text="planted:dilated_int8").click()
+    overview.locator(".cause > summary", has_text="planted:dilated_int8").first.click()
     overview.get_by_label("Filter sets").fill("conv_2d")
     overview.locator("#sets").get_by_role("link", name="window").click()
     shows(overview, "384 of")

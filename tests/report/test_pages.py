@@ -19,7 +19,7 @@ def ids(page):
 
 def test_from_a_cause_to_its_smallest_case(page, planted):
     visit(page, planted[0] / "report/index.html")
-    cause = page.locator(".cause", has_text="planted:dilated_int8")
+    cause = page.locator(".cause", has_text="planted:dilated_int8").first
     assert (
         "padding = SAME; and perhaps int8: 16 of 16 fail, 0 of 368 others" in cause.text_content()
     )
@@ -46,7 +46,7 @@ def test_the_overview_counts_and_filters(page, planted):
     page.get_by_label("Filter kernels").fill("conv_2d int16")
     shown = page.locator("#kernels tbody tr:not([hidden])")
     assert shown.count() == 1
-    assert "64 pass, 64 fail" in shown.text_content()
+    assert "64 pass, 64 unexpected" in shown.text_content()
 
 
 def test_filters_and_order_live_in_the_url(page, planted):

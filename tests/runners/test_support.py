@@ -1,5 +1,7 @@
 """Declared support, and what `opgrid support` infers."""
 
+import re
+
 import pytest
 import yaml
 from hypothesis import given
@@ -43,10 +45,63 @@ def test_inferred_support_is_the_back_ends_own(planted, tmp_path):
     operators = yaml.safe_load(file.read_text())["operators"]
     assert operators == {"CONV_2D": [{"types": ["float32", "int8"], **limits}]}
     passed = list(first.values()).count("pass")
-    row = f"| rank up to 4; static shapes; not with dilation_h_factor = 2 | {passed} | 0 |"
+    row = f"| works | rank up to 4; static shapes only; not with dilation_h_factor 2 | {passed} |"
     assert row in file.with_suffix(".md").read_text()
     second = run(tmp_path, *arguments, "--support", file).outcomes
     assert second == {c: "skipped" if o == "unsupported" else o for c, o in first.items()}
+
+
+def tables_in(path):
+    """The rows under each heading, as lists of cells."""
+    sections = (each.splitlines() for each in path.read_text().split("\n## ")[1:])
+    return {
+        lines[0]: [line[2:-2].split(" | ") for line in lines if line.startswith("| ")][2:]
+        for lines in sections
+    }
+
+
+@pytest.mark.slow
+def test_each_row_of_the_table_is_what_the_results_say(tmp_path):
+    pytest.importorskip("tflite_micro")
+    opgrid("generate", "mean", "mul", "--only=*/float/*", "--only=*/16x8/random/*", cwd=tmp_path)
+    micro = "zips", "--backend=tflite-micro"
+    first = run(tmp_path, *micro, cwd=tmp_path).outcomes
+    assert "The limits leave out" in opgrid("support", "results.jsonl", cwd=tmp_path).stdout
+    # A run under the file shows which cases it really admits.
+    second = run(tmp_path, *micro, "--support=results.support.yaml", cwd=tmp_path).outcomes
+    inside = {case_id for case_id, outcome in second.items() if outcome != "skipped"}
+    kernels = {
+        case_id: {(k["name"], k["dtype"]) for k in line["operators"] if "QUANT" not in k["name"]}
+        for name in ("mean", "mul")
+        for case_id, line in h.index(tmp_path / f"zips/{name}.zip").items()
+        if case_id in first and "operators" in line
+    }
+
+    def alone(name, types):
+        return {c for c, own in kernels.items() if own <= {(name, t) for t in types.split(", ")}}
+
+    tables = tables_in(tmp_path / "results.support.md")
+    rated = [row for row in tables["Supported"] if "larger models" not in row[2]]
+    for name, types, status, _, *counts in rated:
+        outcomes = [first[case_id] for case_id in alone(name, types) & inside]
+        passed, refused = outcomes.count("pass"), outcomes.count("unsupported")
+        assert list(map(int, counts)) == [passed, len(outcomes) - passed - refused, refused]
+        assert (status == "works") == (passed == len(outcomes) > 0)
+    for name, types, why in tables["Not supported"]:
+        outcomes = {first[case_id] for case_id in alone(name, types)}
+        assert outcomes == {"unsupported"} if why.startswith("refused:") else "pass" not in outcomes
+    assert len(rated) > 3 and tables["Not supported"] and "Not tested" in tables
+    assert not [c for c in inside if re.match(r"mean/.*none|mul/float/.*dtype=int16", c)]
+    assert any("only with quantized tensors" in row[3] for row in rated)
+
+
+@pytest.mark.slow
+def test_the_table_of_an_unfinished_run_says_so(planted, tmp_path):
+    lines = (planted[0] / "results.jsonl").read_text().splitlines(keepends=True)
+    (tmp_path / "cut.jsonl").write_text("".join(lines[:100]))
+    made = opgrid("support", tmp_path / "cut.jsonl", cwd=planted[0])
+    for text in (made.stdout, (tmp_path / "cut.support.md").read_text()):
+        assert "Unfinished: the run stopped after 100 of" in text
 
 
 @pytest.mark.slow
