@@ -63,8 +63,9 @@ lint: $(INSTALLED)
 	PYTHONPATH=.venv/source $(BIN)/lint-imports
 
 docs: $(INSTALLED)
-	$(BIN)/python docs/operators.py
-	$(BIN)/python docs/intervals.py
+	$(BIN)/python docs/scripts/operators.py
+	$(BIN)/python docs/scripts/intervals.py
+	$(BIN)/python docs/scripts/commands.py
 
 # The other runtimes; without them their tests skip. tflite-runtime needs Python 3.11 and NumPy 1.
 runtimes: $(INSTALLED)

@@ -1,4 +1,4 @@
-# One rule for each bug, as narrow as the bug. docs/known-bugs.md describes the fields.
+# One rule for each bug, as narrow as the bug. docs/guides/known-bugs.md describes the fields.
 version: 3
 shared:
   # Where a bug was seen.

@@ -24,7 +24,7 @@ _DATABASE = "history.sqlite"  # where version 1 kept the trials and their subjec
 
 @dataclass(frozen=True)
 class Trial:
-    """One point of a search, and what came of it. docs/hunting.md describes the fields."""
+    """One point of a search, and what came of it. docs/guides/hunting.md describes the fields."""
 
     number: int
     key: str

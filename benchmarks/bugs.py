@@ -1,4 +1,4 @@
-"""Print the table of docs/bugs.md: each known bug, with the smallest case that shows it.
+"""Print the table of docs/results/bugs.md: each known bug, with the smallest case that shows it.
 
 python benchmarks/bugs.py zips zips/results.jsonl
 """

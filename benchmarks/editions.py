@@ -16,7 +16,7 @@ from opgrid.runners.support.declaration import OUTSIDE
 from opgrid.suite.editions import CHECKSUMS
 
 ROOT = Path(__file__).parent.parent
-PAGE = ROOT / "docs/scoreboard.md"
+PAGE = ROOT / "docs/results/scoreboard.md"
 INTEL = next(ROOT.glob(".venv-intel/lib/*/*/ai_edge_litert/vendors/intel_openvino"), "")
 INTEL_OPTIONS = [
     *("device=npu", "compile=ahead", "maker=IntelOpenVINO", "chip=LNL"),

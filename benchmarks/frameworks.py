@@ -1,4 +1,4 @@
-"""Write docs/framework-ops.md: which ops of PyTorch and JAX convert, load and are right.
+"""Write docs/results/framework-ops.md: which ops of PyTorch and JAX convert, load and are right.
 
 opgrid generate --source torch --out build/frameworks
 opgrid generate --source jax --out build/frameworks
@@ -14,11 +14,12 @@ from opgrid.suite.cases import CaseInfo
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.locations import find_suites
 
-PAGE = Path(__file__).parent.parent / "docs" / "framework-ops.md"
+PAGE = Path(__file__).parent.parent / "docs/results/framework-ops.md"
 INTRODUCTION = """\
 # PyTorch's and JAX's ops
 
-`benchmarks/frameworks.py` writes this page from [the two frameworks' suites](frameworks.md).
+`benchmarks/frameworks.py` writes this page from
+[the two frameworks' suites](../guides/frameworks.md).
 Each row is a set. It counts the cases, those that *convert*, those whose model *loads* and runs on
 LiteRT's reference kernels, and those whose model is *right*: it means what the framework gives.
 `known_bugs.yaml` has the cause of each bug. Where none is named, the converter refused the case.

@@ -1,4 +1,4 @@
-"""The API of upstream's test generator, on opgrid's pipeline. docs/switching.md is its manual."""
+"""The API of upstream's test generator, on opgrid's pipeline. See docs/guides/switching.md."""
 
 from .converting import mlir_convert
 from .data import (

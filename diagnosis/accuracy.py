@@ -19,7 +19,7 @@ _MOST_ULPS, _MOST_ABSOLUTE = 4096, 1e-4
 
 _HEADING = """\
 # Proposed from a run. Keep only what your kernels lose on purpose, and give each its reason:
-# a loss that stands here is no longer found as a bug. docs/accuracy.md describes the fields.
+# a loss that stands here is no longer found as a bug. docs/guides/accuracy.md describes the fields.
 """
 
 

@@ -12,7 +12,7 @@ INFINITE = 1e30  # stands for an infinite error, which JSON cannot hold
 
 
 def figures_of(case: Case, outputs: Sequence[Feed]) -> dict[str, float]:
-    """Measure a case's errors. docs/running.md describes the figures."""
+    """Measure a case's errors. docs/reference/results-file.md describes the figures."""
     ratios, agreeing = [], []
     errors: dict[str, float] = defaultdict(float)
     for invocation, got in zip(case.invocations, outputs, strict=False):

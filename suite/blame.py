@@ -1,4 +1,4 @@
-"""Whose fault a failure is. docs/meaning.md explains the comparisons that tell."""
+"""Whose fault a failure is. docs/concepts/meaning.md explains the comparisons that tell."""
 
 from dataclasses import dataclass
 from enum import StrEnum, auto

@@ -85,7 +85,7 @@ class StoredInvocation:
 
 @dataclass(frozen=True)
 class CaseInfo:
-    """One line of `cases.jsonl`. docs/zip-format.md describes the fields."""
+    """One line of `cases.jsonl`. docs/reference/zip-format.md describes the fields."""
 
     id: str
     outcome: Outcome

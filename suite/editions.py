@@ -1,4 +1,4 @@
-"""The editions: named lists of cases that never change. docs/editions.md is their manual."""
+"""The editions: named lists of cases that never change. docs/guides/editions.md is their manual."""
 
 import hashlib
 from collections.abc import Iterable, Sequence

@@ -167,7 +167,7 @@ class CaseMatch(BaseModel):
 
 
 class Rule(CaseMatch):
-    """One known bug. docs/known-bugs.md describes the fields."""
+    """One known bug. docs/guides/known-bugs.md describes the fields."""
 
     name: Text
     cause: Text

@@ -7,7 +7,7 @@ UNEXPECTED, KNOWN_BUG, AS_THE_REFERENCE = "unexpected", "known bug", "as the ref
 
 
 class Outcome(StrEnum):
-    """How making a case ended. docs/generating.md describes each."""
+    """How making a case ended. docs/guides/generating.md describes each."""
 
     OK = auto()
     UNVERIFIED = auto()
@@ -33,7 +33,7 @@ class Outcome(StrEnum):
 
 
 class RunOutcome(StrEnum):
-    """How running a case on a back end ended. docs/running.md describes each."""
+    """How running a case on a back end ended. docs/guides/running.md describes each."""
 
     PASS = auto()
     MISMATCH = auto()

@@ -68,7 +68,7 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Result:
-    """One line of a results file. docs/running.md describes the fields."""
+    """One line of a results file. docs/reference/results-file.md describes the fields."""
 
     id: str
     backend: str

@@ -1,4 +1,4 @@
-"""docs/intervals.md pins both ends of each record's intervals."""
+"""docs/reference/intervals.md pins both ends of each record's intervals."""
 
 import re
 import runpy
@@ -20,10 +20,10 @@ def agree(line, pinned):
 
 @pytest.mark.slow
 def test_each_record_has_the_room_that_the_page_pins():
-    script = runpy.run_path(str(ROOT / "docs/intervals.py"))
+    script = runpy.run_path(str(ROOT / "docs/scripts/intervals.py"))
     assert RECORDS.keys() == {row.builtin for row in script["rows"]()}, "a record has no case"
     lines = script["page"]().splitlines()
-    pinned = (ROOT / "docs/intervals.md").read_text().splitlines()
+    pinned = (ROOT / "docs/reference/intervals.md").read_text().splitlines()
     moved = [pair for pair in zip(lines, pinned, strict=False) if not agree(*pair)]
     assert (moved[:5], len(lines)) == ([], len(pinned)), "if that is meant, run `make docs`"
 

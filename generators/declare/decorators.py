@@ -1,4 +1,4 @@
-"""The decorators that declare an op set. docs/writing-ops.md is their manual."""
+"""The decorators that declare an op set. docs/guides/writing-ops.md is their manual."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

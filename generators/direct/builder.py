@@ -1,4 +1,4 @@
-"""How a set writes a `.tflite` graph itself. docs/kernel-sets.md is its manual."""
+"""How a set writes a `.tflite` graph itself. docs/guides/kernel-sets.md is its manual."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A witness as it is stored: one operator, written down in full. docs/requirements.md shows one.
+"""A witness as it is stored: one operator, in full. docs/concepts/requirements.md shows one.
 
 Its values do not depend on `--seed`, since other values might no longer show what it is for.
 """

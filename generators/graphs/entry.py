@@ -1,4 +1,4 @@
-"""An entry of the table of operators. docs/graphs.md says how to add one."""
+"""An entry of the table of operators. docs/guides/graphs.md says how to add one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

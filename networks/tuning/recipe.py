@@ -41,7 +41,7 @@ class Range(BaseModel):
 
 
 class Recipe(BaseModel):
-    """How one model is quantized. docs/models.md describes the fields."""
+    """How one model is quantized. docs/guides/tuning.md describes the fields."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

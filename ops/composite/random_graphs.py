@@ -1,4 +1,4 @@
-"""Random graphs, through the converter. docs/graphs.md describes them."""
+"""Random graphs, through the converter. docs/guides/graphs.md describes them."""
 
 import tensorflow as tf
 

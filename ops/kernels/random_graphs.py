@@ -1,4 +1,4 @@
-"""Random graphs, written directly. docs/graphs.md describes them."""
+"""Random graphs, written directly. docs/guides/graphs.md describes them."""
 
 from opgrid.generators.graphs.description import parse
 from opgrid.generators.graphs.sets import graph_set

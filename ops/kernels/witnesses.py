@@ -1,4 +1,4 @@
-"""The witnesses: one set for each file in `witnessed/`. docs/requirements.md explains them."""
+"""The witnesses: one set for each file in `witnessed/`. See docs/concepts/requirements.md."""
 
 from collections import defaultdict
 from pathlib import Path

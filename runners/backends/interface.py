@@ -1,4 +1,4 @@
-"""What a back end is. docs/backends.md is the manual for writing one."""
+"""What a back end is. docs/guides/backends.md is the manual for writing one."""
 
 import json
 import os

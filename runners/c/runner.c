@@ -1,4 +1,4 @@
-/* Serve a runtime to `opgrid run --command`, on stdin and stdout. docs/devices.md builds it. */
+/* Serve a runtime to `opgrid run --command`, on stdin and stdout. docs/guides/devices.md builds it. */
 #define _POSIX_C_SOURCE 200809L
 #include <ctype.h>
 #include <stdio.h>

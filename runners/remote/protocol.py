@@ -1,4 +1,4 @@
-"""The protocol between opgrid and a runtime in another process. See docs/protocol.md."""
+"""The protocol between opgrid and a runtime in another process. See docs/reference/protocol.md."""
 
 import io
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""A declaration of accuracy: what a runtime loses on purpose. docs/accuracy.md is the manual."""
+"""A declaration of accuracy: what a runtime loses on purpose. See docs/guides/accuracy.md."""
 
 import functools
 from collections.abc import Iterable, Sequence

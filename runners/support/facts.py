@@ -24,7 +24,7 @@ _OF_OPERANDS = "type rank constant value per_channel sparse"
 
 
 def facts_of(operator: Operator) -> Facts:
-    """docs/support.md lists the names. Values are numbers, booleans or text."""
+    """docs/guides/support.md lists the names. Values are numbers, booleans or text."""
     inputs = [tensor for tensor in operator.inputs if tensor]
     tensors = [*inputs, *operator.outputs]
     facts: Facts = {

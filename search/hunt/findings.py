@@ -99,7 +99,7 @@ def write_findings(tester: CaseTester, findings: Sequence[Finding], out: Path) -
 
 
 def _line(finding: Finding) -> dict[str, Any]:
-    """docs/hunting.md describes the fields."""
+    """docs/guides/hunting.md describes the fields."""
     info = finding.verdict.info
     return {
         "format": FINDINGS_VERSION,

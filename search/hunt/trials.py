@@ -1,4 +1,4 @@
-"""What a hunt stores in a trial, and reads back. docs/hunting.md describes the details."""
+"""What a hunt stores in a trial, and reads back. docs/guides/hunting.md describes the details."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

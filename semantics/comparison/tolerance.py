@@ -28,7 +28,7 @@ class Units:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tolerance:
-    """The default is exact. docs/zip-format.md gives the formula."""
+    """The default is exact. docs/reference/zip-format.md gives the formula."""
 
     ulps: float = 0  # error relative to the wanted value, in epsilons of its type
     magnitude: Amount = 0  # absolute error, in epsilons

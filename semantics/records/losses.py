@@ -8,7 +8,7 @@ from opgrid.flatmodel.model import Operator
 
 @dataclass(frozen=True, kw_only=True)
 class Loss:
-    """docs/accuracy.md describes the fields. The four amounts add up."""
+    """docs/guides/accuracy.md describes the fields. The four amounts add up."""
 
     ulps: float = 0
     steps: float = 0

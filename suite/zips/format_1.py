@@ -27,7 +27,7 @@ def with_blame(info: CaseInfo) -> CaseInfo:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FirstTolerance(Tolerance):
-    """docs/zip-format.md explains each amount."""
+    """docs/reference/old-formats.md explains each amount."""
 
     terms: int = 1  # the length of the sum behind each element
     half_drift: Amount = 0  # how far the output moves when inputs and weights are float16

@@ -128,7 +128,9 @@ if __name__ == "__main__":
 
 @pytest.mark.slow
 def test_both_examples_of_the_docs_generate(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/switching.md").read_text(), re.S)
+    examples = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/guides/switching.md").read_text(), re.S
+    )
     for name, text in zip(("before", "after"), examples, strict=True):
         write(tmp_path / f"{name}.py", text.replace("cube", name))
     assert (

@@ -1,4 +1,4 @@
-"""Both ends of some intervals, worked out by hand from the budgets in docs/meaning.md."""
+"""Both ends of some intervals, worked out by hand from the budgets in docs/concepts/meaning.md."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-# What LiteRT's reference kernels lose by design. docs/accuracy.md describes the fields.
+# What LiteRT's reference kernels lose by design. docs/guides/accuracy.md describes the fields.
 version: 1
 losses:
   - operators: LOGISTIC

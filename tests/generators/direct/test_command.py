@@ -11,7 +11,7 @@ SMALLEST_LARGE = "large_log_softmax/int8_io/*"
 
 @pytest.mark.slow
 def test_the_manuals_set_needs_no_tensorflow_and_gives_the_same_zip(tmp_path):
-    manual = (ROOT / "docs/kernel-sets.md").read_text()
+    manual = (ROOT / "docs/guides/kernel-sets.md").read_text()
     ops = write(tmp_path / "my_kernels.py", re.search(r"```python\n(.*?)```", manual, re.S)[1])
     write(tmp_path / "tensorflow.py", "raise ImportError('it is not installed')")
     sets = "my_conv", "kernel_relu", "--ops", ops
