@@ -14,7 +14,7 @@ PAGE = Path(__file__).parent.parent / "reference/commands.md"
 INTRODUCTION = """\
 # Commands
 
-`make docs` writes this page from the help of each command, which `opgrid COMMAND --help` prints too.
+`make docs` writes this page from the help that `opgrid COMMAND --help` prints.
 [The guides](../README.md#guides) show the commands at work.
 
 | Exit status | Meaning |

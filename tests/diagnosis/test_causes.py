@@ -18,8 +18,12 @@ def causes(planted):
     folder, _ = planted
     sets = list(read_sets(find_suites([folder / "zips"])))
     found = all_causes(sets, read_columns([folder / "results.jsonl"]))
-    found = [cause for cause in found if cause.unexpected]
-    return lambda name: [c for c in found if c.backend.removeprefix("planted:") == name]
+
+    def of(name, known=False):
+        own = (each for each in found if each.backend.removeprefix("planted:") == name)
+        return [each for each in own if bool(each.unexpected) != known]
+
+    return of
 
 
 @pytest.mark.parametrize(
@@ -68,7 +72,7 @@ def test_noise_gets_no_condition(causes):
     assert verdict(cause).startswith("No clean condition")
 
 
-def test_a_known_bug_of_the_generator_is_one_cause_and_no_back_ends(causes):
+def test_a_known_bug_of_the_generator_is_one_cause(causes):
     (cause,) = (c for c in causes("generator") if c.smallest.known_bug == "softplus-overflows")
     overflows = [each.blame for each in cause.failures if each.info.case_id.values == "edges"]
     assert overflows == ["converter"] * 6
