@@ -17,7 +17,7 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from faults import FAULTS
@@ -49,7 +49,7 @@ class Seen:
 def observe(jobs: Sequence[tuple[Path, Planting]]) -> list[list[Seen]]:
     """All jobs of a batch have one suite."""
     cases = [pair for pair in usable_cases(jobs[0][0]) if pair[0].info.outcome == "ok"]
-    infos = [replace(case.info, invocations=()) for case, _ in cases]
+    infos = [case.info for case, _ in cases]
     traits = [traits_of(model, case.info) for case, model in cases]
     found = []
     for position, (_, (fault, builtin)) in enumerate(jobs):

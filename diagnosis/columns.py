@@ -66,7 +66,7 @@ class Column:
 @dataclass(frozen=True)
 class SetFacts:
     header: Header
-    infos: Sequence[CaseInfo]  # without their tensors' places
+    infos: Sequence[CaseInfo]
     source: SuiteLocation
 
 
@@ -170,7 +170,6 @@ def sets_in(suite: Suite, source: SuiteLocation) -> list[SetFacts]:
     header = suite.header() if isinstance(suite, OwnSuite) else Header(0)
     by_set = defaultdict(list)
     for info in suite.infos():
-        info = replace(info, invocations=())
         by_set[info.case_id.set].append(info)
     return [SetFacts(replace(header, set=name), own, source) for name, own in by_set.items()]
 

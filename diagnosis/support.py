@@ -49,9 +49,9 @@ class Tried:
 
     @classmethod
     def of(cls, info: CaseInfo, result: Result, model: Model) -> "Tried | None":
-        """Return None for a case that was skipped, or that should be refused."""
+        """Return None for a case that was skipped, should be refused, or fails on the CPU too."""
         verdict = PASSED if result.outcome.succeeded else FAILED * result.outcome.failed
-        if result.must_refuse or not (verdict or result.is_refusal):
+        if result.must_refuse or result.fails_on_host or not (verdict or result.is_refusal):
             return None
         return cls(
             info.id,

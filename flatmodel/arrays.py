@@ -112,16 +112,19 @@ def to_bytes(array: Array) -> bytes:
     return struct.pack(f"<{len(items) + 2}i", len(items), *offsets) + b"".join(items)
 
 
-def from_bytes(data: bytes, dtype: str, shape: Sequence[int]) -> Array:
+def from_bytes(
+    data: bytes | memoryview, dtype: str, shape: Sequence[int], copy: bool = True
+) -> Array:
     """Undo `to_bytes`. Raise ValueError if the bytes do not fit the type and shape."""
     count = math.prod(shape)
     is_shape, target = min(shape, default=0) >= 0, numpy_dtype(dtype)
     if is_shape and dtype != "string" and len(data) == count * target.itemsize:
-        return np.frombuffer(data, target).reshape(shape).copy()
+        array = np.frombuffer(data, target).reshape(shape)
+        return array.copy() if copy else array
     misfit = ValueError(f"{len(data)} bytes do not hold a {dtype} tensor of shape {list(shape)}")
     if not is_shape or dtype != "string" or len(data) < 4 * (count + 2):
         raise misfit
     stated, *offsets = struct.unpack_from(f"<{count + 2}i", data)
     if stated != count or offsets != sorted(offsets) or offsets[0] < 0 or offsets[-1] > len(data):
         raise misfit
-    return strings([data[start:end] for start, end in pairwise(offsets)], shape)
+    return strings([bytes(data[start:end]) for start, end in pairwise(offsets)], shape)

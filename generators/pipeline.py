@@ -10,15 +10,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-import numpy as np
-
 from opgrid.base.workers import in_worker
 from opgrid.flatmodel.arrays import blank, dtype_name, is_inexact
 from opgrid.flatmodel.signature import PLUMBING, SIGNATURE
 from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.declare.sources import Origin
 from opgrid.semantics.arithmetic.interval import Misfit, NoMeaning
-from opgrid.semantics.comparison.accepted import checked as checked_elements
+from opgrid.semantics.comparison.accepted import checked_count
 from opgrid.semantics.evaluation.legality import Violation, why_illegal
 from opgrid.suite.blame import Evidence, blame_for
 from opgrid.suite.cases import Case, CaseInfo, Invocation
@@ -26,6 +24,7 @@ from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome, Stage
+from opgrid.suite.zips.archives import MAX_MEMBER_BYTES
 from opgrid.suite.zips.packing import Packed, pack
 from .crosscheck import Meaning, Outputs, cross_check, cross_check_without_meaning, meaning_of
 from .failure import CaseFailure, in_stage
@@ -173,7 +172,11 @@ def _result_of(attempt: Attempt, checked: _Checked | CaseFailure) -> GeneratedCa
         converted = isinstance(attempt.draft, Draft) and attempt.draft.opinion is not None
         made = failed(attempt.info, checked, converted=converted)
     else:
-        made = _pack(attempt.info, checked)
+        try:
+            with in_stage(Stage.MEANING, checked.evaluated.ran.draft.place):
+                made = _pack(attempt.info, checked)
+        except CaseFailure as failure:
+            made = failed(attempt.info, failure)
     packed = replace(made.packed, files={**made.packed.files, **attempt.files})
     return replace(made, packed=packed, audit=attempt.audit)
 
@@ -196,7 +199,11 @@ def _pack(info: CaseInfo, checked: _Checked) -> GeneratedCase:
         checked=_checked_share(expected),
     )
     case = Case(info, draft.flatbuffer, tuple(map(Invocation, draft.inputs, checked.outputs)))
-    return GeneratedCase(pack(case, as_text_too=_is_for_the_driver(draft)), tuple(checked.disputes))
+    packed = pack(case, as_text_too=_is_for_the_driver(draft))
+    if (size := max(map(len, packed.files.values()))) > MAX_MEMBER_BYTES:
+        text = f"its tensors and intervals take {size:,} bytes, past the limit of 1 GiB for a case"
+        raise CaseFailure(Stage.GRAPH, text, outcome=Outcome.SET_ERROR)
+    return GeneratedCase(packed, tuple(checked.disputes))
 
 
 def _signatures_called(draft: Draft) -> tuple[str, ...]:
@@ -280,6 +287,6 @@ def _is_weak(outputs: Sequence[Expected]) -> bool:
 
 
 def _checked_share(outputs: Sequence[Expected]) -> float | None:
-    masks = [checked_elements(each.accepted) for each in outputs if each.has_meaning]
-    total = sum(mask.size for mask in masks)
-    return math.floor(1000 * sum(map(np.sum, masks)) / total) / 1000 if total else None
+    rights = [each.accepted for each in outputs if each.has_meaning]
+    total = sum(right.ideal.size for right in rights)
+    return math.floor(1000 * sum(map(checked_count, rights)) / total) / 1000 if total else None

@@ -1,6 +1,6 @@
 """Take many cases through one stage together, and only then through the next.
 
-A stage runs up to twice as fast in a row as between other stages, because TensorFlow, LiteRT and
+A stage runs faster in a row than between other stages, because TensorFlow, LiteRT and
 NumPy push each other's code out of the CPU's caches.
 """
 

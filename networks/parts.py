@@ -17,7 +17,8 @@ from opgrid.generators.source import Draft
 from opgrid.semantics.facts import unpacks
 from opgrid.suite.cases import CaseInfo, Kernel, kernels_of
 from opgrid.suite.ids import CaseId, spell_params
-from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules
+from opgrid.suite.known_bugs import GENERATOR, load_rules
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.modes import Mode
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips.packing import Packed

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from opgrid.base.errors import InputError
@@ -11,7 +12,7 @@ from opgrid.flatmodel.cutting import signature_of
 from opgrid.flatmodel.model import TYPE_NAMES, operator_name
 from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.outcomes import Outcome
-from opgrid.suite.zips.packing import unpack
+from opgrid.suite.zips.packing import Packed, unpack
 from opgrid.suite.zips.weights import whole_model
 from .inputs import beside_its_inputs, first_values
 
@@ -50,6 +51,16 @@ def _dispute_in(case: dict[str, Any]) -> dict[str, Any]:
 def draw(info: CaseInfo, read: Callable[[str], bytes], same_model: Drawing | None) -> Drawing:
     graph = same_model.graph if same_model else _graph(info, read)
     return Drawing(graph, _dispute(info, read) if info.outcome == Outcome.DISPUTED else {})
+
+
+def with_drawings(cases: Iterable[Packed]) -> Iterator[Packed]:
+    """Draw cases in the worker that made them, so that the parent need not."""
+    last: dict[str, Drawing] = {}  # by its model's digest
+    for case in cases:
+        if case.info.shipped:
+            drawing = draw(case.info, case.files.__getitem__, last.get(case.info.model_sha256))
+            case, last = replace(case, drawing=drawing), {case.info.model_sha256: drawing}
+        yield case
 
 
 def whole_case(info: CaseInfo, read: Callable[[str], bytes]) -> Case | None:

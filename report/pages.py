@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import locked, prepare_folder, prepare_output_folder
+from opgrid.base.workers.forked import side_by_side
 from opgrid.diagnosis.causes import Cause, most_pressing
 from opgrid.diagnosis.columns import (
     Column,
@@ -26,7 +28,6 @@ from opgrid.diagnosis.layers import layers_of
 from opgrid.diagnosis.scores import Coverage, Score, StageCounts, stages_by_mode
 from opgrid.runners.rounding import roundings
 from opgrid.semantics.comparison.requantization import SCHEMES
-from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import Rule, shipped_rules
 from opgrid.suite.ledger import LedgerLine, grouped
 from opgrid.suite.modes import MODE_NAMES
@@ -35,7 +36,7 @@ from opgrid.suite.zips.locations import SuiteLocation
 from opgrid.suite.zips.packing import Header, Packed
 from opgrid.suite.zips.writer import report_name
 from .drawings import Drawing, drawings_in, key_of
-from .listings import Row, by_operator, kernel_label, listing, rows_of
+from .listings import by_operator, kernel_label, listing, rows_of
 from .rendering import (
     PAGE,
     Bug,
@@ -49,6 +50,7 @@ from .rendering import (
 from .set_data import SetData
 
 INDEX, CASES, SETS, OPERATORS = "index.html", "cases.html", "sets", "operators"
+_MANY_CASES = 5000  # with fewer, a second process saves nothing
 
 Rules = (
     Sequence[Rule] | None
@@ -62,7 +64,7 @@ class ZipReport:
         self._header, self._data, self._bugs = header, SetData(), _bugs(rules)
 
     def add(self, case: Packed) -> None:
-        self._data.add(case.info, case.files.__getitem__)
+        self._data.add(case.info, case.files.__getitem__, case.drawing)
 
     def render(self) -> Iterator[str]:
         causes = generator_causes(self._data.infos)
@@ -107,29 +109,33 @@ def write_report(
     of_suite = 0 if sets is whole else shipped
     causes = all_causes(sets, columns)
     prepare_folder(out / SETS)
-    for source, own in groupby(sets, lambda facts: facts.source):
-        for name, (header, data) in _set_data(source, list(own), columns).items():
+
+    def write_sets(source: SuiteLocation, own: Sequence[SetFacts]) -> None:
+        for name, (header, data) in _set_data(source, own, columns).items():
             own_causes = most_pressing(c.within(name) for c in causes if name in c.ids_by_set)
             values = _set_values(header, data, columns, own_causes, bugs)
             write_page(out / SETS / page_name(name), "set.html", **values, of_suite=of_suite)
-    _write_overview(sets, columns, causes, bugs, out, ledger, of_suite)
+
+    by_source = groupby(sets, lambda facts: facts.source)
+    side_by_side(
+        [
+            partial(_write_overview, sets, columns, causes, bugs, out, of_suite),
+            partial(_write_listings, sets, columns, out, ledger),
+            *(partial(write_sets, source, list(own)) for source, own in by_source),
+        ],
+        worth_it=shipped > _MANY_CASES,
+    )
 
 
 def _set_data(
     source: SuiteLocation, sets: Sequence[SetFacts], columns: Sequence[Column]
 ) -> dict[str, tuple[Header, SetData]]:
     pages = {facts.header.set: (facts.header, SetData(columns)) for facts in sets}
-    infos: Iterable[CaseInfo] = [info for facts in sets for info in facts.infos]
     with source.open() as suite:
         archive, drawn = suite.archive, dict[str, Drawing]()
         for name in filter(archive.has, (report_name(name, len(sets)) for name in pages)):
             drawn |= drawings_in(archive.read(name))
-        results = (column.results.get(info.id) for info in infos for column in columns)
-        is_drawn = all(key_of(info) in drawn for info in infos if info.shipped)
-        if not is_drawn or any(each and each.outcome.failed for each in results):
-            ids = {info.id for info in infos}
-            infos = (info for info in suite.infos() if info.id in ids)  # with their tensors' places
-        for info in infos:
+        for info in (info for facts in sets for info in facts.infos):
             pages[info.case_id.set][1].add(info, archive.read, drawn.get(key_of(info)))
     return pages
 
@@ -140,7 +146,13 @@ def write_index(folder: Path, rules: Rules = None) -> None:
     # Shards may share the folder, and one must not remove the pages of a zip that it did not see.
     with locked(folder / SETS, "run", wait=True):
         sets = _copy_set_pages(folder)
-        _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder)
+        side_by_side(
+            [
+                lambda: _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder),
+                partial(_write_listings, sets, (), folder),
+            ],
+            worth_it=sum(len(facts.infos) for facts in sets) > _MANY_CASES,
+        )
 
 
 def _copy_set_pages(folder: Path) -> list[SetFacts]:
@@ -189,16 +201,12 @@ def _write_overview(
     causes: Sequence[Cause],
     bugs: Mapping[str, Bug],
     out: Path,
-    ledger: Sequence[LedgerLine] = (),
     of_suite: int = 0,
 ) -> None:
     """`of_suite` is the number of the suite's cases, if the runs chose only some."""
     infos = [info for facts in sets for info in facts.infos]
     matrix = {facts.header.set: stages_by_mode(facts.infos) for facts in sets}
     present = {mode for stages in matrix.values() for mode in stages}
-    rows = rows_of(infos, columns)
-    _write_operators(rows, columns, ledger, out / OPERATORS)
-    write_page(out / CASES, "cases.html", data=listing(rows, columns))
     write_page(
         out / INDEX,
         "overview.html",
@@ -234,16 +242,22 @@ def _write_overview(
     remove_pages(out / SETS, keep=matrix)
 
 
-def _write_operators(
-    rows: Sequence[Row], columns: Sequence[Column], ledger: Sequence[LedgerLine], folder: Path
+def _write_listings(
+    sets: Sequence[SetFacts],
+    columns: Sequence[Column],
+    out: Path,
+    ledger: Sequence[LedgerLine] = (),
 ) -> None:
-    prepare_folder(folder)
+    """Write the page of all cases, and each operator's."""
+    rows = rows_of((info for facts in sets for info in facts.infos), columns)
+    write_page(out / CASES, "cases.html", data=listing(rows, columns))
+    prepare_folder(folder := out / OPERATORS)
     operators, lines = by_operator(rows), grouped(ledger, "builtin")
     for name, own in operators.items():
         path = folder / page_name(name)
-        sets = Counter(row.info.case_id.set for row in own)
+        counts = Counter(row.info.case_id.set for row in own)
         data = listing(own, columns, name)
         kernels = grouped(lines.get(name, ()), "kernel")
-        values = {"sets": sorted(sets.items()), "kernels": kernels, "has_ledger": bool(ledger)}
+        values = {"sets": sorted(counts.items()), "kernels": kernels, "has_ledger": bool(ledger)}
         write_page(path, "operator.html", name=name, data=data, **values)
     remove_pages(folder, keep=operators)

@@ -24,6 +24,7 @@ from opgrid.suite.known_bugs import Rule
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _TITLE = re.compile("<title>(.*?) · opgrid</title>", re.DOTALL)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 PAGE = starting_with(rb'.{0,1000}<meta name="generator" content="opgrid', "a page")
 
 
@@ -76,7 +77,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"inline": _inline, "version": VERSION}
-    environment.filters |= {"n": "{:,}".format, "script_json": _script_json}
+    environment.filters |= {"n": "{:,}".format, "script_json": script_json}
     environment.filters |= {
         "proposed_rule": proposed_rule,
         "proposed_refusal": proposed_refusal,
@@ -101,7 +102,6 @@ def _figure(value: float) -> str:
     return f"{value:.3g}" if value < INFINITE else "infinite"
 
 
-def _script_json(value: Any) -> Markup:
+def script_json(value: Any) -> str:
     """Return JSON with `<` escaped, so that no text can end the script element."""
-    text = json.dumps(value, separators=(",", ":"), check_circular=False)
-    return Markup(text.replace("<", "\\u003c"))
+    return _ENCODER.encode(value).replace("<", "\\u003c")

@@ -1,8 +1,9 @@
 """What a set's page holds as JSON, for its script to show."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+from markupsafe import Markup
 
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column
@@ -13,7 +14,7 @@ from opgrid.suite.zips.packing import Header
 from .drawings import DRAWINGS_VERSION, Drawing, draw, key_of, whole_case
 from .inputs import beside_its_inputs, first_values
 from .remaking import remake_command
-from .rendering import Bug
+from .rendering import Bug, script_json
 
 _OF_BOTH = "outcome message stage log blame known_bug resembles"
 _OF_INFOS = f"{_OF_BOTH} weak measure rewritten grid"
@@ -21,6 +22,7 @@ _OF_RESULTS = f"""
     {_OF_BOTH} unexpected delegation reference reference_bug fails_on_host alone needs
     repeat figures
 """
+_IN_A_PIECE = 500
 
 
 class SetData:
@@ -29,15 +31,15 @@ class SetData:
     def __init__(self, columns: Sequence[Column] = ()) -> None:
         self.infos: list[CaseInfo] = []
         self._columns = columns
-        self._cases: list[dict[str, Any]] = []
-        self._graphs: list[dict[str, Any] | None] = []
+        self._cases, self._graphs = list[str](), list[str]()  # as JSON, which takes less memory
+        self._bugs_named = set[str]()
         self._last: dict[str, Drawing] = {}  # by its model's digest
 
     def add(
         self, info: CaseInfo, read: Callable[[str], bytes], drawing: Drawing | None = None
     ) -> None:
         """Add a case. Unless it has been drawn, `read` must return its files by name."""
-        self.infos.append(replace(info, invocations=()) if info.invocations else info)
+        self.infos.append(info.but(layout=b""))
         results = [each.results.get(info.id) for each in self._columns]
         fails = info.shipped and any(each and each.outcome.failed for each in results)
         whole = whole_case(info, read) if fails else None
@@ -55,32 +57,36 @@ class SetData:
         if info.shipped:
             same_model = self._last.get(info.model_sha256) if info.model_sha256 else None
             drawing = drawing or draw(info, read, same_model)
-            self._graphs += [] if same_model else [drawing.graph]
+            self._graphs += [] if same_model else [script_json(drawing.graph)]
             self._last = {info.model_sha256: drawing}
             case |= {"graph": len(self._graphs) - 1, "key": key_of(info)}
             case |= drawing.dispute
-        self._cases.append(case)
+        self._cases.append(script_json(case))
+        for each in filter(None, (info, *results)):
+            self._bugs_named.update((each.known_bug, each.resembles))
 
     def content(
         self, header: Header, bugs: Mapping[str, Bug], causes: Sequence[Cause] = ()
-    ) -> dict[str, Any]:
-        verdicts = (
-            each for case in self._cases for each in (case, *case.get("results", ())) if each
-        )
-        places = {info.id: place for place, info in enumerate(self.infos)}
-        named = {each.get(field) for each in verdicts for field in ("known_bug", "resembles")}
-        return {
+    ) -> Iterator[Markup]:
+        """Yield the JSON in pieces."""
+        places = {info.id: place for place, info in enumerate(self.infos)} if causes else {}
+        head = {
             "remake": remake_command(header),
             "drawings": DRAWINGS_VERSION,
             "backends": [column.label for column in self._columns],
-            "bugs": {name: bug._asdict() for name, bug in sorted(bugs.items()) if name in named},
+            "bugs": {name: bugs[name]._asdict() for name in sorted(self._bugs_named & set(bugs))},
             "causes": [
                 {"backend": c.backend, "cases": [places[e.info.id] for e in c.failures]}
                 for c in causes
             ],
-            "cases": self._cases,
-            "graphs": self._graphs,
         }
+        yield Markup(script_json(head)[:-1])
+        for name, items in (("cases", self._cases), ("graphs", self._graphs)):
+            yield Markup(f',"{name}":[')
+            for start in range(0, len(items), _IN_A_PIECE):
+                yield Markup("," * bool(start) + ",".join(items[start : start + _IN_A_PIECE]))
+            yield Markup("]")
+        yield Markup("}")
 
 
 def _result(result: Result, case: Case | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.workers.executor import Local, Mapper
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.runners.backends.registry import BUILT_IN
-from opgrid.suite.known_bugs import RuleMatcher
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase
 from .worker import Judge

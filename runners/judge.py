@@ -15,7 +15,7 @@ from opgrid.runners.backends.interface import BackendInfo, Unsupported
 from opgrid.runners.backends.registry import BUILT_IN, is_refusal
 from opgrid.runners.backends.sessions import BackendError, RemoteCrash, error_text
 from opgrid.semantics.arithmetic.interval import NoMeaning
-from opgrid.semantics.comparison.accepted import checked, without_open_answers
+from opgrid.semantics.comparison.accepted import checked_count, without_open_answers
 from opgrid.semantics.comparison.compare import repetition
 from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.profiles import Profile
@@ -186,7 +186,7 @@ def _checks_nothing(case: Case, profile: Profile) -> bool:
 
 def _checked_elements(case: Case) -> int:
     outputs = (e for each in case.invocations for e in each.outputs.values())
-    return sum(int(checked(each.accepted).sum()) for each in outputs)
+    return sum(checked_count(each.accepted) for each in outputs)
 
 
 def _has_meaning(case: Case) -> bool:

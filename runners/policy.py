@@ -8,7 +8,8 @@ from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.backends.litert import REFERENCE
 from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import CaseInfo
-from opgrid.suite.known_bugs import Failure, Rule, RuleMatcher, failures_of
+from opgrid.suite.known_bugs import Failure, Rule, failures_of
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Result
 from .baseline import Lines

@@ -15,7 +15,8 @@ from opgrid.base.workers.executor import Executor, Job
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import CaseInfo
-from opgrid.suite.known_bugs import GENERATOR, RuleMatcher, load_rules, read_rules
+from opgrid.suite.known_bugs import GENERATOR, load_rules, read_rules
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import SelectedCase, SelectedCases
 from opgrid.suite.zips.packing import digest

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from opgrid.base.errors import InputError
-from opgrid.suite.cases import LAYER
+from opgrid.suite.cases import LAYER, UNCHANGED, WHOLE
 from opgrid.suite.outcomes import AS_THE_REFERENCE, RunOutcome
 from opgrid.suite.results import Result
+
+_OF_A_LAYER = re.compile(rf"/{LAYER}=(\d+,op=|{WHOLE}$|{UNCHANGED}$)")
 
 
 @dataclass
@@ -52,7 +54,7 @@ class Tally:
 
     def add(self, result: Result) -> None:
         self.total += 1
-        self.is_extracted |= f"/{LAYER}=" in result.id
+        self.is_extracted |= bool(_OF_A_LAYER.search(result.id))
         if result.must_refuse:
             counts = self.refusals[result.backend]
         else:

@@ -23,7 +23,7 @@ from opgrid.runners.remote.offline import Offline
 from opgrid.runners.remote.protocol import encode_feeds
 from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import Case
-from opgrid.suite.known_bugs import RuleMatcher
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome, RunOutcome, Stage
 from opgrid.suite.results import Result
 from opgrid.suite.zips.reader import RawCase

@@ -12,7 +12,7 @@ from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.driver.excuses import with_known_bug
 from opgrid.generators.driver.generate import Generation, with_skips
 from opgrid.runners.run import BackendUnderTest
-from opgrid.suite.known_bugs import RuleMatcher
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Packed

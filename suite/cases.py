@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
 from opgrid.flatmodel.signature import PLUMBING
@@ -83,6 +85,9 @@ class StoredInvocation:
     outputs: dict[str, StoredOutput]
 
 
+INVOCATIONS = TypeAdapter(tuple[StoredInvocation, ...])
+
+
 @dataclass(frozen=True)
 class CaseInfo:
     """One line of `cases.jsonl`. docs/reference/zip-format.md describes the fields."""
@@ -116,7 +121,19 @@ class CaseInfo:
     weights: tuple[tuple[int, str], ...] = ()  # members to put into `model`, each at its offset
     tensors: str = ""
     digest: str = ""
-    invocations: tuple[StoredInvocation, ...] = ()
+    # The JSON of `invocations`. It is most of a line and few need it, so it is parsed late.
+    layout: bytes = field(default=b"", repr=False)
+
+    def but(self, **fields: Any) -> "CaseInfo":
+        """As `dataclasses.replace`, which is slow with so many fields. The id must stay."""
+        changed = object.__new__(CaseInfo)
+        vars(changed).update(vars(self), **fields)
+        return changed
+
+    @property
+    def invocations(self) -> tuple[StoredInvocation, ...]:
+        """Raises ValueError if the index is damaged there."""
+        return INVOCATIONS.validate_json(self.layout) if self.layout else ()
 
     @cached_property
     def case_id(self) -> CaseId:
@@ -125,7 +142,7 @@ class CaseInfo:
     @property
     def has_bounds(self) -> bool:
         """False for upstream's zips and op files, which are judged by upstream's tolerance."""
-        return bool(self.invocations) and not self.upstream_tolerance
+        return bool(self.layout) and not self.upstream_tolerance
 
     @property
     def layer(self) -> int | None:

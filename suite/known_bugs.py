@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from signal import Signals
 from typing import Annotated, Any, Literal, Self
@@ -244,6 +244,10 @@ class Rule(CaseMatch):
     def is_for_every_set(self) -> bool:
         return any(pattern.startswith("*/") for pattern in self.cases)
 
+    @property
+    def is_about_refusing(self) -> bool:
+        return bool(self.cases) and all(each.startswith("refuse_") for each in self.cases)
+
     def would_cover(self, info: CaseInfo) -> bool:
         """Whether the case has the rule's operators and mode, whatever its set and parameters."""
         modes = [each.split("/")[1] if "/" in each else "*" for each in self.cases]
@@ -304,72 +308,6 @@ class RuleBook(BaseModel):
     shared: Any = None  # a place for YAML anchors
     bugs: Annotated[list[Rule], _Optional] = []
     unsupported: Annotated[list[Refusal], _Optional] = []
-
-
-@dataclass
-class RuleMatcher:
-    """Matches the failures of one back end to rules, and notes which rules were needed."""
-
-    rules: Sequence[Rule]
-    passed: set[str] = field(default_factory=set)
-    not_passed: set[str] = field(default_factory=set)
-    _last_set: tuple[str, Sequence[Rule]] = field(default=("", ()), repr=False, compare=False)
-
-    @classmethod
-    def of(
-        cls,
-        rules: Iterable[Rule],
-        names: Sequence[str],
-        versions: Mapping[str, str],
-        settings: Mapping[str, str] | None = None,
-    ) -> Self:
-        """Keep the rules for a back end with any of these names."""
-        named = (rule for rule in rules if any(rule.applies_to(n, versions) for n in names))
-        return cls([rule for rule in named if rule.holds_with(settings or {})])
-
-    def note(self, info: CaseInfo, failures: Sequence[Failure]) -> str:
-        """Return the name of the first failure's rule if every failure has a rule, or else ""."""
-        if not failures:
-            undecided = (rule for rule in self._near(info) if rule.name not in self.passed)
-            if info.is_extracted:  # one model's values say nothing about a rule for every set
-                undecided = (rule for rule in undecided if not rule.is_for_every_set)
-            self.passed.update([rule.name for rule in undecided if rule.covers(info)])
-            return ""
-        covering = [rule for rule in self._near(info) if rule.covers(info)]
-        self.not_passed.update(rule.name for rule in covering)
-        names = [next((r.name for r in covering if r.explains(f)), "") for f in failures]
-        return names[0] if all(names) else ""
-
-    def resembled(self, info: CaseInfo, failure: Failure) -> str:
-        """Name a rule that would explain the failure in other sets. That excuses nothing."""
-        alike = (r for r in self.rules if r.explains(failure) and r.would_cover(info))
-        narrowest = min(alike, key=lambda rule: len(rule.operators), default=None)
-        return narrowest.name if narrowest else ""
-
-    def named(self, name: str) -> Rule | None:
-        return next((rule for rule in self.rules if rule.name == name), None)
-
-    def skips(self, info: CaseInfo) -> Rule | None:
-        """Return the rule that says not to run this case, if there is one."""
-        return next((r for r in self._near(info) if r.skip and r.covers(info)), None)
-
-    def note_not_run(self, info: CaseInfo) -> None:
-        undecided = (rule for rule in self._near(info) if rule.name not in self.not_passed)
-        self.not_passed.update([rule.name for rule in undecided if rule.covers(info)])
-
-    def near(self, set_name: str) -> Sequence[Rule]:
-        """Return the rules that may cover a set. Cases come set by set, so the last is kept."""
-        last = self._last_set
-        if last[0] != set_name:
-            last = self._last_set = set_name, [r for r in self.rules if r.may_cover(set_name)]
-        return last[1]
-
-    def _near(self, info: CaseInfo) -> Sequence[Rule]:
-        return self.near(info.id.partition("/")[0])
-
-    def stale(self) -> list[str]:
-        """List the rules whose cases all ran and passed."""
-        return sorted(self.passed - self.not_passed)
 
 
 def load_rules(extra_files: Iterable[Path] = ()) -> RuleBook:

@@ -30,7 +30,7 @@ from multiprocessing.connection import wait
 from multiprocessing.util import Finalize
 from pathlib import Path
 from queue import PriorityQueue
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, BinaryIO, Generic, Literal, Self, TypeVar
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import cannot, scratch_folder
@@ -217,7 +217,7 @@ class Workers(Generic[Item, Returned]):
         worker.end()
 
     def _attempt(self, worker: "_Worker", task: _Task[Item]) -> tuple[Death, int | None] | None:
-        request = pickle.dumps((self._work, pickle.dumps(task.items), task.log, self._timeout))
+        request = pickle.dumps((self._work, task.log, self._timeout)), pickle.dumps(task.items)
         # A forgiving pool blames nobody, and so can spare the start of a process.
         if self._fresh or (task.earlier_death and not self._forgiving):
             worker.end()
@@ -280,16 +280,18 @@ class _Worker:
         self._process: Any = None
         self.last_item: Any = None  # of this process
 
-    def ask(self, request: bytes, log: Path) -> int | None:
+    def ask(self, request: Sequence[bytes], log: Path) -> int | None:
         """Send a request. Return None when it is done, or the exit status if the worker dies."""
-        unsent, stopwatch = memoryview(request), _Stopwatch()
+        unsent, stopwatch = deque(memoryview(part) for part in request), _Stopwatch()
         with suppress(ConnectionError, EOFError):
             while not self._closed.is_set():
                 if not self._process:
                     self._start()
                 try:
                     while unsent:
-                        unsent = unsent[self._socket.send(unsent) :]
+                        unsent[0] = unsent[0][self._socket.send(unsent[0]) :]
+                        if not unsent[0]:
+                            unsent.popleft()
                     if not (answer := self._socket.recv(1)):
                         break
                     if answer[0]:
@@ -336,7 +338,8 @@ def _results_file(log: Path) -> Path:
 
 
 def _read_results(log: Path) -> list[Any]:
-    results, trace = pickle.loads(_results_file(log).read_bytes())
+    with _results_file(log).open("rb") as file:
+        results, trace = pickle.load(file)
     if trace:
         raise results from RuntimeError(f"in a worker:\n{trace}")
     return results
@@ -351,29 +354,41 @@ def _serve(parent: socket.socket, folder: Path) -> None:
     parent.setblocking(True)
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError), parent.makefile("rb") as file:
         while True:
-            parent.sendall(bytes([_run(*pickle.load(file))]))
+            parent.sendall(bytes([_run(file)]))
 
 
-def _run(work: bytes, items: bytes, log: Path, timeout: float) -> int:
+def _run(request: BinaryIO) -> int:
+    """Items and results may take a gigabyte, so they are not held a second time as a pickle."""
+    work, log, timeout = pickle.load(request)
+    batch = pickle.load(request)
     try:
-        function, batch = pickle.loads(work), pickle.loads(items)
+        function = pickle.loads(work)
         in_worker.start_batch(log, timeout)
-        outcome = pickle.dumps((function(batch), ""))
+        outcome = function(batch), ""
     except Exception as error:
-        outcome = _pickled(error, traceback.format_exc())
+        outcome = _sendable(error), traceback.format_exc()
+    del batch
     try:
-        _results_file(log).write_bytes(outcome)
+        _write_results(log, outcome)
         in_worker.end_batch()
     except OSError as error:
         return error.errno or errno.EIO
     return 0
 
 
-def _pickled(error: Exception, trace: str) -> bytes:
+def _write_results(log: Path, outcome: tuple[Any, str]) -> None:
+    try:
+        with _results_file(log).open("wb") as file:
+            pickle.dump(outcome, file)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        _write_results(log, (RuntimeError(repr(error)), traceback.format_exc()))
+
+
+def _sendable(error: Exception) -> Exception:
     with suppress(Exception):  # not every exception survives the way
-        pickle.loads(outcome := pickle.dumps((error, trace)))
-        return outcome
-    return pickle.dumps((RuntimeError(repr(error)), trace))
+        pickle.loads(pickle.dumps(error))
+        return error
+    return RuntimeError(repr(error))
 
 
 def _prepare(folder: Path) -> None:
@@ -381,6 +396,11 @@ def _prepare(folder: Path) -> None:
     # Otherwise the garbage collector scans every imported object, again and again.
     gc.freeze()
     gc.set_threshold(20_000)
+    follow_the_parent()
+
+
+def follow_the_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when that does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # no handler runs while native code is stuck
     parent = multiprocessing.parent_process()
@@ -391,8 +411,8 @@ def _prepare(folder: Path) -> None:
         fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
 
-    def follow_parent() -> None:
+    def watch() -> None:
         parent.join()
         os._exit(1)
 
-    threading.Thread(target=follow_parent, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

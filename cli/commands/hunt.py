@@ -56,7 +56,7 @@ def command(
     if set(sets) & set(_GRAPH_SETS) and not in_graphs:
         raise InputError("random graphs need a hunt of their own, with no other set")
     if in_graphs and operators:
-        raise InputError("a graph's builtins are known only later; pick with --only '*conv2d*'")
+        raise InputError("a graph's builtins are known only later; pick with --only '*conv*'")
     seconds = options.parse_time(time)
     callbacks = [user_callback(name) for name in callback or ()]
     tester = chosen_tester(

@@ -22,6 +22,8 @@ from .values import (
     spread_over,
 )
 
+_HUGE = 1 << 22  # elements; a second invocation would double a case that takes gigabytes
+
 
 def case_inputs(
     inputs: Mapping[str, InputSpec],
@@ -81,7 +83,8 @@ def _turns(inputs: Mapping[str, InputSpec], invocations: int, case: CaseSpec) ->
     """Return which of its shapes each input has in each invocation."""
     turns = list(range(invocations))
     repeats = invocations > 1 and all(len(spec.shapes) == 1 for spec in inputs.values())
-    return turns + turns[-1:] if case.invokes_again and not repeats else turns
+    is_huge = sum(math.prod(spec.largest_shape) for spec in inputs.values()) > _HUGE
+    return turns + turns[-1:] if case.invokes_again and not (repeats or is_huge) else turns
 
 
 def _shrunk(values: Array, spec: InputSpec, case: CaseSpec, model: Model | None) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from opgrid.generators.pipeline import GeneratedCase
 from opgrid.suite.blame import Blame, Evidence, blame_for
 from opgrid.suite.cases import CaseInfo
-from opgrid.suite.known_bugs import RuleMatcher
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome
 
 

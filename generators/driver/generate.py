@@ -17,8 +17,10 @@ from opgrid.generators.declare.sets import CaseSpec, OpSet
 from opgrid.generators.failure import CaseFailure
 from opgrid.generators.pipeline import GeneratedCase, failed, make_cases
 from opgrid.generators.settings import Settings
+from opgrid.report.drawings import with_drawings
 from opgrid.report.pages import ZipReport, prepare_report, write_index
-from opgrid.suite.known_bugs import GENERATOR, Rule, RuleMatcher
+from opgrid.suite.known_bugs import GENERATOR, Rule
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome, Stage
 from opgrid.suite.zips.packing import FORMAT_VERSION, OP_FILES, SOURCE, Header, Packed
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
@@ -63,7 +65,7 @@ class Generation:
     def job(self) -> Job[CaseSpec, GeneratedCase]:
         # A crash that does not recur alone is dropped: a case must not depend on earlier ones.
         return Job(
-            partial(make_cases, partial(load_sets, self.loader), self.settings),
+            partial(_made_and_drawn, self.loader, self.settings),
             _died,
             self.timeout,
             forgiving=True,
@@ -174,7 +176,7 @@ def _with_known_bugs(
         if made.audit:
             summary.audit_differences.append((info.id, made.audit))
         advance(info.case_id.set)
-        yield replace(made.packed, info=info)
+        yield made.packed if info is made.packed.info else replace(made.packed, info=info)
 
 
 def _rules_for(op_set: OpSet, rules: Sequence[Rule]) -> list[Rule]:
@@ -186,6 +188,14 @@ def _refresh_index(out: Path, rules: Sequence[Rule]) -> None:
     if not recall(out / "index.html", key):
         write_index(out, rules)
         remember(out / "index.html", key, Summary())
+
+
+def _made_and_drawn(
+    loader: SetLoader, settings: Settings, cases: Sequence[CaseSpec]
+) -> list[GeneratedCase]:
+    made = make_cases(partial(load_sets, loader), settings, cases)
+    drawn = with_drawings(each.packed for each in made)
+    return [replace(each, packed=packed) for each, packed in zip(made, drawn, strict=True)]
 
 
 def _died(case: CaseSpec, death: Death) -> GeneratedCase:

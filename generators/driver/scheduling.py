@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from opgrid.generators.declare.sets import CaseSpec
-from opgrid.suite.known_bugs import Rule, RuleMatcher
+from opgrid.suite.known_bugs import Rule
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome
 
 _FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 1280, 4 << 20

@@ -32,7 +32,7 @@ class Summary:
         if info.known_bug:
             self.known_bugs[info.known_bug] += 1
         if info.unexpected:
-            self.unexpected.append(replace(info, invocations=(), log=""))
+            self.unexpected.append(info.but(layout=b"", log=""))
         if info.stage is Stage.CONVERTER:
             self.not_converted.append(replace(info, params={}, log=""))
 

@@ -101,7 +101,7 @@ def _comment(text: str) -> str:
 def data_of(case: Case, checks: set[Any], by_tensorflow: bool = False) -> bytes:
     arrays: dict[str, Array] = {}
     # Upstream's zips need not state every output. The script takes any of the others.
-    ports = () if case.info.invocations else read_ports(case.model)[1]
+    ports = () if case.info.layout else read_ports(case.model)[1]
     for number, invocation in enumerate(case.invocations):
         arrays |= {f"{number}|dtype|{name}": np.array("any") for name in ports}
         arrays |= {f"{number}|input|{name}": value for name, value in invocation.inputs.items()}

@@ -19,6 +19,7 @@ from .lowering import lowered
 
 # Of a builtin that never stands alone, such as a variable's, so many cases will do.
 _MOST_IN_COMPANY = 100
+_MOST_OPERATORS = 24  # in such a case; each mutant runs all of them
 _MOST_BYTES = 1 << 20  # of one case; a mutant would take too long on a larger one
 
 
@@ -49,6 +50,8 @@ def by_builtin(entries: Iterable[SelectedCase]) -> list[BuiltinCases]:
         names = _tested_names(entry.info)
         is_finite = entry.info.case_id.values != "nonfinite"
         if entry.info.must_refuse or not (entry.info.has_bounds and is_finite):
+            continue
+        if len(names) > _MOST_OPERATORS:
             continue
         is_alone = len(names) == 1 or (len(names) == 2 and set(names) <= set(PLUMBING))
         wanted = [n for n in set(names) if is_alone or len(in_company[n]) < _MOST_IN_COMPANY]

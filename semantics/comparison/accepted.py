@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from opgrid.semantics.arithmetic.drift import Drift
 from opgrid.semantics.arithmetic.interval import Draws, Interval, precision_of
 
 # Statistics over fewer elements than this are noise.
+_MOST_COUNTED = 1 << 20
 _ENOUGH = 8
 # Six standard errors are one false alarm in 10^9.
 _STANDARD_ERRORS = 6
@@ -206,6 +208,19 @@ def checked(right: Accepted) -> Array:
         at_the_limit = (beyond > precision_of(dtype).largest / 2) & (low * high > 0)
         narrow = np.isfinite(width) & np.isfinite(spread) & (width <= spread * _NARROW)
         return np.asarray(narrow | (width == 0) | np.isnan(low) | at_the_limit)
+
+
+def checked_count(right: Accepted) -> int:
+    """How many elements are `checked`. Of a huge output it is estimated, to spare memory."""
+    size = right.ideal.size
+    if size <= _MOST_COUNTED or right.low is right.high:
+        return int(checked(right).sum())
+    places = np.random.default_rng(0).integers(size, size=_MOST_COUNTED)
+    arrays = {name: x for name, x in vars(right).items() if isinstance(x, np.ndarray)}
+    sampled: dict[str, Any] = {
+        name: np.broadcast_to(x, right.ideal.shape).flat[places] for name, x in arrays.items()
+    }
+    return round(size * checked(replace(right, **sampled)).mean())
 
 
 def checked_share(right: Accepted) -> float:

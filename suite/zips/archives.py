@@ -18,6 +18,7 @@ from opgrid.base.json_lines import MAX_LINE_BYTES
 
 MAX_MEMBER_BYTES = 1 << 30
 MAX_MEMBERS = 2_000_000
+_READ_WHOLE_BYTES = 1 << 24
 _PLAIN_NAME = re.compile(r"\w[\w.-]*", re.ASCII)  # as nearly all are
 
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
@@ -94,7 +95,9 @@ class ZipArchive(Archive):
     def __init__(self, path: Path, prefix: str = "", shown_as: str = "") -> None:
         super().__init__(shown_as or str(path))
         try:
-            self._zip = zipfile.ZipFile(path)
+            # Reading a member from a file takes several system calls, and members are small.
+            is_small = path.is_file() and path.stat().st_size < _READ_WHOLE_BYTES
+            self._zip = zipfile.ZipFile(io.BytesIO(path.read_bytes()) if is_small else path)
         except OSError as error:
             raise InputError(f"cannot read {self}: {error.strerror or error}") from error
         except (*DAMAGE, ValueError) as error:
@@ -105,11 +108,11 @@ class ZipArchive(Archive):
         self.members = {n.removeprefix(prefix): info for n, info in named if n.startswith(prefix)}
 
     def size(self, name: str) -> int | None:
-        info = self.members.get(inside(name, self))
+        info = self.members.get(name) or self.members.get(inside(name, self))
         return info.file_size if info else None
 
     def _open(self, name: str) -> IO[bytes]:
-        return self._zip.open(self.members[inside(name, self)])
+        return self._zip.open(self.members.get(name) or self.members[inside(name, self)])
 
     def close(self) -> None:
         self._zip.close()

@@ -17,6 +17,7 @@ from .archives import DAMAGE, MAX_MEMBER_BYTES, MAX_MEMBERS, FolderArchive, ZipA
 from .packing import HEADER, INDEX, MANIFEST
 from .reader import OwnSuite
 from .upstream_reader import UpstreamSuite
+from .writer import SUITE_ZIP
 
 MAX_FOLDER_DEPTH = 6
 MAX_NESTING = 2  # a tar or zip may hold zips, but those hold no more
@@ -87,6 +88,8 @@ def _find(path: Path, container: Path | None, depth: int, nesting: int) -> Itera
         raise InputError(f"{given}: archives are nested deeper than the limit of {MAX_NESTING}")
     elif path.name.lower().endswith(_TARS):
         yield from _find(_untar(path, given), given, 0, nesting + 1)
+    elif SUITE_ZIP.is_at(path):  # this spares the reading of its directory
+        yield SuiteLocation(path, given, path.stem)
     else:
         yield from _in_zip(path, given, nesting)
 

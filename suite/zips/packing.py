@@ -1,17 +1,26 @@
 """Turn a case into the members of a zip, and back."""
 
 import hashlib
-import json
-from dataclasses import dataclass, field, replace
+import io
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
-from opgrid.suite.cases import Case, CaseInfo, Invocation, Stored, StoredInvocation, StoredOutput
+from opgrid.suite.cases import (
+    INVOCATIONS,
+    Case,
+    CaseInfo,
+    Invocation,
+    Stored,
+    StoredInvocation,
+    StoredOutput,
+)
 from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export
+from .index import compact
 from .outputs import amounts_of, expected_from
 
 FORMAT_VERSION = 2
@@ -24,9 +33,8 @@ MANIFEST = "manifest.txt"
 # they were loaded for; and marks of a zip that `select` wrote, or a hunt or a shrink.
 OP_FILES, SOURCE, SELECTED, FOUND = "ops", "source", "selected", "found"
 
-CASE_INFO = TypeAdapter(CaseInfo)
+_LARGE_BYTES = 1 << 16
 _STORED = TypeAdapter(Stored)
-_INVOCATIONS = TypeAdapter(tuple[StoredInvocation, ...])
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Packed:
     info: CaseInfo
     files: dict[str, bytes] = field(default_factory=dict)
     manifest_line: str = ""
+    drawing: Any = None  # what the zip's page shows of it, if a worker has drawn that already
 
     def unpacked(self) -> Case:
         return unpack(self.info, self.files[self.info.model], self.files[self.info.tensors])
@@ -56,14 +65,16 @@ class Packed:
 
 def pack(case: Case, as_text_too: bool = True) -> Packed:
     """The text is for upstream's driver. It is several times the size of the tensors."""
-    blob, offsets = bytearray(), dict[bytes, int]()
+    blob, offsets = io.BytesIO(), dict[bytes, int]()
 
     def store(array: Array) -> Stored:
-        if (data := to_bytes(array)) not in offsets:
-            blob.extend(bytes(-len(blob) % 8))  # aligned, for readers that cast a pointer
-            offsets[data] = len(blob)
-            blob.extend(data)
-        return Stored(dtype_name(array), array.shape, offsets[data], len(data))
+        data = to_bytes(array)
+        key = data if len(data) < _LARGE_BYTES else hashlib.sha256(data).digest()  # not kept twice
+        if key not in offsets:
+            blob.write(bytes(-blob.tell() % 8))  # aligned, for readers that cast a pointer
+            offsets[key] = blob.tell()
+            blob.write(data)
+        return Stored(dtype_name(array), array.shape, offsets[key], len(data))
 
     def store_output(expected: Expected) -> StoredOutput:
         value, bound = store(expected.value), dict[str, Any]()
@@ -81,17 +92,16 @@ def pack(case: Case, as_text_too: bool = True) -> Packed:
         )
         for invocation in case.invocations
     )
-    stem = case.info.case_id.stem
-    info = replace(
-        case.info,
+    stem, tensors = case.info.case_id.stem, blob.getvalue()
+    info = case.info.but(
         model=f"{stem}.bin",
         model_sha256=hashlib.sha256(case.model).hexdigest(),
         weights=(),
         tensors=f"{stem}.tensors",
-        digest=_case_digest(case.model, blob, invocations),
-        invocations=invocations,
+        digest=_case_digest(case.model, tensors, invocations),
+        layout=compact(INVOCATIONS.dump_python(invocations, mode="json", exclude_defaults=True)),
     )
-    files = {info.model: case.model, info.tensors: bytes(blob)}
+    files = {info.model: case.model, info.tensors: tensors}
     if not (as_text_too and upstream_export.belongs_in_manifest(case)):
         return Packed(info, files)
     return Packed(info, files | upstream_export.files(case), upstream_export.manifest_line(case))
@@ -102,14 +112,15 @@ def unpack(info: CaseInfo, model: bytes, blob: bytes) -> Case:
     if info.model_sha256 and hashlib.sha256(model).hexdigest() != info.model_sha256:
         raise ValueError(f"{info.model} does not match its digest")
 
-    def load(stored: Stored) -> Array:
-        return from_bytes(
-            blob[stored.offset : stored.offset + stored.size], stored.dtype, stored.shape
-        )
+    layout, view = info.invocations, memoryview(blob)
+
+    def load(stored: Stored, copy: bool = True) -> Array:
+        data = view[stored.offset : stored.offset + stored.size]
+        return from_bytes(data, stored.dtype, stored.shape, copy)
 
     def load_amount(amount: Any) -> Any:
         if isinstance(amount, dict):
-            return load(_STORED.validate_python(amount))
+            return load(_STORED.validate_python(amount), copy=False)  # nobody writes to a bound
         if not isinstance(amount, int | float):
             raise ValueError(f"{amount!r} is no amount for a bound")
         return amount
@@ -124,25 +135,18 @@ def unpack(info: CaseInfo, model: bytes, blob: bytes) -> Case:
             {name: load(stored) for name, stored in invocation.inputs.items()},
             {name: load_output(stored) for name, stored in invocation.outputs.items()},
         )
-        for invocation in info.invocations
+        for invocation in layout
     )
     if not (info.must_refuse or any(invocation.outputs for invocation in invocations)):
         raise ValueError("the case has no expected output")
     # A zip has checksums, but a folder has none, and neither protects the index from an edit.
-    if info.digest != _case_digest(model, blob, info.invocations):
+    if info.digest != _case_digest(model, blob, layout):
         raise ValueError(f"{info.tensors}, or its line in {INDEX}, does not match its digest")
     return Case(info, model, invocations)
 
 
-def index_line(info: CaseInfo) -> bytes:
-    line = CASE_INFO.dump_python(info, mode="json", exclude_defaults=True)
-    return json.dumps(line, separators=(",", ":"), allow_nan=False).encode() + b"\n"
-
-
-def _case_digest(
-    model: bytes, blob: bytes | bytearray, invocations: tuple[StoredInvocation, ...]
-) -> str:
-    return digest(model, blob, _INVOCATIONS.dump_json(invocations))
+def _case_digest(model: bytes, blob: bytes, invocations: tuple[StoredInvocation, ...]) -> str:
+    return digest(model, blob, INVOCATIONS.dump_json(invocations))
 
 
 def digest(*parts: bytes | bytearray) -> str:

@@ -3,16 +3,15 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import TypeAdapter
 
 from opgrid.base.errors import InputError, check_version, why
 from opgrid.suite.cases import Case, CaseInfo
-from opgrid.suite.ids import CaseId
 from . import format_1
 from .archives import Archive
-from .packing import CASE_INFO, HEADER, INDEX, WITH_SHARED_WEIGHTS, Header, unpack
+from .index import parse_line
+from .packing import HEADER, INDEX, WITH_SHARED_WEIGHTS, Header, unpack
 from .weights import whole_model
 
 _HEADER = TypeAdapter(Header)
@@ -34,17 +33,6 @@ class RawCase:
         except (ValueError, OverflowError, KeyError) as error:
             raise InputError(f"{self.origin}: {self.info.id}: {why(error)}") from error
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Go to a worker with the info as JSON, which is far quicker than its nested classes."""
-        rest = self.model, self.data, self.origin, self.parser
-        if self.info.invocations:
-            return _from_json, (CASE_INFO.dump_json(self.info, exclude_defaults=True), *rest)
-        return RawCase, (self.info, *rest)
-
-
-def _from_json(info: bytes, *rest: Any) -> RawCase:
-    return RawCase(CASE_INFO.validate_json(info), *rest)
-
 
 @dataclass(frozen=True)
 class OwnSuite:
@@ -62,11 +50,11 @@ class OwnSuite:
         version = self.header().format
         for number, line in self.archive.lines(INDEX):
             try:
-                info = CASE_INFO.validate_json(line)
-                CaseId.parse(info.id)
+                info = parse_line(line)
+                _ = info.case_id  # it must parse
                 if info.shipped != info.outcome.ships:
                     raise ValueError(f"the outcome {info.outcome} does not fit the field 'model'")
-            except ValueError as error:
+            except (ValueError, RecursionError) as error:
                 raise InputError(f"{self.archive}: {INDEX}, line {number}: {why(error)}") from error
             if info.shipped:
                 for member in (info.model, info.tensors, *(name for _, name in info.weights)):

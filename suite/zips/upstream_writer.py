@@ -9,9 +9,11 @@ from opgrid.flatmodel.arrays import Array, dtype_name, is_inexact, to_bytes, wid
 from opgrid.flatmodel.signature import read_ports
 from opgrid.semantics.comparison.difference import distance
 from opgrid.semantics.comparison.tolerance import allowed_by_upstream
-from opgrid.suite.cases import LAYER, WHOLE, Case
+from opgrid.suite.cases import LAYER, WHOLE, Case, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
+
+_MOST_ELEMENTS = 1 << 18  # of a case; as text they take several times their size
 
 
 def belongs_in_manifest(case: Case) -> bool:
@@ -20,6 +22,8 @@ def belongs_in_manifest(case: Case) -> bool:
     if case.params.get(LAYER) == WHOLE and case.info.measure:  # accumulated error fails it
         return False
     if case.info.signatures:  # the driver calls only one
+        return False
+    if sum(map(_elements, case.invocations)) > _MOST_ELEMENTS:
         return False
     if not all(_can_be_fed(x) for each in case.invocations for x in each.inputs.values()):
         return False
@@ -78,6 +82,11 @@ def files(case: Case) -> dict[str, bytes]:
         script_name(stem): "\n".join([*script, ""]).encode(),
         f"{stem}.inputs": "\n".join([*listing, ""]).encode(),
     }
+
+
+def _elements(invocation: Invocation) -> int:
+    outputs = (each.value for each in invocation.outputs.values())
+    return sum(each.size for each in (*invocation.inputs.values(), *outputs))
 
 
 def _can_be_fed(value: Array) -> bool:

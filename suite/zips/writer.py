@@ -5,11 +5,13 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Protocol
 
-from opgrid.base.files import whole_file
+from opgrid.base.files import scratch_folder, whole_file
 from opgrid.base.ownership import starting_with
-from .packing import HEADER, INDEX, MANIFEST, WITH_SHARED_WEIGHTS, Header, Packed, index_line
+from .index import index_line
+from .packing import HEADER, INDEX, MANIFEST, WITH_SHARED_WEIGHTS, Header, Packed
 from .weights import cut_out
 
 # The first member is the header, dated 1980. So a zip that was packed again by hand is the user's.
@@ -30,30 +32,39 @@ def write_zip(
 ) -> None:
     """Stream the cases into a zip that takes its final name only when it is complete."""
     SUITE_ZIP.check_replaceable(path)
-    index, manifest = list[bytes](), list[bytes]()
+    manifest = list[bytes]()
     pages: dict[str, Page] = {}
     written = set[str]()
-    with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with (
+        SpooledTemporaryFile(_GROUP_BYTES, dir=str(scratch_folder())) as index,
+        whole_file(path) as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
         _add(archive, HEADER, [json.dumps(_fields_of(header), indent=2).encode(), b"\n"])
         for group in _groups(cases):
             shares = header.format == WITH_SHARED_WEIGHTS
             stored = [_without_weights(case, written) for case in group] if shares else group
             for name, data in (member for case in stored for member in case.files.items()):
                 _add(archive, name, [data])
-            index += (index_line(case.info) for case in stored)
+            index.writelines(index_line(case.info) for case in stored)
             manifest += (case.manifest_line.encode() for case in group)
             for case in group:
                 if new_page:
                     if (set_name := case.info.case_id.set) not in pages:
                         pages[set_name] = new_page(replace(header, set=set_name))
                     pages[set_name].add(case)
-        _add(archive, INDEX, index)
+        index.seek(0)
+        _add(archive, INDEX, iter(lambda: index.read(_GROUP_BYTES), b""))
         if any(manifest):  # the driver treats an empty manifest as an error
             _add(archive, MANIFEST, manifest)
         if new_page and not pages:
             pages[header.set] = new_page(header)
         for set_name, page in pages.items():
-            _add(archive, report_name(set_name, len(pages)), ["".join(page.render()).encode()])
+            _add(
+                archive,
+                report_name(set_name, len(pages)),
+                (piece.encode() for piece in page.render()),
+            )
 
 
 def _without_weights(case: Packed, written: set[str]) -> Packed:
@@ -96,4 +107,5 @@ def _add(archive: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> None:
     info.external_attr = 0o100644 << 16
     with archive.open(info, "w") as member:
         for piece in pieces:
-            member.write(piece)
+            for start in range(0, len(piece), _GROUP_BYTES):  # to bound the compressed copy
+                member.write(piece[start : start + _GROUP_BYTES])

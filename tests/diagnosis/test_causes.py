@@ -73,10 +73,12 @@ def test_noise_gets_no_condition(causes):
 
 
 def test_a_known_bug_of_the_generator_is_one_cause(causes):
-    (cause,) = (c for c in causes("generator") if c.smallest.known_bug == "softplus-overflows")
+    (cause,) = (
+        c for c in causes("generator", known=True) if c.smallest.known_bug == "softplus-overflows"
+    )
     overflows = [each.blame for each in cause.failures if each.info.case_id.values == "edges"]
     assert overflows == ["converter"] * 6
-    assert not any(each.unexpected for each in causes("generator"))
+    assert not causes("generator")
     assert not proposed_rule(cause)
 
 

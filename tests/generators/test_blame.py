@@ -7,7 +7,8 @@ from helpers import made_cases, make, make_case, op_file, write
 from opgrid.generators import reference
 from opgrid.generators.driver.excuses import with_known_bug
 from opgrid.semantics.operators import RECORDS
-from opgrid.suite.known_bugs import RuleMatcher, read_rules
+from opgrid.suite.known_bugs import read_rules
+from opgrid.suite.matching import RuleMatcher
 
 ONE = np.float32(1)
 

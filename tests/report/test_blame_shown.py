@@ -1,3 +1,5 @@
+import json
+
 from opgrid.diagnosis.columns import Column
 from opgrid.report.set_data import SetData
 from opgrid.semantics.comparison.profiles import Profile
@@ -13,6 +15,6 @@ def test_a_page_holds_the_blame_and_the_checked_share():
     failed = Result(info.id, "mine", RunOutcome.ERROR, "", Profile.STRICT, blame=Blame.BACKEND)
     data = SetData([Column("mine", failed, {info.id: failed})])
     data.add(info, {}.__getitem__)
-    (case,) = data.content(Header(2), {})["cases"]
+    (case,) = json.loads("".join(data.content(Header(2), {})))["cases"]
     assert (case["blame"], case["checked"]) == ("converter", "25.0%")
     assert case["results"][0]["blame"] == "backend"

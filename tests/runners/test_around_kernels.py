@@ -16,7 +16,8 @@ from opgrid.runners.backends.interface import BackendInfo, BackendSpec, identify
 from opgrid.runners.backends.registry import open_local
 from opgrid.runners.judge import Terms, judge
 from opgrid.runners.remote.client import agent
-from opgrid.suite.known_bugs import RuleMatcher, load_rules
+from opgrid.suite.known_bugs import load_rules
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.modes import Mode
 
 SPEC = BackendSpec("litert-builtin")

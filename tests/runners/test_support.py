@@ -91,9 +91,7 @@ def test_each_row_of_the_table_is_what_the_results_say(tmp_path):
         outcomes = {first[case_id] for case_id in alone(name, types)}
         assert outcomes == {"unsupported"} if why.startswith("refused:") else "pass" not in outcomes
     assert len(rated) > 3 and tables["Not supported"] and "Not tested" in tables
-    assert not [
-        c for c in inside if re.match(r"mean/.*shape=[\dx]*none|mul/float/.*dtype=int16", c)
-    ]
+    assert not [c for c in inside if re.match(r"mean/.*shape=\\w*none|mul/float/.*=int16", c)]
     assert any("only with quantized tensors" in row[3] for row in rated)
 
 

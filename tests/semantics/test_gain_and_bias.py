@@ -161,7 +161,7 @@ def test_a_widened_sum_may_lean_by_that_much_and_no_more(layer):
 @pytest.mark.parametrize(("gain", "bias", "status"), [(0, 0, 0), (2e-5, 0, 1), (0, 0.25, 1)])
 def test_a_repro_script_fails_where_a_run_does(layer, tmp_path, gain, bias, status):
     right, got = accepted(layer[0], "float32"), layer[1]
-    info = CaseInfo("toy/float/random/n=1", Outcome.OK, invocations=(None,))
+    info = CaseInfo("toy/float/random/n=1", Outcome.OK, layout=b"[]")
     answer = got * np.float32(1 + gain) + right.typical * np.float32(bias)
     case = Case(info, b"", (Invocation({"x": answer}, {"y": Expected(got, right)}),))
     (tmp_path / "data.npz").write_bytes(data_of(case, {"gain"}))

@@ -13,15 +13,8 @@ from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.compare import compare
 from opgrid.semantics.comparison.difference import Extent, finite_or_none, kinds_of
 from opgrid.suite.cases import CaseInfo, Kernel
-from opgrid.suite.known_bugs import (
-    GENERATOR,
-    Failure,
-    Rule,
-    RuleMatcher,
-    failures_of,
-    load_rules,
-    read_rules,
-)
+from opgrid.suite.known_bugs import GENERATOR, Failure, Rule, failures_of, load_rules, read_rules
+from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.results import Mismatch
 

@@ -14,12 +14,12 @@ from opgrid.report.pages import ZipReport
 from opgrid.semantics.arithmetic.interval import Draws
 from opgrid.semantics.comparison.accepted import Accepted, Leaning
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
-from opgrid.suite.cases import Case, CaseInfo, Invocation
+from opgrid.suite.cases import INVOCATIONS, Case, CaseInfo, Invocation
 from opgrid.suite.expected import Expected
 from opgrid.suite.outcomes import Outcome
 from opgrid.suite.zips import packing
 from opgrid.suite.zips.format_1 import FirstTolerance
-from opgrid.suite.zips.packing import CASE_INFO, Header, Packed, pack
+from opgrid.suite.zips.packing import Header, Packed, pack
 from opgrid.suite.zips.writer import write_zip
 
 X = np.array([1e-20, -2.5], np.float32)
@@ -123,9 +123,8 @@ def test_unknown_fields_are_ignored(tmp_path):
     files = members(written(tmp_path, pack(case())))
     line = json.loads(files["cases.jsonl"]) | {"later": 1}
     line["invocations"][0]["outputs"]["y"]["bound"] = {"later": 1}
-    stored = CASE_INFO.validate_python(
-        line
-    ).invocations  # a later writer's digest covers its bounds
+    # A later writer's digest covers its bounds.
+    stored = INVOCATIONS.validate_python(line["invocations"])
     line["digest"] = packing._case_digest(files[line["model"]], files[line["tensors"]], stored)
     files["cases.jsonl"] = json.dumps(line)
     assert len(list(read_cases(rezip(tmp_path / "new.zip", files)))) == 1
