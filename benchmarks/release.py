@@ -1,65 +1,119 @@
 """This opgrid beside another release: `generate`, `run` and `report`, one after the other.
 
-python benchmarks/release.py OTHER_PYTHON [--keep DIR]
+python benchmarks/release.py OTHER_PYTHON [--op-files DIR] [--every N] [--keep DIR]
 
 OTHER_PYTHON is an interpreter in which the other release is installed. Each side runs and reports
-on its own default suite. The report has the results of LiteRT's three kernel sets.
+on its own default suite. The report has the results of LiteRT's three kernel sets. The converter's
+route is timed on every N-th of the sets that go that way in both. DIR holds upstream's op files,
+from `tflite/testing/op_tests` in LiteRT's tree.
 """
 
 import argparse
+import json
 import os
 import sys
 import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from measure import Measured, measure
+from measure import measure
 
 KERNEL_SETS = ("litert-builtin", "litert-reference", "litert-xnnpack")
+UPSTREAMS_SETS = """
+    abs add_n arg_min_max avg_pool concat conv_relu depth_to_space expand_dims fully_connected
+    gather less mul pad prelu relu reshape softmax split squeeze tanh tile topk transpose unpack
+    where
+"""
 
 
-def generate(label: str, python: str, out: Path, sets: list[str]) -> Measured:
-    taken = measure("generate", *sets, "--out", out, "--force", python=python)
-    kept = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e6
-    print(f"generate, {label:<16} {taken}  {taken.written - kept:5,.0f} MB of temporary files")
-    return taken
+@dataclass(frozen=True)
+class Side:
+    label: str
+    python: str
+    folder: Path
+
+    @property
+    def suite(self) -> Path:
+        return self.folder / "zips"
+
+    def results(self, backend: str) -> Path:
+        return self.folder / f"{backend}.jsonl"
 
 
-def run(label: str, python: str, suite: Path, backend: str) -> float:
-    results = suite.with_suffix(f".{backend}.jsonl")
-    taken = measure("run", suite, "--backend", backend, "--results", results, python=python)
-    rate = results.read_bytes().count(b"\n") / taken.seconds
-    print(f"run, {label:<5} {backend:<16}{taken}  {rate:5,.0f} cases a second")
-    return rate
+def cases_in(folder: Path) -> Iterator[dict]:
+    for path in folder.glob("*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            yield from map(json.loads, archive.read("cases.jsonl").splitlines())
 
 
-def report(label: str, python: str, suite: Path) -> float:
-    results = [suite.with_suffix(f".{backend}.jsonl") for backend in KERNEL_SETS]
-    taken = measure("report", suite, *results, "--out", suite.with_suffix(".pages"), python=python)
-    print(f"report, {label:<18} {taken}")
+def converted_sets(folder: Path) -> Iterator[str]:
+    for path in folder.glob("*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            if "tensorflow" in json.loads(archive.read("suite.json"))["tools"]:
+                yield path.stem
+
+
+def generate(side: Side, name: str, *arguments: object) -> tuple[float, int]:
+    """Return the seconds, and the number of cases."""
+    out = side.folder / name
+    taken = measure("generate", *arguments, "--out", out, "--force", python=side.python)
+    count = sum(1 for _ in cases_in(out))
+    print(f"  {side.label:<6}{taken}  {count:7,} cases")
+    return taken.seconds, count
+
+
+def cases_a_second(side: Side, name: str, *arguments: object) -> float:
+    seconds, count = generate(side, name, *arguments)
+    return count / seconds
+
+
+def invocations_a_second(side: Side, backend: str) -> float:
+    arguments = "--backend", backend, "--results", side.results(backend)
+    taken = measure("run", side.suite, *arguments, python=side.python)
+    counts = [len(case["invocations"]) for case in cases_in(side.suite) if "model" in case]
+    print(f"  {side.label:<6}{taken}  {len(counts):7,} cases, {sum(counts):7,} invocations")
+    return sum(counts) / taken.seconds
+
+
+def report_seconds(side: Side) -> float:
+    arguments = side.suite, *map(side.results, KERNEL_SETS), "--out", side.folder / "pages"
+    taken = measure("report", *arguments, python=side.python)
+    print(f"  {side.label:<6}{taken}")
     return taken.seconds
 
 
-def compare(other: str, folder: Path) -> None:
-    sides = [("other", other, folder / "other"), ("ours", sys.executable, folder / "ours")]
-    before, whole = (generate(*side, []).seconds for side in sides)
-    names = [path.stem for path in sorted(sides[0][2].glob("*.zip"))]
-    same = generate("the other's sets", sys.executable, folder / "same", names).seconds
-    rates = [[run(*side, backend) for side in sides] for backend in KERNEL_SETS]
-    slow, quick = (report(*side) for side in sides)
-    print(f"the other's sets take {same / before:.2f} of its time, and all {whole / before:.2f}")
-    print(f"{KERNEL_SETS[0]} judges {rates[0][1] / rates[0][0]:.2f} times the cases a second")
-    print(f"the report takes {quick / slow:.2f} of the time")
+def compare(other: str, folder: Path, op_files: Path | None, every: int) -> None:
+    sides = Side("other", other, folder / "other"), Side("ours", sys.executable, folder / "ours")
+
+    def ratio(what: str, figure: Callable[[Side], float]) -> None:
+        print(what)
+        theirs, ours = map(figure, sides)
+        print(f"  ratio {ours / theirs:.2f}")
+
+    ratio("the default suite, seconds", lambda side: generate(side, "zips")[0])
+    shared = sorted(set.intersection(*(set(converted_sets(side.suite)) for side in sides)))[::every]
+    ratio("the converter's route, cases a second", lambda s: cases_a_second(s, "route", *shared))
+    if op_files:
+        given = *UPSTREAMS_SETS.split(), "--ops", op_files
+        ratio("upstream's op files, cases a second", lambda s: cases_a_second(s, "theirs", *given))
+    for name in KERNEL_SETS:
+        ratio(f"{name}, invocations a second", lambda s, name=name: invocations_a_second(s, name))
+    ratio("the report, seconds", report_seconds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("python", metavar="OTHER_PYTHON")
+    parser.add_argument("--op-files", type=Path, metavar="DIR")
+    parser.add_argument("--every", type=int, default=4, metavar="N")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep what both sides write")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as name:
-        compare(arguments.python, arguments.keep or Path(name))
+        compare(arguments.python, arguments.keep or Path(name), arguments.op_files, arguments.every)
 
 
 if __name__ == "__main__":

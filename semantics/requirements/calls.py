@@ -92,11 +92,22 @@ def _in_shape_of(right: Array, wrong: Array) -> Array:
 Mutant = Callable[[KernelCall], Results | None]
 
 
+# By the number of an operator's call: its right results, and the variable tensors after it.
+RightSteps = dict[int, tuple[Results, dict[Any, Any]]]
+
+
 def outputs_with(
-    mutant: Mutant, operator: Operator, model: Model, feeds: Sequence[Feed]
+    mutant: Mutant,
+    operator: Operator,
+    model: Model,
+    feeds: Sequence[Feed],
+    known: RightSteps | None = None,
 ) -> list[Feed]:
-    """Return each invocation's outputs. Raise NoMeaning if the mutant's work makes no sense."""
-    runs = _MutatedEvaluator(model, target=operator, mutant=mutant).outputs(feeds)
+    """Return each invocation's outputs. Raise NoMeaning if the mutant's work makes no sense.
+
+    Mutants of one operator on the same feeds may share `known`, and spare each other work.
+    """
+    runs = _MutatedEvaluator(model, target=operator, mutant=mutant, known=known).outputs(feeds)
     return [{n: _in_own_type(x, model.outputs[n]) for n, x in own.items()} for own in runs]
 
 
@@ -104,7 +115,9 @@ def outputs_with(
 class _MutatedEvaluator(Evaluator):
     target: Operator
     mutant: Mutant
+    known: RightSteps | None  # None from the moment that the mutant has changed anything
     last_call: KernelCall | None = field(default=None)
+    calls: int = 0
 
     def run(self, operator: Operator, values: dict[Tensor, Interval]) -> None:
         if operator is not self.target:
@@ -113,9 +126,20 @@ class _MutatedEvaluator(Evaluator):
             _in_own_type(as_stored(self.read(t, values), t), t) if t else None
             for t in operator.inputs
         ]
-        before = dict(self.resources)
+        before, known, number = dict(self.resources), self.known, self.calls
+        self.calls += 1
 
         def compute(changed: Operator, given: Operands, with_state: bool) -> Results:
+            if not (is_right := changed is operator and given is operands and with_state):
+                self.known = None
+            if known is None or not is_right:
+                return evaluated(changed, given, with_state)
+            if number not in known:
+                known[number] = evaluated(changed, given, with_state), dict(self.resources)
+            self.resources = dict(known[number][1])
+            return known[number][0]
+
+        def evaluated(changed: Operator, given: Operands, with_state: bool) -> Results:
             self.resources = dict(before) if with_state else {}
             own = {
                 tensor: self.loaded(x, tensor)
@@ -126,7 +150,9 @@ class _MutatedEvaluator(Evaluator):
             return [_in_own_type(as_stored(own[t], t), t) for t in changed.outputs]
 
         call = self.last_call = KernelCall(operator, operands, self.last_call, compute)
-        for tensor, result in zip(operator.outputs, self.mutant(call) or call.right, strict=False):
+        if wrong := self.mutant(call):
+            self.known = None
+        for tensor, result in zip(operator.outputs, wrong or call.right, strict=False):
             values[tensor] = self.loaded(result, tensor)
         return None
 

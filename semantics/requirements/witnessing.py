@@ -9,7 +9,7 @@ import numpy as np
 from opgrid.flatmodel.arrays import Feed
 from opgrid.flatmodel.model import Model, Operator
 from opgrid.semantics.arithmetic.interval import NoMeaning
-from .calls import KernelCall, Mutant, outputs_with
+from .calls import KernelCall, Mutant, RightSteps, outputs_with
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Testbed:
         """Return the model's outputs, or None if the mutant changes nothing here."""
         calls, model = self._calls or [], self.model
         if model.has_state or len(calls) != len(self.feeds):
-            return outputs_with(mutant, self.operator, model, self.feeds)
+            return outputs_with(mutant, self.operator, model, self.feeds, self._right_steps)
         with np.errstate(all="ignore"):
             results = [mutant(call) for call in calls]
         if not any(results):
@@ -50,6 +50,11 @@ class Testbed:
             {name: (wrong or call.right)[place] for name, place in places.items()}
             for call, wrong in zip(calls, results, strict=True)
         ]
+
+    @cached_property
+    def _right_steps(self) -> RightSteps | None:
+        """Other state than a variable tensor, such as a table, may be changed in place."""
+        return {} if self.model.has_variable_tensors and len(self.model.graphs) == 1 else None
 
     @cached_property
     def _calls(self) -> list[KernelCall] | None:
