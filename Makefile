@@ -41,10 +41,11 @@ audit: $(INSTALLED)
 		cond_nested conv_relu6 conv_with_shared_weights fuse_binary_after mul pad softmax \
 		stablehlo_case static_hashtable tensor_list_concat unidirectional_sequence_lstm
 
-# The table of editions by runtime. A runtime that is not installed gets no row.
-scoreboard: $(INSTALLED)
-	rm -rf build/editions
+# The scoreboard's two tables. A runtime that is not installed gets no row.
+scoreboard: generate
+	rm -rf build/editions build/scoreboard
 	$(BIN)/python benchmarks/editions.py build/editions
+	$(BIN)/python benchmarks/scoreboard.py zips build/scoreboard
 
 # The tests start opgrid hundreds of times, so its bytecode should be kept.
 test: $(INSTALLED)

@@ -9,8 +9,8 @@ replaced by a variant from `faults.py`. Nonfinite cases are left out.
 import argparse
 import functools
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from faults import VARIANTS
@@ -78,14 +78,6 @@ def attempt(trial: Trial) -> Finding:
     return Finding(trial, tried, failing, trouble)
 
 
-def attempt_all(trials: Sequence[Trial]) -> list[Finding]:
-    findings = []
-    for position, trial in enumerate(trials):
-        in_worker.begin(position)
-        findings.append(attempt(trial))
-    return findings
-
-
 def died(trial: Trial, death: Death) -> Finding:
     return Finding(trial, 1, {}, death.message)
 
@@ -111,7 +103,9 @@ def main() -> None:
     named = [arguments.suite / f"{name}.zip" for name in arguments.sets]
     suites = named or sorted(arguments.suite.glob("*.zip"))
     batches = ([Trial(suite, name) for name in CHANGES] for suite in suites)
-    with Workers(attempt_all, died, arguments.jobs, timeout=600) as workers:
+    with Workers(
+        partial(in_worker.for_each, attempt), died, arguments.jobs, timeout=600
+    ) as workers:
         findings = [finding for finding in workers.map(batches) if finding.tried]
     sys.exit(0 if report_variants(findings) else 1)
 

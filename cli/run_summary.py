@@ -99,6 +99,9 @@ def print_summary(
         print(f"Stale rules, whose cases all passed: {', '.join(stale)}")
     if tally.unexpected and (idle := run.idle_rules()):
         print(f"Rules of yours that cover none of these cases: {', '.join(idle)}")
+    if tally.unexpected and (others := run.rules_for_others()):
+        named = listed([f"{rule.name} (for {', '.join(rule.backend)})" for rule in others])
+        print(f"Rules of yours for other back ends, versions or settings: {named}")
     if tally.total == 1 and tally.last_failure:  # the repeat of one case explains it in any event
         result = tally.last_failure
         known = f" (known bug: {result.known_bug})" if result.known_bug else ""

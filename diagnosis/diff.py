@@ -149,14 +149,12 @@ def _causes(new: Side, bad: Sequence[Change]) -> list[Cause]:
     causes, traits = list[Cause](), TraitReader(new.sets)
     for column in new.columns:
         ids = {change.id for change in bad if change.backend == column.label}
-        # A refusal is no failure in a run, but here it is a loss that has a cause too.
-        lost = {
-            each: result.but(id=each, unexpected=True)
-            for each in ids
-            if not (result := column.results[each]).outcome.failed
-        }
-        observations = backend_observations(infos, column.results | lost) if ids else []
-        causes += find_causes(column.label, observations, traits, only=ids)
+        refused = {each for each in ids if not column.results[each].outcome.failed}
+        # A refusal is a loss that has a cause too. But it is no evidence about a wrong answer.
+        lost = {each: column.results[each].but(id=each, unexpected=True) for each in refused}
+        for own, results in ((ids - refused, column.results), (refused, column.results | lost)):
+            observations = backend_observations(infos, results) if own else []
+            causes += find_causes(column.label, observations, traits, only=own)
     return most_pressing(causes)
 
 

@@ -41,11 +41,14 @@ def layers_of(infos: Sequence[CaseInfo], columns: Sequence[Column]) -> list[Laye
     )
     tables = []
     for column in columns if cut else ():
-        whole = column.results.get(whole_id)
+        whole, unchanged = (
+            column.results[each].but(id=each) if each in column.results else None
+            for each in (whole_id, unchanged_id)
+        )
         errors = whole.figures if whole else {}
         rows = [
             Layer(r, column.results.get(r.id), errors.get(f"error of {layer_output(r.layer or 0)}"))
             for r in sorted(cut, key=lambda info: info.layer or 0)
         ]
-        tables.append(Layers(column.label, rows, whole, column.results.get(unchanged_id)))
+        tables.append(Layers(column.label, rows, whole, unchanged))
     return tables

@@ -18,6 +18,10 @@ from .features import Feature
 _MOST_TERMS, _MOST_EXCEPTIONS = 2, 12
 _SPLITS_TRIED = 60
 _FEWEST_FAILURES = 3  # fewer are a bug to mend, and no limit
+_PLAIN_CONDITIONS = [
+    {"quantized": False},
+    *({name: True} for name in ("quantized", "dynamic", "runtime_sizes", "empty", "broadcasts")),
+]
 
 PASSED, FAILED, REFUSED = "passed", "failed", "refused"
 
@@ -46,6 +50,7 @@ class Tried:
     port_types: frozenset[str]
     is_weak: bool  # zeros would pass, so its pass shows nothing
     tested: frozenset[str]  # its builtins, less a QUANTIZE or DEQUANTIZE beside others
+    is_extreme: bool  # NaN or infinity is among its inputs, or in each wrong value
 
     @classmethod
     def of(cls, info: CaseInfo, result: Result, model: Model) -> "Tried | None":
@@ -60,12 +65,19 @@ class Tried:
             frozenset(t.dtype for t in (*model.inputs.values(), *model.outputs.values())),
             info.weak and result.outcome.computed,
             tested_builtins(info.operators or kernels_of(model)),
+            info.case_id.values == "nonfinite" or _is_only_nonfinite(result),
         )
 
     def is_inside(self, support: Support) -> bool:
         has_its_ports = support.port_types is None or self.port_types <= set(support.port_types)
         excluded = (support.excludes_operator(use.name, dict(use.facts)) for use in self.uses)
         return has_its_ports and not any(excluded)
+
+
+def _is_only_nonfinite(result: Result) -> bool:
+    extents = [extent for each in result.mismatches for extent in each.every_extent]
+    values = ({*extent.got, *extent.want} for extent in extents)
+    return bool(extents) and all(own & {"nan", "inf", "-inf"} for own in values)
 
 
 def infer_support(cases: Sequence[Tried]) -> Support:
@@ -122,6 +134,12 @@ def _exceptions(guilty: Sequence[Use], right: Sequence[Use]) -> Iterator[dict[st
     universe = Universe.of(facts)
     left = (1 << len(guilty)) - 1
     passing = ((1 << len(right)) - 1) << len(guilty)
+    # These say most to a customer, so they go before an option or a version that tells the same.
+    for tests in _PLAIN_CONDITIONS:
+        covered = sum(meets(dict(use.facts), tests) << i for i, use in enumerate(guilty))
+        if covered & left and not any(meets(dict(use.facts), tests) for use in right):
+            left &= ~covered
+            yield dict(tests)
     while left:
         parts = chain([left], islice(universe.splits(left), _SPLITS_TRIED), [left & -left])
         found = (universe.narrowest(part, passing, _MOST_TERMS) for part in parts)

@@ -107,6 +107,7 @@ def verdict(cause: Cause) -> str:
         terms, count = cause.condition.terms, cause.condition.tested
         tested, guessed = (listed(list(map(str, part))) for part in (terms[:count], terms[count:]))
         condition = f"Tested by experiment: {tested}" + f"; and perhaps {guessed}" * bool(guessed)
+        condition += "" if cause.is_nearly_clean else ", which is needed but not enough"
     elif not cause.is_nearly_clean:
         condition = "No clean condition" + f"; the nearest is {condition}" * bool(
             cause.condition.terms

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from opgrid.diagnosis.columns import Column
 from opgrid.diagnosis.kernels import stands_alone
-from opgrid.suite.cases import CaseInfo, Kernel
+from opgrid.suite.cases import CaseInfo, Kernel, tested_kernels
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.results import Result
 from .rendering import page_name
@@ -84,6 +84,7 @@ def _model(kernels: tuple[Kernel, ...], operator: str) -> dict[str, Any]:
     own = [kernel for kernel in dict.fromkeys(kernels) if kernel.name == operator]
     return {
         "operators": list(dict.fromkeys(kernel.name for kernel in kernels)),
+        "types": sorted({kernel.dtype for kernel in tested_kernels(kernels)}),
         "kernels": list(map(kernel_label, own)),
         "alone": bool(own) and stands_alone(kernels, own[0]),
     }

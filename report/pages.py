@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from opgrid.base.errors import InputError
 from opgrid.base.files import locked, prepare_folder, prepare_output_folder
@@ -57,6 +57,14 @@ Rules = (
 )  # for the causes and links of known bugs; by default, the shipped ones
 
 
+class _Selected(NamedTuple):
+    """What a run chose of its suite's cases, if not all."""
+
+    cases: int
+    of_suite: int
+    options: list[str]
+
+
 class ZipReport:
     """The page inside a zip, made as its cases are written."""
 
@@ -69,7 +77,7 @@ class ZipReport:
     def render(self) -> Iterator[str]:
         causes = generator_causes(self._data.infos)
         values = _set_values(self._header, self._data, (), causes, self._bugs)
-        return render("set.html", **values, of_suite=0)
+        return render("set.html", **values, selected=None)
 
 
 def prepare_report(out: Path, sets: Iterable[str] = ()) -> None:
@@ -105,8 +113,8 @@ def write_report(
             raise InputError(f"the set {name} is in two suites; report on them apart")
     check_digests(sets, columns)
     whole, sets = sets, chosen_in(sets, columns)
-    shipped = sum(info.shipped for facts in whole for info in facts.infos)
-    of_suite = 0 if sets is whole else shipped
+    options = list(dict.fromkeys(filter(None, (column.about.selection for column in columns))))
+    selected = None if sets is whole else _Selected(_shipped(sets), _shipped(whole), options)
     causes = all_causes(sets, columns)
     prepare_folder(out / SETS)
 
@@ -114,16 +122,16 @@ def write_report(
         for name, (header, data) in _set_data(source, own, columns).items():
             own_causes = most_pressing(c.within(name) for c in causes if name in c.ids_by_set)
             values = _set_values(header, data, columns, own_causes, bugs)
-            write_page(out / SETS / page_name(name), "set.html", **values, of_suite=of_suite)
+            write_page(out / SETS / page_name(name), "set.html", **values, selected=selected)
 
     by_source = groupby(sets, lambda facts: facts.source)
     side_by_side(
         [
-            partial(_write_overview, sets, columns, causes, bugs, out, of_suite),
-            partial(_write_listings, sets, columns, out, ledger),
+            partial(_write_overview, sets, columns, causes, bugs, out, selected),
+            partial(_write_listings, sets, columns, out, ledger, selected),
             *(partial(write_sets, source, list(own)) for source, own in by_source),
         ],
-        worth_it=shipped > _MANY_CASES,
+        worth_it=_shipped(sets) > _MANY_CASES,
     )
 
 
@@ -151,7 +159,7 @@ def write_index(folder: Path, rules: Rules = None) -> None:
                 lambda: _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder),
                 partial(_write_listings, sets, (), folder),
             ],
-            worth_it=sum(len(facts.infos) for facts in sets) > _MANY_CASES,
+            worth_it=_shipped(sets) > _MANY_CASES,
         )
 
 
@@ -170,6 +178,10 @@ def _copy_set_pages(folder: Path) -> list[SetFacts]:
                 sets.append(facts)
                 write_rendered(folder / SETS / page_name(facts.header.set), page)
     return sets
+
+
+def _shipped(sets: Sequence[SetFacts]) -> int:
+    return sum(info.shipped for facts in sets for info in facts.infos)
 
 
 def _bugs(rules: Rules) -> dict[str, Bug]:
@@ -201,16 +213,15 @@ def _write_overview(
     causes: Sequence[Cause],
     bugs: Mapping[str, Bug],
     out: Path,
-    of_suite: int = 0,
+    selected: _Selected | None = None,
 ) -> None:
-    """`of_suite` is the number of the suite's cases, if the runs chose only some."""
     infos = [info for facts in sets for info in facts.infos]
     matrix = {facts.header.set: stages_by_mode(facts.infos) for facts in sets}
     present = {mode for stages in matrix.values() for mode in stages}
     write_page(
         out / INDEX,
         "overview.html",
-        of_suite=of_suite,
+        selected=selected,
         totals=StageCounts.of(infos),
         outcomes=Counter(info.outcome for info in infos).most_common(),
         causes=causes,
@@ -247,17 +258,20 @@ def _write_listings(
     columns: Sequence[Column],
     out: Path,
     ledger: Sequence[LedgerLine] = (),
+    selected: _Selected | None = None,
 ) -> None:
     """Write the page of all cases, and each operator's."""
     rows = rows_of((info for facts in sets for info in facts.infos), columns)
-    write_page(out / CASES, "cases.html", data=listing(rows, columns))
+    write_page(out / CASES, "cases.html", data=listing(rows, columns), selected=selected)
     prepare_folder(folder := out / OPERATORS)
     operators, lines = by_operator(rows), grouped(ledger, "builtin")
+    rated = kernel_rows((row.info for row in rows), columns)
     for name, own in operators.items():
         path = folder / page_name(name)
         counts = Counter(row.info.case_id.set for row in own)
         data = listing(own, columns, name)
         kernels = grouped(lines.get(name, ()), "kernel")
         values = {"sets": sorted(counts.items()), "kernels": kernels, "has_ledger": bool(ledger)}
-        write_page(path, "operator.html", name=name, data=data, **values)
+        values["rated"] = [(r, kernel_label(r.kernel)) for r in rated if r.kernel.name == name]
+        write_page(path, "operator.html", name=name, data=data, selected=selected, **values)
     remove_pages(folder, keep=operators)

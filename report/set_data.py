@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column
-from opgrid.suite.cases import Case, CaseInfo
+from opgrid.suite.cases import Case, CaseInfo, tested_kernels
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Header
@@ -47,6 +47,7 @@ class SetData:
             "id": info.id,
             "params": {name: spell_loosely(value) for name, value in info.params.items()},
             "operators": list(dict.fromkeys(kernel.name for kernel in info.operators)),
+            "types": sorted({kernel.dtype for kernel in tested_kernels(info.operators)}),
             "unexpected": info.unexpected,
             "standing": info.standing,
             "results": [each and _result(each, whole) for each in results],

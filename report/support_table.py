@@ -9,8 +9,9 @@ from typing import Any
 from opgrid.diagnosis.support import FAILED, PASSED, REFUSED, NameAndType, Tried
 from opgrid.runners.support.declaration import Limits, Support, spelled
 from opgrid.semantics.operators import RECORDS
-from opgrid.suite.ids import CaseId
 from opgrid.suite.results import Result
+
+_IN_COMPANY = "tried only in larger models"
 
 
 @dataclass(frozen=True)
@@ -31,55 +32,72 @@ def support_table(support: Support, cases: Sequence[Tried], run: AboutTheRun) ->
     lines += ["## Supported", "", "The limits are those of the cases that passed."]
     lines.append("The counts are of the cases inside those limits whose only operator it is.")
     lines.append("Where there is none, they are of larger models, where another may be at fault.")
+    lines.append("A case that *failed* was not refused, but gave a wrong answer or an error.")
     if support.port_types:
         lines.append(f"A model's inputs and outputs must be {', '.join(support.port_types)}.")
-    heads = "Operator", "Types", "Status", "Limits", good, "Failed", "Refused"
+    heads = "Operator", "Types", "Status", good, "Failed", "Refused", "Limits", "Beyond them"
     lines += _table(heads, _supported(support, cases))
     if lacking := list(_not_supported(support, cases)):
         lines += ["", "## Not supported", "", "No case showed that these work."]
-        lines += _table(("Operator", "Types", "Why"), lacking)
+        lines += _table(("Operator", "Types", "Its cases"), lacking)
     rated = {*(support.operators or ()), *(name for name, _, _ in lacking)}
     if untested := sorted(name for name in RECORDS.keys() - rated if name.isupper()):
         lines += ["", "## Not tested", ""]
-        lines.append("This run says nothing of these operators, nor of any type that is not above.")
+        lines.append("No case could tell about these operators, or any type that is not above.")
         lines += ["", ", ".join(untested)]
     return "\n".join(lines) + "\n"
 
 
 def _supported(support: Support, cases: Sequence[Tried]) -> Iterator[Sequence[str]]:
-    holding = _by_kernel(each for each in cases if each.is_inside(support))
+    """Types share a row only if they have the same limits and the same status."""
+    inside, holding = {each for each in cases if each.is_inside(support)}, _by_kernel(cases)
     for name, entries in (support.operators or {}).items():
         for entry in entries:
-            types = entry.types or []
-            own = {each for dtype in types for each in holding[name, dtype]}
-            alone = [each for each in own if each.tested == {name}]
-            counts = Counter(each.verdict for each in alone or own)
-            numbers = (f"{counts[verdict]:,}" for verdict in (PASSED, FAILED, REFUSED))
-            status = _status(alone) if alone else "tried only in larger models"
-            yield escaped(name), ", ".join(types), status, escaped(_in_words(entry)), *numbers
+            rows = defaultdict[str, list[str]](list)
+            for dtype in entry.types or ():
+                alone = [e for e in holding[name, dtype] if e in inside and e.tested == {name}]
+                rows[_status(alone) if alone else _IN_COMPANY].append(dtype)
+            for status, types in rows.items():
+                own = {each for dtype in types for each in holding[name, dtype]}
+                lone = {each for each in own if each.tested == {name}}
+                counts = Counter(e.verdict for e in (lone & inside) or (own & inside))
+                numbers = (f"{counts[verdict]:,}" for verdict in (PASSED, FAILED, REFUSED))
+                limits, beyond = escaped(_in_words(entry)), _how_they_ended(lone - inside)
+                yield escaped(name), ", ".join(types), status, *numbers, limits, beyond
+
+
+def _how_they_ended(cases: Iterable[Tried]) -> str:
+    counts = Counter(each.verdict for each in cases)
+    return ", ".join(f"{counts[each]:,} {each}" for each in (FAILED, REFUSED) if counts[each])
 
 
 def _status(cases: Sequence[Tried]) -> str:
     failures = [each for each in cases if each.verdict == FAILED]
     if not failures:
         return "refused at times" if any(each.verdict == REFUSED for each in cases) else "works"
-    if all(CaseId.parse(each.case_id).values == "nonfinite" for each in failures):
+    if all(each.is_extreme for each in failures):
         return "fails only with NaN or infinity"
     return "has failures" if 2 * len(failures) < len(cases) else "mostly fails"
 
 
 def _not_supported(support: Support, cases: Sequence[Tried]) -> Iterator[tuple[str, str, str]]:
-    """A kernel that was only tried beside other operators may not be the one at fault."""
+    """Beside another operator that is not supported, a kernel may not be the one at fault."""
     operators = (support.operators or {}).items()
     listed = {(name, t) for name, entries in operators for e in entries for t in e.types or ()}
-    rows = defaultdict[tuple[str, str], list[tuple[str, int]]](list)
-    for (name, dtype), own in sorted(_by_kernel(cases).items()):
-        alone = [each.verdict for each in own if each.tested == {name} and each.verdict != PASSED]
-        if alone and (name, dtype) not in listed:
-            rows[name, " or ".join(sorted(set(alone), reverse=True))].append((dtype, len(alone)))
-    for (name, verdicts), own_types in rows.items():
-        types, counts = zip(*own_types, strict=True)
-        yield escaped(name), ", ".join(types), f"{verdicts}: {sum(counts):,} cases"
+    # By operator and kind of evidence: the types, and the cases that show it.
+    types, evidence = defaultdict(list), defaultdict[tuple[str, bool, str], set[Tried]](set)
+    for (name, dtype), own in sorted(_by_kernel(e for e in cases if e.verdict != PASSED).items()):
+        if (name, dtype) in listed:
+            continue
+        alone = [each for each in own if each.tested == {name}]
+        suspect = [e for e in own if {use.kernel for use in e.uses} - listed == {(name, dtype)}]
+        if shown := alone or suspect:
+            key = name, bool(alone), " ".join(sorted({each.verdict for each in shown}))
+            types[key].append(dtype)
+            evidence[key].update(shown)
+    for key, own_types in types.items():
+        where = "" if key[1] else ", in larger models whose other operators are supported"
+        yield escaped(key[0]), ", ".join(own_types), _how_they_ended(evidence[key]) + where
 
 
 def _by_kernel(cases: Iterable[Tried]) -> dict[NameAndType, list[Tried]]:

@@ -15,7 +15,7 @@ from opgrid.base.workers.executor import Executor, Job
 from opgrid.runners.backends.interface import BackendInfo, BackendSpec
 from opgrid.semantics.comparison.profiles import Profile
 from opgrid.suite.cases import CaseInfo
-from opgrid.suite.known_bugs import GENERATOR, load_rules, read_rules
+from opgrid.suite.known_bugs import GENERATOR, Rule, load_rules, read_rules
 from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.results import Result, read_results
 from opgrid.suite.selection import SelectedCase, SelectedCases
@@ -235,6 +235,13 @@ class Run:
         matchers = [target.policy.own for target in self.targets]
         used = {name for matcher in matchers for name in matcher.passed | matcher.not_passed}
         return sorted(own & {rule.name for matcher in matchers for rule in matcher.rules} - used)
+
+    def rules_for_others(self) -> list[Rule]:
+        """List the user's rules that name none of these back ends, nor the generator."""
+        matchers = [m for target in self.targets for m in (target.policy.own, target.policy.host)]
+        applied = {rule.name for matcher in matchers for rule in matcher.rules}
+        own = (rule for file in self.options.rule_files for rule in read_rules(file).bugs)
+        return [r for r in own if r.name not in applied and GENERATOR not in r.backend]
 
     def _target_results(
         self, target: BackendUnderTest, entries: Iterator[SelectedCase]

@@ -60,16 +60,17 @@ class Judge:
             raise InputError(f"a worker is refused: it has {own}, and another has {wanted}")
         if self.fresh_memory:
             ctypes.CDLL(None).mallopt(_M_PERTURB, self.fresh_memory)
-        ready = [self._prepared(position, raw) for position, raw in enumerate(batch)]
+        in_worker.begin_untimed()
+        ready = list(map(self._prepared, batch))
         cases = {position: case for position, case in enumerate(ready) if isinstance(case, Case)}
         turns = {position: self._turn(position, case, backend) for position, case in cases.items()}
+        in_worker.begin_untimed()
         return [
             self._result(position, case, turns[position]) if isinstance(case, Case) else case
             for position, case in enumerate(ready)
         ]
 
-    def _prepared(self, position: int, raw: RawCase) -> Case | Result:
-        in_worker.begin_untimed(position)
+    def _prepared(self, raw: RawCase) -> Case | Result:
         if rule := self.skipping.skips(raw.info):
             skipped = self.terms.result(raw.info, RunOutcome.SKIPPED, rule.cause)
             return skipped.but(known_bug=rule.name)
@@ -92,14 +93,16 @@ class Judge:
         return _Turn(answers, time.perf_counter() - started, after)
 
     def _result(self, position: int, case: Case, turn: "_Turn") -> Result:
-        in_worker.begin_untimed(position)
         result = compared(case, turn.answers, self.terms).but(seconds=round(turn.seconds, 5))
         if self.tries_mutants and result.outcome is RunOutcome.MISMATCH and not result.must_refuse:
             result = result.but(as_if=matching_faults(case, turn.answers.outputs))
         if result.outcome.failed:
+            in_worker.begin_untimed(position)  # the reference kernels may have to run it
             lossy = case.info.by_accuracy and bool(result.mismatches)
             result = result.but(after=turn.after, reference_by_accuracy=lossy)
-            return _blamed(result, self._on_reference(case, result))
+            reference = self._on_reference(case, result)
+            in_worker.begin_untimed()
+            return _blamed(result, reference)
         if self.support and self.support.promises_operators and result.is_refusal:
             return _broken_promise(result)
         if self.keeps_outputs and result.outcome is RunOutcome.PASS:

@@ -9,8 +9,13 @@ import os
 import struct
 import sys
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Returned = TypeVar("_Returned")
 
 _CLOCK = struct.Struct("dd")  # when the item was begun, and how many seconds it may take
 _HEADER_BYTES = 128  # the clock; then position, where the stage's output starts, and stage
@@ -88,8 +93,17 @@ def begin(position: int | None, at_most: float = math.inf) -> None:
         _start_clock(min(_timeout, at_most))
 
 
-def begin_untimed(position: int) -> None:
-    """Start work on an item that is opgrid's own, and so cannot make the item time out."""
+def for_each(function: Callable[[_Item], _Returned], batch: Sequence[_Item]) -> list[_Returned]:
+    """Work on a batch whose items have nothing in common, each under its own timeout."""
+    results = []
+    for position, item in enumerate(batch):
+        begin(position)
+        results.append(function(item))
+    return results
+
+
+def begin_untimed(position: int | None = None) -> None:
+    """Start work that is opgrid's own, and so cannot make an item time out."""
     global _position
     if _log:
         _position = position

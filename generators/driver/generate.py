@@ -56,9 +56,9 @@ class Generation:
         own = [each for each in self.sets if each.name == name] or self.sets
         origin = next((each.origin for each in own if each.origin.converts), own[0].origin)
         flags = self.settings.flags.chosen() if origin.takes_flags else {}
-        if not all(each.built_in for each in own):
-            flags[OP_FILES] = "/".join(path.name for path in self.loader.paths)
-            flags |= {SOURCE: self.loader.source} if self.loader.source else {}
+        if files := sorted({each.home.name for each in own if not each.built_in}):
+            flags[OP_FILES] = "/".join(files)
+            flags |= {SOURCE: origin.name} if origin.apart else {}
         tools = tool_versions(*origin.all_libraries)
         return Header(FORMAT_VERSION, name, self.settings.seed, tools, flags)
 

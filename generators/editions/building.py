@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,7 +38,9 @@ def write_edition_zip(edition: Edition, executor: Executor, out: Path) -> Path:
     header = Header(
         FORMAT_VERSION, edition.name, 0, tools, {}, edition.name, CHECKSUMS[edition.name]
     )
-    with executor.start(Job(_built_all, _without_kernels, SECONDS, preload=[__name__])) as workers:
+    with executor.start(
+        Job(partial(in_worker.for_each, built), _without_kernels, SECONDS, preload=[__name__])
+    ) as workers:
         write_zip(path, header, workers.map(batches(edition.cases, lambda case: case)), None)
     return path
 
@@ -79,14 +82,6 @@ def batches(
             yield batch
             batch, size = [], 0
     yield from filter(None, [batch])
-
-
-def _built_all(cases: Sequence[FrozenCase]) -> list[Packed]:
-    made = []
-    for position, case in enumerate(cases):
-        in_worker.begin(position)
-        made.append(built(case))
-    return made
 
 
 def _without_kernels(case: FrozenCase, _: Death) -> Packed:

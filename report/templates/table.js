@@ -60,7 +60,7 @@ function startTable(page) {
 
   function textOf(item) {
     const said = verdictsOf(item).flatMap((verdict) => [verdict.message, verdict.known_bug]);
-    return [item.id, item.operators, page.words(item), said].flat(2).join(" ");
+    return [item.id, item.operators, item.types, page.words(item), said].flat(2).join(" ");
   }
 
   function kept(judges, filters) {

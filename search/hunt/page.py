@@ -28,6 +28,7 @@ def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], failure: str, out: 
         sets=list(hunt.tester.sets),
         outcomes=Counter(trial.outcome for trial in trials).most_common(),
         trials=len(trials),
+        judged=sum(trial.score is not None for trial in trials),
         known=sum("known_bug" in trial.details for trial in trials),
         findings=findings,
         failure=failure,

@@ -24,7 +24,7 @@ def issue_text(case: Case, result: Result, versions: Mapping[str, str]) -> bytes
     invocation = case.invocations[number]
     tensors = [
         *(f"input {name} = {_values(x)}" for name, x in invocation.inputs.items()),
-        *(f"wanted {name} = {_values(y.right)}" for name, y in invocation.outputs.items()),
+        *(f"wanted output {name} = {_values(y.right)}" for name, y in invocation.outputs.items()),
     ]
     by_reference = "LiteRT's reference kernels pass it.\n" * (result.reference == "pass")
     sections = [

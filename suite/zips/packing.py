@@ -30,7 +30,7 @@ HEADER = "suite.json"
 INDEX = "cases.jsonl"
 MANIFEST = "manifest.txt"
 # Among a header's flags: the names of a user's op files, joined by slashes, and the source that
-# they were loaded for; and marks of a zip that `select` wrote, or a hunt or a shrink.
+# they need; and marks of a zip that `select` wrote, or a hunt or a shrink.
 OP_FILES, SOURCE, SELECTED, FOUND = "ops", "source", "selected", "found"
 
 _LARGE_BYTES = 1 << 16

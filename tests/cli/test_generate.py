@@ -25,6 +25,7 @@ def test_it_is_quiet_and_writes_zips_and_an_index(suite):
     out, result = suite
     assert sorted(path.name for path in out.iterdir()) == [
         ".stamps",
+        "cases.html",
         "index.html",
         "operators",
         "sets",

@@ -89,6 +89,7 @@ def test_an_interrupted_run(tmp_path, how):
         assert opgrid("generate", "first", *arguments, env=environment).returncode == 0
     assert {path.name for path in out.iterdir()} - {
         "index.html",
+        "cases.html",
         ".stamps",
         "sets",
         "operators",

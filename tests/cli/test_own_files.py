@@ -58,6 +58,7 @@ def pages(folder):
         ("select abs.zip --budget 1 --out out", "out/sets/abs.html"),
         ("report abs.zip --out out", "out/operators/ABS.html"),
         (f"{RUN} --report out", "out/index.html"),
+        (f"{RUN} --report out", "out/cases.html"),
         (f"{RUN} --write-baseline out/a.jsonl", "out/a.jsonl"),
     ],
 )
@@ -157,7 +158,7 @@ def test_a_smaller_report_leaves_only_its_own_pages_and_the_users(sample, text):
     users("out/sets/notes.html")
     shutil.copy("out/sets/conv.html", "out/sets/conv-before.html")
     assert command(text.format("abs.zip")).returncode == 0
-    own = ["index.html", "operators/ABS.html", "sets/abs.html"]
+    own = ["cases.html", "index.html", "operators/ABS.html", "sets/abs.html"]
     assert pages("out") == [*own, "sets/conv-before.html", "sets/notes.html"]
 
 

@@ -152,7 +152,8 @@ def test_diff_leads_with_added_cases_that_fail(sample, tmp_path):
         arguments = [*fated(tmp_path, "wrong"), "--results", tmp_path / f"{name}.jsonl"]
         in_process("run", sample, "--only", only, *arguments)
     found = in_process("diff", tmp_path / "old.jsonl", tmp_path / "new.jsonl")
-    assert (found.returncode, found.stdout.splitlines()[2]) == (1, "Added and failing (2)")
+    assert (found.returncode, " compared: 2 added and failing" in found.stdout) == (1, True)
+    assert "Cause 1 of 1: ABS" in found.stdout
 
 
 @pytest.mark.parametrize("wrong", [["--backend=none"], ["--jobs=0"], ["--no-such"], ["no.zip"]])

@@ -27,7 +27,8 @@ def operators(lines):
 
 
 def flags(path):
-    return json.loads(members(path)["suite.json"])["flags"]
+    stated = json.loads(members(path)["suite.json"])["flags"]
+    return {name: value for name, value in stated.items() if name != "ops"}
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 import pytest
 import yaml
 
+from helpers import opgrid
 from opgrid.diagnosis.grouping import find_causes
 from opgrid.diagnosis.observations import backend_observations
 from opgrid.diagnosis.proposal import proposed_rule
@@ -46,3 +47,12 @@ def test_a_proposed_rule_covers_no_case_that_passed():
         for rule in map(Rule.model_validate, yaml.safe_load(proposed_rule(cause))):
             covered |= {info.id for info in infos if rule.covers(info)}
     assert covered == failing
+
+
+@pytest.mark.slow
+def test_a_rule_for_a_misspelled_back_end_is_pointed_out(planted, tmp_path):
+    rule = "{name: mine, backend: deep, operators: CONV_2D, outcome: mismatch, cause: Wrong.}"
+    (tmp_path / "bugs.yaml").write_text(f"bugs: [{rule}]")
+    flags = "--backend=planted:deep", "--known-bugs", tmp_path / "bugs.yaml", "--mode=float"
+    ran = opgrid("run", "zips/window.zip", *flags, cwd=planted[0])
+    assert "for other back ends, versions or settings: mine (for deep)" in ran.stdout

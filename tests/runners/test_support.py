@@ -45,7 +45,9 @@ def test_inferred_support_is_the_back_ends_own(planted, tmp_path):
     operators = yaml.safe_load(file.read_text())["operators"]
     assert operators == {"CONV_2D": [{"types": ["float32", "int8"], **limits}]}
     passed = list(first.values()).count("pass")
-    row = f"| works | rank up to 4; static shapes only; not with dilation_h_factor 2 | {passed} |"
+    limited = "rank up to 4; static shapes only; not with dilation_h_factor 2"
+    refused = sum("dilation=2x1" in case_id and "/16x8/" not in case_id for case_id in first)
+    row = f"| works | {passed} | 0 | 0 | {limited} | {refused} refused |"
     assert row in file.with_suffix(".md").read_text()
     second = run(tmp_path, *arguments, "--support", file).outcomes
     assert second == {c: "skipped" if o == "unsupported" else o for c, o in first.items()}
@@ -82,17 +84,20 @@ def test_each_row_of_the_table_is_what_the_results_say(tmp_path):
 
     tables = tables_in(tmp_path / "results.support.md")
     rated = [row for row in tables["Supported"] if "larger models" not in row[2]]
-    for name, types, status, _, *counts in rated:
+    for name, types, status, *counts, _, beyond in rated:
         outcomes = [first[case_id] for case_id in alone(name, types) & inside]
         passed, refused = outcomes.count("pass"), outcomes.count("unsupported")
         assert list(map(int, counts)) == [passed, len(outcomes) - passed - refused, refused]
         assert (status == "works") == (passed == len(outcomes) > 0)
+        outside = [first[case_id] for case_id in alone(name, types) - inside]
+        assert ("failed" in beyond) == bool({"mismatch", "error", "crash"} & set(outside))
     for name, types, why in tables["Not supported"]:
         outcomes = {first[case_id] for case_id in alone(name, types)}
-        assert outcomes == {"unsupported"} if why.startswith("refused:") else "pass" not in outcomes
+        assert "pass" not in outcomes
+        assert "failed" in why or "larger models" in why or outcomes == {"unsupported"}
     assert len(rated) > 3 and tables["Not supported"] and "Not tested" in tables
     assert not [c for c in inside if re.match(r"mean/.*shape=\\w*none|mul/float/.*=int16", c)]
-    assert any("only with quantized tensors" in row[3] for row in rated)
+    assert any("only with quantized tensors" in row[6] for row in rated)
 
 
 @pytest.mark.slow

@@ -133,7 +133,7 @@ def test_unknown_fields_are_ignored(tmp_path):
 @pytest.mark.parametrize(
     ("suffix", "content", "message"),
     [
-        ("suite.json", '{"format": 3}', "format version 3"),
+        ("suite.json", '{"format": 4}', "format version 4"),
         ("suite.json", "[]", "suite.json is not valid"),
         ("cases.jsonl", '\n{"id": "a/b/c/d"}', "line 2: outcome"),
         (".bin", None, "is missing"),
