@@ -2,7 +2,7 @@
 
 python benchmarks/scoreboard.py SUITE OUT [WORD...]
 
-Results that are in OUT already are kept. With words, only the runtimes whose names hold one are run.
+Results that are in OUT already are kept. With words, only runtimes whose names hold one are run.
 """
 
 import re

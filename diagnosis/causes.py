@@ -119,7 +119,8 @@ class Cause:
             theirs = _coordinates(other)
             return sum(own.get(key) != theirs.get(key) for key in own | theirs), other.id
 
-        same_set = (each for each in self.passes if each.case_id.set == info.case_id.set)
+        start = f"{info.case_id.set}/"
+        same_set = (each for each in self.passes if each.id.startswith(start))
         return min(same_set, key=distance, default=None)
 
     @property

@@ -2,8 +2,8 @@
 
 import functools
 import sys
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -61,6 +61,12 @@ class Column:
         else:
             fields = result.backend, result.outcome, result.delegation, result.message
             self.results[case_id] = _interned(*fields, result.known_bug)
+
+    def tally(self, infos: Iterable[CaseInfo]) -> list[tuple[Result, int]]:
+        """Return these cases' results, each with its count. Most share a few objects."""
+        own = [result for info in infos if (result := self.results.get(info.id))]
+        by_identity = dict(zip(map(id, own), own, strict=True))
+        return [(by_identity[key], count) for key, count in Counter(map(id, own)).items()]
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def repeated_alone(
 def with_repeats(cause: Cause, repeated: Repeated) -> Cause:
     def updated(failures: Sequence[Observation]) -> list[Observation]:
         found = (repeated.get((cause.backend, each.info.id)) for each in failures)
-        return [replace(f, result=r) if r else f for f, r in zip(failures, found, strict=True)]
+        return [f._replace(result=r) if r else f for f, r in zip(failures, found, strict=True)]
 
     return replace(
         cause, direct=updated(cause.direct), in_larger_models=updated(cause.in_larger_models)

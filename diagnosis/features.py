@@ -1,7 +1,7 @@
 """The traits of a case that a condition may test: its id, its parameters and its operator."""
 
 import functools
-import json
+import marshal
 import math
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -43,7 +43,7 @@ def case_facts(info: CaseInfo, params: Container[str]) -> Iterator[Fact]:
     yield from _id_facts(info.case_id.mode, info.case_id.values, info.operators)
     for name, value in info.params.items():
         if name in params:
-            yield from _parameter_facts(name, json.dumps(value))
+            yield from _parameter_facts(name, marshal.dumps(value))  # a key that is quick to make
 
 
 def traits_of(model: Model, info: CaseInfo) -> Traits:
@@ -69,8 +69,8 @@ def _id_facts(mode: Mode, values: str, kernels: Sequence[Kernel]) -> list[Fact]:
 
 
 @functools.lru_cache(maxsize=4096)  # a grid repeats its values
-def _parameter_facts(name: str, as_json: str) -> list[Fact]:
-    value = json.loads(as_json)
+def _parameter_facts(name: str, packed: bytes) -> list[Fact]:
+    value = marshal.loads(packed)
     whole = value if type(value) in (int, float) else spell_loosely(value)
     aspects = dict(_aspects(value) if isinstance(value, list) else ())
     if "shape" not in name:  # then a product of its numbers counts nothing

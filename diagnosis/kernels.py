@@ -60,9 +60,9 @@ def stands_alone(kernels: tuple[Kernel, ...], kernel: Kernel) -> bool:
 
 def _score(column: Column, infos: Sequence[CaseInfo]) -> KernelScore:
     counts = Counter[str]()
-    for info in infos:
-        if result := column.results.get(info.id):
-            counts[result.outcome] += 1
-            counts[result.standing] += 1
-            counts[IN_PART] += result.outcome == RunOutcome.PASS and result.delegation == "part"
+    for result, count in column.tally(infos):
+        counts[result.outcome] += count
+        counts[result.standing] += count
+        if result.outcome == RunOutcome.PASS and result.delegation == "part":
+            counts[IN_PART] += count
     return KernelScore({word: counts[word] for word in _ORDER if counts[word]})

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 from opgrid.flatmodel.model import BUILTINS, TYPE_NAMES
 from opgrid.runners.backends.registry import BUILT_IN
 from opgrid.suite.blame import Blame
-from opgrid.suite.cases import CaseInfo, tested_builtins
+from opgrid.suite.cases import CaseInfo
 from opgrid.suite.known_bugs import GENERATOR
 from opgrid.suite.outcomes import Outcome, RunOutcome
 from opgrid.suite.results import Result
@@ -36,8 +35,7 @@ _OUTPUT = re.compile(r"'y\d+:0'")
 _NUMBERS = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?(?:[x, ]+\d+)*")
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(NamedTuple):  # quick to make, and there is one for each result
     info: CaseInfo
     outcome: str
     failed: bool = False
@@ -48,15 +46,13 @@ class Observation:
     blame: Blame = Blame.NOBODY
     result: Result | None = None  # of a back end's failure
 
-    @cached_property
+    @property
     def builtins(self) -> frozenset[str]:
-        return tested_builtins(self.info.operators)
+        return self.info.builtins
 
-    @cached_property
+    @property
     def lone_builtin(self) -> str:
-        """The model's builtin, if it has just one operator beside QUANTIZE and DEQUANTIZE."""
-        names = [kernel.name for kernel in self.info.operators if kernel.name in self.builtins]
-        return names[0] if len(names) == 1 else ""
+        return self.info.lone_builtin
 
     @property
     def is_evidence(self) -> bool:

@@ -60,18 +60,16 @@ class Score:
 
     @classmethod
     def of(cls, column: Column, infos: Iterable[CaseInfo]) -> "Score":
-        results = [column.results[r.id] for r in infos if r.id in column.results]
-        share = Share()
-        for result in results:
-            share.add(result)
-        return cls(
-            column,
-            Counter(result.outcome for result in results),
-            Counter(filter(None, (result.standing for result in results))),
-            share,
-            sum(result.judged for result in results),
-            sum(result.by_accuracy for result in results),
-        )
+        outcomes, standings, share = Counter[str](), Counter[str](), Share()
+        judged = by_accuracy = 0
+        for result, count in column.tally(infos):
+            outcomes[result.outcome] += count
+            standings[result.standing] += count
+            share.add(result, count)
+            judged += count * result.judged
+            by_accuracy += count * result.by_accuracy
+        del standings[""]
+        return cls(column, outcomes, standings, share, judged, by_accuracy)
 
     @property
     def unexpected(self) -> int:

@@ -1,7 +1,6 @@
 """What a page shows of the inputs on which a case fails."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from opgrid.flatmodel.arrays import Array, Feed, dtype_name
@@ -25,7 +24,7 @@ def first_values(inputs: Feed) -> list[list[str]]:
 
 def beside_its_inputs(close_up: CloseUp, output: str, call: Invocation | None) -> dict[str, Any]:
     """Add to each of the worst elements the inputs that have the output's shape, at that place."""
-    shown = {"output": output} | asdict(close_up)
+    shown = {"output": output} | vars(close_up)
     if not (call and output in call.outputs):
         return shown
     shape = call.outputs[output].right.shape

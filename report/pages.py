@@ -115,7 +115,9 @@ def write_report(
     whole, sets = sets, chosen_in(sets, columns)
     options = list(dict.fromkeys(filter(None, (column.about.selection for column in columns))))
     selected = None if sets is whole else _Selected(_shipped(sets), _shipped(whole), options)
-    causes = all_causes(sets, columns)
+    is_large = _shipped(sets) > _MANY_CASES
+    with side_by_side([partial(_write_listings, sets, columns, out, ledger, selected)], is_large):
+        causes = all_causes(sets, columns)
     prepare_folder(out / SETS)
 
     def write_sets(source: SuiteLocation, own: Sequence[SetFacts]) -> None:
@@ -125,14 +127,9 @@ def write_report(
             write_page(out / SETS / page_name(name), "set.html", **values, selected=selected)
 
     by_source = groupby(sets, lambda facts: facts.source)
-    side_by_side(
-        [
-            partial(_write_overview, sets, columns, causes, bugs, out, selected),
-            partial(_write_listings, sets, columns, out, ledger, selected),
-            *(partial(write_sets, source, list(own)) for source, own in by_source),
-        ],
-        worth_it=_shipped(sets) > _MANY_CASES,
-    )
+    tasks = [partial(write_sets, source, list(own)) for source, own in by_source]
+    with side_by_side(tasks, is_large):
+        _write_overview(sets, columns, causes, bugs, out, selected)
 
 
 def _set_data(
@@ -154,13 +151,9 @@ def write_index(folder: Path, rules: Rules = None) -> None:
     # Shards may share the folder, and one must not remove the pages of a zip that it did not see.
     with locked(folder / SETS, "run", wait=True):
         sets = _copy_set_pages(folder)
-        side_by_side(
-            [
-                lambda: _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder),
-                partial(_write_listings, sets, (), folder),
-            ],
-            worth_it=_shipped(sets) > _MANY_CASES,
-        )
+        listings = partial(_write_listings, sets, (), folder)
+        with side_by_side([listings], _shipped(sets) > _MANY_CASES):
+            _write_overview(sets, (), all_causes(sets, ()), _bugs(rules), folder)
 
 
 def _copy_set_pages(folder: Path) -> list[SetFacts]:

@@ -17,11 +17,11 @@ from .remaking import remake_command
 from .rendering import Bug, script_json
 
 _OF_BOTH = "outcome message stage log blame known_bug resembles"
-_OF_INFOS = f"{_OF_BOTH} weak measure rewritten grid"
+_OF_INFOS = f"{_OF_BOTH} weak measure rewritten grid".split()
 _OF_RESULTS = f"""
     {_OF_BOTH} unexpected delegation reference reference_bug fails_on_host alone needs
     repeat figures
-"""
+""".split()
 _IN_A_PIECE = 500
 
 
@@ -107,6 +107,6 @@ def _result(result: Result, case: Case | None) -> dict[str, Any]:
     return {name: value for name, value in data.items() if value}
 
 
-def _fields(owner: CaseInfo | Result, names: str) -> dict[str, Any]:
+def _fields(owner: CaseInfo | Result, names: Sequence[str]) -> dict[str, Any]:
     values = vars(owner)
-    return {name: values[name] for name in names.split() if values[name]}
+    return {name: values[name] for name in names if values[name]}

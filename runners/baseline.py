@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -106,7 +107,9 @@ def read_baseline(path: Path, profile: str) -> Baseline:
 
 def check_edition(path: Path, edition: str) -> None:
     """A baseline of an edition says nothing of other cases, though they may have the same ids."""
-    header = next((fields for _, fields in json_lines(path, BASELINE_VERSION, whole=True)), {})
+    header: dict[str, Any] = next(
+        (fields for _, fields in json_lines(path, BASELINE_VERSION, whole=True)), {}
+    )
     if (stored := header.get("edition", "")) != edition:
         then, now = (f"the edition {name}" if name else "no edition" for name in (stored, edition))
         raise InputError(f"{path} is the baseline of {then}, and this run is of {now}")

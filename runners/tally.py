@@ -21,10 +21,10 @@ class Share:
     taken: int = 0
     right: int = 0
 
-    def add(self, result: Result) -> None:
-        self.cases += 1
-        self.taken += not (result.outcome.declined or result.left_to_host)
-        self.right += result.outcome == RunOutcome.PASS
+    def add(self, result: Result, count: int = 1) -> None:
+        self.cases += count
+        self.taken += count * (not (result.outcome.declined or result.left_to_host))
+        self.right += count * (result.outcome == RunOutcome.PASS)
 
 
 @dataclass

@@ -125,7 +125,7 @@ class CaseInfo:
     layout: bytes = field(default=b"", repr=False)
 
     def but(self, **fields: Any) -> "CaseInfo":
-        """As `dataclasses.replace`, which is slow with so many fields. The id must stay."""
+        """As `dataclasses.replace`, which is slow. The id and the operators must stay."""
         changed = object.__new__(CaseInfo)
         vars(changed).update(vars(self), **fields)
         return changed
@@ -138,6 +138,17 @@ class CaseInfo:
     @cached_property
     def case_id(self) -> CaseId:
         return CaseId.parse(self.id)
+
+    @cached_property
+    def builtins(self) -> frozenset[str]:
+        """Those that it tests, which QUANTIZE and DEQUANTIZE are only if there is no other."""
+        return tested_builtins(self.operators)
+
+    @cached_property
+    def lone_builtin(self) -> str:
+        """The model's builtin, if it has just one operator beside QUANTIZE and DEQUANTIZE."""
+        names = [kernel.name for kernel in self.operators if kernel.name in self.builtins]
+        return names[0] if len(names) == 1 else ""
 
     @property
     def has_bounds(self) -> bool:

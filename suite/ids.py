@@ -118,6 +118,10 @@ def typed(value: Any) -> Any:
 
 def spell_loosely(value: Any) -> str:
     """Format a parameter that was read from a suite, and so may be any JSON."""
+    if type(value) is str:  # a name spells as itself, and any other text stays as it is
+        return value
+    if type(value) is list and value and all(type(item) is int for item in value):
+        return "x".join(map(str, value))
     try:
         return spell(value)
     except ValueError:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -210,12 +211,20 @@ def result_line(result: Result) -> bytes:
 
 
 def read_results(path: Path) -> Iterator[Result]:
-    for number, content in json_lines(path, RESULTS_VERSION, whole=False):
+    for number, content in json_lines(path, RESULTS_VERSION, whole=False, parse=_parsed):
         try:
             result = _RESULT.validate_python(content)
         except ValueError as error:
             raise InputError(f"{path}, line {number}: not a result: {why(error)}") from error
         yield _with_blame(result) if result.outcome.failed and not result.blame else result
+
+
+def _parsed(line: bytes) -> Any:
+    """A line as opgrid writes it is read twice as fast without the dict between."""
+    if line.startswith(b'{"format":%d,' % RESULTS_VERSION):
+        with suppress(ValueError):
+            return _RESULT.validate_json(line)
+    return json.loads(line)
 
 
 def _with_blame(result: Result) -> Result:

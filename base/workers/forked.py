@@ -5,8 +5,9 @@ import multiprocessing
 import os
 import pickle
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from .pool import default_jobs, follow_the_parent
@@ -38,18 +39,21 @@ def in_a_fork(function: Callable[[], _Returned], if_it_dies: _Returned) -> _Retu
     return pickle.loads(answer) if answer and not status else if_it_dies
 
 
-def side_by_side(tasks: Sequence[Callable[[], None]], worth_it: bool) -> None:
-    """Do tasks of plain Python that only write files. The first ones should be the longest."""
+@contextmanager
+def side_by_side(tasks: Sequence[Callable[[], None]], worth_it: bool) -> Iterator[None]:
+    """Do tasks of plain Python that only write files, while the block runs here."""
     global _tasks
-    copies = min(default_jobs(), len(tasks), _MOST_COPIES)
-    if not worth_it or copies == 1 or multiprocessing.current_process().daemon:
+    if not worth_it or default_jobs() == 1 or multiprocessing.current_process().daemon:
+        yield
         for task in tasks:
             task()
         return
-    _tasks = tasks
+    _tasks, copies = tasks, min(default_jobs(), len(tasks), _MOST_COPIES)
     pool = ProcessPoolExecutor(copies, multiprocessing.get_context("fork"), _start_a_copy)
     try:
-        list(pool.map(_do, range(len(tasks))))
+        done = pool.map(_do, range(len(tasks)))
+        yield
+        list(done)
     finally:
         pool.shutdown(cancel_futures=True)
         _tasks = ()

@@ -268,3 +268,21 @@ def test_a_written_model_names_no_two_tensors_alike():
 def test_the_manifest_lists_no_case_in_which_the_driver_could_fail_a_right_answer(case_id, listed):
     packed = make(case_id)[case_id]
     assert (packed.info.outcome, bool(packed.manifest_line)) == ("ok", listed)
+
+
+LARGE = """
+    @op_set(source="direct", modes="float", values="random")
+    @grid(size=[1000, 200_000])
+    def long_row(b, size):
+        return b.op("ABS", b.input("x", (size,)))
+"""
+
+
+def test_a_large_case_gets_no_text_and_one_past_the_limit_is_refused(tmp_path, monkeypatch):
+    ops = [op_file(tmp_path, LARGE)]
+    small, large = make("long_row/*", ops).values()
+    assert (len(small.files), len(large.files), large.manifest_line) == (4, 2, "")
+    monkeypatch.setattr("opgrid.generators.pipeline.MAX_MEMBER_BYTES", 1 << 20)
+    small, large = (each.info for each in make("long_row/*", ops).values())
+    assert (small.outcome, large.outcome) == ("ok", "set_error")
+    assert "past the limit of 1 GiB" in large.message

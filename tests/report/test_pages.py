@@ -3,7 +3,7 @@
 import json
 import re
 
-from helpers import DISPUTED, members, opgrid, rezip
+from helpers import DISPUTED, in_process, members, opgrid, rezip
 from opgrid.report.drawings import drawings_in
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -153,3 +153,18 @@ def test_a_report_is_the_same_with_and_without_the_zips_own_drawings(planted, tm
         assert opgrid("report", tmp_path / f"{name}.zip", "--out", tmp_path / name).returncode == 0
     kept, anew = (tmp_path / name / "sets/softplus.html" for name in ("kept", "anew"))
     assert kept.read_bytes() == anew.read_bytes()
+
+
+def test_pages_that_are_written_side_by_side_are_the_same(sample, tmp_path, monkeypatch):
+    assert in_process("report", sample, "--out", tmp_path / "plain").returncode == 0
+    monkeypatch.setattr("opgrid.report.pages._MANY_CASES", 0)
+    monkeypatch.setattr("opgrid.base.workers.forked.default_jobs", lambda: 2)
+    assert in_process("report", sample, "--out", tmp_path / "forked").returncode == 0
+    plain, forked = (
+        {path.relative_to(out): path.read_bytes() for path in out.rglob("*.html")}
+        for out in (tmp_path / "plain", tmp_path / "forked")
+    )
+    assert plain == forked and len(plain) > 10
+    (tmp_path / "forked/operators/ABS.html").write_text("mine")
+    refused = in_process("report", sample, "--out", tmp_path / "forked")
+    assert (refused.returncode, "not a page that opgrid wrote" in refused.stderr) == (2, True)

@@ -168,3 +168,13 @@ def test_logs_lose_times_paths_and_addresses():
     assert scrub(log) == (
         'add.cc:7] at <address> in <temporary>\n"mine.py":3 tflite/kernels/conv.cc:390'
     )
+
+
+@pytest.mark.parametrize("style", [{"sort_keys": True, "separators": (",", ":")}, {"indent": None}])
+def test_an_index_that_another_tool_saved_reads_alike(tmp_path, style):
+    files = members(written(tmp_path, pack(case())))
+    (before,) = read_cases(tmp_path / "toy.zip")
+    line = json.loads(files["cases.jsonl"])
+    files["cases.jsonl"] = json.dumps(line, **style)
+    (after,) = read_cases(rezip(tmp_path / "new.zip", files))
+    assert after.info.invocations == before.info.invocations != ()
