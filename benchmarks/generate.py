@@ -2,6 +2,7 @@
 
 python benchmarks/generate.py [SET...] [--every 40] [--jobs 2 1]
 python benchmarks/generate.py --scale
+python benchmarks/generate.py --large
 
 Both sides get the float, dynamic and int8 cases. The baseline's cost is the same for each model,
 so it makes every N-th one. It makes one case for a model and its import is not timed; opgrid makes
@@ -39,6 +40,18 @@ def scaled(t, copy, depth, channels):
     small = Domain(terms=2048, factors=2)
     w = t.constant("w", (3, 3, depth, channels), domain=small)
     return tf.nn.conv2d(t.input("x", (1, 5, 6, depth), domain=small), w, 1, "SAME")
+"""
+AT_THE_LIMITS = """
+import tensorflow as tf
+from opgrid import op_set
+
+@op_set(modes="float", values="random")
+def converted(t):
+    return tf.nn.tanh(t.input("x", (1 << 24,)))
+
+@op_set(source="direct", modes="float", values="random")
+def direct(b):
+    return b.op("TANH", b.input("x", (1 << 25,)))
 """
 
 
@@ -155,18 +168,29 @@ def scale(folder: Path) -> None:
         print(f"{cases:>7,} cases  {taken}")
 
 
+def large(folder: Path) -> None:
+    (ops := folder / "large.py").write_text(AT_THE_LIMITS)
+    for name in ("converted", "direct"):
+        print(f"{name:<10} generate {measure('generate', name, '--ops', ops, '--out', folder)}")
+        ran = measure("run", folder / f"{name}.zip", "--backend", "litert-builtin")
+        print(f"{name:<10} run      {ran}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sets", nargs="*", metavar="SET", help="default: the whole catalogue")
     parser.add_argument("--every", type=int, default=40, metavar="N")
     parser.add_argument("--jobs", type=int, nargs="+", default=[2, 1])
     parser.add_argument("--scale", action="store_true", help="a grid, and one ten times its size")
+    parser.add_argument("--large", action="store_true", help="tensors at the limits of size")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as name:
         if arguments.scale:
             scale(Path(name))
+        elif arguments.large:
+            large(Path(name))
         else:
             compare(Path(name), arguments.sets, arguments.every, arguments.jobs)
 
