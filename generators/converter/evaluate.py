@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from opgrid.flatmodel.arrays import (
     widen,
 )
 from .graph import BuiltGraph, nodes, session_config
+from .op_by_op import NeedsSession, OpByOp, forget_kernels
 from .tf_import import tf
 from .tf_private import BareSession
 
@@ -25,66 +27,97 @@ _WIDER = {tf.as_dtype(name).as_datatype_enum: tf.float64.as_datatype_enum for na
 _WIDER[tf.complex64.as_datatype_enum] = tf.complex128.as_datatype_enum
 
 
+class Runner:
+    """Runs a GraphDef op by op if it can, and else in a session."""
+
+    def __init__(self, definition: Any) -> None:
+        self._definition = definition
+
+    @cached_property
+    def session(self) -> BareSession:
+        return BareSession(self._definition, session_config())
+
+    @property
+    def has_session(self) -> bool:
+        return "session" in vars(self)
+
+    @cached_property
+    def _op_by_op(self) -> OpByOp | None:
+        with suppress(NeedsSession):
+            return OpByOp(self._definition)
+        return None
+
+    def run(self, fetches: Sequence[str], feed: Feed) -> list[Array]:
+        if self._op_by_op:
+            with suppress(NeedsSession):
+                return self._op_by_op.run(fetches, feed)
+        return self.session.run(fetches, feed)
+
+    def close(self) -> None:
+        if self.has_session:
+            self.session.close()
+
+
 class GraphEvaluator:
     """Evaluates in float64 where TensorFlow has the kernels, and else in the graph's own types."""
 
     def __init__(self, built: BuiltGraph, float64: bool) -> None:
         self._built = built
-        self._native: BareSession | None = None
-        self._wide: BareSession | None = None
-        self._initializers = built.initializers
         self._fetches = [tensor.name for tensor in built.outputs.values()]
+        self._native, self._wide = Runner(built.definition), None
         if float64:
-            with suppress(ValueError, TypeError, tf.errors.OpError):
-                self._wide = BareSession(_widened(built.definition), session_config())
+            with suppress(ValueError, TypeError):
+                self._wide = Runner(_widened(built.definition))
 
     def close(self) -> None:
-        for session in filter(None, (self._wide, self._native)):
-            session.close()
+        for runner in filter(None, (self._wide, self._native)):
+            runner.close()
 
     def run(self, invocations: Sequence[Feed]) -> list[Feed]:
         """Return the outputs of each invocation, starting from fresh state."""
         if self._wide:
             try:
                 return self._run(self._wide, invocations, wide=True)
-            except tf.errors.OpError as error:
-                if _NO_KERNEL in error.message:  # that holds for any input
+            except (ValueError, TypeError, tf.errors.OpError) as error:
+                if not self._wide.has_session or _NO_KERNEL in str(error):  # so for any input
                     self._wide.close()
                     self._wide = None
-        self._native = self._native or BareSession(self._built.definition, session_config())
         return self._run(self._native, invocations, wide=False)
 
-    def _run(self, session: BareSession, invocations: Sequence[Feed], wide: bool) -> list[Feed]:
+    def _run(self, runner: Runner, invocations: Sequence[Feed], wide: bool) -> list[Feed]:
         def fed(value: Array, dtype: str) -> Array:
             if wide and is_inexact(dtype):
                 dtype = "complex128" if dtype in COMPLEXES else "float64"
-            with np.errstate(over="ignore", invalid="ignore"):
-                return np.asarray(value, numpy_dtype(dtype), order="C")
+            return np.asarray(value, numpy_dtype(dtype), order="C")
 
-        if self._initializers:
-            session.run([], {}, self._initializers)
-        results = []
+        if initializers := self._built.initializers:
+            runner.session.run([], {}, initializers)
+        results, specs = [], self._built.inputs
         for inputs in invocations:
-            specs = self._built.inputs
-            feed = {specs[n].tensor: fed(value, specs[n].dtype) for n, value in inputs.items()}
-            outputs = map(as_tensor, session.run(self._fetches, feed))
+            with np.errstate(over="ignore", invalid="ignore"):
+                feed = {specs[n].tensor: fed(value, specs[n].dtype) for n, value in inputs.items()}
+            outputs = map(as_tensor, runner.run(self._fetches, feed))
             results.append(dict(zip(self._built.outputs, outputs, strict=True)))
         return results
 
 
 class Evaluators:
-    """Keeps the last graph's sessions, since a point's modes follow each other and may share it."""
+    """Keeps the last graph's evaluator, as a point's modes follow each other and may share it."""
 
     def __init__(self) -> None:
         self._last: tuple[BuiltGraph, GraphEvaluator] | None = None
 
     def of(self, built: BuiltGraph, float64: bool) -> GraphEvaluator:
         if not (self._last and self._last[0].definition is built.definition):
-            self.close()
+            self._close_last()
             self._last = built, GraphEvaluator(built, float64)
         return self._last[1]
 
     def close(self) -> None:
+        self._close_last()
+        forget_kernels()
+
+    def _close_last(self) -> None:
         last, self._last = self._last, None
         if last:
             last[1].close()

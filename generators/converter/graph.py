@@ -15,6 +15,7 @@ from opgrid.generators.declare.tensors import InputSpec, named_outputs
 from opgrid.semantics.arithmetic.interval import SINGLE
 from .tensors import Tensors
 from .tf_import import tf
+from .tf_private import add_node
 
 STATEFUL_INVOCATIONS = 3
 _FEWEST_FOLDED_TERMS = 16  # covers the root and the division of a batch normalization
@@ -36,6 +37,7 @@ class BuiltGraph:
     converter_options: Mapping[str, Any]
     variables: tuple[Any, ...]
     stateful: bool = False
+    has_drawn_constants: bool = False  # those depend on the case's mode
 
     @property
     def invocations(self) -> int:
@@ -67,7 +69,7 @@ class BuiltGraph:
         ops = [node.op for node in self.definition.node if node.op not in _EXACT_OPS]
         return len(ops) == 1 and len(self.inputs) <= 2 and not _SUMS.search(ops[0])
 
-    @property
+    @cached_property
     def initializers(self) -> list[str]:
         tables = self.graph.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS)
         return [op.name for op in (*(v.initializer for v in self.variables), *tables)]
@@ -77,7 +79,7 @@ def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
     graph, tensors = tf.Graph(), Tensors(seed, case.id.model_key)
     with graph.as_default():
         returned = named_outputs(call_by_name(op_set.build, case.params, tensors))
-        outputs = {name: tf.identity(value, name=name) for name, value in returned.items()}
+        outputs = {name: _as_output(graph, value, name) for name, value in returned.items()}
     variables = tuple(graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES))
     definition = without_counters(graph.as_graph_def())
     initializers = {variable.initializer.name for variable in variables}
@@ -86,7 +88,16 @@ def build_graph(op_set: OpSet, case: CaseSpec, seed: int) -> BuiltGraph:
         for node in nodes(definition)
     )
     inputs, constants, options = tensors._inputs, tensors._constants, tensors._converter_options
-    return BuiltGraph(graph, definition, inputs, outputs, constants, options, variables, stateful)
+    drawn = bool(constants.keys() - tensors._given)
+    return BuiltGraph(
+        graph, definition, inputs, outputs, constants, options, variables, stateful, drawn
+    )
+
+
+def _as_output(graph: Any, value: Any, name: str) -> Any:
+    if tf.is_symbolic_tensor(value) and value.graph is graph and value.dtype.is_numpy_compatible:
+        return add_node(graph, "Identity", name, [value])
+    return tf.identity(value, name=name)
 
 
 def without_counters(definition: Any) -> Any:

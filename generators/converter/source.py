@@ -62,8 +62,8 @@ def prepare(task: Task, settings: Settings, shared: Shared) -> Prepared:
     case, seed = task.cases[0], settings.seed
     key = case.id.set, case.id.params
     built = shared.graphs.get(key) or build_graph(task.op_set, case, seed)
-    # Only constants depend on the mode, and only an export of state changes the graph.
-    if not (built.constants or built.initializers):
+    # Only drawn constants depend on the mode, and only an export of state changes the graph.
+    if not (built.has_drawn_constants or built.initializers):
         shared.graphs[key] = built
     if options := flag_options(settings.flags, case.id.mode):
         built = replace(built, converter_options=options | dict(built.converter_options))

@@ -7,6 +7,7 @@ from typing import Any
 from opgrid.generators.declare.tensors import ANY, GraphTensors
 from opgrid.generators.declare.values import Domain
 from .tf_import import tf
+from .tf_private import add_node
 
 
 class Tensors(GraphTensors):
@@ -23,14 +24,18 @@ class Tensors(GraphTensors):
         return tf.Variable(self.constant(name, shape, dtype, domain), name=f"{name}_variable")
 
     def configure(self, **options: Any) -> None:
-        """Set attributes of this case's `TFLiteConverter`, after those of its mode."""
+        """Set attribute of this case's `TFLiteConverter`, after those of its mode."""
         self._converter_options |= options
 
     def _makers(self) -> dict[str, Callable[..., Any]]:
         return super()._makers() | {"variable": self.variable}
 
     def _fed(self, name: str, declared: Sequence[int | None]) -> Any:
-        placeholder = tf.compat.v1.placeholder(self._inputs[name].dtype, declared, name=name)
+        attribute = tf.compat.v1.AttrValue
+        dtype = attribute(type=tf.as_dtype(self._inputs[name].dtype).as_datatype_enum)
+        shape = attribute(shape=tf.TensorShape(declared).as_proto())
+        graph = tf.compat.v1.get_default_graph()
+        placeholder = add_node(graph, "Placeholder", name, [], dtype=dtype, shape=shape)
         self._inputs[name] = replace(self._inputs[name], tensor=placeholder.name)
         return placeholder
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 # oneDNN changes low bits and the accepted layouts, and a GPU changes more.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+# All sessions share the threads that the first one asks for. With one, sums have one order.
+os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # XLA runs each StableHLO op once, on a few numbers, so quick compiling matters and quick code not.
 os.environ.setdefault(

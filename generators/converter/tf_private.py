@@ -18,8 +18,10 @@ from google.protobuf.text_format import Merge as parse_text_proto
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.lite.python import convert, lite
+from tensorflow.python import pywrap_tfe
 from tensorflow.python.client import pywrap_tf_session as c_api
-from tensorflow.python.framework import c_api_util, op_def_registry
+from tensorflow.python.eager import context
+from tensorflow.python.framework import c_api_util, op_def_registry, ops
 
 __all__ = ["SavedModel", "gen_xla_ops", "parse_text_proto"]  # beside what is defined here
 
@@ -38,6 +40,8 @@ INT32_BIAS = {"_experimental_full_integer_quantization_bias_type": tf.int32}  # 
 
 # A symbol's name says nothing of what it does to its buffer, so only tested releases are trusted.
 TESTED_VERSIONS = SpecifierSet(">=2.22,<2.23")
+_CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+_MOST_RESULTS = 64  # of one kernel
 _STAMPERS = (
     "_ZN6tflite15UpdateOpVersionEPh",
     "_ZN6tflite35UpdateMinimumRuntimeVersionForModelEPh",
@@ -48,6 +52,11 @@ _STAMPERS = (
 def is_stateful(op: str) -> bool:
     definition = op_def_registry.get(op)
     return definition is None or definition.is_stateful
+
+
+def add_node(graph: Any, op: str, name: str, operands: list[Any], **attributes: Any) -> Any:
+    """Return the new node's output. An op's Python wrappers take longer than making its node."""
+    return graph._create_op_internal(op, operands, name=name, attrs=attributes).outputs[0]
 
 
 @functools.cache
@@ -153,3 +162,31 @@ class BareSession:
     def _tensor(self, name: str) -> Any:
         operation, _, index = name.partition(":")
         return c_api_util.tf_output(self._operations[operation], int(index))
+
+
+class BareKernels:
+    """Calls TensorFlow's CPU kernels. Eager execution would first wrap each one in a function."""
+
+    def __init__(self, config: Any) -> None:
+        context.ensure_initialized()  # tensors are made in TensorFlow's own context
+        options = pywrap_tfe.TFE_NewContextOptions()
+        try:
+            pywrap_tfe.TFE_ContextOptionsSetConfig(options, config.SerializeToString())
+            pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction(options, False)
+            self._context = pywrap_tfe.TFE_NewContext(options)
+        finally:
+            pywrap_tfe.TFE_DeleteContextOptions(options)
+
+    def tensor(self, value: Array, dtype: int) -> Any:
+        return ops.EagerTensor(value, _CPU, dtype)
+
+    def call(self, op: str, operands: list[Any], attributes: tuple[Any, ...]) -> list[Any]:
+        """`attributes` has each name, and then its value."""
+        results = pywrap_tfe.TFE_Py_Execute(
+            self._context, _CPU, op, operands, attributes, _MOST_RESULTS
+        )
+        return list(results)
+
+    def forget(self) -> None:
+        """Free the kernels, of which one is kept for each op and attributes."""
+        pywrap_tfe.TFE_ContextClearCaches(self._context)

@@ -75,6 +75,7 @@ class GraphTensors:
         self._seed, self._model_key = seed, model_key
         self._inputs: dict[str, InputSpec] = {}
         self._constants: Feed = {}
+        self._given = set[str]()  # the names of those whose values are not drawn
 
     def input(
         self, name: str, shape: Sequence[int | None], dtype: Any = "float32", domain: Domain = ANY
@@ -108,6 +109,7 @@ class GraphTensors:
     def given(self, name: str, value: Any, kind: str = "runtime", dtype: Any = "int32") -> Any:
         """Make an operand with exactly this value, such as an axis or a shape."""
         shape, domain = np.shape(value), Domain(draw=lambda rng, shape: value)
+        self._given.add(name)
         if kind == "runtime":
             return self._input(name, shape, (shape,), dtype, domain)
         return self.operand(name, shape, kind, dtype, domain)

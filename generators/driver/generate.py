@@ -10,6 +10,7 @@ from pathlib import Path
 from opgrid.base.errors import InputError
 from opgrid.base.files import prepare_folder
 from opgrid.base.versions import tool_versions
+from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
 from opgrid.generators.declare.expand import NO_MATCH, GridFilter, Plan
@@ -26,7 +27,7 @@ from opgrid.suite.zips.packing import FORMAT_VERSION, OP_FILES, SOURCE, Header, 
 from opgrid.suite.zips.writer import SUITE_ZIP, write_zip
 from .excuses import with_known_bug
 from .loading import SetLoader, load_sets, user_files
-from .scheduling import batches
+from .scheduling import batches, in_order
 from .stamps import folder_key, recall, remember, set_key
 from .summary import Summary
 
@@ -62,10 +63,10 @@ class Generation:
         tools = tool_versions(*origin.all_libraries)
         return Header(FORMAT_VERSION, name, self.settings.seed, tools, flags)
 
-    def job(self) -> Job[CaseSpec, GeneratedCase]:
+    def job(self, for_a_zip: bool = False) -> Job[CaseSpec, GeneratedCase]:
         # A crash that does not recur alone is dropped: a case must not depend on earlier ones.
         return Job(
-            partial(_made_and_drawn, self.loader, self.settings),
+            partial(_made_for_a_zip if for_a_zip else _made, self.loader, self.settings),
             _died,
             self.timeout,
             forgiving=True,
@@ -133,10 +134,10 @@ def _generated_sets(
     if not plan.sets:
         return
     rules, count = generation.generator_rules, sum(plan.sizes)
-    with progress(count) as advance, executor.start(generation.job()) as workers:
-        results = workers.map(
-            batches(with_skips(plan.cases(), rules), count, executor.slots, rules)
-        )
+    cases_in_order = with_skips(plan.cases(), rules)
+    with progress(count) as advance, executor.start(generation.job(for_a_zip=True)) as workers:
+        deal = partial(batches, count=count, slots=executor.slots, rules=rules)
+        results = in_order(cases_in_order, deal, workers.map)
         for op_set, size in zip(plan.sets, plan.sizes, strict=True):
             summary = Summary(sets=[op_set.name])
             matcher = RuleMatcher(rules, summary.rules_passed, summary.rules_not_passed)
@@ -190,12 +191,18 @@ def _refresh_index(out: Path, rules: Sequence[Rule]) -> None:
         remember(out / "index.html", key, Summary())
 
 
-def _made_and_drawn(
+def _made(loader: SetLoader, settings: Settings, cases: Sequence[CaseSpec]) -> list[GeneratedCase]:
+    return make_cases(partial(load_sets, loader), settings, cases)
+
+
+def _made_for_a_zip(
     loader: SetLoader, settings: Settings, cases: Sequence[CaseSpec]
 ) -> list[GeneratedCase]:
-    made = make_cases(partial(load_sets, loader), settings, cases)
-    drawn = with_drawings(each.packed for each in made)
-    return [replace(each, packed=packed) for each, packed in zip(made, drawn, strict=True)]
+    """Also draw and compress the cases, since one process writes the zips of all workers."""
+    made = _made(loader, settings, cases)
+    in_worker.begin_untimed()
+    drawn = list(with_drawings(each.packed for each in made))
+    return [replace(each, packed=own.compressed()) for each, own in zip(made, drawn, strict=True)]
 
 
 def _died(case: CaseSpec, death: Death) -> GeneratedCase:

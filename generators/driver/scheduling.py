@@ -1,15 +1,19 @@
 """Group cases into batches for workers. A batch has many models, which share a conversion."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from opgrid.generators.declare.sets import CaseSpec
+from opgrid.suite.ids import CaseId
 from opgrid.suite.known_bugs import Rule
 from opgrid.suite.matching import RuleMatcher
 from opgrid.suite.outcomes import Outcome
+
+_Made = TypeVar("_Made")
 
 _FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 1280, 4 << 20
 
@@ -26,10 +30,9 @@ def batches(
     for _, same_model in groupby(cases, lambda case: case.id.model_key):
         group = list(same_model)
         count -= len(group)
-        # A death costs its whole batch's work.
+        # A death costs its whole batch's work, so these go alone, ahead of the batch.
         if any(rule.covers(group[0].as_info()) for rule in fatal.near(group[0].id.set)):
-            yield from filter(None, (batch, group))
-            batch, elements = [], 0
+            yield group
             continue
         if any(rule.covers(group[0].as_info()) for rule in refused.near(group[0].id.set)):
             group = [replace(case, may_not_convert=True) for case in group]
@@ -41,6 +44,26 @@ def batches(
             batch, elements = [], 0
     if batch:
         yield batch
+
+
+def in_order(
+    cases: Iterable[CaseSpec],
+    deal: Callable[[Iterable[CaseSpec]], Iterable[list[CaseSpec]]],
+    make: Callable[[Iterable[list[CaseSpec]]], Iterable[_Made]],
+) -> Iterator[_Made]:
+    """Yield what `make` gives for each case in the cases' order, though `deal` changes that."""
+    wanted, dealt = deque[CaseId](), deque[CaseId]()
+    early: dict[CaseId, _Made] = {}
+
+    def noted(own: Iterable[CaseSpec], ids: deque[CaseId]) -> Iterator[CaseSpec]:
+        for case in own:
+            ids.append(case.id)
+            yield case
+
+    for made in make(list(noted(batch, dealt)) for batch in deal(noted(cases, wanted))):
+        early[dealt.popleft()] = made
+        while wanted and wanted[0] in early:
+            yield early.pop(wanted.popleft())
 
 
 def _kills_the_worker(rule: Rule) -> bool:

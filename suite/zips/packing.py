@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from opgrid.suite.cases import (
 from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export
 from .index import compact
+from .members import Deflated, deflate
 from .outputs import amounts_of, expected_from
 
 FORMAT_VERSION = 2
@@ -58,6 +60,10 @@ class Packed:
     files: dict[str, bytes] = field(default_factory=dict)
     manifest_line: str = ""
     drawing: Any = None  # what the zip's page shows of it, if a worker has drawn that already
+    deflated: tuple[Deflated, ...] = ()  # in place of `files`, if a worker has compressed those
+
+    def compressed(self) -> "Packed":
+        return replace(self, files={}, deflated=tuple(starmap(deflate, self.files.items())))
 
     def unpacked(self) -> Case:
         return unpack(self.info, self.files[self.info.model], self.files[self.info.tensors])

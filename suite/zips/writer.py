@@ -11,13 +11,13 @@ from typing import Protocol
 from opgrid.base.files import scratch_folder, whole_file
 from opgrid.base.ownership import starting_with
 from .index import index_line
+from .members import add, add_deflated
 from .packing import HEADER, INDEX, MANIFEST, WITH_SHARED_WEIGHTS, Header, Packed
 from .weights import cut_out
 
 # The first member is the header, dated 1980. So a zip that was packed again by hand is the user's.
 SUITE_ZIP = starting_with(rb"PK\x03\x04.{6}\0\0\x21\0.{16}suite\.json", "a suite")
 
-_LEVEL = 3  # twice as fast as the default, for a few percent in size
 _GROUP_BYTES = 1 << 20
 
 
@@ -40,12 +40,12 @@ def write_zip(
         whole_file(path) as file,
         zipfile.ZipFile(file, "w") as archive,
     ):
-        _add(archive, HEADER, [json.dumps(_fields_of(header), indent=2).encode(), b"\n"])
+        add(archive, HEADER, [json.dumps(_fields_of(header), indent=2).encode(), b"\n"])
         for group in _groups(cases):
             shares = header.format == WITH_SHARED_WEIGHTS
             stored = [_without_weights(case, written) for case in group] if shares else group
-            for name, data in (member for case in stored for member in case.files.items()):
-                _add(archive, name, [data])
+            for case in stored:
+                _add_files(archive, case)
             index.writelines(index_line(case.info) for case in stored)
             manifest += (case.manifest_line.encode() for case in group)
             for case in group:
@@ -54,17 +54,24 @@ def write_zip(
                         pages[set_name] = new_page(replace(header, set=set_name))
                     pages[set_name].add(case)
         index.seek(0)
-        _add(archive, INDEX, iter(lambda: index.read(_GROUP_BYTES), b""))
+        add(archive, INDEX, iter(lambda: index.read(_GROUP_BYTES), b""))
         if any(manifest):  # the driver treats an empty manifest as an error
-            _add(archive, MANIFEST, manifest)
+            add(archive, MANIFEST, manifest)
         if new_page and not pages:
             pages[header.set] = new_page(header)
         for set_name, page in pages.items():
-            _add(
+            add(
                 archive,
                 report_name(set_name, len(pages)),
                 (piece.encode() for piece in page.render()),
             )
+
+
+def _add_files(archive: zipfile.ZipFile, case: Packed) -> None:
+    for name, data in case.files.items():
+        add(archive, name, [data])
+    for member in case.deflated:
+        add_deflated(archive, member)
 
 
 def _without_weights(case: Packed, written: set[str]) -> Packed:
@@ -89,7 +96,7 @@ def _groups(cases: Iterable[Packed]) -> Iterator[list[Packed]]:
     group, size = list[Packed](), 0
     for case in cases:
         group.append(case)
-        size += sum(map(len, case.files.values()))
+        size += sum(map(len, case.files.values())) + sum(each.size for each in case.deflated)
         if size > _GROUP_BYTES:
             yield group
             group, size = [], 0
@@ -98,14 +105,3 @@ def _groups(cases: Iterable[Packed]) -> Iterator[list[Packed]]:
 
 def report_name(set_name: str, sets_in_zip: int) -> str:
     return f"report_{set_name}.html" if sets_in_zip > 1 else "report.html"
-
-
-def _add(archive: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> None:
-    info = zipfile.ZipInfo(name)  # dated 1980, whatever the clock says
-    info.compress_type = zipfile.ZIP_DEFLATED
-    info._compresslevel = _LEVEL  # type: ignore[attr-defined]  # public from Python 3.13
-    info.external_attr = 0o100644 << 16
-    with archive.open(info, "w") as member:
-        for piece in pieces:
-            for start in range(0, len(piece), _GROUP_BYTES):  # to bound the compressed copy
-                member.write(piece[start : start + _GROUP_BYTES])

@@ -1,6 +1,8 @@
 """A model from a batch is the lone conversion's. These also show when a private call breaks."""
 
 import tempfile
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -16,7 +18,7 @@ from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.expand import GridFilter, expand, shard_of
 from opgrid.generators.declare.sets import CaseSpec
 from opgrid.generators.driver.loading import load_sets
-from opgrid.generators.driver.scheduling import batches
+from opgrid.generators.driver.scheduling import batches, in_order
 from opgrid.suite.ids import CaseId
 from opgrid.suite.known_bugs import Rule
 from opgrid.suite.modes import Mode
@@ -167,12 +169,13 @@ def specs(count, **params):
     ]
 
 
-def test_batches_keep_order_and_set_apart_what_is_known_to_crash():
-    rule = Rule(name="a", cause="b", outcome="crash", signal="SIGABRT", params={"n": 700})
-    dealt = list(batches(specs(3000), 3000, 2, [rule]))
-    assert [case for batch in dealt for case in batch] == specs(3000)
-    assert [specs(3000)[700]] in dealt
-    assert len(dealt[-1]) < 100 < len(dealt[0])
+def test_what_is_known_to_crash_goes_alone_and_results_keep_their_order():
+    rule = Rule(name="a", cause="b", outcome="crash", signal="SIGABRT", params={"n": 70})
+    deal = partial(batches, count=3000, slots=2, rules=[rule])
+    alone, first, *_, last = deal(specs(3000))
+    assert alone == [specs(3000)[70]]
+    assert len(last) < 100 < len(first)
+    assert list(in_order(specs(3000), deal, chain.from_iterable)) == specs(3000)
 
 
 def test_a_known_converter_error_is_marked_unless_its_rule_is_for_any_set():
