@@ -14,7 +14,7 @@ from opgrid.flatmodel.arrays import Array, Feed, as_tensor, blank, numpy_dtype
 from opgrid.flatmodel.model import Model, as_tensor_holds
 from opgrid.generators.converter.convert import Request, conversion_failure
 from opgrid.generators.converter.export import ports_of, write_from_session, write_saved_model
-from opgrid.generators.converter.graph import BuiltGraph, new_session, without_counters
+from opgrid.generators.converter.graph import BuiltGraph, without_counters
 from opgrid.generators.converter.prepared import ConvertedCase, Prepared, model_with_ports_of
 from opgrid.generators.converter.tf_import import tf
 from opgrid.generators.declare.tensors import InputSpec
@@ -29,6 +29,7 @@ from .data import RANDOM_SEED, create_tensor_data, freeze_graph
 from .options import Options
 from .points import parameters_at
 from .registry import Call
+from .session import QuickSession
 
 # Any other error is a fault in the op file, and cannot be an expected failure.
 _INVALID = (tf.errors.UnimplementedError, tf.errors.InvalidArgumentError, ValueError)
@@ -48,7 +49,7 @@ def prepare_point(call: Call, task: Task, seed: int) -> Prepared:
             with tf.device("/cpu:0"):
                 inputs, outputs = call.make_graph(params)
             inputs = [each for each in inputs if each is not None]
-            session = new_session(graph)
+            session = QuickSession(graph)
             given, wanted = call.make_test_inputs(params, session, inputs, outputs)
         except _INVALID as error:
             raise CaseFailure(Stage.INVALID_POINT, describe(error)) from error

@@ -84,9 +84,9 @@ def all_finite(feeds: Iterable[Feed]) -> bool:
 def strings(items: Sequence[bytes | str], shape: Sequence[int]) -> Array:
     """Make a string tensor: an object array of bytes, since dtype `S` drops trailing NULs."""
     array = np.empty(len(items), object)
-    array[:] = [
-        item.encode() if isinstance(item, str) else bytes(memoryview(item)) for item in items
-    ]
+    if set(map(type, items)) != {bytes}:
+        items = [x.encode() if isinstance(x, str) else bytes(memoryview(x)) for x in items]
+    array[:] = items
     return array.reshape(shape)
 
 

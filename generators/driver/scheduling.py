@@ -15,7 +15,7 @@ from opgrid.suite.outcomes import Outcome
 
 _Made = TypeVar("_Made")
 
-_FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 1280, 4 << 20
+_FEWEST_CASES, _MOST_CASES, _MOST_ELEMENTS = 48, 2560, 4 << 20
 
 
 def batches(
