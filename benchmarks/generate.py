@@ -42,11 +42,12 @@ def scaled(t, copy, depth, channels):
     return tf.nn.conv2d(t.input("x", (1, 5, 6, depth), domain=small), w, 1, "SAME")
 """
 AT_THE_LIMITS = """
-import tensorflow as tf
 from opgrid import op_set
 
 @op_set(modes="float", values="random")
 def converted(t):
+    import tensorflow as tf
+
     return tf.nn.tanh(t.input("x", (1 << 24,)))
 
 @op_set(source="direct", modes="float", values="random")
@@ -170,8 +171,9 @@ def scale(folder: Path) -> None:
 
 def large(folder: Path) -> None:
     (ops := folder / "large.py").write_text(AT_THE_LIMITS)
-    for name in ("converted", "direct"):
-        print(f"{name:<10} generate {measure('generate', name, '--ops', ops, '--out', folder)}")
+    for name, source in (("converted", "converter"), ("direct", "direct")):
+        made = measure("generate", name, "--source", source, "--ops", ops, "--out", folder)
+        print(f"{name:<10} generate {made}")
         ran = measure("run", folder / f"{name}.zip", "--backend", "litert-builtin")
         print(f"{name:<10} run      {ran}")
 

@@ -112,6 +112,13 @@ def to_bytes(array: Array) -> bytes:
     return struct.pack(f"<{len(items) + 2}i", len(items), *offsets) + b"".join(items)
 
 
+def bytes_view(array: Array) -> memoryview:
+    """As `to_bytes`, but without a copy where the array's own memory has that form."""
+    if dtype_name(array) == "string":
+        return memoryview(to_bytes(array))
+    return array.ravel().view(np.uint8).data
+
+
 def from_bytes(
     data: bytes | memoryview, dtype: str, shape: Sequence[int], copy: bool = True
 ) -> Array:

@@ -358,4 +358,4 @@ def as_tensor_holds(real: Array, tensor: Tensor) -> Array:
     """Return real values in the tensor's own type, quantized if it is."""
     if tensor.lattice and real.dtype.kind == "f":
         return tensor.lattice.nearest(real)
-    return real.astype(np.float32) if tensor.dtype == "float32" else real
+    return real.astype(np.float32, copy=False) if tensor.dtype == "float32" else real

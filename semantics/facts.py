@@ -33,6 +33,14 @@ def is_random(name: str) -> bool:
     return name in RECORDS and RECORDS[name].random
 
 
+def is_elementwise(operator: Operator) -> bool:
+    """With a scale for each channel, a result would depend on its place too."""
+    record = None if operator.custom else RECORDS.get(operator.name)
+    lattices = (t.lattice for t in (*operator.inputs, *operator.outputs) if t and t.lattice)
+    by_record = record and (record.elementwise or record.broadcasts)
+    return bool(by_record) and not any(each.scale.ndim for each in lattices)
+
+
 def unpacks(name: str) -> bool:
     return name in RECORDS and RECORDS[name].unpacks
 

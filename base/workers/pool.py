@@ -30,6 +30,7 @@ from multiprocessing.connection import wait
 from multiprocessing.util import Finalize
 from pathlib import Path
 from queue import PriorityQueue
+from types import SimpleNamespace
 from typing import Any, BinaryIO, Generic, Literal, Self, TypeVar
 
 from opgrid.base.errors import InputError
@@ -217,7 +218,9 @@ class Workers(Generic[Item, Returned]):
         worker.end()
 
     def _attempt(self, worker: "_Worker", task: _Task[Item]) -> tuple[Death, int | None] | None:
-        request = pickle.dumps((self._work, task.log, self._timeout)), pickle.dumps(task.items)
+        request = [pickle.dumps((self._work, task.log, self._timeout))]
+        # In pieces, of which a large one is the item's own bytes and no copy.
+        pickle.dump(task.items, SimpleNamespace(write=request.append))
         # A forgiving pool blames nobody, and so can spare the start of a process.
         if self._fresh or (task.earlier_death and not self._forgiving):
             worker.end()

@@ -28,10 +28,14 @@ _WIDER[tf.complex64.as_datatype_enum] = tf.complex128.as_datatype_enum
 
 
 class Runner:
-    """Runs a GraphDef op by op if it can, and else in a session."""
+    """Runs a GraphDef op by op if it may and can, and else in a session."""
 
-    def __init__(self, definition: Any) -> None:
+    def __init__(self, definition: Any, may_flush: bool) -> None:
         self._definition = definition
+        self._op_by_op: OpByOp | None = None
+        if may_flush:
+            with suppress(NeedsSession):
+                self._op_by_op = OpByOp(definition)
 
     @cached_property
     def session(self) -> BareSession:
@@ -40,12 +44,6 @@ class Runner:
     @property
     def has_session(self) -> bool:
         return "session" in vars(self)
-
-    @cached_property
-    def _op_by_op(self) -> OpByOp | None:
-        with suppress(NeedsSession):
-            return OpByOp(self._definition)
-        return None
 
     def run(self, fetches: Sequence[str], feed: Feed) -> list[Array]:
         if self._op_by_op:
@@ -64,10 +62,11 @@ class GraphEvaluator:
     def __init__(self, built: BuiltGraph, float64: bool) -> None:
         self._built = built
         self._fetches = [tensor.name for tensor in built.outputs.values()]
-        self._native, self._wide = Runner(built.definition), None
+        # A subnormal float32 on the way can decide a result, as in LRN.
+        self._native, self._wide = Runner(built.definition, may_flush=False), None
         if float64:
             with suppress(ValueError, TypeError):
-                self._wide = Runner(_widened(built.definition))
+                self._wide = Runner(_widened(built.definition), may_flush=True)
 
     def close(self) -> None:
         for runner in filter(None, (self._wide, self._native)):

@@ -9,7 +9,8 @@ import numpy as np
 from opgrid.flatmodel.arrays import DTYPES, Array, Shape, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Lattice, Operator, Tensor
 from opgrid.semantics.evaluation.evaluate import LoadedModel
-from opgrid.semantics.facts import required_lattice
+from opgrid.semantics.evaluation.slices import in_slices
+from opgrid.semantics.facts import is_elementwise, required_lattice
 from opgrid.semantics.operators import RECORDS
 from .quantization import Quantized
 
@@ -33,7 +34,7 @@ def results_of(
     wanted = [each or _usual_type(operator) for each in types]
     operator = replace(operator, outputs=tuple(map(_provisional, wanted)))
     runs = [
-        machine.ideal_results(operator, [x[run % len(x)] if x else None for x in operands])
+        _ideal_results(machine, operator, [x[run % len(x)] if x else None for x in operands])
         for run in range(max(map(len, filter(None, operands)), default=1))
     ]
     if len(runs[0]) != len(types):
@@ -44,6 +45,15 @@ def results_of(
         _result(asked or _fitting(usual, samples[0]), samples)
         for asked, usual, *samples in zip(types, wanted, *runs, strict=True)
     ]
+
+
+def _ideal_results(
+    machine: LoadedModel, operator: Operator, operands: Sequence[Array | None]
+) -> list[Array]:
+    given = [x for x in operands if x is not None]
+    if len(given) < len(operands) or not is_elementwise(operator):
+        return machine.ideal_results(operator, operands)
+    return in_slices(lambda *pieces: machine.ideal_results(operator, pieces), given)
 
 
 def stated_result(

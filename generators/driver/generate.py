@@ -70,7 +70,7 @@ class Generation:
             _died,
             self.timeout,
             forgiving=True,
-            window=8,
+            window=32,  # the cases that are known to crash are each a batch
             preload=[self.loader.origin.preload],
             libraries=self.libraries,
             files=user_files(self.loader),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import get_args
 
-from opgrid.flatmodel.arrays import DTYPES, Feed, as_tensor, dtype_name, to_bytes
+from opgrid.flatmodel.arrays import DTYPES, Feed, as_tensor, bytes_view, dtype_name
 from .interface import Delegation, Unsupported
 
 
@@ -26,7 +26,7 @@ class RemoteCrash(Exception):
 def check_unchanged(inputs: Feed, afterwards: Feed) -> None:
     """An application may use its inputs again, so a runtime must not write into them."""
     for name, value in inputs.items():
-        if name in afterwards and to_bytes(afterwards[name]) != to_bytes(value):
+        if name in afterwards and bytes_view(afterwards[name]) != bytes_view(value):
             raise BackendError(f"the runtime wrote into the input {name!r}")
 
 

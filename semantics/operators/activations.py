@@ -36,6 +36,7 @@ _SIGNED = {2: QINT8, 3: QINT16}
     versions={2: QINT8 | QUINT8, 3: QINT16},
     slack=rescaling_slack,
     accumulation=Accumulation(activation=FUSED.RELU),
+    elementwise=True,
 )
 def relu(op: Node, x: Interval) -> Interval:
     """max(x, 0). NaN stays, or becomes 0."""
@@ -48,6 +49,7 @@ def relu(op: Node, x: Interval) -> Interval:
     versions=_SIGNED,
     slack=rescaling_slack,
     accumulation=Accumulation(activation=FUSED.RELU6),
+    elementwise=True,
 )
 def relu6(op: Node, x: Interval) -> Interval:
     """x, clamped between 0 and 6. NaN stays, or is clamped too."""
@@ -59,13 +61,14 @@ def relu6(op: Node, x: Interval) -> Interval:
     types=_TYPES - QINT16 | FLOAT16,
     slack=rescaling_slack,
     accumulation=Accumulation(activation=FUSED.RELU_N1_TO_1),
+    elementwise=True,
 )
 def relu_n1_to_1(op: Node, x: Interval) -> Interval:
     """x, clamped between -1 and 1. NaN stays, or is clamped too."""
     return nans.clamped(x, -1, 1)
 
 
-@builtin("RELU_0_TO_1", types=_TYPES - QINT16, slack=rescaling_slack)
+@builtin("RELU_0_TO_1", types=_TYPES - QINT16, slack=rescaling_slack, elementwise=True)
 def relu_0_to_1(op: Node, x: Interval) -> Interval:
     """x, clamped between 0 and 1. NaN stays, or is clamped too."""
     return nans.clamped(x, 0, 1)
@@ -100,13 +103,14 @@ def prelu(op: Node, x: Interval, alpha: Interval) -> Interval:
     versions={2: QINT16},
     slack=_two_slopes_slack,
     accumulation=Accumulation(negative_slope="alpha"),
+    elementwise=True,
 )
 def leaky_relu(op: Node, x: Interval) -> Interval:
     """alpha * x below zero, rounded once, and x elsewhere."""
     return _by_sign(x, lambda below: below * op.exact(float(op.option("alpha"))).rounded())
 
 
-@builtin("ELU", types=FLOAT | QINT8 | FLOAT16, slack=function_slack)
+@builtin("ELU", types=FLOAT | QINT8 | FLOAT16, slack=function_slack, elementwise=True)
 def elu(op: Node, x: Interval) -> Interval:
     """e^x - 1 below zero, and x elsewhere.
 
@@ -122,6 +126,7 @@ def elu(op: Node, x: Interval) -> Interval:
     versions=_SIGNED,
     slack=function_slack,
     fixed_lattices=ZERO_TO_ONE,
+    elementwise=True,
 )
 def logistic(op: Node, x: Interval) -> Interval:
     """1 / (1 + e^-x).
@@ -137,6 +142,7 @@ def logistic(op: Node, x: Interval) -> Interval:
     versions=_SIGNED,
     slack=function_slack,
     fixed_lattices=MINUS_ONE_TO_ONE,
+    elementwise=True,
 )
 def tanh(op: Node, x: Interval) -> Interval:
     """The hyperbolic tangent.
@@ -159,7 +165,7 @@ def _hard_swish_slack(op: Node) -> Amount:
     return (1.5 / 64 + 3 * 255 / 2**15) * op.input_step(0) / op.step
 
 
-@builtin("HARD_SWISH", types=_TYPES - QINT16 | FLOAT16, slack=_hard_swish_slack)
+@builtin("HARD_SWISH", types=_TYPES - QINT16 | FLOAT16, slack=_hard_swish_slack, elementwise=True)
 def hard_swish(op: Node, x: Interval) -> Interval:
     """x * relu6(x + 3) / 6.
 
@@ -179,7 +185,13 @@ def _gelu_by_tanh(x: Array) -> Array:
     return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
 
 
-@builtin("GELU", types=_TYPES | FLOAT16, versions={2: QUANTIZED, 3: FLOAT16}, slack=function_slack)
+@builtin(
+    "GELU",
+    types=_TYPES | FLOAT16,
+    versions={2: QUANTIZED, 3: FLOAT16},
+    slack=function_slack,
+    elementwise=True,
+)
 def gelu(op: Node, x: Interval) -> Interval:
     """x times the normal distribution function of x, or with `approximate` its tanh formula.
 

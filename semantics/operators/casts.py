@@ -107,6 +107,7 @@ def _to_integer(x: Interval, dtype: str) -> Interval:
         & Addition("any wider result", _not_to_float32),
     },
     keeps_values=True,
+    elementwise=True,
 )
 def cast(op: Node, x: Interval) -> Interval:
     """The same number in the output's type, as C++ converts it.
@@ -155,6 +156,7 @@ def bitcast(op: Node, x: Interval) -> Interval:
     slack=rescaling_slack,
     keeps_values=True,
     accumulation=Accumulation(),
+    elementwise=True,
 )
 def quantize(op: Node, x: Interval) -> Interval:
     """The nearest point of the output's lattice, saturating. Ties go either way."""
@@ -177,6 +179,7 @@ def quantize(op: Node, x: Interval) -> Interval:
     },
     keeps_values=True,
     unpacks=True,
+    elementwise=True,
 )
 def dequantize(op: Node, x: Interval) -> Interval:
     """scale * (q - zero_point), or a float16 or float8 as it is.
@@ -198,7 +201,12 @@ def densify(op: Node, x: Interval) -> Interval:
     return x
 
 
-@builtin("FAKE_QUANT", types=FLOAT, versions={2: additions.option("narrowRange", "`narrowRange`")})
+@builtin(
+    "FAKE_QUANT",
+    types=FLOAT,
+    versions={2: additions.option("narrowRange", "`narrowRange`")},
+    elementwise=True,
+)
 def fake_quant(op: Node, x: Interval) -> Interval:
     """The nearest of 2^numBits levels from `min` to `max`, shifted so that zero is one of them.
 

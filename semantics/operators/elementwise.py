@@ -197,7 +197,7 @@ def _squared(x: Interval) -> Interval:
     return size * size
 
 
-@builtin("SQUARE", types=FLOAT | FLOAT16)
+@builtin("SQUARE", types=FLOAT | FLOAT16, elementwise=True)
 def square(op: Node, x: Interval) -> Interval:
     """x * x, rounded once."""
     return _squared(x)
@@ -281,31 +281,31 @@ def minimum(op: Node, x: Interval, y: Interval) -> Interval:
     return nans.extreme(smaller, np.inf, x, y)
 
 
-@builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL)
+@builtin("STABLEHLO_MAXIMUM", types=NUMBER - QUANTIZED | BOOL, elementwise=True)
 def stablehlo_maximum(op: Node, x: Interval, y: Interval) -> Interval:
     """The larger operand. StableHLO's specification says that a NaN wins."""
     return corners(np.maximum, x, y)
 
 
-@builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL)
+@builtin("STABLEHLO_MINIMUM", types=NUMBER - QUANTIZED | BOOL, elementwise=True)
 def stablehlo_minimum(op: Node, x: Interval, y: Interval) -> Interval:
     """The smaller operand. StableHLO's specification says that a NaN wins."""
     return corners(np.minimum, x, y)
 
 
-@builtin("STABLEHLO_ADD", types=NUMBER - QUANTIZED | BOOL)
+@builtin("STABLEHLO_ADD", types=NUMBER - QUANTIZED | BOOL, elementwise=True)
 def stablehlo_add(op: Node, x: Interval, y: Interval) -> Interval:
     """x + y, rounded once; the logical or of booleans."""
     return x + y
 
 
-@builtin("STABLEHLO_MULTIPLY", types=NUMBER - QUANTIZED | BOOL)
+@builtin("STABLEHLO_MULTIPLY", types=NUMBER - QUANTIZED | BOOL, elementwise=True)
 def stablehlo_multiply(op: Node, x: Interval, y: Interval) -> Interval:
     """x * y, rounded once; the logical and of booleans."""
     return x * y
 
 
-@builtin("NEG", types=FLOAT | HALVES | SIGNED)
+@builtin("NEG", types=FLOAT | HALVES | SIGNED, elementwise=True)
 def neg(op: Node, x: Interval) -> Interval:
     """-x, exactly."""
     return -x
@@ -316,49 +316,50 @@ def neg(op: Node, x: Interval) -> Interval:
     types=FLOAT | INT16 | INT32 | QINT8 | QINT16 | FLOAT16,
     versions={2: QINT8, 3: QINT16, 4: INT16, 5: INT32},
     slack=rescaling_slack,
+    elementwise=True,
 )
 def absolute(op: Node, x: Interval) -> Interval:
     """|x|, exactly. The most negative integer stays as it is."""
     return abs(x)
 
 
-@builtin("SIGN", types=FLOAT | FLOAT64 | INT32, versions={2: INT32})
+@builtin("SIGN", types=FLOAT | FLOAT64 | INT32, versions={2: INT32}, elementwise=True)
 def sign(op: Node, x: Interval) -> Interval:
     """-1, 0 or 1; NaN for NaN."""
     return x.increasing(np.sign)
 
 
-@builtin("FLOOR", types=FLOAT | HALVES)
+@builtin("FLOOR", types=FLOAT | HALVES, elementwise=True)
 def floor(op: Node, x: Interval) -> Interval:
     """The largest whole number that is not above x."""
     return x.increasing(np.floor)
 
 
-@builtin("CEIL", types=FLOAT | FLOAT16)
+@builtin("CEIL", types=FLOAT | FLOAT16, elementwise=True)
 def ceil(op: Node, x: Interval) -> Interval:
     """The smallest whole number that is not below x."""
     return x.increasing(np.ceil)
 
 
-@builtin("ROUND", types=FLOAT | HALVES)
+@builtin("ROUND", types=FLOAT | HALVES, elementwise=True)
 def nearest(op: Node, x: Interval) -> Interval:
     """The nearest whole number. Ties go to the even one."""
     return x.increasing(np.rint)
 
 
-@builtin("REAL", types=COMPLEX)
+@builtin("REAL", types=COMPLEX, elementwise=True)
 def real(op: Node, x: Interval) -> Interval:
     """The real part."""
     return x.real
 
 
-@builtin("IMAG", types=COMPLEX)
+@builtin("IMAG", types=COMPLEX, elementwise=True)
 def imag(op: Node, x: Interval) -> Interval:
     """The imaginary part."""
     return x.imag
 
 
-@builtin("COMPLEX_ABS", types=COMPLEX)
+@builtin("COMPLEX_ABS", types=COMPLEX, elementwise=True)
 def complex_abs(op: Node, x: Interval) -> Interval:
     """The modulus, without overflow on the way, as C's `hypot`.
 

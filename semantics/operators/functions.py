@@ -27,6 +27,7 @@ _TABULATED = FLOAT | QINT8 | QINT16
     versions={2: QINT8 | QINT16},
     slack=function_slack,
     operands=[roles.POSITIVE_DATA],
+    elementwise=True,
 )
 def sqrt(op: Node, x: Interval) -> Interval:
     """The square root.
@@ -42,6 +43,7 @@ def sqrt(op: Node, x: Interval) -> Interval:
     versions={2: QINT8, 3: QINT16},
     slack=function_slack,
     operands=[roles.POSITIVE_DATA],
+    elementwise=True,
 )
 def rsqrt(op: Node, x: Interval) -> Interval:
     """1 / sqrt(x).
@@ -54,7 +56,13 @@ def rsqrt(op: Node, x: Interval) -> Interval:
     return result
 
 
-@builtin("EXP", types=_TABULATED | FLOAT16, versions={2: QINT8 | QINT16}, slack=function_slack)
+@builtin(
+    "EXP",
+    types=_TABULATED | FLOAT16,
+    versions={2: QINT8 | QINT16},
+    slack=function_slack,
+    elementwise=True,
+)
 def exp(op: Node, x: Interval) -> Interval:
     """e^x.
 
@@ -69,6 +77,7 @@ def exp(op: Node, x: Interval) -> Interval:
     versions={2: QINT8 | QINT16},
     slack=function_slack,
     operands=[roles.POSITIVE_DATA],
+    elementwise=True,
 )
 def log(op: Node, x: Interval) -> Interval:
     """The natural logarithm.
@@ -88,7 +97,7 @@ def _wave(x: Interval, function: Function, crest: float) -> Interval:
     return result
 
 
-@builtin("SIN", types=FLOAT | FLOAT16, versions={2: FLOAT16})
+@builtin("SIN", types=FLOAT | FLOAT16, versions={2: FLOAT16}, elementwise=True)
 def sin(op: Node, x: Interval) -> Interval:
     """The sine.
 
@@ -98,7 +107,7 @@ def sin(op: Node, x: Interval) -> Interval:
     return _wave(x, np.sin, np.pi / 2).widened(LIBRARY_ULPS, reduction)
 
 
-@builtin("COS", types=FLOAT | FLOAT16, versions={2: FLOAT16})
+@builtin("COS", types=FLOAT | FLOAT16, versions={2: FLOAT16}, elementwise=True)
 def cos(op: Node, x: Interval) -> Interval:
     """The cosine.
 
@@ -107,7 +116,7 @@ def cos(op: Node, x: Interval) -> Interval:
     return _wave(x, np.cos, 0).widened(LIBRARY_ULPS, op.precision.eps)
 
 
-@builtin("ATAN2", types=FLOAT | FLOAT64 | HALVES)
+@builtin("ATAN2", types=FLOAT | FLOAT64 | HALVES, elementwise=True)
 def atan2(op: Node, y: Interval, x: Interval) -> Interval:
     """The angle of the point (x, y), from -pi to pi.
 

@@ -93,7 +93,7 @@ def greater_equal(op: Node, x: Interval, y: Interval) -> Interval:
     return less_equal(op, y, x)
 
 
-@builtin("BUCKETIZE", types=FLOAT | FLOAT64 | INDEX)
+@builtin("BUCKETIZE", types=FLOAT | FLOAT64 | INDEX, elementwise=True)
 def bucketize(op: Node, x: Interval) -> Interval:
     """How many of the sorted `boundaries` are not above x. NaN is in the last bucket."""
     boundaries = np.asarray(op.options.boundaries, np.float64)
@@ -119,7 +119,7 @@ def logical_or(op: Node, x: Interval, y: Interval) -> Interval:
     return corners(np.logical_or, x, y)
 
 
-@builtin("LOGICAL_NOT", types=BOOL)
+@builtin("LOGICAL_NOT", types=BOOL, elementwise=True)
 def logical_not(op: Node, x: Interval) -> Interval:
     """Whether x is false."""
     return predicates.negated(x)
@@ -139,7 +139,7 @@ def bitwise_xor(op: Node, x: Interval, y: Interval) -> Interval:
     return _on_bits(np.bitwise_xor, x, y)
 
 
-@builtin("STABLEHLO_AND", types=INTEGER | BOOL)
+@builtin("STABLEHLO_AND", types=INTEGER | BOOL, elementwise=True)
 def stablehlo_and(op: Node, x: Interval, y: Interval) -> Interval:
     """The and of each bit."""
     return _on_bits(np.bitwise_and, x, y)
@@ -151,7 +151,7 @@ def right_shift(op: Node, x: Interval, count: Interval) -> Interval:
     return corners(np.right_shift, x, count.clipped(0, 8 * x.ideal.itemsize - 1))
 
 
-@builtin("STABLEHLO_SHIFT_LEFT", types=INTEGER)
+@builtin("STABLEHLO_SHIFT_LEFT", types=INTEGER, elementwise=True)
 def shift_left(op: Node, x: Interval, count: Interval) -> Interval:
     """x << count, both of one shape. A count past the type's width has no defined result."""
     if x.shape != count.shape:

@@ -214,7 +214,8 @@ class Builtin:
     own_activation: bool = False  # its activation option acts inside it, and not on its result
     neutral: float | None = None  # of one that picks an operand: the value that always loses
     accumulation: Accumulation | None = None
-    broadcasts: bool = False  # its operands are broadcast against each other
+    elementwise: bool = False  # each result follows from the operands' elements in its place
+    broadcasts: bool = False  # likewise, once its operands are broadcast against each other
     reads_values: bool = True  # False if only its data's shape counts
     terms: Callable[[Operator], int] | None = None  # of its sums, if it has no weights
     # The options that only repeat what the operands' shapes say, by their names in snake case.

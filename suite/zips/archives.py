@@ -63,7 +63,9 @@ class Archive(ABC):
 
     def read(self, name: str) -> bytes:
         with self._reading(name) as member:
-            return member.read()
+            content = io.BytesIO()
+            shutil.copyfileobj(member, content)  # at once, zipfile holds three copies
+            return content.getvalue()
 
     def copy(self, name: str, target: Path) -> None:
         with self._reading(name) as member, target.open("wb") as file:

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 _LEVEL = 3  # twice as fast as the default, for a few percent in size
@@ -13,29 +13,35 @@ class Deflated(NamedTuple):
     """A member that a worker has compressed, so that the process with the zip need not."""
 
     name: str
-    data: bytes
+    pieces: list[bytes]
     size: int  # before that
     checksum: int
 
 
 def deflate(name: str, data: bytes) -> Deflated:
-    return Deflated(name, zlib.compress(data, _LEVEL, -zlib.MAX_WBITS), len(data), zlib.crc32(data))
+    compressor = zlib.compressobj(_LEVEL, wbits=-zlib.MAX_WBITS)
+    pieces = [*map(compressor.compress, _pieces(data)), compressor.flush()]
+    return Deflated(name, pieces, len(data), zlib.crc32(data))
 
 
-def add(archive: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> None:
+def add(archive: zipfile.ZipFile, name: str, parts: Iterable[bytes]) -> None:
     with archive.open(_entry(name), "w") as member:
-        for piece in pieces:
-            for start in range(0, len(piece), _PIECE_BYTES):  # to bound the compressed copy
-                member.write(piece[start : start + _PIECE_BYTES])
+        for part in parts:
+            member.writelines(_pieces(part))
 
 
 def add_deflated(archive: Any, member: Deflated) -> None:
     """Write what `add` would. `zipfile` has no call for data that is compressed already."""
     entry = _entry(member.name)
-    entry.CRC, entry.file_size, entry.compress_size = member.checksum, member.size, len(member.data)
-    entry.header_offset = archive.start_dir
-    archive.start_dir += archive.fp.write(entry.FileHeader()) + archive.fp.write(member.data)
+    entry.CRC, entry.file_size = member.checksum, member.size
+    entry.header_offset, entry.compress_size = archive.start_dir, sum(map(len, member.pieces))
+    archive.start_dir += sum(map(archive.fp.write, [entry.FileHeader(), *member.pieces]))
     archive.filelist.append(entry)
+
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    """Compressing a large member at once would hold the result twice."""
+    return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 
 
 def _entry(name: str) -> zipfile.ZipInfo:

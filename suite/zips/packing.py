@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from opgrid.flatmodel.arrays import Array, dtype_name, from_bytes, to_bytes
+from opgrid.flatmodel.arrays import Array, bytes_view, dtype_name, from_bytes
 from opgrid.suite.cases import (
     INVOCATIONS,
     Case,
@@ -36,6 +36,7 @@ MANIFEST = "manifest.txt"
 OP_FILES, SOURCE, SELECTED, FOUND = "ops", "source", "selected", "found"
 
 _LARGE_BYTES = 1 << 16
+_HUGE_BYTES = 1 << 24  # such a tensor is a read-only view of its file, since a copy would cost much
 _STORED = TypeAdapter(Stored)
 
 
@@ -74,8 +75,8 @@ def pack(case: Case, as_text_too: bool = True) -> Packed:
     blob, offsets = io.BytesIO(), dict[bytes, int]()
 
     def store(array: Array) -> Stored:
-        data = to_bytes(array)
-        key = data if len(data) < _LARGE_BYTES else hashlib.sha256(data).digest()  # not kept twice
+        data = bytes_view(array)
+        key = bytes(data) if len(data) < _LARGE_BYTES else hashlib.sha256(data).digest()
         if key not in offsets:
             blob.write(bytes(-blob.tell() % 8))  # aligned, for readers that cast a pointer
             offsets[key] = blob.tell()
@@ -122,7 +123,7 @@ def unpack(info: CaseInfo, model: bytes, blob: bytes) -> Case:
 
     def load(stored: Stored, copy: bool = True) -> Array:
         data = view[stored.offset : stored.offset + stored.size]
-        return from_bytes(data, stored.dtype, stored.shape, copy)
+        return from_bytes(data, stored.dtype, stored.shape, copy and len(data) < _HUGE_BYTES)
 
     def load_amount(amount: Any) -> Any:
         if isinstance(amount, dict):
