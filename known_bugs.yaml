@@ -1066,6 +1066,19 @@ bugs:
       Where an operator must keep its scale, as MINIMUM and SELECT must, the quantizer gives its
       operand the range of its result. The operand then saturates for its other readers too.
 
+  - name: int16-constant-takes-the-range-of-one-reader
+    <<: *generator
+    cases: constant/16x8/*
+    params: {extra: output}
+    blame: converter
+    outcome: disputed
+    output: y1  # the constant
+    got: -4..-3.8
+    want: -4..-3.8
+    cause: >-
+      As operand-takes-the-range-of-one-reader. The 16x8 quantizer gives a constant the range of
+      its MAXIMUM, so a constant that is an output too saturates if it reaches further below zero.
+
   - name: huge-constant-ruins-a-scale
     <<: *generator
     cases: [masked/*, pool_after_fill/*, keras_attention/*, graphs/*]
@@ -1095,6 +1108,16 @@ bugs:
     message: 'badly scaled: .* has a step of \d(\.\d+)?e-09 '
     cause: The quantizer widens every range by 1e-6, so smaller values lose their steps.
 
+  - name: weights-make-room-for-an-int64-bias
+    <<: *generator
+    cases: "*/16x8/*calibration=tiny*"
+    blame: converter
+    outcome: disputed
+    message: "badly scaled: the weights of .* to fit its bias into 31 bits"
+    cause: >-
+      The 16x8 quantizer makes the weights' steps coarser until the bias would fit an int32, though
+      it stores an int64. With small inputs, the weights are left with a few steps.
+
   - name: joined-tensors-take-the-first-range
     <<: *generator
     cases: aware_join/*
@@ -1109,13 +1132,23 @@ bugs:
 
   - name: range-after-a-reshape-is-dropped
     <<: *generator
-    cases: aware_move/*
+    cases: aware_move/dynamic/*
     params: {move: reshape, ranges: around}
     blame: converter
     outcome: disputed
-    want: [0..1.01, 21]  # the second range's ends, in real values and in the first one's steps
-    max_absolute_error: 128  # half of those steps
+    want: 0..1.01  # the second range's ends
+    max_absolute_error: 6.1
     cause: A fake quantization of a reshaped quantized tensor is dropped, and with it its clamp.
+
+  - name: range-after-a-reshape-is-dropped-in-steps
+    <<: *generator
+    cases: aware_move/int8_io/*
+    params: {move: reshape, ranges: around}
+    blame: converter
+    outcome: disputed
+    want: [0, 21]  # the second range's ends, in the first one's steps
+    max_absolute_error: 128
+    cause: As range-after-a-reshape-is-dropped, where the output is an integer.
 
   - name: int16-shared-bias-keeps-its-first-scale
     <<: *generator
@@ -2064,6 +2097,16 @@ bugs:
     cause: >-
       As int16-zeros-get-scale-zero.
 
+  - name: dead-sum-aborts-in-a-graph
+    <<: *generator
+    cases: graphs/*int8*/*+batch_norm.t2+relu6.t3+*
+    blame: reference
+    outcome: crash
+    signal: SIGABRT
+    cause: >-
+      As quantized-add-aborts-when-operands-cancel. With some constants, the ReLU that is fused into
+      the normalization's ADD leaves only zeros, and so a tiny range.
+
   - name: operands-cancel-in-a-graph
     <<: *generator
     cases: graphs/*int8*/*+squared_difference.t0.t0*
@@ -2696,6 +2739,33 @@ bugs:
     cause: >-
       The float kernel puts the projection's bias into a buffer with one value for each cell. With
       more outputs than cells it writes past the end.
+
+  # On 64-bit Arm.
+
+  - name: neon-dequantize-misses-zero
+    <<: *optimized
+    settings: {machine: aarch64}
+    operators: DEQUANTIZE
+    blame: backend
+    outcome: mismatch
+    want: 0
+    got: +-0..1e-6
+    cause: >-
+      The kernel rounds scale * zero_point, and subtracts that from the unrounded scale * q in a
+      fused multiply-add. So the zero point gives that rounding error, and not 0.
+
+  - name: neon-argmax-forgets-all-before-a-nan
+    <<: *optimized
+    settings: {machine: aarch64}
+    cases: arg_min_max/float/nonfinite/*
+    params: {axis: [1, 3, -1]}  # the last
+    operators: [ARG_MAX, ARG_MIN]
+    blame: backend
+    outcome: mismatch
+    got: 4  # the first index after one whole vector
+    cause: >-
+      The kernel takes the extreme of four lanes with an instruction that passes a NaN on, where it
+      counts on one that ignores it. The elements after the last whole vector then always win.
 
   # With several threads.
 

@@ -24,6 +24,8 @@ def print_explanation(found: Explanation, info: CaseInfo | None) -> None:
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print("", *_legality(found), *_operators(found), *_outputs(found), *_gaps(found), sep="\n")
+    if info and info.must_refuse:
+        print("This case is wrong on purpose. In `opgrid run`, a back end passes by refusing it.")
     if info and info.outcome is Outcome.DISPUTED:
         known = f" (known bug: {info.known_bug})" if info.known_bug else ""
         print(f"The generator disputed this case{known}:\n  {info.message}")

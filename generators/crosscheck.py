@@ -82,7 +82,7 @@ def cross_check(
     ]
     if not of_converter:  # a model that means something else says nothing of its scales
         for (number, name), loss in scale_errors(draft, meaning).items():
-            of_converter += _disputes(draft, number, name, loss, True, culprit(draft))
+            of_converter += _disputes(draft, number, name, loss, True, culprit(draft, name))
     of_converter.sort(key=_error_of, reverse=True)  # the first one names the case's bug
     lenient = _meaning_for_reference(draft, meaning, reference) if reference else meaning
     outputs, of_kernels = list[Outputs](), list[Failure]()

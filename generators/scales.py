@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed
-from opgrid.flatmodel.model import Model, as_tensor_holds
+from opgrid.flatmodel.model import Model, Tensor, as_tensor_holds
 from opgrid.semantics.arithmetic.interval import Interval, NoMeaning
 from opgrid.semantics.comparison.accepted import Accepted
 from opgrid.semantics.comparison.compare import compare
@@ -60,12 +60,23 @@ def scale_errors(
         return {}
 
 
-def culprit(draft: Draft) -> str:
-    """Say that the model is badly scaled, and where if one tensor stands out."""
+def culprit(draft: Draft, output: str) -> str:
+    """Say that an output is badly scaled, and where if a tensor on the way to it stands out."""
     assert draft.opinion and draft.opinion.unsnapped
-    values = calibrated_values(draft.model, draft.opinion.unsnapped.calibration())
-    faults = scale_faults(draft.model, values)
+    model = draft.model
+    values = calibrated_values(model, draft.opinion.unsnapped.calibration())
+    elsewhere = set(model.main.tensors) - _leading_to(model.outputs[output], model)
+    faults = [each for each in scale_faults(model, values) if each.tensor not in elsewhere]
     return f"{BADLY_SCALED}: {faults[0].text}" if faults else BADLY_SCALED
+
+
+def _leading_to(output: Tensor, model: Model) -> set[Tensor]:
+    """With state, any tensor may do so, by a later invocation."""
+    found = set(model.main.tensors) if model.has_state else {output}
+    for operator in reversed(model.main.operators):
+        if found.intersection(operator.outputs):
+            found.update(filter(None, operator.inputs))
+    return found
 
 
 def loss_allowed(draft: Draft, calibration: Sequence[Feed] = ()) -> list[Feed]:

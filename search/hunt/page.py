@@ -30,6 +30,7 @@ def write_hunt_page(hunt: Hunt, findings: Sequence[Finding], failure: str, out: 
         trials=len(trials),
         judged=sum(trial.score is not None for trial in trials),
         known=sum("known_bug" in trial.details for trial in trials),
+        refusals=Counter(filter(None, (t.details.get("refusal") for t in trials))).most_common(10),
         findings=findings,
         failure=failure,
         vanished=hunt.vanished,

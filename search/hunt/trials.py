@@ -50,6 +50,8 @@ def add_trial(
     elif verdict and verdict.failed:
         details |= {"message": verdict.message, "blame": verdict.blame}
         details["known_bug"] = verdict.known_bug
+    elif result and result.is_refusal:
+        details["refusal"] = result.message
     if shrunk and shrunk.verdict:
         details |= {"known_bug": shrunk.verdict.known_bug, "first": first}
         details |= {"shrunk": shrunk.packed.info.id, "shrunk_point": shrunk.packed.info.params}

@@ -1,7 +1,7 @@
 """Name the tensors whose scales do not suit their values."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,12 @@ from opgrid.flatmodel.arrays import Array
 from opgrid.flatmodel.model import Model, Operator, Tensor
 from opgrid.semantics.facts import keeps_lattice
 from opgrid.semantics.operators import RECORDS
+from opgrid.semantics.records.roles import Role
 from .well_scaled import well_chosen_step, whole_range, without_huge_values
 
 _MOST_SATURATED = 1 / 32  # of the values' range
 _MOST_COARSE = 4  # times a well-chosen step
+_FITTED_BIAS = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,20 @@ def scale_faults(model: Model, values: Mapping[Tensor, Array]) -> list[ScaleFaul
         alone = len(sharers) == len(readers[fault.tensor]) == 1
         return fault.saturates and alone and sharers[0].outputs[0] not in faults
 
-    return sorted(faults.values(), key=lambda f: (may_be_harmless(f), not f.has_huge_values))
+    ranked = sorted(faults.values(), key=lambda f: (may_be_harmless(f), not f.has_huge_values))
+    return ranked + [fault for op in model.operators() for fault in _stretched_weights(op)]
+
+
+def _stretched_weights(operator: Operator) -> Iterator[ScaleFault]:
+    """A quantizer makes the weights' steps coarser until the bias is half of the largest int32."""
+    if not (record := RECORDS.get(operator.name)):
+        return
+    biases = (t.constant for t in record.tensors(operator, Role.BIAS) if t.lattice)
+    sizes = [np.abs(each.astype(float)).max(initial=0) for each in biases if each is not None]
+    if np.isclose(sizes, _FITTED_BIAS).any():
+        for tensor in record.tensors(operator, Role.WEIGHTS):
+            text = f"the weights of {operator.name} have coarse steps, to fit its bias into 31 bits"
+            yield ScaleFault(tensor, text)
 
 
 def _is_fixed(tensor: Tensor, writer: Operator | None) -> bool:

@@ -39,6 +39,13 @@ def test_the_tier_is_off_by_default():
     assert "refuse_gather" in in_process("list", "--must-refuse").stdout
 
 
+def test_explain_says_that_such_a_case_is_wrong_on_purpose(refusals):
+    case_id = next(
+        k for k, line in index(refusals / "refuse_gather.zip").items() if "model" in line
+    )
+    assert "wrong on purpose" in opgrid("explain", case_id, "--suite", refusals).stdout
+
+
 def test_each_case_says_what_is_wrong_with_it(refusals):
     shipped = [line for line in index(refusals / "refuse_gather.zip").values() if "model" in line]
     assert {"too_high", "axis_option"} <= {line["params"]["breaks"] for line in shipped}

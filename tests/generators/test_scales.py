@@ -1,5 +1,6 @@
 """A quantizer's bugs are flagged in anyone's sets, and their sound twins are not."""
 
+import re
 import subprocess
 import sys
 
@@ -63,6 +64,21 @@ def test_a_huge_fill_ruins_a_scale_and_a_moderate_one_does_not(ops):
         else:
             assert (info.outcome, info.blame) == ("disputed", "converter")
             assert "badly scaled" in info.message and "has a step of" in info.message
+
+
+def test_the_culprit_is_a_tensor_on_the_way_to_the_wrong_output():
+    """Another input is coarse too, but only the other output reads it."""
+    case_id = (
+        "graphs/uint8_io/random/graph=input.4x1x5x2.real+input.4x1x5x2.real+matmul.t0.t1.second.shown"
+        "+input.4x1x5x5.real+input.4x1x5x5.bool+where.t4.t2.t3"
+    )
+    message = make(case_id, seed=88211)[case_id].info.message
+    assert re.search(r"y0 .*badly scaled: the output of BATCH_MATMUL holds .* of SELECT", message)
+
+
+def test_weights_that_gave_way_to_a_bias_are_named():
+    case_id = "fully_connected/16x8/random/calibration=tiny,shape=4x67,units=17"
+    assert "weights of FULLY_CONNECTED have coarse" in make(case_id, seed=5)[case_id].info.message
 
 
 def test_an_input_beyond_the_calibration_may_saturate_at_an_idle_limit():

@@ -160,6 +160,7 @@ def test_nothing_is_green_where_nothing_was_judged(page, layers):
         page.goto((layers / name).as_uri())
         assert "othing was judged on" in page.get_by_role("alert").first.inner_text()
         assert page.locator(".good:not(#table *)").count() == 0
+    assert re.search(r"declined trials\s+.+ \(4\)", page.inner_text("body"))
 
 
 def test_a_tensor_without_a_rank_is_no_scalar():

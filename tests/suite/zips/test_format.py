@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from helpers import members, rezip
 from opgrid import InputError, read_cases
 from opgrid.base.logs import scrub
+from opgrid.report.drawings import with_drawings
 from opgrid.report.pages import ZipReport
 from opgrid.semantics.arithmetic.interval import Draws
 from opgrid.semantics.comparison.accepted import Accepted, Leaning
@@ -39,6 +40,17 @@ def written(tmp_path, *packed):
 def exported_output(packed):
     script = packed.files[packed.info.model.replace(".bin", "_tests.txt")].decode()
     return re.search(r'output {\s*key: "y"\s*value: "(.*)"', script)[1].split(",")
+
+
+def test_a_worker_may_compress_the_members(tmp_path):
+    """This fails if `zipfile` no longer keeps its members as opgrid expects."""
+    large = np.random.default_rng(0).random(400_000, np.float32)
+    cases = [pack(case()), pack(case("edges", y=large), as_text_too=False)]
+    plain = written(tmp_path, *cases).read_bytes()
+    compressed = [each.compressed() for each in with_drawings(cases)]
+    assert not any(each.files for each in compressed)
+    assert written(tmp_path, *compressed).read_bytes() == plain
+    assert list(read_cases(tmp_path / "toy.zip"))[1].accepts([{"y": large}])
 
 
 def test_a_case_reads_back(tmp_path):
