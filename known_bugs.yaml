@@ -472,7 +472,8 @@ bugs:
   - name: int8-writes-ignore-scales
     <<: *generator
     cases: [one_hot/int8_io/*, sparse_to_dense/int8_io/*, matrix_set_diag/int8_io/*,
-      embedding_lookup/int8_io/*kind=runtime*, graphs/*int8*/*+one_hot.*]
+      embedding_lookup/int8_io/*kind=runtime*, embedding_lookup/int8_io/*form=one_hot*,
+      graphs/*int8*/*+one_hot.*]
     blame: converter
     outcome: converter_error
     message: (EMBEDDING_LOOKUP|MATRIX_SET_DIAG|ONE_HOT|SPARSE_TO_DENSE) must keep its data's scale
@@ -754,6 +755,16 @@ bugs:
     outcome: mismatch
     max_error: 64
     cause: As in lrn-running-sum-cancels, a narrow window keeps the rounding errors of earlier ones.
+
+  - name: lrn-running-sum-drifts-and-is-squared
+    <<: *optimized
+    cases: local_response_norm/float/random/*
+    params: {radius: [0, 1, 2], beta: "2.0"}
+    operators: LOCAL_RESPONSE_NORMALIZATION
+    blame: backend
+    outcome: mismatch
+    max_error: 128
+    cause: As lrn-running-sum-drifts. A power of 2 doubles that error.
 
   - name: hashtable-size-is-not-reshaped
     <<: *generator
@@ -1156,7 +1167,7 @@ bugs:
     operators: FULLY_CONNECTED
     blame: converter
     outcome: disputed
-    max_error: 2048  # a tenth of a bias
+    max_error: 4096  # the steps' scales differ by up to a third, and so does the bias
     cause: >-
       The steps of an unrolled cell share one bias, and the 16x8 quantizer stores it for the first
       step's scale. The others read it with theirs.

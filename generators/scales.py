@@ -66,7 +66,9 @@ def culprit(draft: Draft, output: str) -> str:
     model = draft.model
     values = calibrated_values(model, draft.opinion.unsnapped.calibration())
     elsewhere = set(model.main.tensors) - _leading_to(model.outputs[output], model)
-    faults = [each for each in scale_faults(model, values) if each.tensor not in elsewhere]
+    # Since the output is wrong, a tensor that saturates only a little is a suspect too.
+    suspects = scale_faults(model, values) + scale_faults(model, values, most_saturated=0)
+    faults = [each for each in suspects if each.tensor not in elsewhere]
     return f"{BADLY_SCALED}: {faults[0].text}" if faults else BADLY_SCALED
 
 

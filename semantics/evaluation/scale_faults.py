@@ -26,7 +26,9 @@ class ScaleFault:
     has_huge_values: bool = False
 
 
-def scale_faults(model: Model, values: Mapping[Tensor, Array]) -> list[ScaleFault]:
+def scale_faults(
+    model: Model, values: Mapping[Tensor, Array], most_saturated: float = _MOST_SATURATED
+) -> list[ScaleFault]:
     """`values` are the real ones that tensors should hold. The likeliest culprit comes first."""
     writers = {tensor: op for op in model.operators() for tensor in op.outputs}
     readers = defaultdict(list)
@@ -37,7 +39,7 @@ def scale_faults(model: Model, values: Mapping[Tensor, Array]) -> list[ScaleFaul
         tensor: fault
         for tensor, own in values.items()
         if tensor.constant is None and own.size and not _is_fixed(tensor, writers.get(tensor))
-        if (fault := _fault(tensor, own, writers.get(tensor), readers[tensor]))
+        if (fault := _fault(tensor, own, writers.get(tensor), readers[tensor], most_saturated))
     }
 
     def may_be_harmless(fault: ScaleFault) -> bool:
@@ -68,14 +70,19 @@ def _is_fixed(tensor: Tensor, writer: Operator | None) -> bool:
 
 
 def _fault(
-    tensor: Tensor, values: Array, writer: Operator | None, readers: list[Operator]
+    tensor: Tensor,
+    values: Array,
+    writer: Operator | None,
+    readers: list[Operator],
+    most_saturated: float,
 ) -> ScaleFault | None:
     lattice = tensor.lattice
     assert lattice
     subject = f"the output of {writer.name}" if writer else "an input"
     low, high = (float(lattice.real(np.array(end)).mean()) for end in lattice.limits)
     span, usual = whole_range(values), without_huge_values(values)
-    margin, step = _MOST_SATURATED * (span.high - span.low), float(lattice.scale.max())
+    step = float(lattice.scale.max())
+    margin = most_saturated * (span.high - span.low) or step
     if span.low < low - margin or span.high > high + margin:
         sharers = [op for op in readers if _shares_its_scale(op, tensor)]
         why = f", as the output of {sharers[0].name} does," if sharers else ""

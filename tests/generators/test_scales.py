@@ -66,13 +66,14 @@ def test_a_huge_fill_ruins_a_scale_and_a_moderate_one_does_not(ops):
             assert "badly scaled" in info.message and "has a step of" in info.message
 
 
-def test_the_culprit_is_a_tensor_on_the_way_to_the_wrong_output():
+@pytest.mark.parametrize("seed", [88211, 20270101])  # at the second it saturates only a little
+def test_the_culprit_is_a_tensor_on_the_way_to_the_wrong_output(seed):
     """Another input is coarse too, but only the other output reads it."""
     case_id = (
         "graphs/uint8_io/random/graph=input.4x1x5x2.real+input.4x1x5x2.real+matmul.t0.t1.second.shown"
         "+input.4x1x5x5.real+input.4x1x5x5.bool+where.t4.t2.t3"
     )
-    message = make(case_id, seed=88211)[case_id].info.message
+    message = make(case_id, seed=seed)[case_id].info.message
     assert re.search(r"y0 .*badly scaled: the output of BATCH_MATMUL holds .* of SELECT", message)
 
 
