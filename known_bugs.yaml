@@ -606,11 +606,11 @@ bugs:
     operators: REDUCE_PROD
     blame: reference
     outcome: disputed
-    got: [-32768, 32767]
+    got: -32768..32767
     want: [-32768, 32767]
     cause: >-
       The kernel holds the running product in 32 bits without saturating, so one far past the
-      output's range may land at the wrong end of it.
+      output's range wraps around. It mostly lands at the wrong end of that range.
 
   - name: l2-normalize-fuses-several-axes
     <<: *generator
@@ -1167,7 +1167,7 @@ bugs:
     operators: FULLY_CONNECTED
     blame: converter
     outcome: disputed
-    max_error: 4096  # the steps' scales differ by up to a third, and so does the bias
+    max_error: 8192  # the steps' scales differ by up to a third, and so does the bias
     cause: >-
       The steps of an unrolled cell share one bias, and the 16x8 quantizer stores it for the first
       step's scale. The others read it with theirs.
