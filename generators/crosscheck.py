@@ -21,7 +21,7 @@ from opgrid.semantics.comparison.difference import Difference, kinds_of
 from opgrid.semantics.comparison.tolerance import Tolerance, Units
 from opgrid.semantics.evaluation.against_graph import evaluate_against_graph
 from opgrid.semantics.evaluation.evaluate import evaluate
-from opgrid.semantics.evaluation.slices import accepted_in_slices, is_sliced
+from opgrid.semantics.slices import accepted_in_slices, is_sliced
 from opgrid.suite.blame import Evidence, blame_for
 from opgrid.suite.expected import Expected
 from opgrid.suite.known_bugs import Failure, failures_of

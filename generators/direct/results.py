@@ -9,9 +9,9 @@ import numpy as np
 from opgrid.flatmodel.arrays import DTYPES, Array, Shape, is_inexact, numpy_dtype, widen
 from opgrid.flatmodel.model import Lattice, Operator, Tensor
 from opgrid.semantics.evaluation.evaluate import LoadedModel
-from opgrid.semantics.evaluation.slices import in_slices
 from opgrid.semantics.facts import is_elementwise, required_lattice
 from opgrid.semantics.operators import RECORDS
+from opgrid.semantics.slices import in_slices
 from .quantization import Quantized
 
 Samples = Sequence[Array]  # a tensor's real values, at each of the one or two sizes that it runs at

@@ -8,6 +8,7 @@ from opgrid.base.errors import InputError
 from opgrid.base.workers import in_worker
 from opgrid.base.workers.executor import Executor, Job
 from opgrid.base.workers.pool import Death
+from opgrid.flatmodel.model import read_model
 from opgrid.report.statement import StatementFile
 from opgrid.runners.backends.interface import BackendInfo
 from opgrid.runners.given import judge_outputs
@@ -56,19 +57,18 @@ def false_claims(file: StatementFile, executor: Executor) -> list[str]:
 
 
 def _check_all(statement: Statement, claims: Sequence[_Claim]) -> list[str]:
-    found = []
-    for position, claim in enumerate(claims):
-        in_worker.begin(position)
-        wrong = _what_is_false(statement, claim)
-        found.append(wrong and f"{claim.stated.id}: {wrong}")
-    return found
+    wrong = in_worker.for_each(partial(_what_is_false, statement), claims)
+    return [why and f"{claim.stated.id}: {why}" for claim, why in zip(claims, wrong, strict=True)]
 
 
 def _what_is_false(statement: Statement, claim: _Claim) -> str:
+    support, is_left_out = statement.support, claim.stated.standing == OUTSIDE
+    if is_left_out and support and support.excludes_model(read_model(claim.case.model)):
+        return ""  # which spares working out its meaning
     # Only a bit-exact profile needs the reference kernels' own values.
     case = built(claim.case, on_reference=statement.profile.bit_exact).unpacked()
-    if claim.stated.standing == OUTSIDE:
-        is_outside = statement.support and statement.support.excludes_case(case)
+    if is_left_out:
+        is_outside = support and support.excludes_case(case)
         return "" if is_outside else "it is inside the declared support, and was not run"
     backend = BackendInfo(statement.backend, signatures=True)
     terms = Terms(backend, statement.profile, declared=statement.accuracy)

@@ -8,8 +8,8 @@ from opgrid.flatmodel.model import read_model
 from opgrid.flatmodel.writer import write_model
 from opgrid.generators.direct.builder import Builder
 from opgrid.generators.direct.quantization import Quantized
+from opgrid.semantics import slices
 from opgrid.semantics.comparison.accepted import accepted
-from opgrid.semantics.evaluation import slices
 from opgrid.semantics.evaluation.evaluate import evaluate
 from opgrid.semantics.operators import RECORDS
 from opgrid.suite.modes import Mode

@@ -11,9 +11,9 @@ import numpy as np
 
 from opgrid.flatmodel.arrays import Array, Feed, Shape
 from opgrid.flatmodel.model import Model
-from opgrid.semantics.comparison.accepted import Accepted, accepted
-from opgrid.semantics.facts import is_elementwise
-from .evaluate import evaluate
+from .comparison.accepted import Accepted, accepted
+from .evaluation.evaluate import evaluate
+from .facts import is_elementwise
 
 SLICE = 1 << 20  # elements
 
