@@ -15,6 +15,7 @@ from typing import IO
 
 from opgrid.base.errors import InputError
 from opgrid.base.json_lines import MAX_LINE_BYTES
+from .zipfile_private import inflated
 
 MAX_MEMBER_BYTES = 1 << 30
 MAX_MEMBERS = 2_000_000
@@ -99,7 +100,8 @@ class ZipArchive(Archive):
         try:
             # Reading a member from a file takes several system calls, and members are small.
             is_small = path.is_file() and path.stat().st_size < _READ_WHOLE_BYTES
-            self._zip = zipfile.ZipFile(io.BytesIO(path.read_bytes()) if is_small else path)
+            self._whole = path.read_bytes() if is_small else b""
+            self._zip = zipfile.ZipFile(io.BytesIO(self._whole) if is_small else path)
         except OSError as error:
             raise InputError(f"cannot read {self}: {error.strerror or error}") from error
         except (*DAMAGE, ValueError) as error:
@@ -112,6 +114,12 @@ class ZipArchive(Archive):
     def size(self, name: str) -> int | None:
         info = self.members.get(name) or self.members.get(inside(name, self))
         return info.file_size if info else None
+
+    def read(self, name: str) -> bytes:
+        entry = self.members.get(name)
+        if entry and entry.file_size < _READ_WHOLE_BYTES and (data := inflated(self._whole, entry)):
+            return data
+        return super().read(name)
 
     def _open(self, name: str) -> IO[bytes]:
         return self._zip.open(self.members.get(name) or self.members[inside(name, self)])

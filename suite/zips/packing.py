@@ -22,8 +22,8 @@ from opgrid.suite.cases import (
 from opgrid.suite.expected import Expected
 from . import upstream_writer as upstream_export
 from .index import compact
-from .members import Deflated, deflate
 from .outputs import amounts_of, expected_from
+from .zipfile_private import Deflated, deflate
 
 FORMAT_VERSION = 2
 # Only a zip whose models share weights needs this version, so readers of version 2 read all others.

@@ -11,9 +11,9 @@ from typing import Protocol
 from opgrid.base.files import scratch_folder, whole_file
 from opgrid.base.ownership import starting_with
 from .index import index_line
-from .members import add, add_deflated
 from .packing import HEADER, INDEX, MANIFEST, WITH_SHARED_WEIGHTS, Header, Packed
 from .weights import cut_out
+from .zipfile_private import add, add_deflated
 
 # The first member is the header, dated 1980. So a zip that was packed again by hand is the user's.
 SUITE_ZIP = starting_with(rb"PK\x03\x04.{6}\0\0\x21\0.{16}suite\.json", "a suite")

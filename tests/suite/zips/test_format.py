@@ -1,5 +1,6 @@
 import json
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -22,7 +23,9 @@ from opgrid.suite.zips import packing
 from opgrid.suite.zips.format_1 import FirstTolerance
 from opgrid.suite.zips.packing import Header, Packed, pack
 from opgrid.suite.zips.writer import write_zip
+from opgrid.suite.zips.zipfile_private import inflated
 
+BITS = st.integers(0, 7)
 X = np.array([1e-20, -2.5], np.float32)
 
 
@@ -51,6 +54,17 @@ def test_a_worker_may_compress_the_members(tmp_path):
     assert not any(each.files for each in compressed)
     assert written(tmp_path, *compressed).read_bytes() == plain
     assert list(read_cases(tmp_path / "toy.zip"))[1].accepts([{"y": large}])
+
+
+@given(st.data())
+def test_a_member_with_a_changed_bit_is_never_read(tmp_path_factory, data):
+    path = written(tmp_path_factory.mktemp("zip"), packed := pack(case()))
+    whole, name = bytearray(path.read_bytes()), packed.info.tensors
+    entry = zipfile.ZipFile(path).getinfo(name)
+    assert inflated(bytes(whole), entry) == packed.files[name]
+    start = entry.header_offset + len(entry.FileHeader())
+    whole[start + data.draw(st.integers(0, entry.compress_size - 2))] ^= 1 << data.draw(BITS)
+    assert inflated(bytes(whole), entry) in (None, packed.files[name])
 
 
 def test_a_case_reads_back(tmp_path):

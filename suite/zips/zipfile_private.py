@@ -1,5 +1,6 @@
-"""Put members into a zip. opgrid's private uses of `zipfile` are all here."""
+"""Write and read a zip's members, faster than the public calls of `zipfile` allow."""
 
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 _LEVEL = 3  # twice as fast as the default, for a few percent in size
 _PIECE_BYTES = 1 << 20
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # its mark, and the sizes of the name and the extras
 
 
 class Deflated(NamedTuple):
@@ -37,6 +39,21 @@ def add_deflated(archive: Any, member: Deflated) -> None:
     entry.header_offset, entry.compress_size = archive.start_dir, sum(map(len, member.pieces))
     archive.start_dir += sum(map(archive.fp.write, [entry.FileHeader(), *member.pieces]))
     archive.filelist.append(entry)
+
+
+def inflated(whole_zip: bytes, entry: zipfile.ZipInfo) -> bytes | None:
+    """Return a member, or None if anything about it is unusual. `zipfile` then says what."""
+    if entry.compress_type != zipfile.ZIP_DEFLATED or entry.flag_bits:
+        return None
+    try:
+        mark, *sizes = _LOCAL_HEADER.unpack_from(whole_zip, entry.header_offset)
+        start = entry.header_offset + _LOCAL_HEADER.size + sum(sizes)
+        stored = whole_zip[start : start + entry.compress_size]
+        data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(stored, entry.file_size + 1)
+    except (struct.error, zlib.error, OverflowError):
+        return None
+    found = mark, len(data), zlib.crc32(data)
+    return data if found == (b"PK\x03\x04", entry.file_size, entry.CRC) else None
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:
