@@ -16,10 +16,13 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from measure import measure
 
+ROUNDS = 3  # of a short task, by turns, since a machine's speed drifts
 KERNEL_SETS = ("litert-builtin", "litert-reference", "litert-xnnpack")
 UPSTREAMS_SETS = """
     abs add_n arg_min_max avg_pool concat conv_relu depth_to_space expand_dims fully_connected
@@ -87,19 +90,21 @@ def report_seconds(side: Side) -> float:
 def compare(other: str, folder: Path, op_files: Path | None, every: int) -> None:
     sides = Side("other", other, folder / "other"), Side("ours", sys.executable, folder / "ours")
 
-    def ratio(what: str, figure: Callable[[Side], float]) -> None:
+    def ratio(what: str, figure: Callable[[Side], float], rounds: int = ROUNDS) -> None:
         print(what)
-        theirs, ours = map(figure, sides)
+        taken = [[figure(side) for side in sides] for _ in range(rounds)]
+        theirs, ours = map(median, zip(*taken, strict=True))
         print(f"  ratio {ours / theirs:.2f}")
 
-    ratio("the default suite, seconds", lambda side: generate(side, "zips")[0])
+    ratio("the default suite, seconds", lambda side: generate(side, "zips")[0], rounds=1)
     shared = sorted(set.intersection(*(set(converted_sets(side.suite)) for side in sides)))[::every]
     ratio("the converter's route, cases a second", lambda s: cases_a_second(s, "route", *shared))
     if op_files:
         given = *UPSTREAMS_SETS.split(), "--ops", op_files
         ratio("upstream's op files, cases a second", lambda s: cases_a_second(s, "theirs", *given))
     for name in KERNEL_SETS:
-        ratio(f"{name}, invocations a second", lambda s, name=name: invocations_a_second(s, name))
+        rounds = ROUNDS if name == KERNEL_SETS[0] else 1
+        ratio(f"{name}, invocations a second", partial(invocations_a_second, backend=name), rounds)
     ratio("the report, seconds", report_seconds)
 
 
