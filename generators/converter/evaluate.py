@@ -27,7 +27,7 @@ _WIDER = {tf.as_dtype(name).as_datatype_enum: tf.float64.as_datatype_enum for na
 _WIDER[tf.complex64.as_datatype_enum] = tf.complex128.as_datatype_enum
 
 
-class Runner:
+class _GraphRunner:
     """Runs a GraphDef op by op if it may and can, and else in a session."""
 
     def __init__(self, definition: Any, may_flush: bool) -> None:
@@ -63,10 +63,11 @@ class GraphEvaluator:
         self._built = built
         self._fetches = [tensor.name for tensor in built.outputs.values()]
         # A subnormal float32 on the way can decide a result, as in LRN.
-        self._native, self._wide = Runner(built.definition, may_flush=False), None
+        self._native = _GraphRunner(built.definition, may_flush=False)
+        self._wide: _GraphRunner | None = None
         if float64:
             with suppress(ValueError, TypeError):
-                self._wide = Runner(_widened(built.definition), may_flush=True)
+                self._wide = _GraphRunner(_widened(built.definition), may_flush=True)
 
     def close(self) -> None:
         for runner in filter(None, (self._wide, self._native)):
@@ -78,12 +79,13 @@ class GraphEvaluator:
             try:
                 return self._run(self._wide, invocations, wide=True)
             except (ValueError, TypeError, tf.errors.OpError) as error:
-                if not self._wide.has_session or _NO_KERNEL in str(error):  # so for any input
+                # A graph that does not load, or that lacks a kernel, fails for any input.
+                if not self._wide.has_session or _NO_KERNEL in str(error):
                     self._wide.close()
                     self._wide = None
         return self._run(self._native, invocations, wide=False)
 
-    def _run(self, runner: Runner, invocations: Sequence[Feed], wide: bool) -> list[Feed]:
+    def _run(self, runner: _GraphRunner, invocations: Sequence[Feed], wide: bool) -> list[Feed]:
         def fed(value: Array, dtype: str) -> Array:
             if wide and is_inexact(dtype):
                 dtype = "complex128" if dtype in COMPLEXES else "float64"

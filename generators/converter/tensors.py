@@ -24,7 +24,7 @@ class Tensors(GraphTensors):
         return tf.Variable(self.constant(name, shape, dtype, domain), name=f"{name}_variable")
 
     def configure(self, **options: Any) -> None:
-        """Set attribute of this case's `TFLiteConverter`, after those of its mode."""
+        """Set attributes of this case's `TFLiteConverter`, after those of its mode."""
         self._converter_options |= options
 
     def _makers(self) -> dict[str, Callable[..., Any]]:
