@@ -10,7 +10,6 @@ import argparse
 import functools
 import sys
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from faults import VARIANTS
@@ -103,9 +102,8 @@ def main() -> None:
     named = [arguments.suite / f"{name}.zip" for name in arguments.sets]
     suites = named or sorted(arguments.suite.glob("*.zip"))
     batches = ([Trial(suite, name) for name in CHANGES] for suite in suites)
-    with Workers(
-        partial(in_worker.for_each, attempt), died, arguments.jobs, timeout=600
-    ) as workers:
+    work = functools.partial(in_worker.for_each, attempt)
+    with Workers(work, died, arguments.jobs, timeout=600) as workers:
         findings = [finding for finding in workers.map(batches) if finding.tried]
     sys.exit(0 if report_variants(findings) else 1)
 

@@ -9,7 +9,7 @@ import yaml
 
 from opgrid.runners.support.accuracy import ACCURACY_VERSION, DeclaredLoss, shipped_names
 from opgrid.semantics.operators import RECORDS
-from opgrid.suite.cases import CaseInfo, Kernel, tested_builtins
+from opgrid.suite.cases import CaseInfo, Kernel
 from opgrid.suite.outcomes import RunOutcome
 from opgrid.suite.results import Mismatch, Result
 
@@ -63,7 +63,7 @@ def propose_accuracy(run: Iterable[tuple[CaseInfo, Result]]) -> ProposedAccuracy
 
 
 def _lone_kernel(info: CaseInfo) -> Kernel | None:
-    tested = tested_builtins(info.operators)
+    tested = info.builtins
     kernels = [kernel for kernel in info.operators if kernel.name in tested]
     return kernels[0] if len(kernels) == 1 and kernels[0].name in RECORDS else None
 

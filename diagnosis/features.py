@@ -11,7 +11,7 @@ from opgrid.flatmodel.model import Model, Operator
 from opgrid.runners.support.facts import facts_of
 from opgrid.semantics.operators import RECORDS
 from opgrid.semantics.records.roles import Role
-from opgrid.suite.cases import CaseInfo, Kernel, tested_builtins
+from opgrid.suite.cases import CaseInfo, Kernel
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.modes import Mode
 
@@ -52,7 +52,7 @@ def traits_of(model: Model, info: CaseInfo) -> Traits:
     largest = max(shapes, key=math.prod, default=None)
     traits: Traits = {}
     for operator in model.operators():
-        alone = tested_builtins(info.operators) == {operator.name}
+        alone = info.builtins == {operator.name}
         facts = _operator_facts(operator, largest if alone else None)
         traits.setdefault(operator.name, []).append(frozenset(facts))
     return traits

@@ -80,11 +80,18 @@ def listing(rows: Sequence[Row], columns: Sequence[Column], operator: str = "") 
     }
 
 
-def _model(kernels: tuple[Kernel, ...], operator: str) -> dict[str, Any]:
-    own = [kernel for kernel in dict.fromkeys(kernels) if kernel.name == operator]
+def names_and_types(kernels: tuple[Kernel, ...]) -> dict[str, Any]:
+    """What a page's filters know of a case's operators."""
     return {
         "operators": list(dict.fromkeys(kernel.name for kernel in kernels)),
         "types": sorted({kernel.dtype for kernel in tested_kernels(kernels)}),
+    }
+
+
+def _model(kernels: tuple[Kernel, ...], operator: str) -> dict[str, Any]:
+    own = [kernel for kernel in dict.fromkeys(kernels) if kernel.name == operator]
+    return {
+        **names_and_types(kernels),
         "kernels": list(map(kernel_label, own)),
         "alone": bool(own) and stands_alone(kernels, own[0]),
     }

@@ -114,8 +114,9 @@ def write_report(
     check_digests(sets, columns)
     whole, sets = sets, chosen_in(sets, columns)
     options = list(dict.fromkeys(filter(None, (column.about.selection for column in columns))))
-    selected = None if sets is whole else _Selected(_shipped(sets), _shipped(whole), options)
-    is_large = _shipped(sets) > _MANY_CASES
+    shipped = _shipped(sets)
+    selected = None if sets is whole else _Selected(shipped, _shipped(whole), options)
+    is_large = shipped > _MANY_CASES
     with side_by_side([partial(_write_listings, sets, columns, out, ledger, selected)], is_large):
         causes = all_causes(sets, columns)
     prepare_folder(out / SETS)

@@ -7,12 +7,13 @@ from markupsafe import Markup
 
 from opgrid.diagnosis.causes import Cause
 from opgrid.diagnosis.columns import Column
-from opgrid.suite.cases import Case, CaseInfo, tested_kernels
+from opgrid.suite.cases import Case, CaseInfo
 from opgrid.suite.ids import spell_loosely
 from opgrid.suite.results import Result
 from opgrid.suite.zips.packing import Header
 from .drawings import DRAWINGS_VERSION, Drawing, draw, key_of, whole_case
 from .inputs import beside_its_inputs, first_values
+from .listings import names_and_types
 from .remaking import remake_command
 from .rendering import Bug, script_json
 
@@ -46,8 +47,7 @@ class SetData:
         case = _fields(info, _OF_INFOS) | {
             "id": info.id,
             "params": {name: spell_loosely(value) for name, value in info.params.items()},
-            "operators": list(dict.fromkeys(kernel.name for kernel in info.operators)),
-            "types": sorted({kernel.dtype for kernel in tested_kernels(info.operators)}),
+            **names_and_types(info.operators),
             "unexpected": info.unexpected,
             "standing": info.standing,
             "results": [each and _result(each, whole) for each in results],

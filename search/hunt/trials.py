@@ -11,7 +11,7 @@ from opgrid.generators.declare.sources import DIRECT
 from opgrid.generators.graphs.sets import NAMES
 from opgrid.search.tester import TestedCase
 from opgrid.suite.blame import Blame, stored_blame
-from opgrid.suite.cases import CaseInfo, Kernel, tested_builtins
+from opgrid.suite.cases import CaseInfo, Kernel
 from opgrid.suite.ids import CaseId
 from opgrid.suite.outcomes import Outcome
 from .causes import is_graph
@@ -44,7 +44,7 @@ def add_trial(
     score, details = tested.score, dict[str, Any]()
     if not is_graph(tested):  # for the guide, and for the conditions of a finding
         details["mean"] = result and result.figures.get("mean")
-        details |= {"weak": info.weak, "builtins": sorted(tested_builtins(info.operators))}
+        details |= {"weak": info.weak, "builtins": sorted(info.builtins)}
     if unusable := _unusable(tested):
         outcome, score, details = unusable, None, {"message": info.message}
     elif verdict and verdict.failed:
